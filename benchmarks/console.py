@@ -137,7 +137,7 @@ def main():
             listener, server = running.listen("127.0.0.1", 0), running.http_server(create_app(store))
             threading.Thread(target=server.run, args=([listener],), daemon=True).start()
             with httpx2.Client(base_url=running.url_of(listener), timeout=600) as client:
-                client.post("/sign-in", data={"token": memory.tokens.create("benchmark", role="admin").token})
+                client.post("/sign-in", data={"token": memory.token.create("benchmark", role="admin").token})
                 measure(memory, client, options.rounds)
             store.close()
 

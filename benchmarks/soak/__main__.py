@@ -72,7 +72,7 @@ def soak(options, out, databases, running):
         servers = [running.enter_context(Server(settings, out / f"server-{number}.log")) for number in (1, 2)]
         urls = [server.wait_for_url() for server in servers]
         clients = [Client(number, admin, urls) for number in range(options.clients)]
-        token = admin.tokens.create("inspector", role="admin").token
+        token = admin.token.create("inspector", role="admin").token
         checkpoint = admin.ledger.checkpoint().text
     ask_each(urls, token)
 

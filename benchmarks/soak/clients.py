@@ -78,7 +78,7 @@ class Client:
     def __init__(self, number, admin, urls):
         self.calls, self.acknowledged = [], []
         self._name, self._domain, self._urls = f"client-{number}", domain_of(number), list(urls)
-        self._token = admin.tokens.create(self._name, role="operator", domains=[self._domain]).token
+        self._token = admin.token.create(self._name, role="operator", domains=[self._domain]).token
         self._chance, self._serial = random.Random(number), count()
 
     def run(self, deadline, stopping):

@@ -37,7 +37,7 @@ def run_fleet(store: str, admin: watchkeep.Memory, key: str, out: Path) -> None:
             return process
 
         def join(name: str, role: str, *command: object) -> subprocess.Popen[str]:
-            token = admin.tokens.create(name, role=role, domains=["fleet"], expires_in="1h").token
+            token = admin.token.create(name, role=role, domains=["fleet"], expires_in="1h").token
             return start(name, *command, WATCHKEEP_DB=urls, WATCHKEEP_TOKEN=token)
 
         serve = ("-m", "watchkeep", "serve", "--port=0", "--json")

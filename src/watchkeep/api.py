@@ -19,13 +19,13 @@ from watchkeep.model.errors import Conflict, Corrupt, Forbidden, InvalidInput, N
 from watchkeep.model.results import Listing
 from watchkeep.operations.context import NewFact
 from watchkeep.operations.extraction import Extraction
-from watchkeep.operations.feeds_baselines import Baseline, Deviation, Reading
-from watchkeep.operations.ledger import Checkpoint, Receipt, Verification
-from watchkeep.operations.ledger_check import check_receipt
-from watchkeep.operations.missions_files import Assignment, check_assignment
+from watchkeep.operations.ledger.offline import check_receipt
+from watchkeep.operations.ledger.proofs import Checkpoint, Receipt, Verification
+from watchkeep.operations.missions.assignments import Assignment, check_assignment
 from watchkeep.operations.records import Annotation
 from watchkeep.operations.tools import ToolResult
-from watchkeep.operations.upkeep_forgetting import Erasure
+from watchkeep.operations.upkeep.forgetting import Erasure
+from watchkeep.operations.watch.baselines import Baseline, Deviation, Reading
 from watchkeep.recall.endpoint import EndpointEmbedder
 from watchkeep.recall.notes import Note
 from watchkeep.recall.search import Hit, Recall

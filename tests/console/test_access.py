@@ -34,7 +34,7 @@ def test_only_a_live_token_that_can_read_gets_in(site, visitor):
     assert (refused.status, "cannot read" in refused.text()) == (401, True)
     assert Visitor(site.url).open(f"/sign-in?key={site.token()}").text("h1") == "Sign in"
     person = visitor("leaver")
-    site.admin.tokens.revoke("leaver")
+    site.admin.token.revoke("leaver")
     assert person.open("/memory").text("h1") == "Sign in"
 
 

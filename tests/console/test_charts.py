@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from watchkeep.operations.feeds_baselines import Reading
+from watchkeep.operations.watch.baselines import Reading
 from watchkeep.server.console.drawing.charts import series_chart
 
 

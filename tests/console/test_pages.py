@@ -190,8 +190,8 @@ def test_a_token_is_shown_once_and_can_be_revoked(site, ada):
         assert bot.whoami().domains == ["shop", "hr"]
     page = ada.open("/settings/tokens")
     assert token not in page.response.text
-    ada.submit(page, "revoke_token", item=site.admin.tokens.find("bot")[0].id)
-    assert site.admin.tokens.find("bot")[0].state == "revoked"
+    ada.submit(page, "revoke_token", item=site.admin.token.list("bot")[0].id)
+    assert site.admin.token.list("bot")[0].state == "revoked"
 
 
 def test_monitors_policies_and_retention(site, ada, tmp_path):

@@ -40,7 +40,7 @@ def test_a_bundle_draws_only_on_the_recipients_domains(mem, note):
     unknown = mem.dispatch("stranger", "revenue", about=["model:revenue", "source:orders"])
     assert (secret.id in unknown.cited, note.id in unknown.cited) == (False, True)
     assert any("outside the domains" in reason for reason in unknown.degraded)
-    mem.tokens.create("bot", role="worker", domains=["finance"])
+    mem.token.create("bot", role="worker", domains=["finance"])
     assert secret.id in mem.dispatch("bot", "revenue", about="model:revenue").cited
     operator = mem.acting_as("ops", role="operator", domains=["hr"])
     assert secret.id not in operator.dispatch("bot", "revenue", about="source:orders", domains=["finance"]).cited

@@ -112,7 +112,7 @@ def prometheus_and_alertmanager(folder, scraped, url, token):
 
 
 def test_a_firing_rule_becomes_one_episode_a_diagnosis_and_one_message(admin, url, outside, tmp_path):
-    token = admin.tokens.create("alertmanager", role="ingest").token
+    token = admin.token.create("alertmanager", role="ingest").token
     with prometheus_and_alertmanager(tmp_path, outside.address, url, token):
         (message,) = eventually(lambda: outside.messages)
         (alert,) = admin.episodes.find(kind="alert")
@@ -133,7 +133,7 @@ def test_forty_alerts_along_one_path_send_the_owner_one_message(admin, url, outs
         for upstream, downstream in pairwise(path):
             admin.graph.state(downstream, "depends_on", upstream, valid_from="2026-01-01")
             admin.graph.state(downstream, "owned_by", "team:payments", valid_from="2026-01-01")
-    headers = {"Authorization": f"Bearer {admin.tokens.create('alertmanager', role='ingest').token}"}
+    headers = {"Authorization": f"Bearer {admin.token.create('alertmanager', role='ingest').token}"}
     began = datetime.now(UTC).isoformat()
     # The origin's alert is the last to arrive.
     for start in range(30, -1, -10):

@@ -36,8 +36,8 @@ def seeded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("seeded")
     with watchkeep.open(folder / "test.db", embedder=None, clock=Clock()) as admin:
         ids = seed(admin)
-        insiders = {role: admin.tokens.create(role, role=role).token for role in EVERYONE}
-        outsiders = {role: admin.tokens.create(f"hr-{role}", role=role, domains="hr").token for role in EVERYONE}
+        insiders = {role: admin.token.create(role, role=role).token for role in EVERYONE}
+        outsiders = {role: admin.token.create(f"hr-{role}", role=role, domains="hr").token for role in EVERYONE}
     return SimpleNamespace(folder=folder, ids=ids, insiders=insiders, outsiders=outsiders)
 
 

@@ -15,7 +15,7 @@ from watchkeep.model import limits
 
 def token_for(target, name, role):
     with watchkeep.open(target, embedder=None) as admin:
-        return admin.tokens.create(name, role=role).token
+        return admin.token.create(name, role=role).token
 
 
 def test_a_first_start_says_how_to_get_in_and_a_stop_finishes_what_is_in_hand(target, tmp_path):

@@ -60,7 +60,7 @@ def test_a_pagerduty_incident_takes_notes_and_reopens(local):
 
 def test_labels_find_the_entity(local):
     local.import_file(stream(component("checkout")))
-    local.set_import_rules(labels=[{"labels": {"job": "postgres*"}, "entity": "database:{datname}"}])
+    local.import_rules.set(labels=[{"labels": {"job": "postgres*"}, "entity": "database:{datname}"}])
     for labels in (
         {"job": "postgres-1", "datname": "orders"},
         {"job": "node", "service": "checkout"},

@@ -150,8 +150,8 @@ def test_the_command_reads_standard_input_and_reports_failures(cli, tmp_path, mo
 
 def test_rules_make_a_round_trip(cli, tmp_path):
     rules = "entities:\n- tag: gold\n  criticality: 0.9\nlabels:\n- entity: host:{instance}\n"
-    assert cli("set-import-rules", write(tmp_path / "rules.yaml", rules)).code == 0
-    assert cli("import-rules").out == rules
+    assert cli("import-rules", "set", write(tmp_path / "rules.yaml", rules)).code == 0
+    assert cli("import-rules", "get").out == rules
 
 
 def test_an_export_is_restored(cli, tmp_path):

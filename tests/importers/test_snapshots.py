@@ -186,7 +186,7 @@ def test_an_origin_is_overdue_against_its_own_rhythm(local):
 
 def test_rules_place_entities_and_hide_them(local):
     rules = [{"path": "models/a*", "domain": "finance"}, {"tag": "GOLD", "criticality": 0.9}]
-    local.set_import_rules(entities=rules)
+    local.import_rules.set(entities=rules)
     local.import_file(stream(manifest(1, model("a", tags=["gold"]), model("b", "a"))))
     placed = {entity.id: (entity.domain, entity.criticality) for entity in local.graph.entities()}
     assert placed == {A: ("finance", 0.9), B: (None, None)}
@@ -195,7 +195,7 @@ def test_rules_place_entities_and_hide_them(local):
     with pytest.raises(watchkeep.Forbidden):
         outsider.import_file(stream(manifest(2, model("a"))))
     with pytest.raises(watchkeep.InvalidInput, match="sets a domain"):
-        local.set_import_rules(entities=[{"tag": "gold"}])
+        local.import_rules.set(entities=[{"tag": "gold"}])
 
 
 def test_erasing_an_entity_takes_its_profile(local):

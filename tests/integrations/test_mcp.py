@@ -52,7 +52,7 @@ def test_over_stdio(store, mode):
 @pytest.mark.parametrize("mode", REVISIONS)
 def test_over_http(store, mode):
     path, mem = store
-    token = mem.tokens.create("bot", role="operator", domains=["shop"]).token
+    token = mem.token.create("bot", role="operator", domains=["shop"]).token
 
     async def talk(url):
         async with (

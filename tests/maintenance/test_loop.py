@@ -7,7 +7,7 @@ from watchkeep import Unavailable
 from watchkeep.maintenance.loop import Chore, Loop
 from watchkeep.memory import open_session
 from watchkeep.model.principals import Principal
-from watchkeep.operations.upkeep_chores import CHORES
+from watchkeep.operations.upkeep.chores import CHORES
 
 
 @pytest.fixture

@@ -91,4 +91,4 @@ def test_the_command_works_on_a_server_and_writes_as_a_person(site, cli, monkeyp
     note = cli("remember", "by hand", "--db", site.url, "--json").json()
     assert (note["author"], note["source"]) == ("ada", "human")
     refused = cli("token", "list", "--db", site.url)
-    assert (refused.code, refused.err) == (1, "error: tokens.find needs the role admin; ada is operator\n")
+    assert (refused.code, refused.err) == (1, "error: token.list needs the role admin; ada is operator\n")

@@ -7,7 +7,7 @@ import pytest
 import watchkeep
 from watchkeep import Cause, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.client import connection
-from watchkeep.operations import serve_feed
+from watchkeep.operations.mirror import pages
 
 SLOW = {"db:orders": {"scans": {"before": [1, 2, 1, 2], "during": [90, 95]}}}
 
@@ -15,7 +15,7 @@ SLOW = {"db:orders": {"scans": {"before": [1, 2, 1, 2], "during": [90, 95]}}}
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setattr(connection, "_PAUSES", ())
-    monkeypatch.setattr(serve_feed, "_PAGE_POSITIONS", 25)
+    monkeypatch.setattr(pages, "_PAGE_POSITIONS", 25)
 
 
 @pytest.fixture
@@ -125,7 +125,7 @@ def test_erasures_and_lost_rights_reach_the_copy(flaky, opener, operator, on_dis
         "erased note": lambda: admin.erase(note.id, reason="asked"),
         "erased entity": lambda: admin.erase("person:zebedee", reason="asked"),
         "moved entity": lambda: admin.graph.put("person:zebedee", domain="hr"),
-        "revoked token": lambda: admin.tokens.revoke("ada"),
+        "revoked token": lambda: admin.token.revoke("ada"),
     }.get(loss, lambda: None)()
     with opener(token) as memory:
         assert not on_disk("marmalad")
@@ -246,7 +246,7 @@ def test_a_queued_write_follows_its_name_to_a_new_token_and_to_no_other_name(fla
     with opener(operator) as memory:
         flaky.stop()
         memory.remember("written by ada")
-    flaky.admin.tokens.revoke("ada")
+    flaky.admin.token.revoke("ada")
     flaky.start()
     with opener(operator) as memory, pytest.raises(Forbidden):
         memory.sync()

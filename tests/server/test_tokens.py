@@ -17,19 +17,19 @@ def test_a_token_carries_its_name_role_and_domains(site):
 
 
 def test_a_token_is_listed_but_never_shown_again(mem):
-    made = mem.tokens.create("bot", role="agent", idempotency_key="once")
-    (listed,) = mem.tokens.find("bot")
+    made = mem.token.create("bot", role="agent", idempotency_key="once")
+    (listed,) = mem.token.list("bot")
     assert (listed.id, listed.state) == (made.id, "live")
     assert made.token not in listed.model_dump_json()
     with pytest.raises(Conflict, match=f"{made.id}, which cannot be shown again"):
-        mem.tokens.create("bot", role="agent", idempotency_key="once")
-    assert len(mem.tokens.find("bot")) == 1
+        mem.token.create("bot", role="agent", idempotency_key="once")
+    assert len(mem.token.list("bot")) == 1
 
 
 def test_the_store_holds_no_byte_of_a_token(new_target, clock):
     path = Path(new_target("sqlite"))
     with server.served(path, clock=clock) as memory:
-        secret = memory.tokens.create("bot", role="agent").token.rpartition("_")[2]
+        secret = memory.token.create("bot", role="agent").token.rpartition("_")[2]
         assert not any(secret.encode() in file.read_bytes() for file in path.parent.iterdir())
 
 
@@ -37,16 +37,16 @@ def test_a_revocation_holds_at_once_on_every_server(target):
     with server.site(target) as first, server.site(target) as second:
         with watchkeep.open(second.url, token=first.token("bot", "agent")) as bot:
             assert bot.whoami().name == "bot"
-            first.admin.tokens.revoke("bot")
+            first.admin.token.revoke("bot")
             with pytest.raises(Forbidden, match="revoked"):
                 bot.whoami()
         with pytest.raises(NotFound):
-            first.admin.tokens.revoke("bot")
+            first.admin.token.revoke("bot")
 
 
 def test_revoking_by_id_leaves_the_names_other_token(site):
-    old, new = (site.admin.tokens.create("bot", role="agent") for _ in range(2))
-    site.admin.tokens.revoke(old.id)
+    old, new = (site.admin.token.create("bot", role="agent") for _ in range(2))
+    site.admin.token.revoke(old.id)
     assert [site.post("/v1/whoami", made.token).status_code for made in (old, new)] == [401, 200]
 
 
@@ -65,21 +65,21 @@ def test_a_mistyped_token_is_refused(site):
 
 
 def test_a_token_never_holds_more_than_its_maker(mem):
-    wide = mem.tokens.create("wide", role="agent")
+    wide = mem.token.create("wide", role="agent")
     limited = mem.acting_as("finance-admin", domains=["finance"])
-    assert limited.tokens.create("bot", role="agent").domains == ["finance"]
-    assert [token.name for token in limited.tokens.find()] == ["bot"]
+    assert limited.token.create("bot", role="agent").domains == ["finance"]
+    assert [token.name for token in limited.token.list()] == ["bot"]
     with pytest.raises(Forbidden):
-        limited.tokens.create("bot", role="agent", domains=["people"])
+        limited.token.create("bot", role="agent", domains=["people"])
     with pytest.raises(NotFound):
-        limited.tokens.revoke(wide.id)
+        limited.token.revoke(wide.id)
 
 
 def test_a_recipient_holds_the_domains_that_its_live_tokens_share(local, target, clock):
-    local.tokens.create("one", role="worker", domains=["finance", "shop"])
-    local.tokens.create("one", role="worker", domains=["shop"])
-    local.tokens.create("all", role="worker")
-    local.tokens.revoke(local.tokens.create("gone", role="worker").id)
+    local.token.create("one", role="worker", domains=["finance", "shop"])
+    local.token.create("one", role="worker", domains=["shop"])
+    local.token.create("all", role="worker")
+    local.token.revoke(local.token.create("gone", role="worker").id)
     session = open_session(target, Principal("admin"), embedder=None, clock=clock)
     with session.read() as view:
         assert [token_domains(view, name) for name in ("one", "all", "gone", "nobody")] == [["shop"], None, [], []]

@@ -17,7 +17,7 @@ def ingest(site):
 def signer(site, monkeypatch):
     def make(secret):
         monkeypatch.setenv("SIGNED_WITH", secret)
-        return site.admin.tokens.create("signer", role="ingest", signing_secret="env:SIGNED_WITH")
+        return site.admin.token.create("signer", role="ingest", signing_secret="env:SIGNED_WITH")
 
     return make
 
@@ -55,7 +55,7 @@ def test_pagerdutys_own_test_vector(site, signer, shared):
     for _ in range(2):
         assert site.post(PAGERDUTY, headers=headers, content=body).status_code == 200
     assert [episode.author for episode in site.admin.episodes.find()] == ["signer"]
-    site.admin.tokens.revoke(made.id)
+    site.admin.token.revoke(made.id)
     assert site.post(PAGERDUTY, headers=headers, content=body).status_code == 401
 
 

@@ -7,7 +7,7 @@ import pytest
 import watchkeep
 from tests.support.stores import everything_in, populate, raw
 from watchkeep import Corrupt, Forbidden, InvalidInput, NotFound, Unavailable
-from watchkeep.operations.ledger_check import check_receipt
+from watchkeep.operations.ledger.offline import check_receipt
 
 
 def opened(path, **options):

@@ -30,7 +30,7 @@ class Site:
     app: object
 
     def token(self, name="tester", role="admin", **options):
-        return self.admin.tokens.create(name, role=role, **options).token
+        return self.admin.token.create(name, role=role, **options).token
 
     def open(self, name="tester", role="admin", **options):
         return watchkeep.open(self.url, token=self.token(name, role, **options))

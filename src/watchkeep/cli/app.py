@@ -9,17 +9,16 @@ from typer import Option
 
 from watchkeep.cli import (
     agents,
+    audit,
     context,
     demo,
     diagnosis,
     episodes,
     extraction,
-    feeds,
     graph,
     imports,
     ledger,
     missions,
-    missions_audit,
     notes,
     records,
     review,
@@ -27,10 +26,10 @@ from watchkeep.cli import (
     tokens,
     ui,
     upkeep,
-    watch,
 )
 from watchkeep.cli.base import AsJson, group
 from watchkeep.cli.run import Run
+from watchkeep.cli.watch import feeds, notices
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -97,7 +96,7 @@ for module in (demo, imports, notes, context, review, diagnosis, missions, extra
     app.add_typer(module.commands)
 _mount("graph", "Entities, facts and lineage.", graph.commands)
 _mount("episodes", "Incidents, alerts and what was done about them.", episodes.commands)
-_mount("watch", "Learn what is normal and notice what is not.", watch.commands, feeds.commands)
-_mount("ledger", "What each agent was told, and the proof.", missions_audit.commands, ledger.commands)
+_mount("watch", "Learn what is normal and notice what is not.", notices.commands, feeds.commands)
+_mount("ledger", "What each agent was told, and the proof.", audit.commands, ledger.commands)
 for module in (upkeep, tokens, serve, ui, agents):
     app.add_typer(module.commands)

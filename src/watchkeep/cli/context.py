@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from watchkeep.cli.base import About, Limit, command, group, json_or_text
-from watchkeep.cli.context_output import show_decision, show_dossier, show_each
+from watchkeep.cli.dossiers import show_decision, show_dossier, show_each
 from watchkeep.cli.graph import Named
 from watchkeep.cli.run import Run
 from watchkeep.model.errors import InvalidInput

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from watchkeep.importers.report import FileReport, ImportReport
 
 commands = group()
+rule_commands = group("What imports make of the entities and labels that they meet.")
+commands.add_typer(rule_commands, name="import-rules")
 
 _LISTED = 10
 _SIGNS = {"added": "+", "changed": "~", "ended": "-"}
@@ -150,21 +152,19 @@ def origins(run: Run) -> None:
     )
 
 
-@command(commands, does="read", example="import-rules > rules.yaml")
-def import_rules(run: Run) -> None:
-    """Print the rules for domains, criticality and alert labels, as `set-import-rules` takes them."""
+@command(rule_commands, "get", does="read", example="import-rules get > rules.yaml")
+def get_rules(run: Run) -> None:
+    """Print the rules for domains, criticality and alert labels, as `import-rules set` takes them."""
     import yaml
 
-    rules = run.memory.import_rules()
+    rules = run.memory.import_rules.get()
     stated = rules.model_dump(include={"entities", "labels"}, exclude_defaults=True)
-    empty = "# No rules. Set some with `watchkeep set-import-rules FILE`."
+    empty = "# No rules. Set some with `watchkeep import-rules set FILE`."
     run.show(rules, yaml.safe_dump(stated, sort_keys=False, allow_unicode=True).rstrip() if stated else empty)
 
 
-@command(commands, does="write", example="set-import-rules rules.yaml")
-def set_import_rules(
-    run: Run, file: Annotated[Path, Argument(help="YAML with `entities` and `labels` lists.")]
-) -> None:
+@command(rule_commands, "set", does="write", example="import-rules set rules.yaml")
+def set_rules(run: Run, file: Annotated[Path, Argument(help="YAML with `entities` and `labels` lists.")]) -> None:
     """Replace the rules that give imported entities a domain and a criticality, and alerts and series an entity."""
     from watchkeep.importers.reading.shapes import shaped
     from watchkeep.importers.rules import ImportRules
@@ -174,7 +174,7 @@ def set_import_rules(
     if others:
         raise InvalidInput(f"{file}: expected one map, with the lists `entities` and `labels`")
     rules = shaped(ImportRules, first)
-    saved = run.memory.set_import_rules(entities=rules.entities, labels=rules.labels)
+    saved = run.memory.import_rules.set(entities=rules.entities, labels=rules.labels)
     run.show(
         saved, f"Saved {plural(len(saved.entities), 'entity rule')} and {plural(len(saved.labels), 'label rule')}."
     )

@@ -13,8 +13,8 @@ from watchkeep.model.errors import InvalidInput
 from watchkeep.model.text import plural
 
 if TYPE_CHECKING:
-    from watchkeep.operations.ledger import Verification
-    from watchkeep.operations.ledger_check import CheckedReceipt, ProvedRecord
+    from watchkeep.operations.ledger.offline import CheckedReceipt, ProvedRecord
+    from watchkeep.operations.ledger.proofs import Verification
 
 commands = group()
 
@@ -73,7 +73,7 @@ def check(
     key: Annotated[list[str], Option(help="A trusted public key, or a file with one a line. Repeat for more.")],
 ) -> None:
     """Verify a receipt, with no store and no network, and show what it proves."""
-    from watchkeep.operations.ledger_check import check_receipt
+    from watchkeep.operations.ledger.offline import check_receipt
 
     checked = check_receipt(_read(file), trusted_keys(key))
     run.show(checked, lambda: _show_proved(run, checked))

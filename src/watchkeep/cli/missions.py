@@ -13,7 +13,7 @@ from watchkeep.model.text import plural
 
 if TYPE_CHECKING:
     from watchkeep.dispatch.bundles import Bundle
-    from watchkeep.operations.missions_files import Assignment
+    from watchkeep.operations.missions.assignments import Assignment
 
 commands = group()
 worker = group("The recipient's side of a mission.")
@@ -131,7 +131,7 @@ def supplement(run: Run, mission: str, task: str, about: About = None, budget: B
 @command(worker, does="offline", example="missions check work/ --key trusted-keys.txt")
 def check(run: Run, folder: Path, key: Annotated[list[str], _KEY]) -> None:
     """Verify a mission's files, with no store and no network."""
-    from watchkeep.operations.missions_files import Assignment, check_assignment
+    from watchkeep.operations.missions.assignments import Assignment, check_assignment
 
     assignment = Assignment.load(folder)
     check_assignment(assignment, trusted_keys(key))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 from typer import Argument, Option
 
 from watchkeep.cli.base import About, Reason, command, group
-from watchkeep.cli.context_output import show_each
+from watchkeep.cli.dossiers import show_each
 from watchkeep.cli.run import Run, cell
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.text import clip, plural

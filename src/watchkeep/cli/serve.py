@@ -30,7 +30,7 @@ def serve(
     store, url = run.session.store, running.url_of(listener)
     logs.log_to_stderr()
     print(json.dumps({"url": url}) if run.json else f"Serving {store.database.name} at {url}", flush=True)
-    if not run.json and not any(token.state == "live" for token in run.memory.tokens.find()):
+    if not run.json and not any(token.state == "live" for token in run.memory.token.list()):
         print("Every call needs a token, and there is none yet. Make one, with the same --db:")
         print("  watchkeep token create NAME --role admin", flush=True)
     running.serve(app.create_app(store, rate_limit=rate_limit, background=True), listener)

@@ -28,7 +28,7 @@ def create(
     """Make a token and print it, this once."""
     if domain and shared_only:
         raise BadParameter("give --domain or --shared-only, not both")
-    made = run.memory.tokens.create(
+    made = run.memory.token.create(
         name,
         role=role,
         domains=[] if shared_only else domain or None,
@@ -44,7 +44,7 @@ def create(
 def find(run: Run, name: Annotated[str | None, Argument(help="Only this name.")] = None, limit: Limit = None) -> None:
     """List the tokens, with those that have expired or been revoked."""
     run.show_listing(
-        run.memory.tokens.find(name, limit=limit),
+        run.memory.token.list(name, limit=limit),
         {
             "id": lambda token: token.id,
             "name": lambda token: token.name,
@@ -61,7 +61,7 @@ def find(run: Run, name: Annotated[str | None, Argument(help="Only this name.")]
 @command(tokens, does="change", example="token revoke triage-bot")
 def revoke(run: Run, name: Annotated[str, Argument(help="A token's id, or a name for all of its tokens.")]) -> None:
     """Revoke a token, at once on every server."""
-    revoked = run.memory.tokens.revoke(name)
+    revoked = run.memory.token.revoke(name)
     run.show(revoked, f"Revoked {plural(len(revoked.tokens), 'token')} of {revoked.tokens[0].name}.")
 
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from watchkeep.cli import upkeep_forgetting
+from watchkeep.cli import forgetting
 from watchkeep.cli.base import Limit, command, group
 from watchkeep.cli.run import Columns, Run
 from watchkeep.model.text import clip, plural
 
 if TYPE_CHECKING:
-    from watchkeep.operations.upkeep_history import Entry, Related, Why
-    from watchkeep.operations.upkeep_status import StoreStatus
+    from watchkeep.operations.upkeep.history import Entry, Related, Why
+    from watchkeep.operations.upkeep.status import StoreStatus
 
 commands = group()
-commands.add_typer(upkeep_forgetting.commands)
+commands.add_typer(forgetting.commands)
 
 _ENTRY: "Columns[Entry]" = {
     "id": lambda entry: entry.id,
@@ -31,7 +31,7 @@ _ENTRY: "Columns[Entry]" = {
 
 
 @command(commands, does="read", example="history r7k2m9qx\nhistory service:checkout")
-def history(run: Run, target: upkeep_forgetting.Target, limit: Limit = None) -> None:
+def history(run: Run, target: forgetting.Target, limit: Limit = None) -> None:
     """Show every version and annotation of a record or an entity."""
     entries = run.memory.history(target, limit=limit)
     run.show_listing(entries, _ENTRY, empty="Nothing is recorded about it. Add a note with `watchkeep remember`.")

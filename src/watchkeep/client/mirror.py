@@ -16,7 +16,7 @@ from watchkeep.client.replica import Replica
 from watchkeep.model.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.model.principals import Principal
 from watchkeep.model.text import plural
-from watchkeep.operations.serve import MirrorStatus, sync_page
+from watchkeep.operations.mirror.calls import MirrorStatus, sync_page
 
 _SYNC_SECONDS = 10
 _GATHER_SECONDS = 0.05

@@ -17,7 +17,7 @@ from watchkeep.model.principals import Role
 from watchkeep.model.results import Answer
 from watchkeep.model.text import plural
 from watchkeep.operations.base import Operation
-from watchkeep.operations.serve import sync
+from watchkeep.operations.mirror.calls import sync
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from watchkeep.client import wire
 from watchkeep.model.time import micros, moment
-from watchkeep.operations.serve import QueuedWrite
+from watchkeep.operations.mirror.calls import QueuedWrite
 from watchkeep.store.database import Table
 from watchkeep.store.opening import open_database
 

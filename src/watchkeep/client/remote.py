@@ -15,7 +15,7 @@ from watchkeep.model import limits
 from watchkeep.model.errors import InvalidInput, Unavailable
 from watchkeep.model.principals import Role
 from watchkeep.operations.base import Operation
-from watchkeep.operations.serve import NO_MIRROR
+from watchkeep.operations.mirror.calls import NO_MIRROR
 
 M = TypeVar("M", bound=BaseModel)
 

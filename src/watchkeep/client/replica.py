@@ -19,8 +19,8 @@ from watchkeep.model.results import Model
 from watchkeep.model.time import micros, show_duration, show_time
 from watchkeep.operations.base import Operation
 from watchkeep.operations.indexes import INDEXES
+from watchkeep.operations.mirror.pages import NOBODY, WITHHELD, CopiedName, CopiedRecord, Page
 from watchkeep.operations.notes import attach_embedder
-from watchkeep.operations.serve_feed import NOBODY, WITHHELD, CopiedName, CopiedRecord, Page
 from watchkeep.proof.encoding import from_base64
 from watchkeep.recall.backlog import Backlog
 from watchkeep.store import log

@@ -2,7 +2,7 @@
 
 from watchkeep.demo.stage import Stage
 from watchkeep.model.text import plural
-from watchkeep.operations.ledger_check import check_receipt
+from watchkeep.operations.ledger.offline import check_receipt
 
 _JOB = "job:refund-batch"
 

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from watchkeep.operations.base import Calls
-from watchkeep.operations.missions import RunningMission
+from watchkeep.operations.missions.dispatching import RunningMission
 
 # A batch belongs to one thread, so all the calls in its block must run there.
 _block_thread: ContextVar[Executor | None] = ContextVar("block_thread", default=None)

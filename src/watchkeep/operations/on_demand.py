@@ -11,7 +11,7 @@ _PARTS = (
     "caller:CallerCalls",
     "notes:NoteCalls",
     "context:ContextCalls",
-    "missions:MissionCalls",
+    "missions.dispatching:MissionCalls",
     "surface:Surface",
 )
 

@@ -6,21 +6,21 @@ from watchkeep.operations.context import ContextCalls
 from watchkeep.operations.diagnosis import DiagnosisCalls
 from watchkeep.operations.episodes import Episodes
 from watchkeep.operations.extraction import ExtractionCalls
-from watchkeep.operations.feeds import FeedCalls
 from watchkeep.operations.graph import Graph
-from watchkeep.operations.imports import ImportCalls
+from watchkeep.operations.imports.calls import ImportCalls
 from watchkeep.operations.items import Items
-from watchkeep.operations.ledger import ProofCalls
-from watchkeep.operations.missions import MissionCalls
-from watchkeep.operations.missions_audit import AuditCalls
+from watchkeep.operations.ledger.audit import AuditCalls
+from watchkeep.operations.ledger.proofs import ProofCalls
+from watchkeep.operations.mirror.calls import ServeCalls
+from watchkeep.operations.missions.dispatching import MissionCalls
 from watchkeep.operations.notes import NoteCalls
 from watchkeep.operations.records import RecordCalls
 from watchkeep.operations.review import ReviewCalls
-from watchkeep.operations.serve import ServeCalls
 from watchkeep.operations.tokens import TokenCalls
 from watchkeep.operations.tools import Tools
-from watchkeep.operations.upkeep import UpkeepCalls
-from watchkeep.operations.watch import NoticeCalls
+from watchkeep.operations.upkeep.calls import UpkeepCalls
+from watchkeep.operations.watch.feeds import FeedCalls
+from watchkeep.operations.watch.notices import NoticeCalls
 
 
 class Watch(FeedCalls, NoticeCalls):

@@ -145,7 +145,7 @@ def create(
 
 
 @listing(ADMINS)
-def find(view: View, name: Name | None = None) -> Iterator[Token]:
+def list_tokens(view: View, name: Name | None = None) -> Iterator[Token]:
     """The tokens, oldest first, with those that have expired or been revoked."""
     records = sorted(GRANTS.records(view).items(), key=lambda item: item[1].position)
     grants = [(identifier, grant) for identifier, record in records if (grant := GRANTS.value(record))]
@@ -185,9 +185,9 @@ class Tokens(Calls):
     """Who may call a server."""
 
     create = create
-    find = find
+    list = list_tokens
     revoke = revoke
 
 
 class TokenCalls(Calls):
-    tokens = Group(Tokens)
+    token = Group(Tokens)

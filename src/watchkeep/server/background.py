@@ -8,7 +8,7 @@ from fastapi.concurrency import contextmanager_in_threadpool
 
 from watchkeep.maintenance.loop import Loop
 from watchkeep.model.principals import Principal
-from watchkeep.operations.upkeep_chores import CHORES
+from watchkeep.operations.upkeep.chores import CHORES
 from watchkeep.store.session import Session
 
 

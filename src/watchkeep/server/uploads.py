@@ -23,7 +23,7 @@ from watchkeep.importers.report import ImportReport
 from watchkeep.model import limits
 from watchkeep.model.errors import InvalidInput, Unavailable
 from watchkeep.model.inputs import explain
-from watchkeep.operations.imports import import_file, run_import
+from watchkeep.operations.imports.calls import import_file, run_import
 from watchkeep.server.bodies import stream_body
 from watchkeep.server.endpoints import Endpoint, answer, query_parameters
 from watchkeep.server.gate import Gate

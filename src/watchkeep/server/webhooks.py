@@ -12,7 +12,7 @@ from watchkeep.client import wire
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport
 from watchkeep.model.errors import InvalidInput
-from watchkeep.operations.imports import import_file, run_import
+from watchkeep.operations.imports.calls import import_file, run_import
 from watchkeep.server import signatures
 from watchkeep.server.bodies import read_body
 from watchkeep.server.endpoints import JSON, Endpoint, answer, query_parameters

@@ -63,7 +63,7 @@ def _open(job: Job, tx: Writer, key: str, entity: int | None, item: Alert) -> Re
     name = label(item.labels.get("alertname", "").strip() or "alert")
     values = {name: "firing"} | {label(f"{name} {metric}"): value for metric, value in item.signals.items()}
     if entity is None:
-        job.report.remark("no rule or label ties an alert to an entity; see `set-import-rules`, or pass --about")
+        job.report.remark("no rule or label ties an alert to an entity; see `import-rules set`, or pass --about")
     embed_afterwards(tx)
     return open_episode(
         tx,

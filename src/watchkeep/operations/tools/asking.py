@@ -15,8 +15,9 @@ from watchkeep.model.inputs import Name, Names, Text
 from watchkeep.model.results import Answer, Model
 from watchkeep.model.text import clip, count_tokens, plural
 from watchkeep.model.time import SECOND, show_duration, show_time
-from watchkeep.operations import context, diagnosis, episodes, notes, watch
+from watchkeep.operations import context, diagnosis, episodes, notes
 from watchkeep.operations.base import read
+from watchkeep.operations.watch import notices as board
 from watchkeep.recall.notes import Memo
 from watchkeep.store.view import View
 
@@ -83,7 +84,7 @@ def diagnose(
 def notices(view: View, about: About = (), notice: Cited | None = None) -> Reply:
     """What is going wrong now, most urgent first. Give one notice's id to learn where to investigate, in order."""
     if notice:
-        leads = watch.investigate.function(view, notice, steps=_LISTED).steps
+        leads = board.investigate.function(view, notice, steps=_LISTED).steps
         steps = [f"{n}. {harmless(lead.entity)}: {_said('; '.join(lead.why))}" for n, lead in enumerate(leads, 1)]
         return _reply([f"Where to look for [{notice}]:", *steps])
     lines = [
@@ -97,7 +98,7 @@ def notices(view: View, about: About = (), notice: Cited | None = None) -> Reply
             found.owner and f"owner {found.owner}",
             plural(len(found.victims), "victim"),
         )
-        for found in watch.notices.function(view, about=about)
+        for found in board.notices.function(view, about=about)
     ]
     return _reply(lines or ["No notice is open."])
 

@@ -114,7 +114,7 @@ class Site:
             return RedirectResponse(f"{root_of(request)}/sign-in?{urlencode({'next': wanted})}", 303)
         if request.method != "POST":
             return await run_in_threadpool(_show, page, visit, {})
-        files = page.takes_files and await run_in_threadpool(visit.may, "import_rules")
+        files = page.takes_files and await run_in_threadpool(visit.may, "import_rules.get")
         visit.form = await _read_form(request, limits.IMPORT_BYTES if files else limits.HTTP_BODY_BYTES, int(files))
         try:
             access.check_form_token(secret, visit.posted("csrf") or "")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from watchkeep.diagnosis.results import Stage
 from watchkeep.model.time import EPOCH
-from watchkeep.operations.feeds_baselines import Reading
+from watchkeep.operations.watch.baselines import Reading
 
 _MOST_POINTS = 400
 _CALENDAR = (

@@ -2,7 +2,7 @@
 
 from starlette.responses import PlainTextResponse, Response
 
-from watchkeep.operations.ledger_check import check_receipt
+from watchkeep.operations.ledger.offline import check_receipt
 from watchkeep.server.console.visit import Context, Page, Visit
 
 

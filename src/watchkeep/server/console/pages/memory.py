@@ -4,7 +4,7 @@ from starlette.responses import RedirectResponse, Response
 
 from watchkeep.model.errors import InvalidInput, NotFound
 from watchkeep.model.text import plural
-from watchkeep.operations.upkeep_history import Entry
+from watchkeep.operations.upkeep.history import Entry
 from watchkeep.server.console.visit import PAGE_SIZE, Context, Done, Page, Visit, separated
 
 _DEEPEST_HIT = 900

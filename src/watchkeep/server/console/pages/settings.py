@@ -8,11 +8,11 @@ from watchkeep.server.console.visit import Context, Done, Page, Visit, separated
 
 
 def first_tab(visit: Visit) -> Response:
-    return RedirectResponse(visit.url("/settings/tokens" if visit.may("tokens.find") else "/settings/policies"), 303)
+    return RedirectResponse(visit.url("/settings/tokens" if visit.may("token.list") else "/settings/policies"), 303)
 
 
 def show_tokens(visit: Visit) -> Context:
-    return {"tokens": visit.memory.tokens.find(**visit.paging), "made": None}
+    return {"tokens": visit.memory.token.list(**visit.paging), "made": None}
 
 
 def create_token(visit: Visit) -> Context:
@@ -21,11 +21,11 @@ def create_token(visit: Visit) -> Context:
         raise InvalidInput("to limit a token to some domains, choose “These domains” and name them")
     domains = None if visit.posted("reach") == "all" else named
     name, role = visit.posted("name") or "", visit.posted("role")
-    return {"made": visit.live.tokens.create(name, role=role, domains=domains, expires_in=visit.posted("expires_in"))}
+    return {"made": visit.live.token.create(name, role=role, domains=domains, expires_in=visit.posted("expires_in"))}
 
 
 def revoke_token(visit: Visit) -> Done:
-    return Done(f"Revoked the token of {visit.live.tokens.revoke(visit.posted('item')).tokens[0].name}.")
+    return Done(f"Revoked the token of {visit.live.token.revoke(visit.posted('item')).tokens[0].name}.")
 
 
 def show_monitors(visit: Visit) -> Context:

@@ -15,8 +15,8 @@ from watchkeep.model.inputs import Count, Name, Names, Text, listed
 from watchkeep.model.principals import OPERATORS, REPORTERS
 from watchkeep.operations.base import Calls, Group, task, write
 from watchkeep.operations.episodes import describe_error
-from watchkeep.operations.missions_bundles import Order, give_bundle
-from watchkeep.operations.missions_worker import Missions
+from watchkeep.operations.missions.bundles import Order, give_bundle
+from watchkeep.operations.missions.worker import Missions
 from watchkeep.store.session import Session
 from watchkeep.store.writer import Writer
 

@@ -10,7 +10,7 @@ from watchkeep.model.inputs import Count, Duration, Fraction, Name, Names, Text,
 from watchkeep.model.principals import ADMINS, OPERATORS
 from watchkeep.model.results import Answer, Written
 from watchkeep.operations.base import Calls, listing, read, task, write
-from watchkeep.operations.feeds_monitors import Configured
+from watchkeep.operations.watch.monitors import Configured
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer

@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 from watchkeep.cli.run import Columns, Run
-from watchkeep.cli.watch_actions import PROPOSAL_COLUMNS
+from watchkeep.cli.watch.actions import PROPOSAL_COLUMNS
 from watchkeep.model.text import clip, plural
 from watchkeep.model.time import SECOND, show_duration
 
 if TYPE_CHECKING:
     from datetime import timedelta
 
-    from watchkeep.operations.watch import NoticeDetail
+    from watchkeep.operations.watch.notices import NoticeDetail
     from watchkeep.watch.learning.report import Report
     from watchkeep.watch.notices.models import Notice
     from watchkeep.watch.passes import Pass

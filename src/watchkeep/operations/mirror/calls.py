@@ -8,7 +8,7 @@ from watchkeep.model.inputs import Name
 from watchkeep.model.principals import EVERYONE, OPERATORS
 from watchkeep.model.results import Model
 from watchkeep.operations.base import Calls, stamped, task
-from watchkeep.operations.serve_feed import Page, read_page
+from watchkeep.operations.mirror.pages import Page, read_page
 from watchkeep.store.session import Session
 
 NO_MIRROR = "there is no mirror to sync; open a server's URL with mirror=FILE, or pass --mirror"

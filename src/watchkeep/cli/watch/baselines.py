@@ -9,7 +9,7 @@ from watchkeep.cli.run import Run
 from watchkeep.model.time import SECOND, show_duration, show_time
 
 if TYPE_CHECKING:
-    from watchkeep.operations.feeds_baselines import Expectation, Reading
+    from watchkeep.operations.watch.baselines import Expectation, Reading
 
 commands = group()
 

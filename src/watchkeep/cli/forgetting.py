@@ -12,7 +12,7 @@ from watchkeep.model.time import SECOND, show_duration
 
 if TYPE_CHECKING:
     from watchkeep.maintenance.retention import RetentionRule
-    from watchkeep.operations.upkeep_forgetting import Erasure
+    from watchkeep.operations.upkeep.forgetting import Erasure
 
 commands = group()
 retention = group("Say how long payloads, samples, narratives, annotations and bundles are kept.")

@@ -10,9 +10,9 @@ from watchkeep.model.errors import Conflict, InvalidInput
 from watchkeep.model.principals import ADMINS
 from watchkeep.model.results import Model
 from watchkeep.operations.base import Calls, Group, task
-from watchkeep.operations.upkeep_forgetting import Retention, erase, hold, holds, release
-from watchkeep.operations.upkeep_history import history, why
-from watchkeep.operations.upkeep_status import status
+from watchkeep.operations.upkeep.forgetting import Retention, erase, hold, holds, release
+from watchkeep.operations.upkeep.history import history, why
+from watchkeep.operations.upkeep.status import status
 from watchkeep.proof.encoding import to_base64
 from watchkeep.store import derived, signing
 from watchkeep.store.derived import Progress

@@ -19,7 +19,7 @@ from watchkeep.model.results import Answer
 from watchkeep.model.time import micros, micros_or, optional_micros, show_time
 from watchkeep.operations.base import Calls, listing, read, stamped, task
 from watchkeep.operations.context import compose_brief
-from watchkeep.operations.missions_worker import as_briefed
+from watchkeep.operations.missions.worker import as_briefed
 from watchkeep.store import signing
 from watchkeep.store.names import ERASED
 from watchkeep.store.receipts import receipt_for

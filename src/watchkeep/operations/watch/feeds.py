@@ -14,8 +14,8 @@ from watchkeep.model.principals import SENDERS
 from watchkeep.model.results import Model, Written
 from watchkeep.model.time import micros_or, moment
 from watchkeep.operations.base import listing, write
-from watchkeep.operations.feeds_baselines import BaselineCalls, chosen
-from watchkeep.operations.feeds_monitors import MonitorCalls
+from watchkeep.operations.watch.baselines import BaselineCalls, chosen
+from watchkeep.operations.watch.monitors import MonitorCalls
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 

@@ -4,15 +4,15 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from watchkeep.cli import feeds_baselines, feeds_monitors
 from watchkeep.cli.base import About, Limit, command, group
-from watchkeep.cli.feeds_baselines import Named, Since
-from watchkeep.cli.feeds_monitors import pairs
 from watchkeep.cli.run import Run
+from watchkeep.cli.watch import baselines, monitors
+from watchkeep.cli.watch.baselines import Named, Since
+from watchkeep.cli.watch.monitors import pairs
 
 commands = group()
-commands.add_typer(feeds_baselines.commands)
-commands.add_typer(feeds_monitors.commands)
+commands.add_typer(baselines.commands)
+commands.add_typer(monitors.commands)
 
 OccurredAt = Annotated[str | None, Option(metavar="TIME", help="When it happened. [default: now]")]
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from watchkeep.cli.base import command, group
-from watchkeep.cli.feeds_monitors import pairs
 from watchkeep.cli.run import Run
-from watchkeep.cli.watch_actions import Action
+from watchkeep.cli.watch.actions import Action
+from watchkeep.cli.watch.monitors import pairs
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.text import plural
 from watchkeep.model.time import SECOND, show_duration
@@ -171,7 +171,7 @@ def _rehearse(run: Run, file: Path) -> None:
             run.fields(
                 {
                     "alert": one.alerts[0] + more,
-                    "entity": one.entities or "none: no rule matches its labels; see `watchkeep set-import-rules`",
+                    "entity": one.entities or "none: no rule matches its labels; see `watchkeep import-rules set`",
                     "origin": one.origin if [one.origin] != one.entities else None,
                     "owner": one.owner,
                     "route": one.route,

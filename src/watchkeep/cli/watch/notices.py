@@ -4,16 +4,16 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from watchkeep.cli import watch_actions, watch_settings
 from watchkeep.cli.base import About, Limit, Reason, command, group
 from watchkeep.cli.run import Run
-from watchkeep.cli.watch_output import NOTICE_COLUMNS, show_detail, show_pass, show_report
+from watchkeep.cli.watch import actions, settings
+from watchkeep.cli.watch.output import NOTICE_COLUMNS, show_detail, show_pass, show_report
 from watchkeep.model.text import plural
 from watchkeep.model.time import show_time
 
 commands = group()
-commands.add_typer(watch_actions.commands)
-commands.add_typer(watch_settings.commands)
+commands.add_typer(actions.commands)
+commands.add_typer(settings.commands)
 
 NoticeId = Annotated[str, Argument(metavar="NOTICE", help="A notice's id.")]
 State = Literal["open", "acknowledged", "snoozed", "escalated", "dismissed", "expected", "resolved", "any"]
@@ -68,7 +68,7 @@ def investigate(run: Run, id: NoticeId, steps: Annotated[int, Option(help="At mo
                 "why": lambda lead: "; ".join(lead.why),
                 "owner": lambda lead: lead.owner,
             },
-            empty="This alert has no entity. Map its labels to one with `watchkeep set-import-rules`.",
+            empty="This alert has no entity. Map its labels to one with `watchkeep import-rules set`.",
         )
         if found.left_out:
             run.say(f"{plural(found.left_out, 'less likely entity', 'less likely entities')} left out.")
@@ -153,7 +153,7 @@ def _loop(run: Run, every: str) -> None:
     from watchkeep.maintenance.loop import Chore, Loop
     from watchkeep.model.errors import InvalidInput
     from watchkeep.model.inputs import parse_duration
-    from watchkeep.operations.upkeep_chores import CHORES
+    from watchkeep.operations.upkeep.chores import CHORES
     from watchkeep.store.session import Session
     from watchkeep.watch.passes import run_pass
 

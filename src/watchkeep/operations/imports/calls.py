@@ -18,8 +18,8 @@ from watchkeep.model.errors import InvalidInput
 from watchkeep.model.inputs import Name, When, checked
 from watchkeep.model.principals import ADMINS, OPERATORS, Roles
 from watchkeep.model.results import Answer, Written
-from watchkeep.operations.base import Calls, listing, read, task, write
-from watchkeep.operations.imports_restore import restore_if_export
+from watchkeep.operations.base import Calls, Group, listing, read, task, write
+from watchkeep.operations.imports.restore import restore_if_export
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
@@ -119,13 +119,13 @@ def run_import(
 
 
 @read(OPERATORS)
-def import_rules(view: View) -> Rules:
+def get_rules(view: View) -> Rules:
     """The rules that give imported entities a domain and a criticality, and alerts and series an entity."""
     return Rules(**dict(RULES.get(view) or ImportRules()))
 
 
 @write(ADMINS)
-def set_import_rules(
+def set_rules(
     tx: Writer,
     *,
     entities: Sequence[EntityRule | Mapping[str, Any]] = (),
@@ -143,8 +143,14 @@ def origins(view: View) -> Iterable[OriginStatus]:
     return list_origins(view)
 
 
+class RuleCalls(Calls):
+    """What imports make of the entities and labels that they meet."""
+
+    get = get_rules
+    set = set_rules
+
+
 class ImportCalls(Calls):
     import_file = import_file
-    import_rules = import_rules
-    set_import_rules = set_import_rules
+    import_rules = Group(RuleCalls)
     origins = origins

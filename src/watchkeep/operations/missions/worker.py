@@ -14,8 +14,8 @@ from watchkeep.model.inputs import Count, Name, Names, Text, listed
 from watchkeep.model.principals import REPORTERS
 from watchkeep.model.records import Record
 from watchkeep.operations.base import Calls, listing, stamped, task, write
-from watchkeep.operations.missions_bundles import Committed, Order, give_bundle
-from watchkeep.operations.missions_files import Assignment, check_assignment
+from watchkeep.operations.missions.assignments import Assignment, check_assignment
+from watchkeep.operations.missions.bundles import Committed, Order, give_bundle
 from watchkeep.store import signing
 from watchkeep.store.receipts import receipt_for
 from watchkeep.store.session import Session

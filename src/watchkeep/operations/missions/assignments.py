@@ -12,7 +12,7 @@ from watchkeep.dispatch.write_backs import WRITE_BACK_FILE
 from watchkeep.model.errors import Conflict, Corrupt, InvalidInput
 from watchkeep.model.inputs import explain
 from watchkeep.model.results import Answer
-from watchkeep.operations.ledger_check import check_receipt
+from watchkeep.operations.ledger.offline import check_receipt
 
 _MISSION, _TEXT, _RECEIPT, _WRITE_BACK = "mission.json", "bundle.md", "receipt.tlog-proof", "write-back.json"
 

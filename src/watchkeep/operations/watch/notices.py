@@ -14,8 +14,8 @@ from watchkeep.model.principals import OPERATORS
 from watchkeep.model.results import Answer, Model, Written
 from watchkeep.model.time import SECOND, WEEK, micros_or, moment, show_time
 from watchkeep.operations.base import listing, read, stamped, task, write
-from watchkeep.operations.watch_actions import ActionCalls
-from watchkeep.operations.watch_settings import SettingCalls
+from watchkeep.operations.watch.actions import ActionCalls
+from watchkeep.operations.watch.settings import SettingCalls
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
@@ -87,9 +87,9 @@ def notices(
 
 
 @read()
-def notice(view: View, id: Name) -> NoticeDetail:
+def notice(view: View, notice: Name) -> NoticeDetail:
     """One notice with its diagnosis, what has been proposed for it, and what has been done."""
-    entry = Board(view).entry(id)
+    entry = Board(view).entry(notice)
     members = [finding.position for finding in entry.group.members]
     steps = view.records(step.position for step in entry.group.origin.steps).values()
     return NoticeDetail(

@@ -1,0 +1,1 @@
+"""`watchkeep watch`."""

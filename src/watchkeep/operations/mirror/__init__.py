@@ -1,0 +1,1 @@
+"""Keeping a mirror of a server."""

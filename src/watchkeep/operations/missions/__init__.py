@@ -1,0 +1,1 @@
+"""Dispatching missions, and carrying them out."""
