@@ -1,4 +1,4 @@
-"""Prints docs/reference.md: every operation and command, from the code."""
+"""Prints docs/reference.md: every operation, command and tool, from the code."""
 
 import inspect
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from watchkeep.cli.app import app
 from watchkeep.model.principals import ADMINS, OPERATORS
 from watchkeep.operations.base import Operation
 from watchkeep.operations.surface import OPERATIONS
+from watchkeep.operations.tools import TOOLS
 
 _INTRODUCTION = """\
 # Reference
@@ -30,6 +31,18 @@ but for those marked local.
 - Every error is a `WatchkeepError`: `InvalidInput`, `NotFound`, `Forbidden`, `Conflict`, `Unavailable` or `Corrupt`.
 - Who: the least role. An operator may do all that an agent, a worker or an ingest token may, and an admin everything.
 """
+_COMMANDS = """\
+## Commands
+
+A command has its operation's words, and a flag for each option: `valid_from=` is `--valid-from`. A flag that repeats is
+in the singular: `tags=` is `--tag`. Every command takes `--json`. The store is `--db`, else `WATCHKEEP_DB`, else
+`./watchkeep.db`.
+"""
+_TOOLS = """
+## Tools
+
+These are offered to a model [through MCP and the frameworks](agents.md).
+"""
 
 
 def page() -> str:
@@ -37,8 +50,10 @@ def page() -> str:
     for group, names in groupby(sorted(OPERATIONS, key=lambda name: (_group(name), name)), _group):
         lines += [f"### {group}\n", "| Operation | Returns | Who | Does |", "|---|---|---|---|"]
         lines += [*(_operation(OPERATIONS[name]) for name in names), ""]
-    lines += ["## Commands\n", "| `watchkeep …` | Does |", "|---|---|"]
-    lines += [f"| `{name}` | {_summary(command.help)} |" for name, command in _commands(typer.main.get_command(app))]
+    lines += [_COMMANDS, "| `watchkeep …` | Does |", "|---|---|"]
+    lines += [f"| `{name}` | {_summary(command.help)} |" for name, command in commands_of(typer.main.get_command(app))]
+    lines += [_TOOLS, "| Tool | Tells the model |", "|---|---|"]
+    lines += [f"| `{name}({_arguments(tool)})` | {_summary(tool.__doc__)} |" for name, tool in TOOLS.items()]
     return "\n".join(lines) + "\n"
 
 
@@ -46,11 +61,15 @@ def _group(name: str) -> str:
     return "mem." + name.partition(".")[0] if "." in name else "mem"
 
 
-def _operation(operation: Operation[..., Any]) -> str:
+def _arguments(operation: Operation[..., Any]) -> str:
     own = [operation.signature.parameters[name] for name in operation.own_parameters]
-    arguments = ", ".join(
+    return ", ".join(
         p.name if p.default is inspect.Parameter.empty and p.kind is not p.KEYWORD_ONLY else f"{p.name}=" for p in own
     )
+
+
+def _operation(operation: Operation[..., Any]) -> str:
+    arguments = _arguments(operation)
     least = sorted(operation.roles - OPERATORS or operation.roles - ADMINS or ADMINS)
     who = ", ".join([*least, "local"] if operation.local else least)
     return (
@@ -58,10 +77,10 @@ def _operation(operation: Operation[..., Any]) -> str:
     )
 
 
-def _commands(parent: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def commands_of(parent: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, command in parent.commands.items():
         yield from (
-            _commands(command, f"{prefix}{name} ") if hasattr(command, "commands") else [(prefix + name, command)]
+            commands_of(command, f"{prefix}{name} ") if hasattr(command, "commands") else [(prefix + name, command)]
         )
 
 

@@ -36,7 +36,7 @@ def test_an_incident_from_start_to_finish_is_observed_and_each_answer_is_in_the_
         call("open_episode", summary="pool exhausted", about=["checkout"], signals={"db:orders": {"scans": 9}})
     )
     call("record_attempt", episode=episode, action="restart", result="failed")
-    call("close_episode", episode=episode, outcome="succeeded", cause_entity="orders", fault="no_index", fix="add it")
+    call("close_episode", episode=episode, outcome="succeeded", cause="orders", fault="no_index", fix="add it")
     call("decide", text="Keep the pool at 50", why="it was not the cause", about=["orders"])
     call("state_fact", subject="orders", predicate="pool", value=50)
     call("dispute", record=f"[{note}]", reason="it is 80")

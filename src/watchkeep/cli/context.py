@@ -106,10 +106,10 @@ def decisions(
 
 
 @command(profiles, "list", does="read", example="profiles list")
-def list_profiles(run: Run) -> None:
+def list_profiles(run: Run, limit: Limit = None) -> None:
     """List the profiles."""
     run.show_listing(
-        run.memory.profiles.list(),
+        run.memory.profiles.list(limit=limit),
         {
             "name": lambda profile: profile.name,
             "routes": lambda profile: [_show_route(route) for route in profile.routes],

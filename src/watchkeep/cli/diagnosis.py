@@ -64,12 +64,13 @@ def backtest(
 def record(
     run: Run,
     episode: Annotated[str, Argument(help="An episode's id.")],
+    symptom: Annotated[str, Option(help="What is wrong, beyond what the episode says.")] = "",
     signal: Signal = None,
     signals: SignalFile = None,
     trace: Trace = False,
 ) -> None:
     """Diagnose an episode and keep the answer, to be graded when the episode closes with a cause."""
-    diagnosis = run.memory.diagnoses.record(episode, signals=read_signals(signal, signals))
+    diagnosis = run.memory.diagnoses.record(episode, symptom=symptom, signals=read_signals(signal, signals))
     run.show(diagnosis, lambda: _show_diagnosis(run, diagnosis, trace))
 
 

@@ -215,10 +215,11 @@ def track_record(
     fix: Annotated[str | None, Argument(help="Only fixes that hold these words.")] = None,
     about: About = None,
     fault: Fault = None,
+    limit: Limit = None,
 ) -> None:
     """Has this worked before?"""
     run.show_listing(
-        run.memory.episodes.track_record(fix, about=about or (), fault=fault),
+        run.memory.episodes.track_record(fix, about=about or (), fault=fault, limit=limit),
         {
             "fix": lambda record: clip(record.fix, 90),
             "worked": lambda record: str(record.worked),
@@ -231,10 +232,10 @@ def track_record(
 
 
 @command(commands, does="read", example="episodes lag")
-def lag(run: Run) -> None:
+def lag(run: Run, limit: Limit = None) -> None:
     """Show how long after the event each source's episodes arrive."""
     run.show_listing(
-        run.memory.episodes.lag(),
+        run.memory.episodes.lag(limit=limit),
         {
             "source": lambda lag: lag.source,
             "episodes": lambda lag: lag.episodes,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from watchkeep.cli.base import command, group
+from watchkeep.cli.base import Limit, command, group
 from watchkeep.cli.run import Run
 from watchkeep.model.principals import Source
 from watchkeep.model.text import plural
@@ -64,10 +64,10 @@ def release(run: Run, target: Target, reason: Because) -> None:
 
 
 @command(commands, does="read", example="holds")
-def holds(run: Run) -> None:
+def holds(run: Run, limit: Limit = None) -> None:
     """List the legal holds."""
     run.show_listing(
-        run.memory.holds(),
+        run.memory.holds(limit=limit),
         {
             "target": lambda hold: hold.target,
             "since": lambda hold: hold.recorded_at,
@@ -93,10 +93,10 @@ def set_rule(
 
 
 @command(retention, does="read", example="retention rules")
-def rules(run: Run) -> None:
+def rules(run: Run, limit: Limit = None) -> None:
     """List the rules in force."""
     columns = {"category": lambda rule: rule.category, "source": lambda rule: rule.source, "kept": _period}
-    run.show_listing(run.memory.retention.rules(), columns, empty="")
+    run.show_listing(run.memory.retention.rules(limit=limit), columns, empty="")
 
 
 @command(retention, "run", does="change", example="retention run --dry-run")

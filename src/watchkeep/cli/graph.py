@@ -1,6 +1,6 @@
 """`watchkeep graph`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -154,29 +154,31 @@ def unlink(run: Run, first: Named, second: Named, reason: Reason = None) -> None
     run.show(undone, f"{' and '.join(undone.entities)} are no longer linked.")
 
 
-@command(commands, does="read", example="graph walk orders --downstream")
+@command(commands, does="read", example="graph walk orders --direction downstream")
 def walk(
     run: Run,
     entity: Named,
-    upstream: Annotated[bool, Option("--upstream/--downstream", help="What it needs, or what needs it.")] = True,
+    direction: Annotated[
+        Literal["upstream", "downstream"], Option(help="What it needs, or what needs it.")
+    ] = "upstream",
     predicate: Annotated[list[str] | None, Option(help="Follow this, not depends_on. Repeat for more.")] = None,
     hops: Annotated[int, Option(help="Go at most this far.")] = limits.WALK_HOPS,
     limit: Annotated[int, Option(help="Reach at most this many entities.")] = limits.WALK_ENTITIES,
     observed: Observed = False,
 ) -> None:
     """Follow an entity's lineage."""
-    direction, other = ("upstream", "--downstream") if upstream else ("downstream", "--upstream")
+    other = "downstream" if direction == "upstream" else "upstream"
     run.show_listing(
         run.memory.graph.walk(
             entity,
-            direction="upstream" if upstream else "downstream",
+            direction=direction,
             predicates=predicate or "depends_on",
             hops=hops,
             limit=limit,
             observed=observed,
         ),
         {"hops": lambda step: step.hops, "entity": lambda step: step.entity, "through": lambda step: step.through},
-        empty=f"Nothing is {direction} of {entity}. Try {other}.",
+        empty=f"Nothing is {direction} of {entity}. Try --direction {other}.",
     )
 
 

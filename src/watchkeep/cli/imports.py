@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from watchkeep.cli.base import command, group
+from watchkeep.cli.base import Limit, command, group
 from watchkeep.cli.run import Run
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.text import inline, plural
@@ -133,10 +133,10 @@ def _lines(run: Run, prefix: str, lines: list[str], most: int | None) -> None:
 
 
 @command(commands, does="read", example="origins")
-def origins(run: Run) -> None:
+def origins(run: Run, limit: Limit = None) -> None:
     """List the systems that the graph comes from, and say which are overdue."""
     run.show_listing(
-        run.memory.origins(),
+        run.memory.origins(limit=limit),
         {
             "origin": lambda origin: origin.origin,
             "supplies": lambda origin: origin.scope,

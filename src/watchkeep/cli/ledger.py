@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from watchkeep.cli.base import Reason, command, group
+from watchkeep.cli.base import Limit, Reason, command, group
 from watchkeep.cli.keys import trusted_keys
 from watchkeep.cli.run import Run
 from watchkeep.model.errors import InvalidInput
@@ -97,9 +97,9 @@ def _show_record(run: Run, record: "ProvedRecord") -> None:
 
 
 @command(commands, does="read", example="ledger keys > trusted-keys.txt")
-def keys(run: Run) -> None:
+def keys(run: Run, limit: Limit = None) -> None:
     """Print the public keys, one a line. The last one signs now."""
-    found = run.memory.ledger.keys()
+    found = run.memory.ledger.keys(limit=limit)
     run.show(found, "\n".join(key.key for key in found))
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from watchkeep.cli.base import About, command, group
+from watchkeep.cli.base import About, Limit, command, group
 from watchkeep.cli.keys import trusted_keys
 from watchkeep.cli.run import Run
 from watchkeep.model.errors import InvalidInput
@@ -90,10 +90,10 @@ def write_back(
 
 
 @command(worker, does="read", example="--db https://memory.example missions poll")
-def poll(run: Run) -> None:
+def poll(run: Run, limit: Limit = None) -> None:
     """List your missions that wait to be taken."""
     run.show_listing(
-        run.memory.missions.poll(),
+        run.memory.missions.poll(limit=limit),
         {"mission": lambda m: m.id, "dispatched": lambda m: m.dispatched_at, "task": lambda m: m.task},
         empty="No mission waits for you. `watchkeep ledger missions` lists everyone's.",
     )

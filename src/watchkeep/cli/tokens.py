@@ -1,4 +1,4 @@
-"""`watchkeep token`."""
+"""`watchkeep token` and `whoami`."""
 
 from typing import Annotated, Literal
 
@@ -63,6 +63,13 @@ def revoke(run: Run, name: Annotated[str, Argument(help="A token's id, or a name
     """Revoke a token, at once on every server."""
     revoked = run.memory.token.revoke(name)
     run.show(revoked, f"Revoked {plural(len(revoked.tokens), 'token')} of {revoked.tokens[0].name}.")
+
+
+@command(commands, does="read", example="whoami")
+def whoami(run: Run) -> None:
+    """Show the name, role and domains that you act with."""
+    caller = run.memory.whoami()
+    run.show(caller, f"{caller.name} is {caller.role} in {_scope(caller.domains)}.")
 
 
 def _scope(domains: list[str] | None) -> str:

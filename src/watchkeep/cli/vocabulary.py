@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from watchkeep.cli.base import command, group
+from watchkeep.cli.base import Limit, command, group
 from watchkeep.cli.run import Columns, Run
 from watchkeep.model.text import plural
 
@@ -16,10 +16,10 @@ _TERMS: Columns["Term"] = {"name": lambda term: term.name, "episodes": lambda te
 
 
 @command(faults, "list", does="read", example="episodes faults list")
-def list_faults(run: Run) -> None:
+def list_faults(run: Run, limit: Limit = None) -> None:
     """List the faults, the most common first."""
     empty = "No faults yet. Pass --fault to `watchkeep episodes close`."
-    run.show_listing(run.memory.episodes.faults.list(), _TERMS, empty=empty)
+    run.show_listing(run.memory.episodes.faults.list(limit=limit), _TERMS, empty=empty)
 
 
 @command(faults, "rename", does="change", example="episodes faults rename leak connection_leak")
@@ -35,9 +35,9 @@ def merge_faults(run: Run, fault: str, into: str) -> None:
 
 
 @command(reasons, "list", does="read", example="episodes reasons list")
-def list_reasons(run: Run) -> None:
+def list_reasons(run: Run, limit: Limit = None) -> None:
     """List the reasons, the most common first."""
-    run.show_listing(run.memory.episodes.reasons.list(), _TERMS, empty="")
+    run.show_listing(run.memory.episodes.reasons.list(limit=limit), _TERMS, empty="")
 
 
 @command(reasons, "add", does="write", example="episodes reasons add over_quota")

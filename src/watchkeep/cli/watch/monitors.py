@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from watchkeep.cli.base import command, group
+from watchkeep.cli.base import Limit, command, group
 from watchkeep.cli.run import Run
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.time import SECOND, show_duration
@@ -44,10 +44,10 @@ def disconnect(run: Run, name: str) -> None:
 
 
 @command(commands, does="read", example="watch connections")
-def connections(run: Run) -> None:
+def connections(run: Run, limit: Limit = None) -> None:
     """List the connections."""
     run.show_listing(
-        run.memory.watch.connections(),
+        run.memory.watch.connections(limit=limit),
         {
             "name": lambda one: one.name,
             "driver": lambda one: one.driver,
@@ -100,10 +100,10 @@ def unmonitor(run: Run, name: str) -> None:
 
 
 @command(commands, does="read", example="watch monitors")
-def monitors(run: Run) -> None:
+def monitors(run: Run, limit: Limit = None) -> None:
     """List the monitors, with how the last poll of each went."""
     run.show_listing(
-        run.memory.watch.monitors(),
+        run.memory.watch.monitors(limit=limit),
         {
             "name": lambda one: one.name,
             "connection": lambda one: one.connection,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from watchkeep.cli.base import command, group
+from watchkeep.cli.base import Limit, command, group
 from watchkeep.cli.run import Run
 from watchkeep.cli.watch.actions import Action
 from watchkeep.cli.watch.monitors import pairs
@@ -84,10 +84,10 @@ def unroute(run: Run, owner: Owner = None) -> None:
 
 
 @command(commands, does="read", example="watch routes")
-def routes(run: Run) -> None:
+def routes(run: Run, limit: Limit = None) -> None:
     """List the routes."""
     run.show_listing(
-        run.memory.watch.routes(),
+        run.memory.watch.routes(limit=limit),
         {
             "owner": lambda one: one.owner or "(fallback)",
             "url": lambda one: one.url,
@@ -112,10 +112,10 @@ def policy(
 
 
 @command(commands, does="read", example="watch policies")
-def policies(run: Run) -> None:
+def policies(run: Run, limit: Limit = None) -> None:
     """List the policies."""
     run.show_listing(
-        run.memory.watch.policies(),
+        run.memory.watch.policies(limit=limit),
         {
             "action": lambda one: one.action,
             "domain": lambda one: one.domain,
@@ -147,10 +147,10 @@ def unregister(run: Run, name: HandlerName) -> None:
 
 
 @command(commands, does="read", example="watch handlers")
-def handlers(run: Run) -> None:
+def handlers(run: Run, limit: Limit = None) -> None:
     """List the handlers."""
     run.show_listing(
-        run.memory.watch.handlers(),
+        run.memory.watch.handlers(limit=limit),
         {
             "name": lambda one: one.name,
             "fault": lambda one: one.fault,

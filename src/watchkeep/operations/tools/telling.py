@@ -104,14 +104,14 @@ def close_episode(
     tx: Writer,
     episode: Cited,
     outcome: Literal["succeeded", "failed", "abandoned"],
-    cause_entity: Name | None = None,
+    cause: Annotated[Name | None, Field(description="The entity at fault, by id or name")] = None,
     fault: Annotated[Name | None, Field(description="A short reusable term, such as missing_index")] = None,
     fix: Text | None = None,
     discriminator: Annotated[Text | None, Field(description="What told it from similar failures")] = None,
 ) -> Done:
     """Close an episode when the work ends. Give the cause only if you established it."""
-    cause = Cause(entity=cause_entity, fault=fault) if cause_entity or fault else None
-    episodes.close.function(tx, episode, outcome, cause=cause, fix=fix, discriminator=discriminator)
+    found = Cause(entity=cause, fault=fault) if cause or fault else None
+    episodes.close.function(tx, episode, outcome, cause=found, fix=fix, discriminator=discriminator)
     return Done(text=f"Closed [{episode}] as {outcome}.")
 
 
