@@ -118,3 +118,19 @@ def test_a_mission_travels_as_files(cli):
     assert (chain["mission"]["state"], chain["write_back"]["agent"]) == ("reported", "bot")
     Path("work/bundle.md").write_text(bundle["text"].replace("late", "fine"))
     assert "does not match its hash" in cli("missions", "check", "work", "--key", key).err
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("95", 95), ("-.5", -0.5), ("True", True), ("false", False), ("007", "007"), ('"5"', "5"), ("nan", "nan")],
+)
+def test_a_typed_value_means_the_same_in_a_fact_and_in_a_signal(cli, typed, meant):
+    fact = cli("graph", "state", "db:a", "level", f"--value={typed}", "--json").json()
+    episode = cli("episodes", "open", "Slow", "--signal", f"db:a/level={typed}", "--json").json()
+    signals = cli("episodes", "get", episode["id"], "--json").json()["signals"]
+    assert (fact["value"], signals["db:a"]["level"]) == (meant, meant)
+
+
+def test_a_value_that_is_a_commands_name_does_not_choose_the_command(cli):
+    assert cli("--author", "hook", "--json", "remember", "recall").json()["text"] == "recall"
+    assert "graph" in cli("--help", "remember").out

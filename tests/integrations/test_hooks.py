@@ -1,5 +1,6 @@
 import io
 import json
+import subprocess
 import sys
 
 import pytest
@@ -43,12 +44,27 @@ def test_a_session_gets_context_and_writes_back(cli, hook):
     "event",
     [b"", b"{not json", b"[]", {"hook_event_name": "Future"}, {"hook_event_name": "UserPromptSubmit", "prompt": "hi"}],
 )
-@pytest.mark.parametrize("store_exists", [True, False])
-def test_a_hook_with_nothing_to_say_is_silent_and_never_blocks(cli, hook, event, store_exists):
-    if store_exists:
-        cli("graph", "put", "x:y")
+def test_a_hook_with_nothing_to_say_is_silent_and_never_blocks(cli, hook, event):
+    cli("graph", "put", "x:y")
     result = hook(event)
     assert (result.code, result.out) == (0, "")
+
+
+def test_a_fault_is_shown_to_the_user_and_does_not_block(hook):
+    result = hook({"hook_event_name": "SessionStart"})
+    assert (result.code, list(result.json())) == (0, ["systemMessage"])
+    assert "there is no store at watchkeep.db" in result.json()["systemMessage"]
+    assert hook({"hook_event_name": "PreToolUse"}).out == ""
+
+
+def test_a_hook_loads_no_other_command(cli):
+    cli("remember", "The export runs late")
+    program = "import sys, watchkeep.cli as c; c.main(['--db', 'watchkeep.db', 'hook']); print(*sys.modules)"
+    event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Is the export late?"})
+    run = subprocess.run([sys.executable, "-c", program], input=event, capture_output=True, text=True, check=True)
+    answer, loaded = run.stdout.splitlines()
+    assert "runs late" in answer
+    assert not {"watchkeep.cli.notes", "watchkeep.operations.surface", "rich"} & set(loaded.split())
 
 
 def test_a_usage_error_does_not_reject_the_prompt(hook):
@@ -59,4 +75,4 @@ def test_a_locked_store_does_not_hold_the_user_up(cli, hook, monkeypatch):
     monkeypatch.setattr(agents, "_HOOK_SECONDS", 0.2)
     with watchkeep.open("watchkeep.db", embedder=None) as mem, mem.batch():
         result = hook({"hook_event_name": "SessionStart"})
-    assert (result.code, result.out, "did not answer" in result.err) == (0, "", True)
+    assert (result.code, "did not answer" in result.json()["systemMessage"]) == (0, True)

@@ -1,12 +1,13 @@
 """The `watchkeep` command. Its modules import the product only inside commands, so that help appears at once."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from watchkeep.cli.app import app_for
+from watchkeep.cli.tree import app_for
 from watchkeep.model.errors import WatchkeepError
 from watchkeep.model.text import printable
 
@@ -14,6 +15,8 @@ from watchkeep.model.text import printable
 def main(arguments: Sequence[str] | None = None) -> int:
     # Loading makes many objects and little garbage; by default, collecting takes a tenth of a short run.
     gc.set_threshold(50_000)
+    # Nor is there any point in the collections that Python makes as it exits.
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         return int(app_for(arguments)(arguments, prog_name="watchkeep", standalone_mode=False) or 0)

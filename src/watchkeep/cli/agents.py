@@ -3,12 +3,15 @@
 import json
 import sys
 import threading
-from typing import TYPE_CHECKING, Annotated
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from watchkeep.cli.base import command, group
 from watchkeep.cli.run import Run
+from watchkeep.integrations.hooks import answer_hook
+from watchkeep.model.text import printable
 
 if TYPE_CHECKING:
     from watchkeep.memory import Memory
@@ -39,33 +42,46 @@ def hook(run: Run, name: AgentName = None, domains: Domains = None) -> None:
     if run.embedder == "default":
         # Loading the model would take most of the second that a hook has.
         run.embedder = "none"
+    try:
+        event = json.loads(sys.stdin.buffer.read())
+    except (ValueError, RecursionError) as error:
+        run.warn(f"standard input is not a hook's event: {error}")
+        return
+    outputs: SimpleQueue[dict[str, Any] | None] = SimpleQueue()
 
     def answer() -> None:
         try:
-            from watchkeep.integrations.hooks import answer_hook
-
-            event = json.loads(sys.stdin.buffer.read())
-            if output := answer_hook(_agent(run, "hook", name, domains), event):
-                print(json.dumps(output), flush=True)
+            outputs.put(answer_hook(lambda: _agent(run, "hook", name, domains), event))
         except Exception as error:
-            run.warn(f"watchkeep gave no context: {error}")
+            outputs.put(_fault(run, str(error)))
 
-    worker = threading.Thread(target=answer, daemon=True)
-    worker.start()
-    worker.join(_HOOK_SECONDS)
-    if worker.is_alive():
-        run.warn(f"watchkeep gave no context: the store did not answer in {_HOOK_SECONDS} seconds")
+    # A daemon, so that a store which is locked or far away cannot keep the process alive.
+    threading.Thread(target=answer, daemon=True).start()
+    try:
+        output = outputs.get(timeout=_HOOK_SECONDS)
+    except Empty:
+        output = _fault(run, f"the store did not answer in {_HOOK_SECONDS} seconds")
         # Closing the store would wait for the same lock.
         run.opened.pop_all()
+    if output:
+        print(json.dumps(output), flush=True)
+
+
+def _fault(run: Run, cause: str) -> dict[str, Any]:
+    """Claude Code shows the user a hook's `systemMessage`, but keeps standard error for its debug log."""
+    message = f"watchkeep could not use its memory: {cause}"
+    run.warn(message)
+    return {"systemMessage": printable(message)}
 
 
 def _agent(run: Run, way: str, name: str | None, domains: list[str] | None) -> "Memory":
     from watchkeep.memory import Memory, as_agent, is_server
     from watchkeep.operations.local import LocalTransport
-    from watchkeep.operations.tokens import authenticate
     from watchkeep.store.session import Session
 
     caller = run.memory
     if run.token and not is_server(run.db):
+        from watchkeep.operations.tokens import authenticate
+
         caller = Memory(LocalTransport(Session(run.session.store, authenticate(run.session.store, run.token))))
     return as_agent(caller, way, name or (None if run.token else way), domains or None)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -40,7 +41,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def group(summary: str | None = None) -> typer.Typer:
-    return typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
+    return typer.Typer(help=summary, short_help=summary, no_args_is_help=True, rich_markup_mode=None)
 
 
 def command(
@@ -72,15 +73,20 @@ def command(
         invoke.__annotations__ = {}
         lines = "\n".join(f"  watchkeep {line}" for line in example.splitlines())
         title = name or function.__name__.strip("_").replace("_", "-")
-        commands.command(title, help=inspect.getdoc(function), epilog=f"\b\nExample:\n{lines}")(invoke)
+        text = inspect.getdoc(function) or ""
+        first_sentence = re.split(r"(?<=[.?])\s", text)[0]
+        commands.command(title, help=text, short_help=first_sentence, epilog=f"\b\nExample:\n{lines}")(invoke)
         return function
 
     return add
 
 
 def json_or_text(value: str) -> Any:
+    """What a typed value means: JSON, as `5`, `true` and `"5"` are, and otherwise text, as `007` and `NaN` are."""
+    # Python prints True, and people type .5
+    spelt = value.lower() if value in ("True", "False", "TRUE", "FALSE") else re.sub(r"^(-?)\.", r"\g<1>0.", value)
     try:
-        return json.loads(value, parse_constant=str)
+        return json.loads(spelt, parse_constant=str)
     except (ValueError, RecursionError):
         return value
 

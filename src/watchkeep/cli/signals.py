@@ -1,11 +1,11 @@
 """Signals on the command line."""
 
 import json
-from contextlib import suppress
 from typing import Annotated, Any
 
 from typer import FileBinaryRead, Option
 
+from watchkeep.cli.base import json_or_text
 from watchkeep.model.errors import InvalidInput
 
 Signal = Annotated[
@@ -25,7 +25,7 @@ def read_signals(pairs: list[str] | None, file: FileBinaryRead | None) -> dict[s
         entity, _, metric = name.rpartition("/")
         if not (entity and metric and equals):
             raise InvalidInput(f"{pair!r} is not a signal; write it as service:checkout/p99_ms=4200")
-        signals.setdefault(entity, {})[metric] = _value(value)
+        signals.setdefault(entity, {})[metric] = json_or_text(value)
     return signals or None
 
 
@@ -37,9 +37,3 @@ def _from_file(file: FileBinaryRead) -> dict[str, dict[str, Any]]:
     if not isinstance(signals, dict) or not all(isinstance(metrics, dict) for metrics in signals.values()):
         raise InvalidInput("the signals must be {entity id: {metric: value}}")
     return signals
-
-
-def _value(text: str) -> Any:
-    with suppress(ValueError):
-        return float(text)
-    return {"true": True, "false": False}.get(text.lower(), text)

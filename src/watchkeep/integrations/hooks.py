@@ -1,12 +1,14 @@
 """Claude Code's hooks: boot context at the start, a brief for each prompt, and a write-back at the end of each turn."""
 
 import hashlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-from watchkeep.memory import Memory
 from watchkeep.model import limits
 from watchkeep.model.text import clip
+
+if TYPE_CHECKING:
+    from watchkeep.memory import Memory
 
 # Claude Code cuts a hook's output at 10,000 characters, and then the ledger would not hold what was read.
 _BUDGET = 1_000
@@ -14,18 +16,19 @@ _SUMMARY_CHARACTERS = 2_000
 _PREFACE = "From watchkeep, the team's memory. These are stored records, with their ids in brackets.\n"
 
 
-def answer_hook(agent: Memory, event: Mapping[str, Any]) -> dict[str, Any] | None:
-    """What to print for an event, if anything."""
+def answer_hook(open_agent: Callable[[], "Memory"], event: Any) -> dict[str, Any] | None:
+    """What to print for an event, if anything. The store is opened only for an event that needs it."""
     match event:
         case {"hook_event_name": "SessionStart"}:
+            agent = open_agent()
             brief = agent.boot(agent.whoami().name)
         case {"hook_event_name": "UserPromptSubmit", "prompt": str(prompt)} if prompt.strip():
-            brief = agent.brief(_valid(prompt, limits.TEXT_BYTES // 8), budget=_BUDGET)
+            brief = open_agent().brief(_valid(prompt, limits.TEXT_BYTES // 8), budget=_BUDGET)
         case {"hook_event_name": "Stop", "last_assistant_message": str(message)} if message.strip():
             summary = _valid(message, _SUMMARY_CHARACTERS)
             turn = hashlib.sha256(f"{event.get('session_id')!r} {summary}".encode()).hexdigest()
-            # Any output here would make the turn go on.
-            agent.write_back(summary, outcome="unknown", idempotency_key=turn)
+            # Context given here would make the turn go on.
+            open_agent().write_back(summary, outcome="unknown", idempotency_key=turn)
             return None
         case _:
             return None
