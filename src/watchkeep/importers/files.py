@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from glob import glob
 from pathlib import Path
@@ -10,7 +11,7 @@ from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.source import Source
 from watchkeep.model.errors import InvalidInput
 
-DBT_ARTIFACTS = ("manifest.json", "catalog.json", "sources.json", "run_results.json")
+DBT_ARTIFACTS = ("manifest.json", "catalog.json", "sources.json", "freshness.json", "run_results.json")
 
 _PASSED_OVER = {"node_modules", "__pycache__", "dbt_packages", "site-packages"}
 _DATA_SUFFIXES = {
@@ -76,6 +77,13 @@ class File:
         except InvalidInput:
             return None
         return file.open(options)
+
+
+def check_path(path: str | os.PathLike[str]) -> Path:
+    with suppress(UnicodeEncodeError):
+        if b"\0" not in os.fsencode(path):
+            return Path(path)
+    raise InvalidInput(f"{os.fspath(path)!r:.80} holds a character that no file's name can")
 
 
 def files_at(path: Path, hidden_prefix: str = "") -> list[File]:

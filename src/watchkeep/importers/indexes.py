@@ -37,7 +37,7 @@ class ImportIndex(Index):
         Table(
             "imports",
             "origin INTEGER, scope TEXT, position INTEGER, start INTEGER, time INTEGER, dated INTEGER",
-            key="origin, scope, position",
+            key="origin, scope, time, position",
         ),
     )
 

@@ -4,19 +4,20 @@ import os
 from pathlib import Path
 from typing import Any
 
-from watchkeep.importers.files import File
+from watchkeep.importers.files import File, check_path
 from watchkeep.importers.options import ImportOptions
 from watchkeep.model.errors import InvalidInput
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[Any]:
     """Each document of the file. One that is a list gives its elements."""
+    file = File(check_path(path), Path())
     try:
-        source = File(Path(path), Path()).open(ImportOptions())
+        source = file.open(ImportOptions())
         with source.file:
             values = [document.value for document in source.documents()]
     except InvalidInput as error:
-        raise InvalidInput(f"{os.fspath(path)}: {error}") from None
+        raise InvalidInput(f"{file.name}: {error}") from None
     if not values:
-        raise InvalidInput(f"{os.fspath(path)}: the file is empty")
+        raise InvalidInput(f"{file.name}: the file is empty")
     return [element for value in values for element in (value if isinstance(value, list) else [value])]

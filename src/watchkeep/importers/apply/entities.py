@@ -13,7 +13,7 @@ from watchkeep.importers.items import Entity, present
 from watchkeep.importers.profiles import answering_to
 from watchkeep.importers.rules import place
 from watchkeep.model.errors import InvalidInput
-from watchkeep.model.records import Record, encode_json
+from watchkeep.model.records import Record
 from watchkeep.model.text import clip
 from watchkeep.store.writer import Writer
 
@@ -115,12 +115,13 @@ def _describe(job: Job, tx: Writer, entity: int, item: Entity, earlier: Record |
         identifiers.update(before.get("identifiers", ()))
     profile = present(attributes=attributes, identifiers=sorted(identifiers))
     if profile != before:
+        # What was stored is masked, so only the masked form can tell whether anything has changed.
         profile = tx.mask(profile)
     if profile == before and (earlier or job.held):
         return None
     time = job.time(item.at)
     data = {"scope": job.scope, "time": time, "replaces": earlier and earlier.position}
-    record = tx.append("profile", {"profile": _encoded(profile)}, data=data, about=[entity])
+    record = tx.append("profile", {"profile": profile}, data=data, about=[entity])
     fresh = set(profile.get("identifiers", ())).difference(before.get("identifiers", ()))
     job.identifiers.update(identifier for identifier in fresh if not identifier.startswith("check:"))
     for kind, summary, details in (
@@ -128,11 +129,6 @@ def _describe(job: Job, tx: Writer, entity: int, item: Entity, earlier: Record |
     ):
         record_event(job, tx, entity, kind, time, summary, details)
     return record
-
-
-def _encoded(masked: dict[str, Any]) -> bytes:
-    """As bytes, which the writer does not mask a second time."""
-    return encode_json(masked).encode(errors="replace")
 
 
 def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterable[tuple[str, str, dict[str, Any]]]:

@@ -70,9 +70,8 @@ def _revise(job: Job, tx: Writer, key: str, item: Incident, explanation: Explana
         None if held.fix else explanation.fix,
     )
     job.report.remark(f"{earlier.id} has been worked on, so a revised report only fills in what it lacks")
-    return "changed" if (lacking.cause or lacking.fix) and explain_episode(
-        tx, earlier, lacking
-    ) else "unchanged", earlier
+    filled_in = (lacking.cause or lacking.fix) and explain_episode(tx, earlier, lacking)
+    return "changed" if filled_in else "unchanged", earlier
 
 
 def _digest(tx: Writer, item: Incident) -> str:

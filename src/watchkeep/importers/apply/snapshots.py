@@ -4,7 +4,7 @@ from watchkeep.importers.apply.entities import retire
 from watchkeep.importers.apply.facts import end_facts
 from watchkeep.importers.apply.job import Held, Job
 from watchkeep.importers.apply.notes import retract_absent
-from watchkeep.importers.origins import usual_gap
+from watchkeep.importers.origins import RECENT_IMPORTS, usual_gap
 from watchkeep.model.records import Record
 from watchkeep.model.time import MINUTE
 from watchkeep.store.names import ERASED, SHARED
@@ -14,9 +14,9 @@ _EVENT_HEARTBEAT = 10 * MINUTE
 
 
 def import_times(job: Job) -> list[int]:
-    return job.tx.db.column(
-        "SELECT time FROM imports WHERE origin = ? AND scope = ? ORDER BY time", job.origin, job.scope
-    )
+    """Of the latest imports of its origin and scope, oldest first."""
+    sql = f"SELECT DISTINCT time FROM imports WHERE origin = ? AND scope = ? ORDER BY time DESC LIMIT {RECENT_IMPORTS}"
+    return job.tx.db.column(sql, job.origin, job.scope)[::-1]
 
 
 def latest_snapshots(view: View, prefix: str) -> list[tuple[str, Record]]:

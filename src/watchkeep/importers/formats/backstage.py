@@ -41,7 +41,8 @@ class _Metadata(Shape):
     name: str
     namespace: str = "default"
     title: str = ""
-    description: str = ""
+    description: str | dict[str, Any] = ""
+    """A map is a substitution, such as `$text`, which is not followed."""
     tags: list[str] = []
     labels: Labels = {}
 
@@ -73,7 +74,7 @@ def _document(value: Any) -> Iterator[Item]:
     scalars = {key: text for key in ("type", "lifecycle") if isinstance(text := spec.get(key), str)}
     title = metadata.title or profile.get("displayName")
     attributes = present(
-        description=clip(metadata.description.strip(), 1000),
+        description=clip(metadata.description.strip(), 1000) if isinstance(metadata.description, str) else None,
         tags=sorted(metadata.tags),
         group=spec["system"] if isinstance(spec.get("system"), str) else None,
         labels=metadata.labels | scalars,

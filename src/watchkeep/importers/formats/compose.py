@@ -10,9 +10,10 @@ from watchkeep.importers.items import Entity, Fact, Include, Item, Origin, Remar
 from watchkeep.importers.reading.shapes import Labels, Shape, shaped
 from watchkeep.importers.source import Format, Source
 from watchkeep.model.errors import InvalidInput
+from watchkeep.model.inputs import listed
 
 _TOP_LEVEL = re.compile(r"""^["']?(services|include)["']?\s*:\s*(#.*|[{\[&!].*)?$""", re.MULTILINE)
-_STANDARD_NAME = re.compile(r"((?:docker-)?compose)(\.override)?(\.ya?ml)")
+_STANDARD_NAME = re.compile(r"((?:docker-)?compose)(\.override)?\.ya?ml")
 _MOST_EXTENSIONS = 20
 # Reverse proxies take their credentials from labels.
 _SECRET = re.compile("auth|pass|secret|token|key", re.IGNORECASE)
@@ -28,6 +29,8 @@ class _Declared(Shape):
     container_name: str = ""
     depends_on: list[str] | dict[str, Any] | str = []
     links: list[str] | str = []
+    volumes_from: list[str] | str = []
+    network_mode: str = ""
     extends: _Extends | str | None = None
     labels: Labels | list[str] | str = {}
 
@@ -46,7 +49,11 @@ class _Service:
             self.labels |= declared.labels
         elif isinstance(declared.labels, list):
             self.labels |= {name: value for name, _, value in (label.partition("=") for label in declared.labels)}
-        for key, stated in (("depends_on", declared.depends_on), ("links", declared.links)):
+        if declared.network_mode or "network_mode" in tags:
+            mode, _, other = declared.network_mode.partition(":")
+            self.needs["network_mode"] = [other] if mode == "service" and tags.get("network_mode") != "!reset" else []
+        lenders = [lender for lender in listed(declared.volumes_from) if not lender.startswith("container:")]
+        for key, stated in (("depends_on", declared.depends_on), ("links", declared.links), ("volumes_from", lenders)):
             reset = {name for name, tag in getattr(stated, "tags", {}).items() if tag == "!reset"}
             names = [] if tags.get(key) == "!reset" else [stated] if isinstance(stated, str) else list(stated)
             inherited = [] if key in tags else self.needs.get(key, [])
@@ -87,13 +94,17 @@ def _merge(service: _Service, name: str, source: Source, depth: int = 0) -> Iter
 
 def _parse(source: Source) -> Iterator[Item]:
     standard = _STANDARD_NAME.fullmatch(PurePath(source.name).name)
-    if standard and standard[2] and source.beside(standard[1] + standard[3]):
-        yield Include(standard[1] + standard[3])
-    elif standard and not standard[2] and (override := source.beside(f"{standard[1]}.override{standard[3]}")):
+    if standard and standard[2] and (base := _beside(source, standard[1])):
+        yield Include(PurePath(base.name).name)
+    elif standard and not standard[2] and (override := _beside(source, f"{standard[1]}.override")):
         yield Remark(f"merged with {PurePath(override.name).name}, as Compose does")
         yield from _project([source, override])
     else:
         yield from _project([source])
+
+
+def _beside(source: Source, stem: str) -> Source | None:
+    return source.beside(f"{stem}.yaml") or source.beside(f"{stem}.yml")
 
 
 def _project(files: list[Source]) -> Iterator[Item]:

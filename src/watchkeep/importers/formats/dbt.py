@@ -1,4 +1,4 @@
-"""dbt's artifacts: the manifest, run results, source freshness and the catalog."""
+"""dbt's artifacts: the manifest, run results, freshness and the catalog."""
 
 import re
 from collections import Counter
@@ -91,10 +91,16 @@ def _artifact(source: Source) -> str | None:
 
 
 def _parse(source: Source) -> Iterator[Item]:
-    parsers = {"manifest": manifest.parse_manifest, "run-results": _runs, "sources": _freshness, "catalog": _catalog}
+    parsers = {
+        "manifest": manifest.parse_manifest,
+        "run-results": _runs,
+        "sources": _freshness,
+        "freshness": _freshness,
+        "catalog": _catalog,
+    }
     if (parser := parsers.get(_artifact(source) or "")) is None:
         raise InvalidInput(
-            "not one of dbt's manifest, run results, sources or catalog: metadata.dbt_schema_version names none of them"
+            "metadata.dbt_schema_version names none of dbt's manifest, run results, sources, freshness or catalog"
         )
     if sum(1 for _ in source.documents()) > 1:
         raise InvalidInput("a dbt artifact is one JSON object, and this file holds more")
@@ -149,13 +155,14 @@ def _run(result: _Result, artifact: _Results) -> Iterator[Item]:
 def _freshness(source: Source) -> Iterator[Item]:
     artifact, origin, documents, tally = _results(source)
     yield origin
-    yield from each(documents, lambda result: _source_age(shaped(_Result, result), artifact))
+    yield from each(documents, lambda result: _age(shaped(_Result, result), artifact))
     yield Unreported(artifact.metadata.generated_at, artifact.run, line=1)
     yield tally
 
 
-def _source_age(result: _Result, artifact: _Results) -> Iterator[Item]:
-    entity, status = f"source:{result.unique_id.removeprefix('source.')}", result.status_in(_FRESHNESS_STATUS)
+def _age(result: _Result, artifact: _Results) -> Iterator[Item]:
+    key, status = result.unique_id, result.status_in(_FRESHNESS_STATUS)
+    entity = manifest.entity_id(key if manifest.node_type(key) in manifest.ENTITY_TYPES else f"source.{key}")
     at = result.snapshotted_at or artifact.metadata.generated_at
     if status == "error":
         message = result.error or "the freshness query failed"

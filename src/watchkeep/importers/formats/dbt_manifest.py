@@ -39,6 +39,7 @@ class _Config(Shape):
     materialized: str = ""
     group: str = ""
     meta: dict[str, Any] = Field(default_factory=dict)
+    freshness: dict[str, Any] = Field(default_factory=dict)
 
 
 class _DependsOn(Shape):
@@ -187,7 +188,8 @@ def _aliases(node: _Described) -> list[str]:
 
 
 def _attributes(node: _Described, group: str) -> dict[str, Any]:
-    thresholds = (node.freshness.get(level) for level in ("warn_after", "error_after"))
+    rules = (node.freshness, node.config.freshness) if node.source_name else ()
+    thresholds = (rule.get(level) for rule in rules for level in ("warn_after", "error_after"))
     return present(
         description=clip(node.description.strip(), 1000),
         path=node.original_file_path.replace("\\", "/"),

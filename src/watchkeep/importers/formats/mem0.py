@@ -7,6 +7,7 @@ from watchkeep.importers.items import Item, Note, Remark, Skip
 from watchkeep.importers.reading.documents import Document
 from watchkeep.importers.reading.shapes import OptionalTime, Shape, each, shaped
 from watchkeep.importers.source import Format, Source
+from watchkeep.model.time import DAY
 
 _DEFAULT_PAGE = 20
 
@@ -37,8 +38,13 @@ def _note(document: Any) -> Iterator[Item]:
         key=memory.id and f"mem0/{memory.id}",
         thread=memory.run_id,
         speaker=memory.actor_id or memory.attributed_to or memory.role or None,
-        until=memory.expiration_date,
+        until=_end(memory.expiration_date),
     )
+
+
+def _end(expiration: int | None) -> int | None:
+    """mem0 shows a memory all through the day of its expiration date."""
+    return expiration + DAY if expiration is not None and expiration % DAY == 0 else expiration
 
 
 def _parse(source: Source) -> Iterator[Item]:

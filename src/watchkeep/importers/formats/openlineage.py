@@ -151,7 +151,8 @@ def _parse(source: Source) -> Iterator[Item]:
         datasets = filter(None, (event.dataset, *event.inputs, *event.outputs))
         nodes = [(_dataset(node), node, node.read_facets()) for node in datasets]
         if job and event.job:
-            nodes.append((job, event.job, event.job.read_facets() | (event.run.read_facets() if event.run else {})))
+            # Both can have tags, and those of the job are the ones that describe it.
+            nodes.append((job, event.job, (event.run.read_facets() if event.run else {}) | event.job.read_facets()))
         digest = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).digest()
         if digest not in seen:
             seen.add(digest)

@@ -116,17 +116,22 @@ class _Traces:
 
 
 def _peer(span: _Span) -> str | None:
-    """What a span talks to that sends no spans of its own: a database, a queue or a named service."""
+    """What a span talks to that sends no spans of its own: a database, a queue or a named service.
+
+    OpenTelemetry has renamed each of these attributes, and instrumentations send either name.
+    """
     if span.kind not in _CALLERS + _CONSUMER:
         return None
     texts = span.texts()
     host = texts.get("server.address") or texts.get("net.peer.name") or ""
-    name = texts.get("peer.service") or ("" if _ADDRESS.fullmatch(host) else host)
+    peer = texts.get("service.peer.name") or texts.get("peer.service")
+    name = peer or ("" if _ADDRESS.fullmatch(host) else host)
     if system := texts.get("db.system") or texts.get("db.system.name"):
         return f"database:{name or texts.get('db.namespace') or texts.get('db.name') or system}"
     if system := texts.get("messaging.system"):
-        return f"queue:{texts.get('messaging.destination.name') or name or system}"
-    return f"service:{name}" if texts.get("peer.service") else None
+        destination = texts.get("messaging.destination.name") or texts.get("messaging.destination")
+        return f"queue:{destination or name or system}"
+    return f"service:{peer}" if peer else None
 
 
 def _is_otlp(document: Mapping[str, Any]) -> bool:

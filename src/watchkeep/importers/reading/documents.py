@@ -11,6 +11,8 @@ from watchkeep.model import limits
 from watchkeep.model.errors import InvalidInput
 
 _SPACE = re.compile(r"\s*")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<lone>ud[89a-f]..))", re.IGNORECASE)
 _TOO_DEEP = f"the limit is {limits.NESTING_DEPTH} levels of nesting"
 _NODE_BYTES = 64
 _decode = json.JSONDecoder().raw_decode
@@ -56,6 +58,9 @@ def _skip(text: str, offset: int) -> int:
 def _json_document(text: str, offset: int, line: int) -> Document:
     try:
         value, end = _decode(text, offset)
+        if _SURROGATE.search(text, offset, end):
+            # Producers that cut text by UTF-16 units leave half an emoji, which no store or output can carry.
+            value = json.loads(_ESCAPE.sub(lambda found: r"\ufffd" if found["lone"] else found[0], text[offset:end]))
     except json.JSONDecodeError as error:
         raise _bad_json(error) from None
     except RecursionError:

@@ -38,12 +38,14 @@ def _mappings(given: object) -> list[TableMapping]:
 
 
 def _importables(given: object) -> object:
+    from watchkeep.importers.files import check_path
+
     several = given if isinstance(given, list | tuple) else [given]
     if not several or not all(isinstance(one, str | os.PathLike) or hasattr(one, "read") for one in several):
         raise InvalidInput("expected a path or a binary stream, or a list of them")
     if any(isinstance(one, io.TextIOBase) for one in several):
         raise InvalidInput("open the stream in binary mode")
-    return [Path(one) if isinstance(one, str | os.PathLike) else one for one in several]
+    return [check_path(one) if isinstance(one, str | os.PathLike) else one for one in several]
 
 
 class Rules(ImportRules, Answer):

@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 from pathlib import Path
 
+from watchkeep.importers.files import check_path
 from watchkeep.maintenance.exports import export_store
 from watchkeep.maintenance.transfer import Manifest, copy_store, read_manifest
 from watchkeep.model.errors import Conflict, InvalidInput
@@ -47,15 +48,16 @@ def rebuild(session: Session, *, progress: Progress | None = None) -> Snapshot:
 def copy(session: Session, target: str | Path, *, progress: Progress | None = None) -> Snapshot:
     """Copy a live store to a new SQLite file or PostgreSQL schema, with the same ids and root. The key stays behind."""
     store = _whole(session, "a copy").store
+    check_path(target)
     signing.latest(store)
     with closing(open_database(os.fspath(target), create=True)) as database:
         return _snapshot(copy_store(store, database, progress))
 
 
 @task(ADMINS, local=True)
-def export(session: Session, path: Path, *, progress: Progress | None = None) -> Snapshot:
+def export(session: Session, path: str | Path, *, progress: Progress | None = None) -> Snapshot:
     """Write the whole log to a new file of JSON Lines, which `import_file` restores into a new store."""
-    store, path = _whole(session, "an export").store, path.expanduser()
+    store, path = _whole(session, "an export").store, check_path(path).expanduser()
     if path.exists():
         raise Conflict(f"{path} exists already; an export needs a new file")
     signing.latest(store)
