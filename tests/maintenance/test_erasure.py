@@ -224,3 +224,17 @@ def test_what_an_agent_repeats_from_its_bundle_goes_with_the_source(local, targe
 def test_an_erased_bundle_takes_its_task_out_of_the_mission(local, target):
     local.erase(local.dispatch("bot", "Tune the xylophone").id, reason="a request")
     assert b"xylophone" not in everything_in(target)
+
+
+def test_an_id_its_names_and_their_spellings_in_json_share_one_search_of_the_log(tmp_path, monkeypatch):
+    searches, search = [], sqlite.SqliteConnection.positions_holding
+    monkeypatch.setattr(
+        sqlite.SqliteConnection, "positions_holding", lambda db, needle: searches.append(needle) or search(db, needle)
+    )
+    with watchkeep.open(tmp_path / "store.db", embedder=None) as memory:
+        memory.graph.put("person:zelda", name="zelda", aliases=['zelda.quux "zq"'])
+        copy = memory.graph.state("db:orders", "contact", value={"ask": "person:zelda"})
+        mention = memory.graph.state("db:orders", "chair", value='zelda.quux "zq"')
+        erasure = memory.erase("person:zelda", reason="asked")
+    assert (copy.id in [one.id for one in erasure.erased], [one.id for one in erasure.kept]) == (True, [mention.id])
+    assert searches == [b"zelda"]

@@ -160,3 +160,29 @@ def test_a_bundles_receipt_shows_its_lines_in_order_with_the_erased_one_in_place
     expected = ["[erased]" if gone in line else line for line in bundle["text"].splitlines()]
     assert [line.removeprefix("  | ") for line in shown.splitlines() if line.startswith("  |")] == expected
     assert "given to bot, for: Check it" in cli("why", gone).out
+
+
+def test_proofs_take_both_clocks(mem, clock):
+    first = mem.remember("first")
+    then = mem.ledger.checkpoint()
+    clock.advance(days=1)
+    later = mem.remember("second")
+    past = mem.as_of(known_at=then.position).ledger
+    assert past.checkpoint() == then
+    verified = past.verify(against=then.text)
+    assert (verified.ok, verified.at, verified.position, verified.signed) == (True, then.at, then.size, then.size)
+    receipt = past.receipt(first.id)
+    assert check_receipt(receipt.text, receipt.key).record.parts == {"text": "first"}
+    with pytest.raises(NotFound):
+        past.receipt(later.id)
+    with pytest.raises(InvalidInput, match="known_at"):
+        mem.ledger.verify(known_at=mem.position() + 1)
+
+
+def test_a_receipt_survives_being_pasted_and_must_be_text(local):
+    receipt = local.ledger.receipt(local.remember("first").id)
+    pasted = "\n" + receipt.text.strip().replace("\n", "\r\n")
+    assert check_receipt(pasted, receipt.key) == check_receipt(receipt.text, [receipt.key])
+    for text, keys in (receipt.text.encode(), receipt.key), (receipt.text, None), (receipt.text, receipt.key.encode()):
+        with pytest.raises(InvalidInput, match="is text"):
+            check_receipt(text, keys)

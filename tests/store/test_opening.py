@@ -1,6 +1,7 @@
 """Format versions, foreign databases, and what is particular to PostgreSQL."""
 
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -8,7 +9,7 @@ import watchkeep
 from tests.support.stores import populate, raw
 from watchkeep import InvalidInput, NotFound, Unavailable
 from watchkeep.operations.indexes import INDEXES
-from watchkeep.store import log
+from watchkeep.store import log, schema
 from watchkeep.store.database import Table
 from watchkeep.store.index import Index
 from watchkeep.store.opening import open_store
@@ -44,6 +45,38 @@ def test_an_older_store_migrates_in_one_transaction_and_a_newer_one_is_refused(t
             old_process.remember("in the old format")
     with pytest.raises(InvalidInput, match="has format 2, but this release reads up to 1"):
         opened(target)
+
+
+def test_a_migration_changes_a_tables_columns_and_drops_a_retired_one(target, monkeypatch):
+    class Earlier(NextRelease):
+        tables = (*NextRelease.tables, Table("retired", "text TEXT", key="text"))
+
+    class Later(NextRelease):
+        tables = (Table("note_positions", "position INTEGER, text TEXT", key="position"),)
+
+        def apply(self, db, record):
+            db.insert("note_positions", (record.position, record.text()))
+
+    with opened(target) as memory:
+        memory.remember("kept")
+    for index, retired in (Earlier(), ()), (Later(), ("retired",)):
+        monkeypatch.setattr(log, "FORMAT", log.FORMAT + 1)
+        monkeypatch.setattr(schema, "RETIRED_TABLES", retired)
+        store = open_store(target, [*INDEXES, index], clock=None, key=None, create=False)
+        with closing(store), store.database.transaction("read") as db:
+            assert ("retired" in db.tables()) == (not retired)
+    with raw(target) as run:
+        assert run("SELECT text FROM note_positions") == [("kept",)]
+
+
+def test_a_rebuild_mends_a_store_that_lacks_a_derived_table(target):
+    with opened(target) as memory, raw(target) as run:
+        populate(memory)
+        run("DROP TABLE facts")
+    with opened(target) as memory:
+        assert memory.ledger.verify(deep=True).problems == ["the table facts is missing"]
+        memory.rebuild()
+        assert len(memory.graph.facts()) == 2
 
 
 def test_a_read_creates_no_store_and_a_foreign_database_is_left_alone(target):

@@ -21,7 +21,7 @@ commands = group()
 Out = Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="Write it to this file.")]
 
 
-@command(commands, does="manage", example="ledger verify --deep\nledger verify --against monday.checkpoint")
+@command(commands, does="read", example="ledger verify --deep\nledger verify --against monday.checkpoint")
 def verify(
     run: Run,
     deep: Annotated[bool, Option("--deep", help="Also rebuild every derived table and compare it.")] = False,
@@ -48,7 +48,7 @@ def _verdict(result: "Verification", deep: bool, against: Path | None) -> str:
     return "\n".join(lines)
 
 
-@command(commands, does="manage", example="ledger checkpoint > monday.checkpoint")
+@command(commands, does="read", example="ledger checkpoint > monday.checkpoint")
 def checkpoint(run: Run, out: Out = None) -> None:
     """Print a signed checkpoint, to keep where the store's admins cannot change it."""
     signed = run.memory.ledger.checkpoint()
@@ -57,7 +57,7 @@ def checkpoint(run: Run, out: Out = None) -> None:
     run.show(signed, f"Wrote a checkpoint of {plural(signed.size, 'record')} to {out}." if out else signed.text[:-1])
 
 
-@command(commands, does="manage", example="ledger receipt r7k2m9qx --out evidence.tlog-proof")
+@command(commands, does="read", example="ledger receipt r7k2m9qx --out evidence.tlog-proof")
 def receipt(run: Run, record: Annotated[str, Argument(help="A record's or a bundle's id.")], out: Out = None) -> None:
     """Write one file that proves a record offline: ID.tlog-proof, unless --out names another."""
     made = run.memory.ledger.receipt(record)

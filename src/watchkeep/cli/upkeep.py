@@ -14,13 +14,13 @@ from watchkeep.cli.run import Columns, Run
 from watchkeep.model.text import clip, plural
 
 if TYPE_CHECKING:
-    from watchkeep.operations.upkeep.history import Entry, Related, Why
+    from watchkeep.operations.upkeep.history import HistoryEntry, RelatedRecord, Why
     from watchkeep.operations.upkeep.status import StoreStatus
 
 commands = group()
 commands.add_typer(forgetting.commands)
 
-_ENTRY: "Columns[Entry]" = {
+_ENTRY: "Columns[HistoryEntry]" = {
     "id": lambda entry: entry.id,
     "recorded": lambda entry: entry.recorded_at,
     "kind": lambda entry: entry.kind,
@@ -49,7 +49,7 @@ def _show_why(run: Run, found: "Why") -> None:
     place = ":".join(str(step) for step in (entry.file, entry.line) if step)
     provenance = {"source": entry.source, "about": entry.about, "origin": entry.origin, "file": place}
     run.fields({title: read(entry) for title, read in _ENTRY.items()} | provenance)
-    columns: Columns[Related] = {**_ENTRY, "through": lambda step: step.through if step.hops > 1 else None}
+    columns: Columns[RelatedRecord] = {**_ENTRY, "through": lambda step: step.through if step.hops > 1 else None}
     for title, steps in ("It came from", found.sources), ("From it came", found.derived):
         run.say(f"\n{title}:" if steps else f"\n{title}: no other record.")
         run.table(steps, columns)

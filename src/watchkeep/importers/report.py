@@ -12,7 +12,7 @@ LISTED = 10_000
 """How many skips and differences a file's report lists. The counts are always whole."""
 
 
-class Counts(Model):
+class ImportCounts(Model):
     added: int = 0
     changed: int = 0
     ended: int = 0
@@ -20,37 +20,37 @@ class Counts(Model):
     skipped: int = 0
 
 
-class Skipped(Model):
+class ImportSkip(Model):
     file: str
     line: int | None
     reason: str
 
 
-class Difference(Model):
+class ImportDifference(Model):
     outcome: Outcome
     kind: str
     what: str
 
 
-class FileReport(Counts):
+class FileReport(ImportCounts):
     file: str
     format: str | None = None
     origin: str | None = None
     error: str | None = None
     """Why it failed. Nothing of a file that failed was written."""
-    kinds: dict[str, Counts] = {}
+    kinds: dict[str, ImportCounts] = {}
     """The counts for each of entities, facts, notes and so on."""
     held: dict[str, int] = {}
     """What the file held, in its format's own terms: rows, spans, events."""
-    skips: list[Skipped] = []
+    skips: list[ImportSkip] = []
     remarks: list[str] = []
-    differences: list[Difference] = []
+    differences: list[ImportDifference] = []
     """Listed for a dry run."""
     episodes: list[str] = []
     """The ids of the episodes that it opened or changed."""
 
 
-class ImportReport(Counts, Written):
+class ImportReport(ImportCounts, Written):
     dry_run: bool = False
     files: list[FileReport]
 
@@ -59,7 +59,7 @@ class ImportReport(Counts, Written):
         return [file for file in self.files if file.error]
 
     @property
-    def skips(self) -> list[Skipped]:
+    def skips(self) -> list[ImportSkip]:
         return [skip for file in self.files for skip in file.skips]
 
     @property
@@ -68,7 +68,7 @@ class ImportReport(Counts, Written):
 
 
 def total(files: list[FileReport], dry_run: bool, masked: list[str]) -> ImportReport:
-    sums = {outcome: sum(getattr(file, outcome) for file in files) for outcome in Counts.model_fields}
+    sums = {outcome: sum(getattr(file, outcome) for file in files) for outcome in ImportCounts.model_fields}
     return ImportReport(files=files, dry_run=dry_run, masked=masked, **sums)
 
 
@@ -83,21 +83,21 @@ class Tracker:
     lists_differences: bool = False
     counts: dict[str, Counter[str]] = field(default_factory=dict)
     held: Counter[str] = field(default_factory=Counter)
-    skips: list[Skipped] = field(default_factory=list)
+    skips: list[ImportSkip] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    differences: list[Difference] = field(default_factory=list)
+    differences: list[ImportDifference] = field(default_factory=list)
     episodes: dict[str, None] = field(default_factory=dict)
 
     def count(self, kind: str, outcome: Outcome, what: str = "", number: int = 1) -> None:
         if number:
             self.counts.setdefault(kind, Counter())[outcome] += number
         if number and self.lists_differences and what and outcome != "unchanged" and len(self.differences) < LISTED:
-            self.differences.append(Difference(outcome=outcome, kind=kind, what=what))
+            self.differences.append(ImportDifference(outcome=outcome, kind=kind, what=what))
 
     def skip(self, reason: str, line: int | None) -> None:
         self.count("", "skipped")
         if len(self.skips) < LISTED:
-            self.skips.append(Skipped(file=self.file, line=line, reason=_encodable(reason)))
+            self.skips.append(ImportSkip(file=self.file, line=line, reason=_encodable(reason)))
 
     def remark(self, text: str) -> None:
         if len(self.remarks) < 100 and (text := _encodable(text)) not in self.remarks:
@@ -109,7 +109,7 @@ class Tracker:
             format=self.format,
             origin=self.origin,
             error=self.error,
-            kinds={kind: Counts(**counts) for kind, counts in self.counts.items() if kind},
+            kinds={kind: ImportCounts(**counts) for kind, counts in self.counts.items() if kind},
             held={_encodable(name): count for name, count in self.held.items()},
             skips=self.skips,
             remarks=self.remarks,

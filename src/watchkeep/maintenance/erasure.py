@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 from watchkeep.graph.entities import describe
 from watchkeep.maintenance.provenance import descendants, versions
@@ -10,6 +11,7 @@ from watchkeep.maintenance.targets import is_entity
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.records import CORE, PLACE, Record, encode_json
 from watchkeep.store import log
+from watchkeep.store.database import Connection
 from watchkeep.store.drops import last_erasure
 from watchkeep.store.names import ERASED
 from watchkeep.store.refs import ABOUT, DERIVED, NEEDS
@@ -20,6 +22,7 @@ Part = tuple[int, str]
 """A record's position, and the name of one of its parts."""
 
 _SHORTEST_SOUGHT = 4
+_ESCAPED = re.compile(r'["\\\x00-\x1f]')
 # What the store itself did. Such a record can quote another, but says nothing of its own about it.
 _BOOKKEEPING = ["annotation", "bundle", "call", "custody", "delivery", "drop", "end", "hold", "sighting"]
 # A plain hash of a record's other parts, which would confirm a guess at any of them.
@@ -71,16 +74,17 @@ class ErasurePlan:
         names = {name for found in describe(view, same).values() for name in (found.name, *found.aliases)}
         about = self._db.column("SELECT position FROM refs WHERE target IN ? AND via = ?", same, ABOUT)
         self._take(self._all_parts([*same, *about]))
-        for entity_id in set(map(view.names.text, same)) - {ERASED}:
-            for record, part in self._mentions(entity_id):
+        ids = set(map(view.names.text, same)) - {ERASED}
+        holding = _holding(self._db, ids | names)
+        for entity_id in ids:
+            for record, part in self._mentions(entity_id, holding):
                 if record.kind != "name" or (record.text() == entity_id and record.data["space"] != "domain"):
                     self._take_copy(record, part)
                 else:
                     self._doubts[record.position] = "is a longer name that contains its id"
         for name in names:
-            self._doubts |= {
-                record.position: "mentions its name" for record, _ in self._mentions(name) if record.kind != "call"
-            }
+            mentions = (record for record, _ in self._mentions(name, holding) if record.kind != "call")
+            self._doubts |= {record.position: "mentions its name" for record in mentions}
         return about
 
     def _take_record(self, record: Record) -> list[int]:
@@ -93,8 +97,10 @@ class ErasurePlan:
         if record.kind == "bundle":
             self._take_task(record)
         relatives = self._relatives(positions)
-        for text in {(draft.text() or "").strip() for draft in drafts}:
-            for other, part in self._mentions(text):
+        texts = {(draft.text() or "").strip() for draft in drafts}
+        holding = _holding(self._db, texts)
+        for text in texts:
+            for other, part in self._mentions(text, holding):
                 if other.position in relatives:
                     self._take_copy(other, part)
                 elif other.kind != "call":
@@ -171,18 +177,18 @@ class ErasurePlan:
         same = versions(self._view, positions)
         return (same | descendants(self._db, same)).difference(positions)
 
-    def _mentions(self, text: str) -> Iterator[tuple[Record, str]]:
+    def _mentions(self, text: str, holding: Mapping[str, list[int]]) -> Iterator[tuple[Record, str]]:
         """Every kept part of the whole log in which this text stands, as it is or inside JSON."""
         if len(text) < _SHORTEST_SOUGHT:
             return
         self._sought.append(text)
         sql = "SELECT name, body FROM parts WHERE position = ? AND name != ? AND dropped IS NULL"
-        for spelling in {text, encode_json(text)[1:-1]}:
-            pattern = _as_a_whole(spelling)
-            for position in self._db.positions_holding(spelling.encode()):
-                for name, body in self._db.query(sql, position, CORE):
-                    if name not in self.parts.get(position, ()) and pattern.search(body.decode(errors="replace")):
-                        yield log.load(self._db, [position])[position], name
+        patterns = [_as_a_whole(spelling) for spelling in {text, encode_json(text)[1:-1]}]
+        for position in holding[text]:
+            for name, body in self._db.query(sql, position, CORE):
+                content = "" if name in self.parts.get(position, ()) else body.decode(errors="replace")
+                if any(pattern.search(content) for pattern in patterns):
+                    yield log.load(self._db, [position])[position], name
 
 
 def scrub(store: Store) -> None:
@@ -190,6 +196,21 @@ def scrub(store: Store) -> None:
     with store.database.transaction("read") as db:
         position = last_erasure(db)
     store.database.scrub(position)
+
+
+def _holding(db: Connection, texts: Iterable[str]) -> dict[str, list[int]]:
+    """For each text, the records that may hold it. Each search reads the whole log, so texts share one where they can.
+
+    A search is for a text's longest stretch that is spelt the same inside JSON, or for another's that lies within it.
+    """
+    stretches = {text: max(_ESCAPED.split(text), key=len) for text in texts if len(text) >= _SHORTEST_SOUGHT}
+    search = cache(lambda needle: db.positions_holding(needle.encode()))
+    shared = sorted({stretch for stretch in stretches.values() if len(stretch) >= _SHORTEST_SOUGHT}, key=len)
+    found = {}
+    for text, stretch in stretches.items():
+        needles = [needle for needle in shared if needle in stretch][:1] or [text, encode_json(text)[1:-1]]
+        found[text] = sorted({position for needle in needles for position in search(needle)})
+    return found
 
 
 def _prose(record: Record) -> Iterator[tuple[str, str]]:

@@ -26,3 +26,8 @@ def from_decimal(text: str, what: str) -> int:
     if not re.fullmatch(r"0|[1-9][0-9]{0,18}", text):
         raise BadProof(f"{what} is not a number")
     return int(text)
+
+
+def as_written(text: str) -> str:
+    """A note or a receipt without what mail, editors and shells do to a file's line ends."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").strip() + "\n"

@@ -12,6 +12,9 @@ from watchkeep.store.database import Connection, Database
 from watchkeep.store.index import Index
 from watchkeep.store.keys import KeyFile, origin_of
 
+RETIRED_TABLES: tuple[str, ...] = ()
+"""The derived tables that only earlier formats have. One that was left behind would keep text from an erasure."""
+
 
 def identify(database: Database, indexes: Sequence[Index]) -> str | None:
     """The identity of the store in this database, which is migrated if it is older. None if there are no tables."""
@@ -25,8 +28,8 @@ def identify(database: Database, indexes: Sequence[Index]) -> str | None:
         with database.transaction("write") as db:
             if _is_outdated(db, database.name):
                 # The log never changes shape, so what a new format needs can always be derived from it.
-                for table in derived.derived_tables(indexes):
-                    db.query(f"DROP TABLE IF EXISTS {table.name}")
+                for name in (*RETIRED_TABLES, *(table.name for table in derived.derived_tables(indexes))):
+                    db.query(f"DROP TABLE IF EXISTS {name}")
                 derived.rebuild(db, indexes)
                 db.query("UPDATE head SET format = ?", log.FORMAT)
     return identity

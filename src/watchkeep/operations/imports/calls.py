@@ -48,11 +48,11 @@ def _importables(given: object) -> object:
     return [check_path(one) if isinstance(one, str | os.PathLike) else one for one in several]
 
 
-class Rules(ImportRules, Answer):
+class CurrentImportRules(ImportRules, Answer):
     pass
 
 
-class SavedRules(ImportRules, Written):
+class SavedImportRules(ImportRules, Written):
     pass
 
 
@@ -121,9 +121,9 @@ def run_import(
 
 
 @read(OPERATORS)
-def get_rules(view: View) -> Rules:
+def get_rules(view: View) -> CurrentImportRules:
     """The rules that give imported entities a domain and a criticality, and alerts and series an entity."""
-    return Rules(**dict(RULES.get(view) or ImportRules()))
+    return CurrentImportRules(**dict(RULES.get(view) or ImportRules()))
 
 
 @write(ADMINS)
@@ -132,11 +132,11 @@ def set_rules(
     *,
     entities: Sequence[EntityRule | Mapping[str, Any]] = (),
     labels: Sequence[LabelRule | Mapping[str, Any]] = (),
-) -> SavedRules:
+) -> SavedImportRules:
     """Replace the rules. They apply to later imports, and never move an entity that is already defined."""
     rules = shaped(ImportRules, {"entities": entities, "labels": labels})
     RULES.put(tx, rules)
-    return SavedRules(**dict(rules))
+    return SavedImportRules(**dict(rules))
 
 
 @listing()

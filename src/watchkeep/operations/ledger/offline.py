@@ -1,6 +1,6 @@
 """Checking a receipt, with no store and no network."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from watchkeep.model.records import CORE, DropCause, Record
 from watchkeep.model.results import Model
 from watchkeep.model.time import moment
 from watchkeep.proof import receipts
-from watchkeep.proof.encoding import BadProof
+from watchkeep.proof.encoding import BadProof, as_written
 from watchkeep.proof.notes import PublicKey
 from watchkeep.proof.receipts import Proved
 
@@ -44,14 +44,18 @@ class CheckedReceipt(Model):
 
 def check_receipt(receipt: str, keys: str | Sequence[str]) -> CheckedReceipt:
     """What a receipt proves to one who trusts these public keys. Raises `Corrupt` if any of it fails."""
+    if not (
+        isinstance(receipt, str) and isinstance(keys, Collection) and all(isinstance(k, str) for k in listed(keys))
+    ):
+        raise InvalidInput("a receipt is text, and so is each key")
     try:
         trusted = [PublicKey.parse(key) for key in listed(keys)]
     except BadProof as error:
         raise InvalidInput(f"{error}; `watchkeep ledger keys` prints a store's") from None
-    if not receipt.startswith(receipts.FIRST_LINE):
+    if not (receipt := as_written(receipt)).startswith(receipts.FIRST_LINE):
         raise InvalidInput("not a receipt, as `watchkeep ledger receipt` writes one")
     try:
-        checked = receipts.check_receipt(receipt.replace("\r\n", "\n"), trusted)
+        checked = receipts.check_receipt(receipt, trusted)
         context = _Context([checked.record, *checked.related])
         others = [proved for proved in checked.related if proved.header.kind not in ("name", "drop")]
         return CheckedReceipt(

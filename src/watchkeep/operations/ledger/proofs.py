@@ -1,23 +1,23 @@
 """`memory.ledger`: checkpoints, receipts, keys and verification."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Concatenate, NamedTuple
 
-from pydantic import StringConstraints
+from pydantic import BaseModel, StringConstraints
 
 from watchkeep.maintenance.provenance import open_to
-from watchkeep.model.errors import InvalidInput, NotFound, Unavailable
-from watchkeep.model.inputs import Name, Text
+from watchkeep.model.errors import Corrupt, InvalidInput, NotFound, Unavailable
+from watchkeep.model.inputs import KnownAt, Name, Text, When
 from watchkeep.model.principals import ADMINS, EVERYONE, OPERATORS
 from watchkeep.model.results import Answer, Model, Written
-from watchkeep.model.time import micros, moment
-from watchkeep.operations.base import Calls, listing, stamped, task
-from watchkeep.proof.checkpoints import TreeHead
-from watchkeep.proof.encoding import BadProof, to_base64
+from watchkeep.model.time import micros, micros_or, moment
+from watchkeep.operations.base import A, Calls, Operation, P, Read, listing, stamped, task
+from watchkeep.proof.checkpoints import TreeHead, sign_checkpoint
+from watchkeep.proof.encoding import BadProof, as_written, to_base64
 from watchkeep.proof.notes import split_note
-from watchkeep.store import signing
+from watchkeep.store import signing, tree
 from watchkeep.store.keys import logged_keys, origin_of, public_keys
 from watchkeep.store.receipts import receipt_for
 from watchkeep.store.session import Session
@@ -67,9 +67,31 @@ class Rotation(Written):
     retired: str
 
 
-@task(OPERATORS)
+class _Asked(NamedTuple):
+    session: Session
+    at: When | None
+    known_at: KnownAt | None
+
+    def read(self) -> AbstractContextManager[View]:
+        return self.session.read(self.at, self.known_at)
+
+
+class _Proof(Operation[P, A]):
+    """A read that opens its own transactions, since it first signs, or must work on a store that is damaged."""
+
+    options = Read.options
+
+    def __init__(self, function: Callable[Concatenate[_Asked, P], A]) -> None:
+        super().__init__(function, OPERATORS)
+
+    def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:
+        answer: BaseModel = self.function(_Asked(session, **options), **arguments)
+        return answer
+
+
+@_Proof
 def verify(
-    session: Session,
+    asked: _Asked,
     *,
     deep: bool = False,
     against: Annotated[str, StringConstraints(max_length=1_000_000)] | None = None,
@@ -77,42 +99,62 @@ def verify(
     """Check every record against its header, the tree and the latest checkpoint.
 
     `deep` also rebuilds every derived table and compares it row by row. `against` is the text of a checkpoint that was
-    kept elsewhere: today's log must extend it.
+    kept elsewhere: today's log must extend it. Damage has no date, so the whole store is checked whatever the clocks.
     """
-    store = session.store
+    store = asked.session.store
     if deep:
-        session.require_every_domain("a deep verification")
+        asked.session.require_every_domain("a deep verification")
     if against is not None:
-        _head_of(against := against.replace("\r\n", "\n").strip() + "\n")
+        _head_of(against := as_written(against))
+    known = None
+    if asked.known_at is not None:
+        with asked.read() as view:
+            known = view.at, view.position
     with store.database.transaction("read") as db:
         verifier = Verifier(db, store.indexes)
         problems = verifier.problems(deep=deep, against=against)
+    at, position = known or (micros_or(asked.at, max(micros(store.clock()), verifier.log.recorded_at)), None)
     return Verification(
         ok=not problems,
         problems=problems,
-        signed=verifier.signed,
-        at=moment(max(micros(store.clock()), verifier.log.recorded_at)),
-        position=verifier.log.size,
+        signed=verifier.signed if position is None else min(verifier.signed, position),
+        at=moment(at),
+        position=verifier.log.size if position is None else position,
         degraded=verifier.unchecked,
         **verifier.log.dropped,
     )
 
 
-@task(OPERATORS)
-def checkpoint(session: Session) -> Checkpoint:
-    """Sign the log as it stands. Without the private key this is the latest stored checkpoint, and `degraded`."""
-    note, degraded = signing.latest(session.store)
-    head = _head_of(note)
-    with session.read() as view:
+@_Proof
+def checkpoint(asked: _Asked) -> Checkpoint:
+    """Sign the log up to `known_at`. Without the private key this is the latest stored checkpoint, and `degraded`."""
+    note, degraded = signing.latest(asked.session.store)
+    with asked.read() as view:
+        head = _head_of(note := _cut_back(view, note))
         signed = Checkpoint(text=note, origin=head.origin, size=head.size, root=to_base64(head.root), degraded=degraded)
         return stamped(view, signed)
 
 
-@task(OPERATORS)
-def receipt(session: Session, record: Name) -> Receipt:
+def _cut_back(view: View, note: str) -> str:
+    """A checkpoint that ends where the view does, if this one goes further."""
+    latest = _head_of(note)
+    if latest.size <= view.position:
+        return note
+    earlier = TreeHead(latest.origin, view.position, tree.root_at(view.db, view.position))
+    if not tree.extends(view.db, earlier, latest.size, latest.root):
+        raise Corrupt("the log's tree is damaged; run `watchkeep ledger verify`")
+    try:
+        return sign_checkpoint(view.store.key_file.find(public_keys(view.db)[-1]), earlier.size, earlier.root)
+    except Unavailable as error:
+        view.degrade(f"this is the stored checkpoint, which goes on to position {latest.size}: {error}")
+        return note
+
+
+@_Proof
+def receipt(asked: _Asked, record: Name) -> Receipt:
     """One self-contained file that proves what a record or bundle said, and when it was recorded."""
-    note, degraded = signing.latest(session.store)
-    with session.read() as view:
+    note, degraded = signing.latest(asked.session.store)
+    with asked.read() as view:
         found = view.record(record)
         if not open_to(view, found):
             raise NotFound(f"there is no record {record!r}")

@@ -22,7 +22,7 @@ from watchkeep.store.opening import open_database
 from watchkeep.store.session import Session
 
 
-class Snapshot(Model):
+class LogSnapshot(Model):
     """A log as it was copied, exported or rebuilt from."""
 
     origin: str
@@ -31,7 +31,7 @@ class Snapshot(Model):
 
 
 @task(ADMINS, local=True)
-def rebuild(session: Session, *, progress: Progress | None = None) -> Snapshot:
+def rebuild(session: Session, *, progress: Progress | None = None) -> LogSnapshot:
     """Make every derived table afresh from the log, in one transaction. Vectors are embedded again afterwards.
 
     `progress` is called now and then with the records done and their total.
@@ -45,7 +45,7 @@ def rebuild(session: Session, *, progress: Progress | None = None) -> Snapshot:
 
 
 @task(ADMINS, local=True)
-def copy(session: Session, target: str | Path, *, progress: Progress | None = None) -> Snapshot:
+def copy(session: Session, target: str | Path, *, progress: Progress | None = None) -> LogSnapshot:
     """Copy a live store to a new SQLite file or PostgreSQL schema, with the same ids and root. The key stays behind."""
     store = _whole(session, "a copy").store
     check_path(target)
@@ -55,7 +55,7 @@ def copy(session: Session, target: str | Path, *, progress: Progress | None = No
 
 
 @task(ADMINS, local=True)
-def export(session: Session, path: str | Path, *, progress: Progress | None = None) -> Snapshot:
+def export(session: Session, path: str | Path, *, progress: Progress | None = None) -> LogSnapshot:
     """Write the whole log to a new file of JSON Lines, which `import_file` restores into a new store."""
     store, path = _whole(session, "an export").store, check_path(path).expanduser()
     if path.exists():
@@ -71,8 +71,8 @@ def _whole(session: Session, work: str) -> Session:
     return session
 
 
-def _snapshot(manifest: Manifest) -> Snapshot:
-    return Snapshot(origin=origin_of(manifest.identity), size=manifest.size, root=to_base64(manifest.root))
+def _snapshot(manifest: Manifest) -> LogSnapshot:
+    return LogSnapshot(origin=origin_of(manifest.identity), size=manifest.size, root=to_base64(manifest.root))
 
 
 class UpkeepCalls(Calls):

@@ -23,13 +23,13 @@ from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 
 
-class Erased(Model):
+class ErasedRecord(Model):
     id: str
     kind: str
     parts: list[str]
 
 
-class Kept(Model):
+class KeptRecord(Model):
     id: str
     kind: str
     why: str
@@ -38,8 +38,8 @@ class Kept(Model):
 class Erasure(Written):
     id: str | None
     """The drop that records it. None after a dry run, or when nothing was left to erase."""
-    erased: list[Erased]
-    kept: list[Kept]
+    erased: list[ErasedRecord]
+    kept: list[KeptRecord]
     """Records that stay but may say the same in other words. Read them, and erase those that do."""
     degraded: list[str] = []
 
@@ -107,8 +107,12 @@ def _describe(view: View, plan: ErasurePlan) -> Erasure:
     going = (record for record in view.stream(sorted(plan.parts)) if record.kind != "call")
     return Erasure(
         id=None,
-        erased=[Erased(id=record.id, kind=record.kind, parts=sorted(plan.parts[record.position])) for record in going],
-        kept=[Kept(id=record.id, kind=record.kind, why=kept[record.position]) for record in view.stream(list(kept))],
+        erased=[
+            ErasedRecord(id=record.id, kind=record.kind, parts=sorted(plan.parts[record.position])) for record in going
+        ],
+        kept=[
+            KeptRecord(id=record.id, kind=record.kind, why=kept[record.position]) for record in view.stream(list(kept))
+        ],
     )
 
 

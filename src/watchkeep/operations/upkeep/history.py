@@ -18,7 +18,7 @@ from watchkeep.operations.base import listing, read
 from watchkeep.store.view import View
 
 
-class Entry(Model):
+class HistoryEntry(Model):
     """A record of any kind, in brief."""
 
     id: str
@@ -35,22 +35,22 @@ class Entry(Model):
     line: int | None
 
 
-class Related(Entry):
+class RelatedRecord(HistoryEntry):
     hops: int
     through: str
     """The record one hop nearer to the one asked about."""
 
 
 class Why(Answer):
-    record: Entry
-    sources: list[Related]
+    record: HistoryEntry
+    sources: list[RelatedRecord]
     """What it came from, nearest first."""
-    derived: list[Related]
+    derived: list[RelatedRecord]
     """What came from it, nearest first."""
 
 
 @listing()
-def history(view: View, target: Name) -> Iterator[Entry]:
+def history(view: View, target: Name) -> Iterator[HistoryEntry]:
     """Every version of a record, or every record about an entity, with the verdicts, ends and drops, in log order."""
     found = _open_target(view, target)
     records = (
@@ -65,9 +65,9 @@ def why(view: View, record: Name) -> Why:
     view.record(record)
     found = _open_target(view, record)
 
-    def related(forward: bool) -> list[Related]:
+    def related(forward: bool) -> list[RelatedRecord]:
         return [
-            Related(**dict(_entry(view, step.record)), hops=step.hops, through=record_id(step.through))
+            RelatedRecord(**dict(_entry(view, step.record)), hops=step.hops, through=record_id(step.through))
             for step in provenance.trace(view, found, forward=forward)
         ]
 
@@ -80,11 +80,11 @@ def _open_target(view: View, target: str) -> Record:
     return found
 
 
-def _entry(view: View, record: Record) -> Entry:
+def _entry(view: View, record: Record) -> HistoryEntry:
     standing, place = view.standing(record), record.json(PLACE, {})
     gone = None if record.parts else next(iter(record.dropped.values()), None)
     judged = standing.verdict if standing.verdict in ("retracted", "replaced") else standing.status(record.confirmed)
-    return Entry(
+    return HistoryEntry(
         id=record.id,
         kind=record.kind,
         position=record.position,

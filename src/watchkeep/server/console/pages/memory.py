@@ -4,7 +4,7 @@ from starlette.responses import RedirectResponse, Response
 
 from watchkeep.model.errors import InvalidInput, NotFound
 from watchkeep.model.text import plural
-from watchkeep.operations.upkeep.history import Entry
+from watchkeep.operations.upkeep.history import HistoryEntry
 from watchkeep.server.console.visit import PAGE_SIZE, Context, Done, Page, Visit, separated
 
 _DEEPEST_HIT = 900
@@ -77,7 +77,9 @@ def show_record(visit: Visit) -> Context:
     }
 
 
-def _told_earlier_versions(visit: Visit, record: Entry, history: list[Entry]) -> list[tuple[Entry, object]]:
+def _told_earlier_versions(
+    visit: Visit, record: HistoryEntry, history: list[HistoryEntry]
+) -> list[tuple[HistoryEntry, object]]:
     """After a correction, those who matter are the ones who were told the old words."""
     if not visit.may("ledger.told"):
         return []
