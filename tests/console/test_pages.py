@@ -6,6 +6,7 @@ import pytest
 import watchkeep
 from tests.support import server
 from tests.support.console import LISTS, Visitor, compose_file, populate
+from watchkeep.server.console.pages import diagnose
 
 
 def test_every_page_of_an_empty_store(ada):
@@ -229,3 +230,12 @@ def test_an_upload_is_rehearsed_and_then_applied_once_by_its_owner(site, ada, vi
     assert [entity.id for entity in site.admin.graph.entities()] == ["service:web"]
     assert "upload the file again" in ada.submit(page, "apply").text("[role=alert]")
     assert "junk.bin" in ada.submit(page, "rehearse", files={"file": ("junk.bin", b"\0\1\2")}).text("[role=alert]")
+
+
+def test_a_long_history_is_replayed_only_when_asked(world, ada, monkeypatch):
+    assert ada.open("/diagnose/backtest").html.select(".chart")
+    monkeypatch.setattr(diagnose, "_REPLAYED_UNASKED", 3)
+    waiting = ada.open("/diagnose/backtest")
+    assert not waiting.html.select(".chart") and "Live diagnoses" in waiting.text()
+    assert ada.open("/diagnose/backtest?replay=yes&since=").html.select(".chart")
+    assert "Nothing to replay" in ada.open("/diagnose/backtest?replay=yes&since=2999-01-01").text()

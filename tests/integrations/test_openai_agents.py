@@ -4,6 +4,7 @@ import pytest
 from agents import Agent, RunConfig, RunHooks, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
 
+from watchkeep import InvalidInput
 from watchkeep.integrations.openai_agents import run_with_memory
 
 
@@ -52,3 +53,19 @@ def test_an_exception_closes_the_mission_as_failed(mem):
     with pytest.raises(TimeoutError):
         run(mem, TimeoutError("the model is down"))
     assert [mission.outcome for mission in mem.ledger.missions()] == ["failed"]
+
+
+def test_a_tool_that_times_out_has_failed_and_the_task_is_the_users_words(local):
+    @function_tool(timeout=0.01)
+    async def wait() -> None:
+        """Never answer."""
+        await asyncio.Event().wait()
+
+    model = ScriptedModel([[function_call("wait", {}, call_id="1")], [assistant_message("Gave up")]])
+    agent, config = Agent(name="bot", model=model, tools=[wait]), RunConfig(tracing_disabled=True)
+    asked = {"role": "user", "content": [{"type": "input_text", "text": "Mend the load"}]}
+    asyncio.run(run_with_memory(local, agent, [asked, {"role": "assistant", "content": "On it"}], run_config=config))
+    episode = local.episodes.get(local.ledger.missions()[0].id).episode
+    assert ("Mend the load" in episode.summary, [attempt.result for attempt in episode.attempts]) == (True, ["failed"])
+    with pytest.raises(InvalidInput, match="task="):
+        asyncio.run(run_with_memory(local, agent, [], run_config=config))

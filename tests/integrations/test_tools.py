@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from watchkeep import InvalidInput
 from watchkeep.model.text import count_tokens
 
 
@@ -113,3 +114,14 @@ def test_an_id_may_come_back_in_the_brackets_that_it_was_given_in(mem):
     }
     results = [mem.tools.call(name, arguments) for name, arguments in calls.items()]
     assert [result.text for result in results if result.error] == []
+
+
+def test_the_same_decision_for_another_reason_is_kept(mem, call):
+    for why in ("it passes", "the vendor is on it"):
+        call("decide", text="wait", why=why)
+    assert {decision.why for decision in mem.decisions()} == {"it passes", "the vendor is on it"}
+
+
+def test_a_caller_cannot_choose_the_way_that_is_recorded(mem):
+    with pytest.raises(InvalidInput, match="way"):
+        mem.tools.call("recall", {"query": "export"}, way="mcp")

@@ -1,5 +1,6 @@
 """`watchkeep demo`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,6 @@ def demo(
     tour = give_tour(run, file, replace=replace)
     run.show(
         tour,
-        f"\nThe store is yours to explore:\n  export WATCHKEEP_DB={tour.store}\n"
+        f"\nThe store is yours to explore:\n  export WATCHKEEP_DB={shlex.quote(tour.store)}\n"
         "  watchkeep watch notices\n  watchkeep review\n  watchkeep ui",
     )

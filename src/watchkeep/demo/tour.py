@@ -26,8 +26,10 @@ def give_tour(out: Run, file: Path, *, replace: bool) -> Tour:
         _remove_earlier_demo(file, replace)
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     clock = Clock(today - timedelta(weeks=7))
+    # Named, so that the demo's key is never added to the file in WATCHKEEP_KEY.
+    key = file.with_name(file.name + ".key")
     with (
-        memory.open(file, embedder=out.chosen_embedder, clock=clock) as store,
+        memory.open(file, embedder=out.chosen_embedder, clock=clock, key=key) as store,
         redirect_stdout(io.StringIO()) if out.json else nullcontext(),
     ):
         stage = Stage(store, out, clock, today)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
@@ -25,6 +26,7 @@ from langgraph.store.base import (
 from watchkeep.memory import Memory, as_agent
 from watchkeep.model import limits
 from watchkeep.model.text import clip
+from watchkeep.operations.tools import call_by
 from watchkeep.recall import items
 
 
@@ -63,7 +65,7 @@ class WatchkeepStore(BaseStore):
             )
             return [SearchItem(**_fields(item), score=item.score) for item in self._refreshed(op, matches.items)]
         if isinstance(op, ListNamespacesOp):
-            every = [tuple(place.namespace) for place in self._items.namespaces()]
+            every = [tuple(place.namespace) for place in self._items.namespaces(_fixed_prefix(op))]
             fitting = {path[: op.max_depth] for path in every if all(_fits(path, c) for c in op.match_conditions or ())}
             return sorted(fitting)[op.offset : op.offset + op.limit]
         return None
@@ -80,7 +82,7 @@ def memory_tools(memory: Memory, *, name: str | None = None) -> list[BaseTool]:
     tools = as_agent(memory, "langgraph", name).tools
 
     def call(tool: str, /, **arguments: Any) -> str:
-        result = tools.call(tool, arguments, way="langgraph")
+        result = call_by("langgraph", tools, tool, arguments)
         if result.error:
             raise ToolException(result.text)
         return result.text
@@ -102,7 +104,7 @@ def _fields(item: items.Item) -> dict[str, Any]:
 
 
 def _searchable(op: PutOp) -> str | None:
-    if op.value is None or op.index is False:
+    if op.value is None or op.index in (False, []):
         return None
     texts = [text for path in op.index for text in get_text_at_path(op.value, path)] if op.index else _leaves(op.value)
     return clip("\n".join(texts).strip(), limits.TEXT_BYTES // 4) or None
@@ -114,6 +116,12 @@ def _leaves(value: Any) -> Iterator[str]:
             yield from _leaves(inner)
     elif value is not None:
         yield str(value)
+
+
+def _fixed_prefix(op: ListNamespacesOp) -> list[str]:
+    """What every match starts with, so that the rest of the store is neither read nor recorded as told."""
+    prefixes = [condition.path for condition in op.match_conditions or () if condition.match_type == "prefix"]
+    return list(takewhile(lambda label: label != "*", prefixes[0])) if prefixes else []
 
 
 def _fits(namespace: Sequence[str], condition: MatchCondition) -> bool:

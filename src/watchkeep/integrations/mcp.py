@@ -13,7 +13,7 @@ from mcp.server.stdio import stdio_server
 from watchkeep.memory import Memory
 from watchkeep.model.errors import WatchkeepError
 from watchkeep.operations.base import Read
-from watchkeep.operations.tools import TOOLS, ToolResult
+from watchkeep.operations.tools import TOOLS, ToolResult, call_by
 from watchkeep.operations.tools.schemas import schema_of
 
 Context = ServerRequestContext[Any, Any]
@@ -33,7 +33,7 @@ def mcp_server(memory_for: Callable[[Context], Memory]) -> Server[Any]:
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         def run() -> ToolResult:
             try:
-                return memory_for(context).tools.call(call.name, call.arguments or {}, way="mcp")
+                return call_by("mcp", memory_for(context).tools, call.name, call.arguments or {})
             except WatchkeepError as error:
                 return ToolResult.of_error(error)
 
@@ -61,8 +61,10 @@ def serve_stdio(memory: Memory) -> None:
 
 def _described(name: str) -> types.Tool:
     schema = schema_of(TOOLS[name])
-    reads = isinstance(TOOLS[name], Read)
-    hints = types.ToolAnnotations(read_only_hint=True) if reads else types.ToolAnnotations(destructive_hint=False)
+    # Left out, the last two mean that a tool may destroy data and reach the outside world.
+    hints = types.ToolAnnotations(
+        read_only_hint=isinstance(TOOLS[name], Read), destructive_hint=False, open_world_hint=False
+    )
     return types.Tool(
         name=name, description=schema["description"], input_schema=schema["parameters"], annotations=hints
     )

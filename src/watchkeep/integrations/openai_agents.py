@@ -1,26 +1,28 @@
 """One wrapper around a run of the OpenAI Agents SDK."""
 
 import inspect
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from agents import Agent, RunConfig, RunHooks, Runner, RunResult, TResponseInputItem
+from agents import Agent, RunConfig, RunHooks, Runner, RunResult, RunState, TResponseInputItem
 from agents.run import CallModelData, ModelInputData
 
 from watchkeep.memory import Memory
+from watchkeep.model.errors import InvalidInput
 from watchkeep.model.inputs import listed
 from watchkeep.model.text import clip
 
-# The SDK turns a tool's exception into a result that starts so.
-_TOOL_FAILED = "An error occurred while running the tool"
+# The SDK turns a tool's exception or timeout into a result that starts so.
+_TOOL_FAILED = re.compile(r"An error occurred while running the tool|Tool '[^']*' timed out after ")
 _CHARACTERS = 2_000
 
 
 async def run_with_memory(
     memory: Memory,
     agent: Agent[Any],
-    input: str | list[TResponseInputItem],
+    input: str | list[TResponseInputItem] | RunState[Any],
     *,
     task: str | None = None,
     about: str | Sequence[str] = (),
@@ -30,9 +32,9 @@ async def run_with_memory(
 ) -> RunResult:
     """`Runner.run` as a mission: the model gets a bundle, tool calls become attempts, and the result is written back.
 
-    `task` defaults to the input, or its last message. `memory` must be an operator's handle, as it dispatches.
+    `task` defaults to the user's last message. `memory` must be an operator's handle, as it dispatches.
     """
-    task = clip(task or (input if isinstance(input, str) else str(input[-1].get("content"))), _CHARACTERS)
+    task = clip(task or _last_request(input), _CHARACTERS)
     anchors = [*listed(about), *await _known_tools(memory, agent)]
     async with memory.aio.mission(agent.name, task, about=anchors, domains=domains, budget=budget) as mission:
         bot = await memory.aio.acting_as(agent.name, role="agent")
@@ -42,6 +44,17 @@ async def run_with_memory(
         summary = clip(str(result.final_output or "").strip(), _CHARACTERS) or "Finished with no output."
         await mission.write_back(summary, outcome="unknown" if result.interruptions else "succeeded")
     return result
+
+
+def _last_request(input: object) -> str:
+    """A message's content is text, or a list of parts such as text and images."""
+    messages = input if isinstance(input, list) else [{"role": "user", "content": input}]
+    content = next((item["content"] for item in reversed(messages) if item.get("role") == "user"), None)
+    if isinstance(content, list):
+        content = " ".join(part["text"] for part in content if part.get("type") == "input_text")
+    if not (isinstance(content, str) and content.strip()):
+        raise InvalidInput("the input has no text from the user, so say what the run is for with task=")
+    return content
 
 
 async def _known_tools(memory: Memory, agent: Agent[Any]) -> list[str]:
@@ -64,7 +77,7 @@ def _recording(bot: Any, mission: str, own: RunHooks[Any] | None) -> RunHooks[An
     own = own or RunHooks()
 
     async def on_tool_end(context: Any, agent: Agent[Any], tool: Any, result: object) -> None:
-        failed = str(result).startswith(_TOOL_FAILED)
+        failed = _TOOL_FAILED.match(str(result))
         action = clip(f"{tool.name} {getattr(context, 'tool_arguments', '')}", _CHARACTERS)
         await bot.episodes.attempt(mission, action, "failed" if failed else "worked")
         if failed:

@@ -16,6 +16,7 @@ from watchkeep.model.principals import READERS
 from watchkeep.model.results import Model
 from watchkeep.model.text import clip
 from watchkeep.operations.base import Calls, Operation, Read, task
+from watchkeep.operations.local import LocalTransport
 from watchkeep.operations.tools import asking, telling
 from watchkeep.operations.tools.schemas import schema_of
 from watchkeep.store.session import Session
@@ -38,16 +39,29 @@ class ToolResult(Model):
 
 
 @task(READERS)
-def call(session: Session, name: Name, arguments: Mapping[str, Any] | str = "{}", *, way: Way = "tools") -> ToolResult:
+def call(session: Session, name: Name, arguments: Mapping[str, Any] | str = "{}") -> ToolResult:
     """Run a tool that a model chose, with its arguments as a mapping or as JSON text.
 
     The caller acts as an agent, so what it writes is observed and what it is told is recorded as a delivery.
     """
+    return _as_agent(session, "tools", name, arguments)
+
+
+def call_by(way: Way, tools: "Tools", name: str, arguments: Mapping[str, Any]) -> ToolResult:
+    """`tools.call` for a face. A server cannot tell what its client is, so it always records "tools"."""
+    transport = tools._transport
+    if not isinstance(transport, LocalTransport):
+        return tools.call(name, arguments)
+    call.permit(transport.session.principal)
+    return _as_agent(transport.session, way, name, arguments)
+
+
+def _as_agent(session: Session, way: Way, name: str, arguments: Mapping[str, Any] | str) -> ToolResult:
     caller = session.principal
     session = replace(session, principal=caller.narrowed(caller.name, "agent", None))
     try:
         if name not in TOOLS:
-            raise InvalidInput(f"there is no tool {name!r}; the tools are {', '.join(TOOLS)}")
+            raise InvalidInput(f"there is no tool {name!r:.80}; the tools are {', '.join(TOOLS)}")
         return _run(session, TOOLS[name], _given(arguments), way)
     except WatchkeepError as error:
         return ToolResult.of_error(error)

@@ -69,9 +69,9 @@ def state_fact(
 @write()
 def decide(tx: Writer, text: Text, why: Text, about: About = (), exception_to: Text | None = None) -> Done:
     """Record a decision that you took and why, and any rule that it departs from."""
-    made = _just_written(tx, "decision", text, mention_all(tx, about)) or context.decide.function(
-        tx, text, about=about, why=why, exception_to=exception_to
-    )
+    made = _just_written(
+        tx, "decision", mention_all(tx, about), text=text, why=why, exception_to=exception_to
+    ) or context.decide.function(tx, text, about=about, why=why, exception_to=exception_to)
     return Done(text=f"Recorded as [{made.id}].")
 
 
@@ -80,7 +80,7 @@ def open_episode(
     tx: Writer, summary: Text, about: About = (), signals: ToolSignals = None, severity: Name | None = None
 ) -> Done:
     """Open an incident when you start work on a failure. Gives the id for record_attempt and close_episode."""
-    earlier = _just_written(tx, "episode", summary, mention_all(tx, about))
+    earlier = _just_written(tx, "episode", mention_all(tx, about), text=summary)
     still_open = earlier and any(thread.closing is None for thread in load_threads(tx, [earlier.position]).values())
     opened = (
         earlier
@@ -126,13 +126,16 @@ def dispute(tx: Writer, record: Annotated[Cited, Field(description="The id in br
     return Done(text=f"Disputed [{target.id}].")
 
 
-def _just_written(tx: Writer, kind: str, text: str, about: list[int]) -> Record | None:
-    """The caller's own record with this text from a moment ago."""
-    wanted = (tx.reader.name, tx.mask(text))
+def _just_written(tx: Writer, kind: str, about: list[int], **parts: str | None) -> Record | None:
+    """The caller's own record with these words from a moment ago."""
+    wanted = [tx.reader.name, *(tx.mask(text) for text in parts.values())]
     for record in islice(tx.scan([kind], newest_first=True), _RECORDS_SEARCHED):
         if record.recorded_at < tx.at - _RETRIES_WITHIN:
             break
-        if (tx.names.text(record.author), record.text()) == wanted and about in ([], list(record.about)):
+        if [tx.names.text(record.author), *map(record.text, parts)] == wanted and set(about) in (
+            set(),
+            set(record.about),
+        ):
             return record
     return None
 

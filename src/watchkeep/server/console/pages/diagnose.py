@@ -14,6 +14,7 @@ from watchkeep.server.console.visit import Context, Done, Page, Visit, separated
 
 _ASKED = ("symptom", "about", "signals")
 _LONGEST_URL = 4000
+_REPLAYED_UNASKED = 25
 
 
 def show_diagnosis(visit: Visit) -> Context:
@@ -39,11 +40,14 @@ def show_diagnosis(visit: Visit) -> Context:
 
 
 def show_backtest(visit: Visit) -> Context:
-    backtest = visit.memory.backtest()
+    """Each incident is diagnosed against all before it, so a long history is replayed only when that is asked for."""
+    memory = visit.memory
+    short = not memory.episodes.find(kind="incident", limit=_REPLAYED_UNASKED).cursor
+    backtest = memory.backtest(since=visit.query("since")) if short or visit.query("replay") else None
     return {
         "backtest": backtest,
-        "chart": accuracy_chart(backtest.stages),
-        "accuracy": visit.memory.diagnoses.accuracy(),
+        "chart": backtest and accuracy_chart(backtest.stages),
+        "accuracy": memory.diagnoses.accuracy(),
     }
 
 

@@ -31,7 +31,7 @@ def _entries(visit: Visit, records: list[str]) -> Context:
 
 def download_receipt(visit: Visit) -> Response:
     receipt = visit.live.ledger.receipt(visit.path("id"))
-    disposition = f'attachment; filename="{receipt.id}.receipt"'
+    disposition = f'attachment; filename="{receipt.id}.tlog-proof"'
     return PlainTextResponse(receipt.text, headers={"Content-Disposition": disposition})
 
 
