@@ -5,7 +5,7 @@ from collections.abc import Collection
 from watchkeep.diagnosis.assessment import Assessment, assess, recollect
 from watchkeep.diagnosis.cases import Live
 from watchkeep.diagnosis.critic import Contender
-from watchkeep.diagnosis.history import History, history
+from watchkeep.diagnosis.history import History
 from watchkeep.diagnosis.questions import Question, entity_numbers
 from watchkeep.diagnosis.ranking import HALF_LIFE, Ranking
 from watchkeep.diagnosis.reasons import Reasons
@@ -26,7 +26,7 @@ SUMMARY_CHARACTERS = 300
 
 
 def diagnose(view: View, question: Question, *, critic: bool = True) -> Diagnosis:
-    past = history(view)
+    past = History(view)
     cases = [case for case in past.cases if case.position not in question.own] if question.own else past.cases
     found = assess(view, question, past, cases, critic=critic)
     if found.around.cut:
@@ -55,8 +55,8 @@ def _ranked(view: View, past: History, found: Assessment, ranking: Ranking, own:
     similarities = {case.position: float(alike) for case, alike in zip(cases, ranking.similarities, strict=True)}
     cited = [cases[row].position for contender in contenders for row in contender.rows]
     cited += [nearest.position] if nearest else []
-    precedents = (_precedent(view, past.episodes[position], similarities.get(position, 0)) for position in cited)
-    by_words = past.episodes[nearest.position].id if nearest else None
+    precedents = (_precedent(view, past.episode(position), similarities.get(position, 0)) for position in cited)
+    by_words = past.episode(nearest.position).id if nearest else None
     put_down = [
         said.cause
         for contender, said in zip(contenders, hypotheses, strict=True)
@@ -85,7 +85,7 @@ def _hypothesis(
     own: Collection[int],
 ) -> Hypothesis:
     cases = [past.by_position[ranking.candidates.cases[row].position] for row in contender.rows]
-    episodes = [past.episodes[case.position] for case in cases]
+    episodes = past.episodes(case.position for case in cases)
     labels = frozenset(case.label for case in cases if case.label)
     records = past.track_records(labels, own) if labels else track_records(episodes)
     advice = _advice(records, episodes)

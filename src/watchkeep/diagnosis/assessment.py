@@ -49,7 +49,7 @@ def recollect(view: View, past: History, case: Case, *, gather: bool) -> Fingerp
     given = signals_of(view, [case.position])[case.position]
     if not gather:
         return fingerprint(given)
-    episode = past.episodes[case.position]
+    episode = past.episode(case.position)
     then = view.shifted(at=micros_or(episode.recovered_at or episode.closed_at, view.at))
     numbers = entity_numbers(view, episode.about)
     around = survey(then, [numbers[entity] for entity in episode.about if entity in numbers], case.occurred_at)

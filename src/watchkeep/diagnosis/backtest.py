@@ -6,7 +6,7 @@ from math import ceil
 
 from watchkeep.diagnosis.assessment import assess
 from watchkeep.diagnosis.cases import Case, Label
-from watchkeep.diagnosis.history import History, history
+from watchkeep.diagnosis.history import History
 from watchkeep.diagnosis.questions import about_episode, linked_ids
 from watchkeep.diagnosis.results import Backtest, Confusion, Replay, Score, Stage
 from watchkeep.diagnosis.scoring import as_cause, grade, same_cause, tally
@@ -19,10 +19,10 @@ MOST_CONFUSIONS = 5
 
 
 def backtest(view: View, *, since: int | None = None, critic: bool = True) -> Backtest:
-    past = history(view)
+    past = History(view)
     chosen = [case for case in past.cases if since is None or case.occurred_at >= since]
     chosen.sort(key=lambda case: case.occurred_at)
-    closed = [micros_or(past.episodes[case.position].closed_at, view.at) for case in past.cases]
+    closed = [micros_or(episode.closed_at, view.at) for episode in past.episodes(case.position for case in past.cases)]
     replays = []
     for case in chosen:
         if case.label:
@@ -47,7 +47,7 @@ def backtest(view: View, *, since: int | None = None, critic: bool = True) -> Ba
 
 
 def _replay(view: View, past: History, case: Case, truth: Label, earlier: list[Case], critic: bool) -> Replay:
-    episode = past.episodes[case.position]
+    episode = past.episode(case.position)
     question = about_episode(view, view.record(episode.id))
     then = view.shifted(at=micros_or(episode.recovered_at or episode.closed_at, view.at))
     ranking = assess(then, question, past, earlier, critic=critic).ranking

@@ -10,111 +10,102 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from watchkeep.diagnosis.cases import Case, Label
-from watchkeep.diagnosis.fingerprint import fingerprints
-from watchkeep.diagnosis.sketch import sketch
-from watchkeep.diagnosis.words import pack_terms
+from watchkeep.diagnosis.indexes import with_incidents
+from watchkeep.diagnosis.kept import all_cases
+from watchkeep.diagnosis.reading import pages, read_cases
 from watchkeep.episodes.models import Episode
-from watchkeep.episodes.reading import load_episodes, signals_of
+from watchkeep.episodes.reading import load_episodes
 from watchkeep.episodes.threads import changed_since
 from watchkeep.episodes.track_record import TrackRecord, track_records
-from watchkeep.episodes.vocabulary import FAULTS
-from watchkeep.model.time import micros
+from watchkeep.episodes.vocabulary import FAULTS, REASONS
 from watchkeep.store.view import View
 
-PAGE = 50
 KEPT = 3
 """More than one, so that a reader whose snapshot is a little behind another thread's still has one to start from."""
 
 
 @dataclass(frozen=True)
-class History:
+class _Snapshot:
+    """What threads share. `episodes` and `tallies` fill up as they are asked for."""
+
+    renames: list[dict[str, str]]
     position: int = 0
     at: int = 0
-    renames: Mapping[str, str] = field(default_factory=dict)
     by_position: Mapping[int, Case] = field(default_factory=dict)
-    episodes: Mapping[int, Episode] = field(default_factory=dict)
     by_label: Mapping[Label | None, frozenset[int]] = field(default_factory=dict)
+    episodes: dict[int, Episode] = field(default_factory=dict)
     tallies: dict[frozenset[Label], list[TrackRecord]] = field(default_factory=dict)
 
     @cached_property
     def cases(self) -> list[Case]:
         return list(map(self.by_position.__getitem__, sorted(self.by_position)))
 
+    def updated(self, view: View, stale: Collection[int], fresh: Mapping[int, Case]) -> "_Snapshot":
+        cases, episodes = dict(self.by_position), self.episodes.copy()
+        touched = {cases.pop(position).label for position in stale if position in cases}
+        for position in stale:
+            episodes.pop(position, None)
+        cases.update(fresh)
+        added: defaultdict[Label | None, set[int]] = defaultdict(set)
+        for case in fresh.values():
+            added[case.label].add(case.position)
+        touched.update(added)
+        gone = frozenset(stale)
+        regrouped = {label: self.by_label.get(label, frozenset()) - gone | added[label] for label in touched}
+        tallies = {labels: tally for labels, tally in self.tallies.copy().items() if labels.isdisjoint(touched)}
+        return _Snapshot(self.renames, view.position, view.at, cases, {**self.by_label, **regrouped}, episodes, tallies)
+
+
+class History:
+    def __init__(self, view: View) -> None:
+        self._view, self._snapshot = view, _snapshot(view)
+        self.by_position, self.cases = self._snapshot.by_position, self._snapshot.cases
+
+    def episodes(self, positions: Iterable[int]) -> list[Episode]:
+        """The episodes behind these cases."""
+        wanted, known = list(positions), self._snapshot.episodes
+        for page in pages([position for position in wanted if position not in known]):
+            known.update(load_episodes(self._view, page))
+        return [known[position] for position in wanted]
+
+    def episode(self, position: int) -> Episode:
+        return self.episodes([position])[0]
+
     def track_records(self, labels: frozenset[Label], without: Collection[int] = ()) -> list[TrackRecord]:
         """Of every fix tried for these causes."""
-        if labels in self.tallies and self.by_position.keys().isdisjoint(without):
-            return self.tallies[labels]
-        positions = {position for label in labels for position in self.by_label[label]}
-        records = track_records(self.episodes[position] for position in sorted(positions.difference(without)))
-        return self.tallies.setdefault(labels, records) if positions.isdisjoint(without) else records
+        tallies = self._snapshot.tallies
+        if labels in tallies and self.by_position.keys().isdisjoint(without):
+            return tallies[labels]
+        positions = {position for label in labels for position in self._snapshot.by_label[label]}
+        records = track_records(self.episodes(sorted(positions.difference(without))))
+        return tallies.setdefault(labels, records) if positions.isdisjoint(without) else records
 
 
-def history(view: View) -> History:
-    kept: deque[History] = view.cache(("diagnosis", view.access), lambda: deque(maxlen=KEPT))
-    renames = FAULTS.renames(view)
-    usable = (old for old in kept.copy() if old.position <= view.transaction.head.size and old.renames == renames)
-    base = max(usable, key=lambda old: (old.position, old.at), default=History(renames=renames))
+def _snapshot(view: View) -> _Snapshot:
+    kept: deque[_Snapshot] = view.cache(("diagnosis", view.access), lambda: deque(maxlen=KEPT))
+    head, renames = view.transaction.head, _renames(view)
+    usable = (old for old in kept.copy() if old.position <= head.size and old.renames == renames)
+    if (base := max(usable, key=lambda old: (old.position, old.at), default=None)) is None:
+        base, latest = _Snapshot(renames), view.shifted(position=head.size, at=max(view.at, head.recorded_at))
+        if _renames(latest) == renames:
+            kept.append(base := base.updated(latest, (), all_cases(latest)))
     if not (changed := _changed(view, base)):
         return base
-    cases, episodes = dict(base.by_position), dict(base.episodes)
-    touched = {cases.pop(position).label for position in changed if episodes.pop(position, None)}
-    added: defaultdict[Label | None, set[int]] = defaultdict(set)
-    for start in range(0, len(changed), PAGE):
-        for case, episode in _load(view, changed[start : start + PAGE]):
-            cases[case.position], episodes[case.position] = case, episode
-            added[case.label].add(case.position)
-    touched.update(added)
-    stale = frozenset(changed)
-    regrouped = {label: base.by_label.get(label, frozenset()) - stale | added[label] for label in touched}
-    tallies = {labels: tally for labels, tally in base.tallies.copy().items() if labels.isdisjoint(touched)}
-    fresh = History(view.position, view.at, renames, cases, episodes, {**base.by_label, **regrouped}, tallies)
+    fresh = base.updated(view, changed, read_cases(view, changed))
     if (view.position, view.at) >= (base.position, base.at):
         kept.append(fresh)
     return fresh
 
 
-def label_of(episode: Episode) -> Label | None:
-    """An entity with prose is no label: two stories about one entity need not be one cause."""
-    cause = episode.cause
-    if cause is None:
-        return None
-    return Label(cause.entity, cause.fault) if cause.fault or not cause.description else None
+def _renames(view: View) -> list[dict[str, str]]:
+    return [FAULTS.renames(view), REASONS.renames(view)]
 
 
-def _changed(view: View, base: History) -> list[int]:
+def _changed(view: View, base: _Snapshot) -> list[int]:
     earlier, later = sorted((base.position, view.position))
     changed = changed_since(view.shifted(position=later), earlier) if earlier < later else set()
     if base.position:
         sql = "SELECT episode FROM episode_events WHERE happened > ? AND happened <= ?"
-        changed.update(view.db.column(sql, *sorted((base.at, view.at))))
+        if happened := view.db.column(sql, *sorted((base.at, view.at))):
+            changed |= with_incidents(view.db, happened)
     return sorted(changed)
-
-
-def _load(view: View, positions: Iterable[int]) -> list[tuple[Case, Episode]]:
-    episodes = {position: each for position, each in load_episodes(view, positions).items() if _teaches(each)}
-    signals = signals_of(view, episodes)
-    loaded = []
-    for (position, episode), prints in zip(episodes.items(), fingerprints([signals[p] for p in episodes]), strict=True):
-        cause = episode.cause
-        subjects, symptom = frozenset(episode.about or signals[position]), pack_terms(episode.summary)
-        findings = pack_terms("\n".join(filter(None, (cause.fault, cause.description))) if cause else "")
-        case = Case(
-            position,
-            micros(episode.occurred_at),
-            label_of(episode),
-            subjects,
-            symptom,
-            findings,
-            signals=prints.entries.tobytes(),
-            labels=prints.labels,
-            discriminator=episode.discriminator,
-            sketch=sketch(symptom, findings, prints.entries, subjects),
-        )
-        loaded.append((case, episode))
-    return loaded
-
-
-def _teaches(episode: Episode) -> bool:
-    """An alert that merely recovered teaches nothing, and a cause that proved wrong must not be offered again."""
-    explained = episode.kind == "incident" or (episode.cause is not None and episode.kind != "mission")
-    return episode.precedent and explained and episode.reason != "wrong_diagnosis"

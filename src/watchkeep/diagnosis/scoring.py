@@ -6,8 +6,8 @@ Grades are worked out when they are read, so a reclassified or disputed episode 
 from collections.abc import Iterator, Mapping, Sequence
 
 from watchkeep.diagnosis.cases import Label
-from watchkeep.diagnosis.history import label_of
 from watchkeep.diagnosis.questions import entity_numbers, linked_ids
+from watchkeep.diagnosis.reading import label_of
 from watchkeep.diagnosis.results import Accuracy, Diagnosis, Grade, GradedDiagnosis, Tally, Verdict
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.reading import load_episodes

@@ -74,9 +74,14 @@ def append_signals(tx: Writer, episode: Record, signals: Mapping[int | str, Mapp
     )
 
 
+def measured_entities(record: Record) -> dict[int, str]:
+    """The part that holds each entity's signals."""
+    return {int(part.partition(".")[2]): part for part in record.parts if part.startswith("signals.")}
+
+
 def signals_in(view: View, record: Record) -> SignalSet:
     """What a reader may see of one record of the kind "signals"."""
-    entities = {int(part.partition(".")[2]): part for part in record.parts if part.startswith("signals.")}
+    entities = measured_entities(record)
     view.names.fetch(entities)
     named = {view.names.text(entity): record.json(part) for entity, part in entities.items() if view.sees([entity])}
     return {**record.json(_UNNAMED, {}), **named}

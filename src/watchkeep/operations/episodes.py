@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
+from watchkeep.diagnosis.indexes import keep_case_afterwards
 from watchkeep.episodes import sweeper
 from watchkeep.episodes.lag import Lag, ingestion_lag
 from watchkeep.episodes.models import Cause, Episode, Kind, Outcome, Result
@@ -121,7 +122,7 @@ def close(
         superseded_by=tx.record(superseded_by, "episode") if superseded_by else None,
         occurred_at=optional_micros(occurred_at),
     )
-    return load_episode(tx, opening)
+    return keep_case_afterwards(tx, load_episode(tx, opening))
 
 
 @write()
@@ -145,7 +146,7 @@ def explain(
     """Add a cause, fix or discriminator that an episode lacks, however long after it closed."""
     opening = tx.record(episode, "episode")
     explain_episode(tx, opening, _not_empty(Explanation(cause, fix, discriminator, fixed_by)))
-    return load_episode(tx, opening)
+    return keep_case_afterwards(tx, load_episode(tx, opening))
 
 
 @write(OPERATORS)
@@ -161,7 +162,7 @@ def reclassify(
     """Correct an episode's cause, fix or discriminator. `known_at` still shows the original."""
     opening = tx.record(episode, "episode")
     reclassify_episode(tx, opening, _not_empty(Explanation(cause, fix, discriminator)), reason)
-    return load_episode(tx, opening)
+    return keep_case_afterwards(tx, load_episode(tx, opening))
 
 
 @write(OPERATORS)

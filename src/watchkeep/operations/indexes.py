@@ -2,6 +2,7 @@
 
 from watchkeep.briefing import indexes as briefing
 from watchkeep.curation import indexes as curation
+from watchkeep.diagnosis import indexes as diagnosis
 from watchkeep.dispatch import indexes as dispatch
 from watchkeep.episodes import indexes as episodes
 from watchkeep.extraction import indexes as extraction
@@ -18,6 +19,7 @@ INDEXES: tuple[Index, ...] = (
     *feeds.INDEXES,
     *episodes.INDEXES,
     *recall.INDEXES,
+    *diagnosis.INDEXES,
     *curation.INDEXES,
     *briefing.INDEXES,
     *dispatch.INDEXES,

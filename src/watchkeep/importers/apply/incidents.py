@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import PurePath
 
+from watchkeep.diagnosis.indexes import keep_case_afterwards
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.writing import Explanation, close_episode, explain_episode, open_episode
@@ -105,6 +106,7 @@ def _record(job: Job, tx: Writer, key: str, item: Incident, explanation: Explana
         tx, episode, "succeeded" if explanation.fix else "unknown", found, occurred_at=max(item.ended_at or at, at)
     )
     embed_afterwards(tx)
+    keep_case_afterwards(tx, load_episode(tx, episode))
     return episode
 
 

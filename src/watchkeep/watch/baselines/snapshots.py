@@ -13,9 +13,9 @@ from watchkeep.model.errors import Unavailable
 from watchkeep.model.records import Record
 from watchkeep.store.database import Connection, Table
 from watchkeep.store.index import Index
+from watchkeep.store.seals import broken_seals, sealed
 from watchkeep.store.view import View
 from watchkeep.watch.baselines.baseline import Baseline, Summary
-from watchkeep.watch.baselines.seals import broken_seals, sealed
 
 MILESTONE = 1024
 """Besides the newest two snapshots, two are kept at multiples of this many points, for late points to start from."""

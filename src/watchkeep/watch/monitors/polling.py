@@ -20,10 +20,10 @@ from watchkeep.model.time import WEEK, show_duration
 from watchkeep.store.database import Connection as Database
 from watchkeep.store.database import Table
 from watchkeep.store.index import Index
+from watchkeep.store.seals import broken_seals, sealed
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
-from watchkeep.watch.baselines.seals import broken_seals, sealed
 from watchkeep.watch.monitors import prometheus, sql
 from watchkeep.watch.monitors.references import is_reference, reveal
 from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Connection, Monitor
