@@ -79,7 +79,7 @@ def test_no_cached_case_outlasts_a_change_or_shows_what_is_hidden(local, clock, 
 
     cached = answers()
     assert "secret" in cached[0].model_dump_json() and "secret" not in cached[2].model_dump_json()
-    episodes.faults.merge("leak", "slow_leak")
+    episodes.faults.rename("leak", "slow_leak")
     assert {h.cause.fault for h in anew(signals).hypotheses if renamed in h.precedents} == {"slow_leak"}
     empty_the_cache(local)
     now = {"at": cached[0].at, "known_at": cached[0].position}

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from watchkeep.episodes.models import Episode
 from watchkeep.model.ids import position_of
 from watchkeep.model.records import Record
+from watchkeep.store.caching import broken_seals
 from watchkeep.store.database import Connection, Table
 from watchkeep.store.index import Index
-from watchkeep.store.seals import broken_seals
 from watchkeep.store.writer import Writer
 
 VOCABULARIES = ["faults", "reasons"]

@@ -15,8 +15,8 @@ from watchkeep.diagnosis.reading import pages, read_cases
 from watchkeep.episodes.signals import measured_entities
 from watchkeep.model.errors import Unavailable
 from watchkeep.model.principals import Principal
+from watchkeep.store.caching import fill_cache, sealed
 from watchkeep.store.database import Connection, Row
-from watchkeep.store.seals import sealed
 from watchkeep.store.session import Session
 from watchkeep.store.store import Store
 from watchkeep.store.view import View
@@ -41,9 +41,9 @@ def all_cases(view: View) -> dict[int, Case]:
                 cases[episode] = _decode(row)
     backlog = sorted(lacking)
     cases |= read_cases(view, backlog)
-    if len(backlog) >= LEAST_BACKLOG and not view.restricted and not view.store.writing:
-        rows = [row for page in pages(backlog) for row in _rows(view, page, cases)]
-        view.afterwards(all_cases, partial(_save, view.store, view.transaction.head.last_drop, rows))
+    if len(backlog) >= LEAST_BACKLOG and not view.restricted:
+        for page in pages(backlog):
+            _keep(view, page, cases)
     return cases
 
 
@@ -53,8 +53,7 @@ def keep_episodes(store: Store, writer: Principal, positions: Sequence[int]) -> 
     with suppress(Unavailable):
         for page in pages(positions):
             with session.read() as view:
-                rows = _rows(view, page, read_cases(view, page))
-            _save(store, view.transaction.head.last_drop, rows)
+                _keep(view, page, read_cases(view, page))
 
 
 def _last_changes(db: Connection) -> dict[int, int]:
@@ -75,11 +74,12 @@ def _last_changes(db: Connection) -> dict[int, int]:
     return {episode: max(last[episode], renamed) for episode in candidates}
 
 
-def _rows(view: View, episodes: Sequence[int], cases: Mapping[int, Case]) -> list[Row]:
-    return [
+def _keep(view: View, episodes: Sequence[int], cases: Mapping[int, Case]) -> None:
+    rows = [
         sealed(episode, view.position, _REVISION, gates, *_encode(cases.get(episode)))
         for episode, gates in _gates(view, episodes).items()
     ]
+    fill_cache(view, partial(_replace, rows))
 
 
 def _gates(view: View, episodes: Sequence[int]) -> dict[int, str]:
@@ -117,10 +117,7 @@ def _decode(row: Row) -> Case:
     return Case(episode, occurred_at, label, about, symptom, findings, signals, dict(labels), discriminator, sketch)
 
 
-def _save(store: Store, last_drop: int, rows: list[Row]) -> None:
-    with suppress(Unavailable), store.transaction("cache") as transaction:
-        # What was read before a drop may hold what it took.
-        if transaction.head.last_drop == last_drop:
-            transaction.db.query("DELETE FROM cases WHERE episode IN ?", [row[0] for row in rows])
-            for row in rows:
-                transaction.db.insert("cases", row)
+def _replace(rows: list[Row], db: Connection) -> None:
+    db.query("DELETE FROM cases WHERE episode IN ?", [row[0] for row in rows])
+    for row in rows:
+        db.insert("cases", row)

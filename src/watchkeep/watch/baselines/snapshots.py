@@ -1,7 +1,7 @@
 """Baselines kept so that a series is not learnt again from its start. They are a cache: any may be missing."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -9,11 +9,10 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from watchkeep.feeds.samples import earliest_edit
-from watchkeep.model.errors import Unavailable
 from watchkeep.model.records import Record
+from watchkeep.store.caching import broken_seals, fill_cache, sealed
 from watchkeep.store.database import Connection, Table
 from watchkeep.store.index import Index
-from watchkeep.store.seals import broken_seals, sealed
 from watchkeep.store.view import View
 from watchkeep.watch.baselines.baseline import Baseline, Summary
 
@@ -141,26 +140,4 @@ def keep(view: View, subject: Subject, snapshots: list[Snapshot], summary: Summa
             "baseline_summaries", sealed(*key, linked, basis, position, calm_until, _summaries().dump_json(summary))
         )
 
-    if view.store.writing:
-        write(view.db)
-    else:
-        _write_later(view, write)
-
-
-class _Waiting(list[Callable[[Connection], None]]):
-    """What a read has worked out. It is written in one transaction once the read is over."""
-
-    def __init__(self, view: View) -> None:
-        self._store, self._last_drop = view.store, view.transaction.head.last_drop
-
-    def __call__(self) -> None:
-        with suppress(Unavailable), self._store.transaction("cache") as transaction:
-            if transaction.head.last_drop == self._last_drop:
-                for write in self:
-                    write(transaction.db)
-
-
-def _write_later(view: View, write: Callable[[Connection], None]) -> None:
-    waiting = view.transaction.afterwards.setdefault(_Waiting, _Waiting(view))
-    assert isinstance(waiting, _Waiting)
-    waiting.append(write)
+    fill_cache(view, write)

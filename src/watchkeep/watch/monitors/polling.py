@@ -17,10 +17,10 @@ from watchkeep.model.results import Model
 from watchkeep.model.secrets import mask
 from watchkeep.model.text import clip, inline
 from watchkeep.model.time import WEEK, show_duration
+from watchkeep.store.caching import broken_seals, sealed
 from watchkeep.store.database import Connection as Database
 from watchkeep.store.database import Table
 from watchkeep.store.index import Index
-from watchkeep.store.seals import broken_seals, sealed
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
