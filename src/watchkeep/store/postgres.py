@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 
 from watchkeep.model.errors import Corrupt, InvalidInput, Unavailable
@@ -23,9 +24,14 @@ from watchkeep.store.database import WAIT_FOR_WRITER_SECONDS, Connection, Databa
 from watchkeep.store.pool import Pool
 
 Driver = psycopg.Connection[Row]
+Cursor = psycopg.RawCursor[Row]
 
 _MOST_READERS = 16
-_MOST_ROWS_WITHOUT_COPY = 6
+_MOST_ROWS_WITHOUT_COPY = 128
+_MOST_HELD = 32
+_MOST_PREPARED = 400
+# A longer list of rows seldom comes again in the same shape.
+_MOST_PREPARED_PARAMETERS = 40
 _STREAMED_ROWS = 100
 # The "C" collation sorts text as SQLite and Python do.
 _TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "TEXT": 'TEXT COLLATE "C"', "BLOB": "BYTEA"}
@@ -58,6 +64,11 @@ def _translate(sql: str) -> bytes:
     return re.sub(r"'[^']*'|(?:(?:NOT )?IN )?\?", replace, sql).encode()
 
 
+def _execute(cursor: Cursor, sql: str, parameters: Sequence[Any]) -> None:
+    recurs = 0 < len(parameters) <= _MOST_PREPARED_PARAMETERS or sql.startswith("SELECT")
+    cursor.execute(_translate(sql), parameters or None, prepare=None if recurs else False)
+
+
 class _NumberLoader(Loader):
     """SUM and AVG give a plain number, as in SQLite."""
 
@@ -73,12 +84,30 @@ class _IntegerDumper(Int8Dumper):
 
 
 class PostgresConnection(Connection):
+    """Every other writer waits out this one's round trips, so a change travels with the next query, or the commit."""
+
     def __init__(self, driver: Driver, database: "PostgresDatabase") -> None:
         super().__init__()
         self._driver = driver
         self._database = database
         self._cursor = psycopg.RawCursor(driver)
         self._streams = itertools.count()
+        self._held: list[tuple[str, Sequence[Any]]] = []
+        self._holding = True
+
+    def commit(self) -> None:
+        super().flush()
+        self._run("COMMIT", ())
+
+    def flush(self) -> None:
+        super().flush()
+        self._send_held()
+
+    def mark(self) -> None:
+        # A step that fails is undone alone, so its error cannot be left for a later one to meet.
+        self._send_held()
+        self._holding = False
+        super().mark()
 
     def create(self, table: Table) -> None:
         if self.value("SELECT current_schema()") is None:
@@ -111,15 +140,43 @@ class PostgresConnection(Connection):
         self._run(f"CLOSE {name}", ())
 
     def _run(self, sql: str, parameters: Sequence[Any]) -> list[Row]:
+        is_change = sql.startswith(("INSERT", "UPDATE", "DELETE")) and "RETURNING" not in sql
+        if is_change and self._holding and len(self._held) < _MOST_HELD:
+            self._held.append((sql, parameters))
+            return []
+        # A pipeline takes one statement at a time.
+        if ";" in sql:
+            self._send_held()
         with self._database.explained():
-            self._cursor.execute(_translate(sql), parameters or None, prepare=None if parameters else False)
+            with self._after_held() if self._held else nullcontext():
+                _execute(self._cursor, sql, parameters)
             return self._cursor.fetchall() if self._cursor.rownumber is not None else []
+
+    @contextmanager
+    def _after_held(self) -> Iterator[None]:
+        """Sends the held changes, and what is executed inside, in one round trip."""
+        held, self._held = self._held, []
+        try:
+            with self._database.explained(), self._driver.pipeline():
+                cursor = psycopg.RawCursor(self._driver)
+                for sql, parameters in held:
+                    _execute(cursor, sql, parameters)
+                yield
+        except Exception as error:
+            self._lost = error
+            raise
+
+    def _send_held(self) -> None:
+        if self._held:
+            with self._after_held():
+                pass
 
     def _insert_rows(self, table: str, rows: list[Row]) -> None:
         if len(rows) <= _MOST_ROWS_WITHOUT_COPY:
             values = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
             self._run(f"INSERT INTO {table} VALUES {values}", [value for row in rows for value in row])
             return
+        self._send_held()
         with self._database.explained(), self._cursor.copy(f"COPY {table} FROM STDIN".encode()) as copy:
             for row in rows:
                 copy.write_row(row)
@@ -128,8 +185,10 @@ class PostgresConnection(Connection):
 class PostgresDatabase(Database):
     def __init__(self, url: str) -> None:
         self._options, self.schema = _parse(url)
-        host, port, database = (self._options.get(name, "") for name in ("host", "port", "dbname"))
-        self.name = f"postgresql://{host}{':' if port else ''}{port}/{database}?schema={self.schema}"
+        hosts, ports, database = (self._options.get(name, "") for name in ("host", "port", "dbname"))
+        servers = zip(hosts.split(","), itertools.cycle(ports.split(",")))
+        addresses = ",".join(f"{host}:{port}" if port else host for host, port in servers)
+        self.name = f"postgresql://{addresses}/{database}?schema={self.schema}"
         self._pool = Pool(self.name, self._connect)
         self._readers = threading.Semaphore(_MOST_READERS)
         # Threads queue here, so that waiting writers hold no connection.
@@ -153,11 +212,9 @@ class PostgresDatabase(Database):
             try:
                 connection = PostgresConnection(driver, self)
                 yield connection
-                connection.flush()
-                with self.explained():
-                    driver.commit()
+                connection.commit()
             finally:
-                self._give_back(driver)
+                self._give_back(driver, mode)
 
     def close(self) -> None:
         self._pool.close()
@@ -193,17 +250,19 @@ class PostgresDatabase(Database):
             raise
         return driver
 
-    def _give_back(self, driver: Driver) -> None:
-        try:
-            driver.rollback()
-        except psycopg.Error:
-            driver.close()
-        else:
+    def _give_back(self, driver: Driver, mode: Mode) -> None:
+        with suppress(psycopg.Error):
+            # After a rollback psycopg forgets its prepared statements, and a read has nothing to undo.
+            (driver.commit if mode == "read" else driver.rollback)()
+        if driver.info.transaction_status == TransactionStatus.IDLE and not driver.info.pipeline_status:
             self._pool.give_back(driver)
+        else:
+            driver.close()
 
     def _connect(self) -> Driver:
         with self.explained():
             driver = psycopg.connect(autocommit=True, **self._options)
+            driver.prepared_max = _MOST_PREPARED
             driver.adapters.register_loader("numeric", _NumberLoader)
             for kind in (int, bool):
                 driver.adapters.register_dumper(kind, Int8BinaryDumper)
