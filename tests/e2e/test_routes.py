@@ -37,7 +37,9 @@ def seeded(tmp_path_factory):
     with watchkeep.open(folder / "test.db", embedder=None, clock=Clock()) as admin:
         ids = seed(admin)
         insiders = {role: admin.token.create(role, role=role).token for role in EVERYONE}
-        outsiders = {role: admin.token.create(f"hr-{role}", role=role, domains="hr").token for role in EVERYONE}
+        outsiders = {
+            role: admin.token.create(f"hr-{role}", role=role, domains="hr").token for role in EVERYONE - {"admin"}
+        }
     return SimpleNamespace(folder=folder, ids=ids, insiders=insiders, outsiders=outsiders)
 
 
@@ -68,11 +70,19 @@ def test_the_consoles_pages_are_shut_until_one_signs_in(site):
             assert "/sign-in?" in response.headers["Location"]
 
 
-def call(site, seeded, route, token):
+def call(site, seeded, route, token, headers=None):
     method, path = address(route)
-    return (
-        site.get(path, token) if method == "GET" else site.post(path, token, JSON, content=body_for(route, seeded.ids))
-    )
+    if method == "GET":
+        return site.get(path, token)
+    return site.post(path, token, JSON | (headers or {}), content=body_for(route, seeded.ids))
+
+
+def call_from_outside(site, seeded, route, role):
+    """An admin's token holds every domain, so it narrows itself."""
+    if role in seeded.outsiders:
+        return call(site, seeded, route, seeded.outsiders[role])
+    narrowing = {"Watchkeep-Acting-As": json.dumps([{"name": "hr-admin", "domains": ["hr"]}])}
+    return call(site, seeded, route, seeded.insiders[role], narrowing)
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -98,7 +108,7 @@ def test_another_domains_token_learns_nothing_and_changes_nothing(site, seeded, 
     names_finance = route not in SKIPPING and re.search(rf"\$|{DB}|finance", str(body))
     before = finance(site.admin)
     for role in sorted(roles):
-        response = call(site, seeded, route, seeded.outsiders[role])
+        response = call_from_outside(site, seeded, route, role)
         assert HIDDEN not in with_base64_decoded(response.text).lower(), role
         assert response.status_code in ((403, 404) if names_finance else (200, 403, 404, 409)), (role, response.text)
     assert finance(site.admin) == before

@@ -4,7 +4,7 @@ import pytest
 
 import watchkeep
 from tests.support import server
-from watchkeep import Conflict, Forbidden, NotFound
+from watchkeep import Conflict, Forbidden, InvalidInput, NotFound
 from watchkeep.memory import open_session
 from watchkeep.model.principals import Principal
 from watchkeep.operations.tokens import token_domains
@@ -73,6 +73,15 @@ def test_a_token_never_holds_more_than_its_maker(mem):
         limited.token.create("bot", role="agent", domains=["people"])
     with pytest.raises(NotFound):
         limited.token.revoke(wide.id)
+
+
+def test_an_admins_token_cannot_be_limited_to_domains(mem):
+    for domains in (["finance"], []):
+        with pytest.raises(InvalidInput, match="use the role operator"):
+            mem.token.create("ada", role="admin", domains=domains)
+    with pytest.raises(InvalidInput, match="every domain"):
+        mem.acting_as("finance-admin", domains=["finance"]).token.create("ada", role="admin")
+    assert not mem.token.list("ada")
 
 
 def test_a_recipient_holds_the_domains_that_its_live_tokens_share(local, target, clock):

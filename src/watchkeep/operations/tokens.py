@@ -112,12 +112,17 @@ def create(
 ) -> NewToken:
     """Make a token, which is shown this once. With no `domains` it holds all of the caller's; `[]` is shared only.
 
+    An admin's token always holds every domain.
+
     With a `signing_secret`, as `env:NAME` or `file:PATH` on the server, a PagerDuty or Grafana webhook that is signed
     with that secret counts as sent with this token.
     """
     if signing_secret and role != "ingest":
         raise InvalidInput("a signing secret goes with the role ingest")
     holder = session.principal.narrowed(name, role, domains)
+    # Settings, monitors and routes act on the whole store, so such a token would only seem to be confined.
+    if role == "admin" and holder.domains is not None:
+        raise InvalidInput("an admin's token holds every domain; for some domains only, use the role operator")
     identifier = secrets.token_hex(6)
     token = f"wk_{identifier}_{secrets.token_hex(32)}"
 
