@@ -10,7 +10,9 @@ import pytest
 import watchkeep
 from tests.recall.helpers import Concepts, scored
 from tests.support import postgres
+from tests.support.stores import raw
 from watchkeep.recall import hnsw, search
+from watchkeep.store.postgres import _lock_number
 
 NOTES = 900
 VOCABULARY = [f"w{number}" for number in range(80)]
@@ -36,6 +38,25 @@ def indexed(memory_url):
         return connection.execute(f"SELECT COUNT(embedding) FROM {table}").fetchone()[0] if exists else 0
 
 
+def walks(memory_url):
+    """How often the graph has been walked, by connections that have closed. None until there is a graph."""
+    with raw(memory_url) as run:
+        sql = "SELECT pg_stat_get_numscans(indexrelid) FROM pg_index WHERE indisvalid AND indexrelid = to_regclass"
+        return next((count for (count,) in run(f"{sql}('vector_hnsw_1_graph')")), None)
+
+
+def until(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def share_kept(answers, exact):
+    kept = sum(len({h.id for h in a.hits} & {h.id for h in e.hits}) for a, e in zip(answers, exact, strict=True))
+    return kept / sum(len(answer.hits) for answer in exact)
+
+
 def test_a_large_scope_is_searched_by_hnsw_and_a_small_one_exactly(url, clock, monkeypatch):
     chance = random.Random(0)
     queries = [" ".join(chance.sample(VOCABULARY, 3)) for _ in range(20)]
@@ -52,19 +73,24 @@ def test_a_large_scope_is_searched_by_hnsw_and_a_small_one_exactly(url, clock, m
         assert indexed(url) == 0
 
     monkeypatch.setattr(hnsw, "EXACT_UP_TO", 200)
-    monkeypatch.setattr(hnsw, "_SORTED_UP_TO", 50)
     monkeypatch.setattr(search, "_SHORTLIST", 60)
     with watchkeep.open(url, embedder=Concepts(), clock=clock) as memory:
         large, small = (memory.acting_as("reader", domains=[domain]) for domain in ("large", "small"))
         assert large.recall(queries[0]) == exact[0], "until there is an index, the scan is exact"
-        deadline = time.monotonic() + 240
-        while indexed(url) < NOTES + 2 and time.monotonic() < deadline:
-            time.sleep(0.2)
+        until(lambda: indexed(url) == NOTES + 2)
+        # The graph is built while a writer holds the log, and the search that begins it is answered from the table.
+        with raw(url) as run:
+            run(f"SELECT pg_advisory_lock({_lock_number(url.rpartition('schema=')[2])})")
+            assert walks(url) is None
+            assert share_kept([large.recall(queries[0])], exact[:1]) >= 0.9
+            until(lambda: walks(url) is not None)
 
         answers = [large.recall(query) for query in queries]
         assert all(answer.degraded[0].startswith("approximate") for answer in answers)
-        kept = sum(len({h.id for h in a.hits} & {h.id for h in e.hits}) for a, e in zip(answers, exact, strict=True))
-        assert kept >= 0.95 * sum(len(answer.hits) for answer in exact) > 0
+        assert share_kept(answers, exact) >= 0.95
+        with monkeypatch.context() as patch:
+            patch.setattr(hnsw, "_SEARCH", "SET LOCAL hnsw.ef_search = 1; SET LOCAL hnsw.iterative_scan = off")
+            assert share_kept([large.recall(query) for query in queries], exact) >= 0.95, "a short walk is made good"
         assert [hit.text for hit in large.recall("storage").hits][:1] == ["disk"]
         assert {hit.domain for hit in large.recall("storage").hits} == {"large"}
         assert {hit.id for hit in large.recall(queries[0], tags="rare").hits} == {hit.id for hit in exact_rare.hits}
@@ -75,3 +101,4 @@ def test_a_large_scope_is_searched_by_hnsw_and_a_small_one_exactly(url, clock, m
         memory.remember("disk again", domain="large")
         assert large.recall("storage").hits[0].text == "disk again"
         assert memory.ledger.verify(deep=True).problems == []
+    until(lambda: walks(url) >= len(queries))

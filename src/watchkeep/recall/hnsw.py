@@ -1,6 +1,7 @@
 """On PostgreSQL with pgvector, an HNSW index over a large store's vectors. It is a cache of the vector cache."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -8,15 +9,18 @@ from watchkeep.recall.embedding import Vectors
 from watchkeep.recall.entries import Numbers
 from watchkeep.store.database import Connection, Database
 
+if TYPE_CHECKING:
+    from watchkeep.store.postgres import PostgresConnection
+
 EXACT_UP_TO = 100_000
 """A search over no more records than this is exact."""
-STEP = 64
+STEP = 32
 """How many vectors are indexed in one transaction, for which writers wait."""
 
 _PREFIX = "vector_hnsw_"
 _MOST_DIMENSIONS = 4_000  # pgvector's limit for an index
-# With so few rows to choose from, a walk of the graph would mostly meet the others.
-_SORTED_UP_TO = 20_000
+# When a filter leaves less than this share of EXACT_UP_TO, a walk of the graph would mostly meet the other rows.
+_SORTED_SHARE = 0.2
 _SEARCH = (
     "SET LOCAL hnsw.ef_search = 400; SET LOCAL hnsw.iterative_scan = relaxed_order;"
     " SET LOCAL hnsw.max_scan_tuples = 100000; SET LOCAL hnsw.scan_mem_multiplier = 8"
@@ -61,7 +65,6 @@ class Hnsw:
             self.db.query(
                 f"CREATE TABLE {table} (entry BIGINT PRIMARY KEY, embedding {half}({vectors['values'].shape[1]}))"
             )
-            self.db.query(f"CREATE INDEX ON {table} USING hnsw (embedding {half}_cosine_ops)")
         self.db.query(
             f"INSERT INTO {table} SELECT entry, body::{half} FROM unnest(?::bigint[], ?::text[]) AS t (entry, body)",
             list(range(start, start + len(vectors))),
@@ -69,23 +72,39 @@ class Hnsw:
         )
 
     def nearest(self, query: Vectors, among: Numbers, indexed: int, count: int) -> list[int]:
-        """About the nearest of these entries. The filter is applied as the graph is walked, not to its results."""
+        """About the nearest of these entries."""
         wanted, select = _literal(query), f"SELECT entry FROM {self._table}"
-        if len(among) <= _SORTED_UP_TO:
-            # Adding 0 keeps the planner off the graph.
-            sql = f"{select} WHERE entry IN ? ORDER BY ({self._distance}) + 0 LIMIT {count}"
-            return self.db.column(sql, among.tolist(), wanted)
+        # Adding 0 keeps the planner off the graph.
+        walking, sorting = (f"ORDER BY ({self._distance}){term} LIMIT {count}" for term in ("", " + 0"))
+        if len(among) <= _SORTED_SHARE * EXACT_UP_TO:
+            return self.db.column(f"{select} WHERE entry IN ? {sorting}", among.tolist(), wanted)
         allowed = np.zeros(indexed, np.bool_)
         allowed[among] = True
-        self.db.query(_SEARCH)
-        sql = f"{select} WHERE get_bit(?::bytea, entry) = 1 ORDER BY {self._distance} LIMIT {count}"
-        return self.db.column(sql, np.packbits(allowed, bitorder="little").tobytes(), wanted)
+        filtered, bits = (
+            f"{select} WHERE get_bit(?::bytea, entry) = 1",
+            np.packbits(allowed, bitorder="little").tobytes(),
+        )
+        if self._graph_is_ready(indexed):
+            # The walk goes on until enough rows have passed the filter. It gives up if they all lie far from the query.
+            self.db.query(_SEARCH)
+            if len(found := self.db.column(f"{filtered} {walking}", bits, wanted)) == count:
+                return found
+        return self.db.column(f"{filtered} {sorting}", bits, wanted)
 
     def cosines(self, query: Vectors, entries: Numbers) -> list[float]:
         """Exact, for each of these entries; NaN for one with no vector."""
         sql = f"SELECT entry, 1 - ({self._distance}) FROM {self._table} WHERE entry IN ? AND embedding IS NOT NULL"
         found = dict[int, float](self.db.query(sql, _literal(query), entries.tolist()))
         return [found.get(entry, np.nan) for entry in entries.tolist()]
+
+    def _graph_is_ready(self, rows: int) -> bool:
+        """If not, it is begun once the table is full: a graph is built several times faster at once than by rows."""
+        db, name = cast("PostgresConnection", self.db), f"{self._table}_graph"
+        if db.has_index(name):
+            return True
+        if rows + STEP > (db.value("SELECT MAX(stop) FROM vectors WHERE space = ?", self.space) or 0):
+            db.build_index(name, f"{self._table} USING hnsw (embedding {self.extension}.halfvec_cosine_ops)")
+        return False
 
 
 def blank(db: Connection, entry: int) -> None:
