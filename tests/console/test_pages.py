@@ -239,3 +239,10 @@ def test_a_long_history_is_replayed_only_when_asked(world, ada, monkeypatch):
     assert not waiting.html.select(".chart") and "Live diagnoses" in waiting.text()
     assert ada.open("/diagnose/backtest?replay=yes&since=").html.select(".chart")
     assert "Nothing to replay" in ada.open("/diagnose/backtest?replay=yes&since=2999-01-01").text()
+
+
+def test_the_edges_of_time_and_a_form_with_no_item_are_no_fault(world, ada):
+    for day in ("0001-01-01", "9999-12-31"):
+        assert ada.open(f"/entities/{world.database}?at={day}").status < 500
+    form = {"csrf": ada.open("/memory").html.select_one("[name=csrf]")["value"], "do": "poll"}
+    assert 400 <= ada.http.post(f"{ada.url}/settings/monitors", data=form).status_code < 500

@@ -7,12 +7,15 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_tutorial_works_as_it_says(tmp_path):
-    script = "\n".join(
-        re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.MULTILINE | re.DOTALL)
-    )
+    page = (ROOT / "docs/tutorial.md").read_text()
+    script = "\n".join(re.findall(r"^```sh\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
     program = f'watchkeep() {{ "{sys.executable}" -m watchkeep --embedder none "$@"; }}\nset -eo pipefail\n{script}'
     printed = subprocess.run(["bash", "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    (brief,) = re.findall(r"^```text\n(.*?) \(2026-12-25\)\n```", page, re.MULTILINE | re.DOTALL)
     for promised in (
+        brief,
+        "Unsure:",
+        "Unknown:",
         "Index builds must be concurrent",
         "team:storage",
         "Restart the pods",

@@ -5,10 +5,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from watchkeep.graph.facts import Fact
+from watchkeep.model.time import EPOCH
 from watchkeep.server.console.drawing.charts import Scale, Tick, time_ticks
 
 _MARGIN = 0.06
 _THINNEST = 0.8
+_SHORTEST = timedelta(hours=1)
 
 
 class Bar(NamedTuple):
@@ -27,7 +29,9 @@ class Timeline(NamedTuple):
 def fact_timeline(facts: Sequence[Fact], holding: Container[str], now: datetime) -> Timeline:
     """A fact can span `now` and not be among those `holding`: an exception may stand over it."""
     times = [now, *(time for fact in facts for time in (fact.valid_from, fact.valid_to) if time)]
-    first, last = min(*times, now - timedelta(hours=1)), max(times)
+    first, last = min(times), max(times)
+    if last - first < _SHORTEST and first > EPOCH:
+        first = last - _SHORTEST
     x = Scale(first.timestamp(), last.timestamp() + (last - first).total_seconds() * _MARGIN)
     bars = []
     for fact in sorted(facts, key=lambda fact: (fact.predicate, fact.valid_from)):

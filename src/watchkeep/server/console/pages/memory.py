@@ -15,8 +15,8 @@ _EVIDENCE = frozenset({"name", "call", "drop", "key", "setting", "annotation", "
 
 
 def show_memory(visit: Visit) -> Context:
-    # Counting a large store takes longer than searching it, so a search goes without.
-    counted = visit.may("status") and not visit.query("q")
+    # Counting a large store takes longer than searching it, so only the opening page has the counts.
+    counted = visit.may("status") and not (visit.query("q") or visit.query("cursor") or _filters(visit))
     status = visit.optional("the counts", visit.memory.status) if counted else None
     counts = status.sections.get("memories") if status else None
     try:

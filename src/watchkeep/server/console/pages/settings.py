@@ -54,7 +54,7 @@ def unmonitor(visit: Visit) -> Done:
 
 
 def poll(visit: Visit) -> Done:
-    (polled,) = visit.live.watch.poll(visit.posted("item"))
+    (polled,) = visit.live.watch.poll(visit.posted("item") or "")
     return Done("; ".join([f"Polled {polled.name}: {plural(polled.points, 'new point')}", *polled.problems]) + ".")
 
 
