@@ -3,7 +3,8 @@
     python benchmarks/scale.py
 
 A store of size N has N notes, N edges and N/10 entities, in neighbourhoods of 100 entities that are alike at every
-size. Texts and vectors are synthetic, and no model runs. Each size grows from the one before, in a process of its own.
+size. Every entity also has an edge to one hub, which so grows with the store. Texts and vectors are synthetic, and no
+model runs. Each size grows from the one before, in a process of its own.
 With --keep, stores and their bulk figures are reused by the next run, and the operations are timed on a copy.
 """
 
@@ -20,6 +21,7 @@ import time
 import zlib
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from itertools import accumulate, product
 from multiprocessing import get_context
 from pathlib import Path
@@ -28,6 +30,7 @@ import numpy as np
 
 import watchkeep
 
+HUB = "cluster:main"
 DOMAINS = 20
 ENTITIES = 100
 EDGES_AND_NOTES_EACH = 10
@@ -68,6 +71,7 @@ def add_neighbourhood(memory, neighbourhood):
     with memory.batch():
         for number in range(ENTITIES):
             memory.graph.put(service(neighbourhood, number), domain=domain_of(neighbourhood))
+            memory.graph.state(service(neighbourhood, number), "runs_on", HUB)
         for number, step in product(range(ENTITIES), range(1, EDGES_AND_NOTES_EACH + 1)):
             memory.graph.state(service(neighbourhood, number), "depends_on", service(neighbourhood, number + step))
             memory.remember(sentence(chance), about=service(neighbourhood, number))
@@ -112,6 +116,11 @@ class Stopwatch:
             self.needed(name, call, *arguments, **options)
 
 
+def misspell(memory, entity):
+    with suppress(watchkeep.NotFound):
+        memory.graph.get(f"{entity}x")
+
+
 def visit(memory, timed, chance, neighbourhood, number):
     """Every operation once, in one neighbourhood."""
     entity, domain, graph = service(neighbourhood, number), domain_of(neighbourhood), memory.graph
@@ -131,6 +140,13 @@ def visit(memory, timed, chance, neighbourhood, number):
     timed("recall in a domain (a scan)", reader.recall, query)
     timed("recall over all domains (a scan)", memory.recall, query)
     timed("brief", reader.brief, query, about=entity)
+    timed("brief at a hub (a scan)", memory.brief, query, about=HUB)
+    timed("graph.walk at a hub", graph.walk, HUB, direction="downstream", predicates="runs_on")
+    timed("graph.facts at a hub, a page", graph.facts, object=HUB, limit=20)
+    timed("an unknown name", misspell, reader, entity)
+    timed("review about an entity", reader.review, about=entity)
+    timed("review, a page (a scan)", memory.review, limit=20)
+    timed("status (a scan)", memory.status)
     timed("graph.put", graph.put, entity, criticality=chance.random())
     fact = timed.needed("graph.state", graph.state, entity, "replicas", value=chance.random(), valid_from="2020-01-01")
     timed("graph.end", graph.end, fact.id)

@@ -3,7 +3,9 @@ import re
 import pytest
 
 import watchkeep
+from watchkeep.briefing import traversal
 from watchkeep.episodes.models import Cause
+from watchkeep.graph import claims
 from watchkeep.model.errors import InvalidInput, NotFound
 from watchkeep.model.text import count_tokens
 
@@ -190,6 +192,30 @@ def test_a_hub_does_not_flood_it(local):
     assert (len(brief.cited), brief.omitted) == (11, 692)
     assert "model:hub has 700 downstream depends_on edges" in section(brief, "caveats")[0].text
     assert "model:hub has 700 downstream depends_on edges; the walk followed 50" in brief.degraded
+
+
+def test_a_large_hub_is_read_in_part_and_its_critical_edges_are_still_found(local, monkeypatch):
+    for module in (claims, traversal):
+        monkeypatch.setattr(module, "HUB_FACTS", 70)
+    monkeypatch.setattr(claims, "_PAGE", 40)
+    with local.batch():
+        local.graph.put("model:c0", criticality=1)
+        for number in range(100):
+            local.graph.state(f"model:c{number}", "depends_on", "model:hub")
+        local.graph.state("job:load", "feeds", "model:hub")
+    bot = local.acting_as("bot", role="agent", domains=[])
+    brief = bot.brief("look", about="model:hub")
+    assert "model:hub has more than 70 downstream depends_on edges; the walk followed 50" in brief.degraded
+    assert all(said in brief.text for said in ("model:c0 depends_on", "model:c99 depends_on", "job:load feeds"))
+    dossier = bot.about("model:hub", limit=2)
+    assert ([fact.subject for fact in dossier.facts], dossier.left_out) == (["job:load", "model:c99"], {"facts": 69})
+    assert dossier.degraded == ["more than 70 depends_on facts point to it; only the latest are counted"]
+    with local.batch():
+        for number in range(90):
+            local.graph.put(f"model:secret{number}", domain="hr", criticality=1)
+            local.graph.state(f"model:secret{number}", "depends_on", "model:hub")
+    assert bot.brief("look", about="model:hub").text == brief.text
+    assert local.brief("look", about="model:hub", at=brief.at, known_at=brief.position).text == brief.text
 
 
 def test_no_budget_is_ever_exceeded(local):

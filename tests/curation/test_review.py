@@ -206,3 +206,33 @@ def test_erased_records_leave_the_queue(mem):
     for record in records:
         mem.erase(record.id, reason="asked")
     assert queue(mem) == []
+
+
+def test_the_whole_queue_compares_the_latest_subjects_and_says_so(local, monkeypatch):
+    monkeypatch.setattr("watchkeep.curation.candidates._COMPARED", 2)
+    local.remember("The pool holds 50 connections.", about="db:old")
+    older = local.remember("The pool holds 80 connections.", about="db:old")
+    local.remember("The queue holds 50 messages.")
+    newer = local.remember("The queue holds 80 messages.")
+    queue = local.review()
+    assert [item.id for item in queue] == [newer.id]
+    assert "latest subjects only" in queue.degraded[0]
+    assert [item.id for item in local.review("duplicate")] == [newer.id, older.id]
+    narrowed = local.review(about="db:old")
+    assert ([item.id for item in narrowed], narrowed.degraded) == ([older.id], [])
+
+
+def test_a_large_count_of_stale_memories_is_marked_as_an_estimate(local, monkeypatch):
+    monkeypatch.setattr("watchkeep.curation.census._EXAMINED", 4)
+    for number in range(8):
+        local.remember(f"Note {number}", occurred_at="2020-01-01", tags=["pinned"] if number < 4 else [])
+    counts = local.status().sections["memories"]
+    assert counts == {"retained": 8, "learnt_live": 8, "stale": 4, "stale_estimated_from": 4}
+
+
+def test_a_finding_that_a_line_quotes_has_been_told(mem):
+    incident = mem.episodes.open("Checkout is slow", about="service:pay")
+    (finding,) = mem.episodes.close(incident.id, "succeeded", fix="Restart the pool").findings
+    bundle = mem.dispatch("bot", "Look at it", about="service:pay")
+    assert [told.id for told in mem.ledger.told(finding)] == [bundle.id]
+    assert [(told.agent, told.deliveries) for told in mem.spread(finding).told] == [("bot", [bundle.id])]

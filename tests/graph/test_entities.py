@@ -115,3 +115,14 @@ def test_pages_do_not_shift_under_later_writes(mem):
     mem.graph.put("x:a")
     second = mem.graph.entities(limit=2, cursor=first.cursor)
     assert (ids(first), ids(second), second.cursor) == (["x:b", "x:c"], ["x:d"], None)
+
+
+@pytest.mark.parametrize("typed", ["xheckout-api", "checkout-apx", "chekcout-api"])
+def test_a_typo_anywhere_is_suggested_among_many_names_and_hidden_ones_take_no_place(local, typed):
+    with local.batch():
+        local.graph.put("service:checkout-api")
+        for number in range(130):
+            local.graph.put(f"service:d{number}-job")
+            local.graph.put(f"service:checkout-api{number}-api", domain="hr")
+    with pytest.raises(NotFound, match=r"did you mean service:checkout-api\?"):
+        local.acting_as("bot", role="agent", domains=[]).graph.get(typed)

@@ -157,3 +157,14 @@ def test_a_walk_reads_a_hub_in_pages_and_still_applies_timelines(local, monkeypa
     assert reached("team:old", direction="downstream") == ["m:0", "m:2", "m:3", "m:4"]
     assert reached("team:old", direction="downstream", limit=3) == ["m:0", "m:2", "m:3"]
     assert reached("m:1") == ["team:new"]
+
+
+def test_a_hub_is_read_a_page_at_a_time_in_the_order_of_the_log(local, monkeypatch):
+    monkeypatch.setattr("watchkeep.graph.positions._AT_ONCE", 40)
+    monkeypatch.setattr("watchkeep.graph.claims._PAGE", 25)
+    with local.batch():
+        stated = [local.graph.state(f"job:j{n}", "reads" if n % 3 else "depends_on", "db:hub") for n in range(120)]
+    assert local.graph.facts(object="db:hub") == local.graph.facts() == stated
+    assert local.graph.facts("job:j7", object="db:hub") == [stated[7]]
+    walk = local.graph.walk("db:hub", direction="downstream", predicates=["reads", "depends_on"], limit=90)
+    assert ([step.fact for step in walk], walk.cut) == ([fact.id for fact in stated[:90]], True)

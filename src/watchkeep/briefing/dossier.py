@@ -56,11 +56,18 @@ def dossier_on(view: View, entity: int, attributes: dict[str, Any], limit: int |
             left_out[name] = len(items) - limit
         return items[:limit]
 
-    same = view.linked([entity])
+    linked = view.linked_sets([entity])
+    same = set(linked)
+    own = claims.over_time(view, subjects=same, observed=True)
+    if limit is None or limit > claims.HUB_FACTS:
+        inward = claims.over_time(view, objects=same, observed=True)
+    else:
+        inward, cut = claims.around(view, "object", linked, None, lambda claim: claim.start <= view.at)
+        for _, predicate in cut:
+            view.degrade(f"more than {claims.HUB_FACTS:,} {predicate} facts point to it; only the latest are counted")
     # Its own facts come before those that point to it, of which a hub has thousands.
-    own, inward = claims.holding(view, subjects=same, observed=True), claims.holding(view, objects=same, observed=True)
-    held = list(dict.fromkeys(own[::-1] + inward[::-1]))
-    history = {*claims.over_time(view, subjects=same), *claims.over_time(view, objects=same)}
+    held = list(dict.fromkeys(claims.holding_among(view, own)[::-1] + claims.holding_among(view, inward)[::-1]))
+    history = {claim for claim in own + inward if claim.trusted}
     ended = sorted(((c.end, c) for c in history if c.end is not None and c.start < c.end <= view.at), reverse=True)
     owner = claims.owners(view, [entity]).get(entity)
     return Dossier(

@@ -1,18 +1,27 @@
 """The tables that this package derives from the log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from watchkeep.model.records import Record
 from watchkeep.store.database import Connection, Table
 from watchkeep.store.index import Index
 from watchkeep.store.view import View
 
+_PAGE = 500
+
 
 class CriticalityIndex(Index):
     """Picks the few that matter among a hub's thousands of neighbours, without loading any of them."""
 
     kinds = ("entity",)
-    tables = (Table("criticalities", "entity INTEGER, position INTEGER, criticality REAL", key="entity, position"),)
+    tables = (
+        Table(
+            "criticalities",
+            "entity INTEGER, position INTEGER, criticality REAL",
+            key="entity, position",
+            indexes=("criticality, position",),
+        ),
+    )
 
     def apply(self, db: Connection, record: Record) -> None:
         if "criticality" in record.data:
@@ -43,6 +52,19 @@ def last_criticalities(view: View, entities: Iterable[int]) -> dict[int, float]:
     """The criticality last given to each of these visible entities, if any was."""
     sql = "SELECT entity, criticality FROM criticalities WHERE entity IN ? AND position <= ? ORDER BY entity, position"
     return dict(view.db.query(sql, list(entities), view.position))
+
+
+def most_critical(view: View, above: float) -> Iterator[int]:
+    """The visible entities that were ever given more than this criticality, the highest and then the latest first."""
+    sql = (
+        "SELECT entity, criticality, position FROM criticalities WHERE (criticality, position) < (?, ?)"
+        f" AND criticality > ? AND position <= ? ORDER BY criticality DESC, position DESC LIMIT {_PAGE}"
+    )
+    below = (1.0, view.position + 1)
+    while rows := view.db.query(sql, *below, above, view.position):
+        view.names.fetch(entity for entity, _, _ in rows)
+        yield from (entity for entity, _, _ in rows if view.sees([entity]))
+        below = rows[-1][1:]
 
 
 INDEXES: tuple[Index, ...] = (CriticalityIndex(), NoteEndIndex())

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
+from itertools import islice
 from typing import NamedTuple
 
-from watchkeep.briefing.indexes import last_criticalities
+from watchkeep.briefing.indexes import last_criticalities, most_critical
 from watchkeep.briefing.profiles import Profile, ProfileRoute
-from watchkeep.graph.claims import over_time
+from watchkeep.graph.claims import HUB_FACTS, around, joining
+from watchkeep.graph.positions import End
 from watchkeep.graph.predicates import DEPENDS_ON, OWNED_BY
 from watchkeep.graph.timeline import Claim
 from watchkeep.graph.walk import Direction
@@ -24,7 +26,7 @@ HUB_EDGES_SHOWN = 8
 # The share of the entities that the walk may open which one hop can take.
 _HOP_SHARE = 2 / 3
 _ENDED_EDGE, _OBSERVED_EDGE, _USUAL_CRITICALITY = 0.8, 0.8, 0.5
-_SIDES: tuple[Direction, ...] = ("upstream", "downstream")
+_NEAR_END: dict[Direction, End] = {"upstream": "subject", "downstream": "object"}
 
 
 class Place(NamedTuple):
@@ -41,10 +43,12 @@ class Hub(NamedTuple):
     side: Direction
     predicate: str
     edges: int
+    cut: bool
+    """It has more edges than were read."""
 
     @property
     def described(self) -> str:
-        return plural(self.edges, f"{self.side} {self.predicate} edge")
+        return "more than " * self.cut + plural(self.edges, f"{self.side} {self.predicate} edge")
 
 
 @dataclass
@@ -101,6 +105,9 @@ class _Walk:
         self._profile = profile
         self._found = Neighbourhood(list(anchors), view.at - profile.recent_days * DAY)
         self._edges: _Edges = defaultdict(dict)
+        self._linked: dict[int, frozenset[int]] = {}
+        self._cut: defaultdict[tuple[int, Direction, str], set[int]] = defaultdict(set)
+        """For each thing with more facts than were read, those of its ids that have."""
         self._opened: set[int] = set()
         self._travelled: set[tuple[int, int]] = set()
 
@@ -115,8 +122,8 @@ class _Walk:
 
     def _arrive(self, visits: list[_Visit], hops: int) -> list[_Visit]:
         """Record where the visits lead, heaviest first, and keep those that are new to their route."""
-        found, fresh = self._found, []
-        linked = self._view.linked_sets(visit.entity for visit in visits)
+        found, linked, fresh = self._found, self._linked, []
+        linked |= self._view.linked_sets({visit.entity for visit in visits} - linked.keys())
         for visit in visits:
             if visit.entity not in found.places:
                 if len(found.places) >= limits.WALK_ENTITIES:
@@ -161,12 +168,8 @@ class _Walk:
 
     def _read(self, side: Direction, entities: list[int], predicates: set[str] | None) -> list[Claim]:
         view, found = self._view, self._found
-        subjects, objects = (entities, None) if side == "upstream" else (None, entities)
-        claims = [
-            claim
-            for claim in over_time(view, subjects=subjects, objects=objects, predicates=predicates, observed=True)
-            if claim.start <= view.at and (claim.end is None or claim.end > max(claim.start, found.since))
-        ]
+        same = {other: self._linked[entity] for entity in entities for other in self._linked[entity]}
+        claims, cut = around(view, _NEAR_END[side], same, predicates, self._is_recent)
         grouped: defaultdict[tuple[int, str], list[Claim]] = defaultdict(list)
         for claim in claims:
             if claim.object:
@@ -174,10 +177,18 @@ class _Walk:
                 grouped[found.stands_for[near], claim.predicate].append(claim)
         for (entity, predicate), edges in grouped.items():
             self._edges[entity, side][predicate] = edges
+        for entity, predicate in cut:
+            self._cut[found.stands_for[entity], side, predicate].add(entity)
+            if side == "upstream":
+                name = view.names.text(entity)
+                view.degrade(f"{name} has more than {HUB_FACTS:,} {predicate} facts; the walk read the latest")
         return claims
 
+    def _is_recent(self, claim: Claim) -> bool:
+        return claim.start <= self._view.at and (claim.end is None or claim.end > max(claim.start, self._found.since))
+
     def _steps(self, visit: _Visit) -> Iterable[_Visit]:
-        for side in _SIDES:
+        for side in _NEAR_END:
             if visit.route.direction in (side, "both"):
                 for predicate, edges in self._edges[visit.entity, side].items():
                     if visit.route.follows(predicate) and not self._leads_to_strangers(visit, side, predicate):
@@ -204,8 +215,14 @@ class _Walk:
             yield _Visit(_far_end(edge, side), weight * share, visit.route, side, edge, edge_weight)
 
     def _best_of_hub(self, entity: int, side: Direction, edges: list[Claim]) -> list[Claim]:
-        view, hub = self._view, Hub(entity, side, edges[0].predicate, len(edges))
-        if hub not in self._found.hubs:
+        view, predicate = self._view, edges[0].predicate
+        cut = self._cut[entity, side, predicate]
+        if (hub := Hub(entity, side, predicate, len(edges), bool(cut))) not in self._found.hubs:
+            for own in cut:
+                # Its older edges are not read, but for those that join it to what is critical.
+                others = islice(most_critical(view, _USUAL_CRITICALITY), HUB_FACTS)
+                older = filter(self._is_recent, joining(view, _NEAR_END[side], own, predicate, others))
+                edges = list({*edges, *older})
             critical = last_criticalities(view, (_far_end(edge, side) for edge in edges))
 
             def merit(edge: Claim) -> tuple[bool, float, int]:

@@ -1,21 +1,50 @@
 """What may need a person's attention, found in the indexes alone. The queue loads and checks each before showing it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from typing import Literal
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, Literal
 
-from watchkeep.curation.duplicates import near_copy_groups
-from watchkeep.curation.spread import with_sources
+import numpy as np
+
+from watchkeep.curation.duplicates import NearCopies
+from watchkeep.curation.indexes import with_trait
+from watchkeep.curation.spread import MEMORIES
 from watchkeep.graph import claims
-from watchkeep.graph.predicates import is_single
+from watchkeep.graph.predicates import single_predicates
 from watchkeep.graph.timeline import Claim
 from watchkeep.recall.corpus import VisibleCorpus
+from watchkeep.recall.entries import Mask, Numbers
 from watchkeep.recall.filters import Filters
 from watchkeep.recall.staleness import STALE_AFTER
 from watchkeep.store.view import View
 
 Concern = Literal["conflict", "dispute", "duplicate", "incident", "observation", "stale"]
-Finder = Callable[[View, VisibleCorpus], Iterable[list[int]]]
+
+# The queue of every kind compares about this many notes for near copies, so that it opens quickly on any store.
+_COMPARED = 5_000
+
+
+class Search:
+    """Looks through all that a view can see or, with `about`, through the memories of those entities alone."""
+
+    def __init__(self, view: View, about: Collection[int] = (), *, thorough: bool = False) -> None:
+        self.view = view
+        self.corpus = VisibleCorpus(view)
+        self.entities = view.linked(about)
+        self.pointing = view.about(self.entities, MEMORIES) if about else None
+        self.thorough = thorough
+
+    def column(self, sql: str, position: str, *parameters: Any) -> list[int]:
+        """Runs a query, narrowed by the column that holds a memory's position."""
+        if self.pointing is None:
+            return self.view.db.column(sql, *parameters)
+        return self.view.db.column(f"{sql} AND {position} IN ?", *parameters, self.pointing)
+
+    def passing(self, **filters: Any) -> Mask:
+        return self.corpus.passing(Filters(about=self.entities, **filters))
+
+
+Finder = Callable[[Search], Iterable[list[int]]]
 """Yields the positions of the records of each item."""
 
 
@@ -29,55 +58,69 @@ def conflicts(view: View, subjects: Iterable[int], predicate: str) -> list[list[
     return list(groups.values())
 
 
-def _conflicts(view: View, corpus: VisibleCorpus) -> Iterator[list[int]]:
-    linked = [entity for link in view.scan(["link"]) for entity in link.about]
-    sql = "SELECT subject FROM facts WHERE predicate = ? GROUP BY subject HAVING COUNT(*) > 1"
-    for predicate in view.db.column("SELECT DISTINCT predicate FROM facts ORDER BY predicate"):
-        if is_single(view, predicate):
-            for group in conflicts(view, view.db.column(sql, predicate) + linked, predicate):
+def _conflicts(search: Search) -> Iterator[list[int]]:
+    view, pointing = search.view, search.pointing
+    if pointing is None:
+        linked = [entity for link in view.scan(["link"]) for entity in link.about]
+        sql, narrowing = "SELECT subject FROM fact_slots WHERE predicate = ? GROUP BY subject HAVING COUNT(*) > 1", []
+    else:
+        linked = []
+        sql, narrowing = "SELECT subject FROM facts WHERE predicate = ? AND position IN ?", [pointing]
+    for predicate in single_predicates(view):
+        for group in conflicts(view, view.db.column(sql, predicate, *narrowing) + linked, predicate):
+            if pointing is None or any(search.entities & {claim.subject, claim.object} for claim in group):
                 yield [claim.position for claim in group]
 
 
-def _disputes(view: View, corpus: VisibleCorpus) -> Iterator[list[int]]:
-    sql = "SELECT DISTINCT target FROM annotations WHERE verdict = 'disputed'"
-    standings = view.standings(view.db.column(sql))
-    return ([position] for position, standing in standings.items() if standing.disputed)
+def _disputes(search: Search) -> Iterator[list[int]]:
+    disputed = search.column("SELECT target FROM annotations WHERE verdict = 'disputed'", "target")
+    return ([position] for position, standing in search.view.standings(disputed).items() if standing.disputed)
 
 
-def _duplicates(view: View, corpus: VisibleCorpus) -> Iterator[list[int]]:
-    groups = near_copy_groups(view, corpus)
-    standings = view.standings(position for group in groups for position in group)
+def _duplicates(search: Search) -> Iterator[list[int]]:
+    copies = NearCopies(search.view, search.corpus)
+    groups = copies.among(search.pointing, None if search.thorough else _COMPARED)
+    standings = search.view.standings(position for group in groups for position in group)
     for group in groups:
         # Whoever confirmed them all, with the newest in sight, has said that they are different things.
         if not all(standings[p].verdict == "confirmed" and (standings[p].annotation or 0) > group[0] for p in group):
             yield group
 
 
-def _incidents(view: View, corpus: VisibleCorpus) -> Iterator[list[int]]:
-    incidents = view.db.column("SELECT position FROM episodes WHERE kind = 'incident' AND happened <= ?", view.at)
+def _incidents(search: Search) -> Iterator[list[int]]:
+    view = search.view
+    sql = "SELECT position FROM episodes WHERE kind = 'incident' AND happened <= ?"
+    incidents = search.column(sql, "position", view.at)
     sql = (
-        "SELECT episode FROM episode_events JOIN fault_spellings USING (position) WHERE position <= ?"
-        " AND position NOT IN (SELECT target FROM annotations) AND confirmed = 1"
+        "SELECT episode FROM episode_events WHERE episode IN ? AND position + 0 <= ? AND confirmed = 1"
+        " AND EXISTS (SELECT 1 FROM fault_spellings WHERE position = episode_events.position)"
+        " AND NOT EXISTS (SELECT 1 FROM annotations WHERE target = episode_events.position)"
     )
     # A restricted reader may not see the finding, and then the incident lacks a cause for them.
-    labelled = set() if view.restricted else set(view.db.column(sql, view.position))
+    labelled = set() if view.restricted else set(view.db.column(sql, incidents, view.position))
     return ([position] for position in incidents if position not in labelled)
 
 
-def observations(view: View, corpus: VisibleCorpus) -> Iterator[list[int]]:
-    texts = corpus.positions[corpus.passing(Filters(kinds=["note", "decision"], statuses=["observed"]))].tolist()
-    sql = "SELECT position FROM facts WHERE confirmed = 0 UNION ALL SELECT position FROM episode_events"
-    standings = view.standings(view.db.column(f"{sql} WHERE kind = 'finding' AND confirmed = 0"))
+def _observations(search: Search) -> Iterator[list[int]]:
+    texts = search.corpus.positions[search.passing(kinds=["note", "decision"], statuses=["observed"])].tolist()
+    standings = search.view.standings(with_trait(search.view, "observed", search.pointing))
     others = [position for position, standing in standings.items() if standing.verdict is None]
     return ([position] for position in sorted(texts + others))
 
 
-def maybe_stale(view: View, corpus: VisibleCorpus) -> Iterator[list[int]]:
-    changed = view.linked(view.db.column("SELECT DISTINCT entity FROM upheavals"))
-    suspect = (corpus.times < view.at - STALE_AFTER) | corpus.labelled("entity", changed)
-    notes = corpus.positions[suspect & corpus.passing(Filters(kinds=["note"]))].tolist()
-    derived = with_sources(view, ["note", "fact", "decision"])
-    return ([position] for position in sorted({*notes, *derived}))
+def maybe_stale(search: Search) -> Numbers:
+    """The positions of the memories that are old, are about something that has changed, or derive from another."""
+    view, corpus = search.view, search.corpus
+    sql = "SELECT position, entity FROM upheavals WHERE position <= ?"
+    upheavals: dict[int, int] = dict(view.db.query(sql, view.position))
+    seen = [record.position for record in view.stream(list(upheavals))] if view.restricted else upheavals
+    changed = corpus.labelled("entity", view.linked({upheavals[position] for position in seen}))
+    notes = corpus.positions[((corpus.times < view.at - STALE_AFTER) | changed) & search.passing(kinds=["note"])]
+    return np.union1d(notes, np.array(with_trait(view, "derived", search.pointing), np.int64))
+
+
+def _stale(search: Search) -> Iterator[list[int]]:
+    return ([position] for position in maybe_stale(search).tolist())
 
 
 FINDERS: dict[Concern, Finder] = {
@@ -85,7 +128,7 @@ FINDERS: dict[Concern, Finder] = {
     "dispute": _disputes,
     "duplicate": _duplicates,
     "incident": _incidents,
-    "observation": observations,
-    "stale": maybe_stale,
+    "observation": _observations,
+    "stale": _stale,
 }
 """The most pressing first."""

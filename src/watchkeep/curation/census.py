@@ -1,23 +1,29 @@
 """How many memories a store holds, where they came from and how many have gone stale."""
 
-from watchkeep.curation.candidates import maybe_stale
+import numpy as np
+
+from watchkeep.curation.candidates import Search, maybe_stale
+from watchkeep.curation.indexes import with_trait
 from watchkeep.curation.queue import stale_reasons
-from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.notes import appraise
 from watchkeep.store.view import View
 
-_PAGE = 500
+_EXAMINED = 2_000
 
 
 def count_memories(view: View) -> dict[str, int]:
-    """Of the notes, decisions, episodes and write-backs that recall can return."""
-    corpus = VisibleCorpus(view)
-    retained = set(corpus.positions.tolist())
-    imported = retained.intersection(view.db.column("SELECT position FROM imported_memories"))
-    suspects = [position for (position,) in maybe_stale(view, corpus) if position in retained]
-    pages = (view.records(suspects[start : start + _PAGE]).values() for start in range(0, len(suspects), _PAGE))
-    return {
-        "retained": len(retained),
-        "learnt_live": len(retained) - len(imported),
-        "stale": sum(bool(stale_reasons(memory)) for page in pages for memory in appraise(view, page)),
-    }
+    """Of the notes, decisions, episodes and write-backs that recall can return.
+
+    Where too many may be stale to examine them all, that figure is scaled up from an even sample, and says so.
+    """
+    search = Search(view)
+    retained = search.corpus.positions
+    imported = int(np.isin(with_trait(view, "imported"), retained).sum())
+    suspects = np.intersect1d(maybe_stale(search), retained, assume_unique=True)
+    size = min(len(suspects), _EXAMINED)
+    sample = suspects[np.linspace(0, len(suspects), size, endpoint=False, dtype=np.intp)].tolist()
+    stale = sum(bool(stale_reasons(memory)) for memory in appraise(view, view.records(sample).values()))
+    counts = {"retained": len(retained), "learnt_live": len(retained) - imported, "stale": stale}
+    if size < len(suspects):
+        counts |= {"stale": round(stale * len(suspects) / size), "stale_estimated_from": size}
+    return counts

@@ -1,8 +1,10 @@
-"""Finding near copies among all the notes on each subject. A write looks only at the latest few."""
+"""Finding near copies among the notes on each subject. A write looks only at the latest few."""
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import islice
 
 import numpy as np
 
@@ -10,8 +12,7 @@ from watchkeep.model.records import Record
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.entries import Numbers
 from watchkeep.recall.filters import Filters
-from watchkeep.store import log
-from watchkeep.store.refs import ABOUT
+from watchkeep.recall.index import NO_ENTITY
 from watchkeep.store.view import View
 
 _ALIKE_PERCENT = 80
@@ -20,27 +21,80 @@ _COMPARED_CHARACTERS = 500
 _EVERY_PAIR = 1_000
 _NEIGHBOURS = 3
 _LARGEST_GROUP = 6
-_LOADED_SINGLY = 2_000
+_PER_SUBJECT = 10_000
+_WORTH_KEEPING = 50
+_PAGE = 500
 _NUMBER = re.compile(r"\d+")
 
 Groups = list[list[int]]
-Subject = frozenset[int]
+Subject = frozenset[frozenset[int]]
+"""The things that a note is about, each as its linked set."""
 
 
-def near_copy_groups(view: View, corpus: VisibleCorpus, only: int | None = None) -> Groups:
-    """Positions of notes that say nearly the same, newest first. `only` keeps to the subject of one note.
+class NearCopies:
+    """Groups of notes that say nearly the same, each as positions, newest first.
 
-    The turns of a thread are a transcript, and may repeat themselves.
+    Linked entities are one subject. The turns of a thread are a transcript, and may repeat themselves.
     """
-    notes = corpus.positions[corpus.passing(Filters(kinds=["note"])) & (corpus.traits["thread"] == 0)]
-    known: dict[Hashable, tuple[list[int], Groups]] = view.cache((near_copy_groups, view.reader.domains), dict)
-    groups: Groups = []
-    for subject, positions in _by_subject(view, notes).items():
-        if len(positions) > 1 and (only is None or only in positions):
-            if (kept := known.get(subject)) is None or kept[0] != positions:
-                kept = known[subject] = (positions, _groups(list(view.stream(positions))))
-            groups += kept[1]
-    return sorted(groups)
+
+    def __init__(self, view: View, corpus: VisibleCorpus) -> None:
+        self._view = view
+        self._corpus = corpus
+        self._comparable = corpus.passing(Filters(kinds=["note"])) & (corpus.traits["thread"] == 0)
+        self._notes: Numbers = corpus.positions[self._comparable]
+        self._linked: dict[int, frozenset[int]] = {}
+        self._pointing: dict[frozenset[int], Numbers] = {}
+
+    def among(self, positions: Sequence[int] | None, most: int | None = None) -> Groups:
+        """The groups on the subjects of these notes, or of all. It stops once `most` notes have been compared."""
+        waiting = self._notes if positions is None else _common(np.array(positions, np.int64), self._notes)
+        done: set[Subject] = set()
+        groups: Groups = []
+        compared: set[int] = set()
+        for subject, note in self._newest_first(waiting):
+            if most is not None and len(compared) >= most and note.position not in compared:
+                self._view.degrade(
+                    "near copies were looked for on the latest subjects only; review the kind duplicate for all"
+                )
+                break
+            if subject not in done:
+                done.add(subject)
+                notes = self._notes_on(subject)
+                groups += self._groups_of(subject, notes) if len(notes) > 1 else []
+                compared.update(own.position for own in notes)
+        return sorted(groups)
+
+    def _notes_on(self, subject: Subject) -> list[Record]:
+        """Those about exactly this subject, oldest first."""
+        if subject:
+            candidates = reduce(_common, sorted(map(self._pointing_to, subject), key=len))
+        else:
+            candidates = self._corpus.positions[self._comparable & self._corpus.labelled("entity", [NO_ENTITY])]
+        own = (note for other, note in self._newest_first(candidates) if other == subject)
+        if len(notes := list(islice(own, _PER_SUBJECT + 1))) > _PER_SUBJECT:
+            self._view.degrade(f"near copies were looked for among the latest {_PER_SUBJECT:,} notes on each subject")
+        return notes[:_PER_SUBJECT][::-1]
+
+    def _pointing_to(self, thing: frozenset[int]) -> Numbers:
+        if thing not in self._pointing:
+            self._pointing[thing] = _common(np.array(self._view.about(thing, ["note"]), np.int64), self._notes)
+        return self._pointing[thing]
+
+    def _newest_first(self, positions: Numbers) -> Iterator[tuple[Subject, Record]]:
+        for end in range(len(positions), 0, -_PAGE):
+            notes = self._view.records(positions[max(end - _PAGE, 0) : end][::-1].tolist()).values()
+            self._linked |= self._view.linked_sets({e for note in notes for e in note.about if e not in self._linked})
+            yield from ((frozenset([self._linked[entity] for entity in note.about]), note) for note in notes)
+
+    def _groups_of(self, subject: Subject, notes: list[Record]) -> Groups:
+        """Comparing a large subject is slow, so its groups are kept until its notes change."""
+        if len(notes) < _WORTH_KEEPING:
+            return _groups(notes)
+        kept: dict[Subject, tuple[list[int], Groups]] = self._view.cache((NearCopies, self._view.reader.domains), dict)
+        positions = [note.position for note in notes]
+        if (last := kept.get(subject)) is None or last[0] != positions:
+            last = kept[subject] = (positions, _groups(notes))
+        return last[1]
 
 
 def alike_pairs(texts: Sequence[str]) -> Iterator[tuple[int, int]]:
@@ -62,43 +116,10 @@ def alike_pairs(texts: Sequence[str]) -> Iterator[tuple[int, int]]:
                 yield min(order[place], order[place + gap]), max(order[place], order[place + gap])
 
 
-def _by_subject(view: View, notes: Numbers) -> Mapping[Subject, list[int]]:
-    """Linked entities are one subject."""
-    written = _as_written(view, notes)
-    same = view.linked_sets({entity for subject in written for entity in subject})
-    subjects: dict[Subject, list[int]] = {}
-    for entities, positions in written.items():
-        subject = frozenset(min(same[entity]) for entity in entities)
-        subjects[subject] = sorted(subjects[subject] + positions) if subject in subjects else positions
-    return subjects
-
-
-def _as_written(view: View, notes: Numbers) -> Mapping[Subject, list[int]]:
-    """The notes by the entities that they name. Only those that have come or gone since the last call are read."""
-    last: list[tuple[Numbers, dict[Subject, list[int]]]] = view.cache(
-        (_as_written, view.reader.domains), lambda: [(notes[:0], {})]
-    )
-    before, members = last[0]
-    if before.max(initial=0) > view.transaction.head.size:
-        # Another thread has seen notes that this snapshot cannot read.
-        before, members = notes[:0], {}
-    changed = np.setxor1d(before, notes, assume_unique=True).tolist()
-    about = _entities_of(view, changed)
-    toggled: defaultdict[Subject, set[int]] = defaultdict(set)
-    for position in changed:
-        toggled[frozenset(about.get(position, ()))].add(position)
-    members = members | {s: sorted(toggles.symmetric_difference(members.get(s, ()))) for s, toggles in toggled.items()}
-    last[0] = (notes, members)
-    return members
-
-
-def _entities_of(view: View, notes: list[int]) -> Mapping[int, Sequence[int]]:
-    if len(notes) <= _LOADED_SINGLY:
-        return {position: record.about for position, record in log.load(view.db, notes).items()}
-    about: defaultdict[int, list[int]] = defaultdict(list)
-    for position, entity in view.db.query("SELECT position, target FROM refs WHERE kind = 'note' AND via = ?", ABOUT):
-        about[position].append(entity)
-    return about
+def _common(few: Numbers, many: Numbers) -> Numbers:
+    """What two sorted arrays share, at a cost that follows the first."""
+    shared: Numbers = few[many.searchsorted(few, "left") < many.searchsorted(few, "right")]
+    return shared
 
 
 def _groups(notes: Sequence[Record]) -> Groups:

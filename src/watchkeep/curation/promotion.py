@@ -1,10 +1,12 @@
 """The optional policy that promotes an observation once enough independent authors agree on it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from watchkeep.curation.agreement import Witnesses
+from watchkeep.curation.indexes import with_trait
 from watchkeep.model.records import Record
 from watchkeep.model.results import Model
 from watchkeep.recall.corpus import VisibleCorpus
@@ -51,10 +53,11 @@ def promote_agreed(tx: Writer, positions: list[int] | None = None) -> list[Recor
 
 def _repeated(view: View) -> list[int]:
     """The observed notes and facts that more than one author could have stated."""
-    facts = view.db.column(
-        "SELECT position FROM facts WHERE confirmed = 0 AND (subject, predicate) IN (SELECT subject, predicate"
-        " FROM facts WHERE confirmed = 0 GROUP BY subject, predicate HAVING COUNT(DISTINCT author) > 1)"
-    )
+    sql = "SELECT position, subject, predicate, author FROM facts WHERE position IN ?"
+    slots: defaultdict[tuple[int, str], dict[int, int]] = defaultdict(dict)
+    for position, subject, predicate, author in view.db.query(sql, with_trait(view, "observed")):
+        slots[subject, predicate][position] = author
+    facts = [position for authors in slots.values() if len(set(authors.values())) > 1 for position in authors]
     corpus = VisibleCorpus(view)
     observed = corpus.passing(Filters(kinds=["note"], statuses=["observed"]))
     notes = corpus.positions[observed]

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from watchkeep.curation.agreement import Witnesses
-from watchkeep.curation.candidates import FINDERS, Concern
+from watchkeep.curation.candidates import FINDERS, Concern, Search
 from watchkeep.curation.spread import MEMORIES, count_uses, gist
 from watchkeep.episodes.models import Cause, Episode
 from watchkeep.episodes.reading import load_episodes
@@ -13,7 +13,6 @@ from watchkeep.graph import claims
 from watchkeep.model.records import Record, Status
 from watchkeep.model.results import Model
 from watchkeep.model.time import moment
-from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.filters import Filters
 from watchkeep.recall.notes import Appraised, appraise, holds
 from watchkeep.recall.search import search
@@ -75,12 +74,9 @@ Details = dict[str, Any]
 
 def review_queue(view: View, kinds: Collection[Concern] = (), about: Collection[int] = ()) -> Iterator[ReviewItem]:
     """Most used first, then the most pressing kind, then the newest. A record is in one item at most."""
-    corpus, entities = VisibleCorpus(view), view.linked(about)
+    finding = Search(view, about, thorough=bool(kinds))
     wanted = [kind for kind in FINDERS if kind in kinds or not kinds]
-    found = [(kind, group) for kind in wanted for group in FINDERS[kind](view, corpus)]
-    if entities:
-        pointing = set(view.about(entities, MEMORIES))
-        found = [(kind, group) for kind, group in found if pointing.intersection(group)]
+    found = [(kind, group) for kind in wanted for group in FINDERS[kind](finding)]
     uses = count_uses(view, {position for _, group in found for position in group})
     rank = {kind: place for place, kind in enumerate(wanted)}
     found.sort(key=lambda item: (-sum([uses.get(p, 0) for p in item[1]]) if uses else 0, rank[item[0]], -item[1][0]))

@@ -3,7 +3,7 @@
 from watchkeep.curation.agreement import Witnesses
 from watchkeep.curation.candidates import conflicts
 from watchkeep.curation.decisions import claims_made
-from watchkeep.curation.duplicates import near_copy_groups
+from watchkeep.curation.duplicates import NearCopies
 from watchkeep.graph.facts import end_fact, state_fact
 from watchkeep.graph.timeline import Claim
 from watchkeep.model.errors import Conflict
@@ -74,7 +74,7 @@ def _adopt(tx: Writer, fact: Record, claim: Claim) -> Changes:
 
 
 def _near_copies(tx: Writer, note: Record) -> list[Record]:
-    for group in near_copy_groups(tx, VisibleCorpus(tx), only=note.position):
+    for group in NearCopies(tx, VisibleCorpus(tx)).among([note.position]):
         if note.position in group:
             return list(tx.records(group).values())
     raise Conflict(f"{note.id} has no near copy now; to promote or revalidate it, confirm it")

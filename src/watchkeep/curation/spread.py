@@ -9,11 +9,12 @@ from watchkeep.model.records import Record
 from watchkeep.model.results import Answer, Model
 from watchkeep.model.text import clip
 from watchkeep.model.time import moment
-from watchkeep.store.refs import DERIVED
 from watchkeep.store.view import View
 
 TELLINGS = ("bundle", "delivery")
 MEMORIES = ("note", "fact", "decision", "episode", "finding", "write-back")
+STATEMENTS = (*MEMORIES, "closing", "attempt")
+"""All that an author can put on record about the world."""
 
 # As far as a doubt is marked: from a record to a bundle, its write-back and a note, and once more around.
 _GENERATIONS = 6
@@ -44,11 +45,15 @@ class Spread(Answer):
 
 
 def tellings_of(view: View, positions: Iterable[int]) -> list[tuple[int, int]]:
-    """Each of these records with each bundle or delivery that cites it, in log order. Some may be hidden."""
+    """Each of these records with each bundle or delivery that cites or quotes it, in log order. Some may be hidden.
+
+    An id that an agent typed in its request is not something that it was told.
+    """
     sql = (
-        "SELECT target, position FROM refs WHERE target IN ? AND kind IN ? AND position <= ? AND via = ? ORDER BY 2, 1"
+        "SELECT DISTINCT target, position FROM refs WHERE target IN ? AND kind IN ? AND position <= ?"
+        " AND via != 'request' ORDER BY 2, 1"
     )
-    return view.db.query(sql, list(positions), list(TELLINGS), view.position, DERIVED)
+    return view.db.query(sql, list(positions), list(TELLINGS), view.position)
 
 
 def count_uses(view: View, positions: Iterable[int]) -> Counter[int]:
@@ -72,12 +77,6 @@ def descendants(view: View, roots: Iterable[int]) -> dict[int, Record]:
         if not (generation := [record.position for record in records]):
             break
     return dict(sorted(found.items()))
-
-
-def with_sources(view: View, kinds: Iterable[str]) -> list[int]:
-    """Positions of all the records of these kinds that derive from another. Some may be hidden."""
-    sql = "SELECT DISTINCT position FROM refs WHERE kind IN ? AND via = ? AND position <= ?"
-    return view.db.column(sql, list(kinds), DERIVED, view.position)
 
 
 def spread_of(view: View, record: Record) -> Spread:

@@ -5,7 +5,9 @@ from datetime import datetime
 from itertools import islice, takewhile
 from typing import Any
 
+from watchkeep.curation.spread import STATEMENTS, TELLINGS, gist, tellings_of
 from watchkeep.dispatch.bundles import bundle_text
+from watchkeep.dispatch.indexes import CustodyIndex
 from watchkeep.dispatch.missions import chain_of
 from watchkeep.dispatch.write_backs import write_back_of
 from watchkeep.episodes.threads import load_threads
@@ -21,7 +23,7 @@ BLIND_SPOTS = [
     "reads under an operator's or an admin's token, and answers from a mirror while the server was down",
 ]
 
-_ACTS = ("note", "fact", "decision", "episode", "attempt", "closing", "annotation", "write-back")
+_ACTS = (*STATEMENTS, "annotation")
 _ACTS_SHOWN = 5
 _ACTS_SEARCHED = 1_000
 _STEP_NAMES = {"bundle": "dispatched", "write-back": "reported", "closing": "closed"}
@@ -69,16 +71,17 @@ def mission_steps(view: View, mission: int) -> list[Step]:
 
 def given_to(view: View, agent: str, since: int | None) -> list[Given]:
     """All that an agent had been given by `at`, the oldest first."""
-    sql = "SELECT position FROM custody WHERE agent = ? AND step IN ? ORDER BY position"
-    records = view.stream(view.db.column(sql, view.names.number("author", agent), ["bundle", "delivery"]))
-    by_then = takewhile(lambda record: record.recorded_at <= view.at, records)
-    return [present_given(view, record) for record in by_then if since is None or record.recorded_at >= since]
+    sql = (
+        "SELECT position FROM custody JOIN records USING (position) WHERE agent = ? AND step IN ?"
+        " AND recorded_at >= ? AND recorded_at <= ? ORDER BY position"
+    )
+    given = view.db.column(sql, view.names.number("author", agent), list(TELLINGS), since or 0, view.at)
+    return [present_given(view, record) for record in view.stream(given)]
 
 
 def told_of(view: View, record: Record) -> Iterator[Told]:
     """Each time that a record was put before an agent, the latest first."""
-    sql = "SELECT DISTINCT position FROM refs WHERE target = ? AND kind IN ? AND via != 'request' ORDER BY 1 DESC"
-    for given in view.stream(view.db.column(sql, record.position, ["bundle", "delivery"])):
+    for given in view.stream([telling for _, telling in reversed(tellings_of(view, [record.position]))]):
         if given.recorded_at <= view.at:
             yield Told(**dict(present_given(view, given)), next=[_step(view, act) for act in _acts_after(view, given)])
 
@@ -106,7 +109,7 @@ def present_given(view: View, record: Record) -> Given:
 def evidence(view: View, since: int, until: int) -> list[Record]:
     """Every record of custody that was written in a period, with the missions' openings and closings."""
     records = []
-    for record in view.scan(["bundle", "delivery", "custody", "write-back"], newest_first=True):
+    for record in view.scan(CustodyIndex.kinds, newest_first=True):
         if record.recorded_at < since:
             break
         if record.recorded_at < until:
@@ -133,7 +136,8 @@ def _acts_after(view: View, given: Record) -> list[Record]:
 
 def _step(view: View, record: Record) -> Step:
     data = record.data
-    said = [data.get("outcome") or data.get("verdict") or data.get("predicate"), record.shown("task"), record.shown()]
+    code = data.get("outcome") or data.get("verdict") or data.get("predicate")
+    said = [code, record.shown("task"), gist(view, record) if record.kind == "finding" else record.shown()]
     if record.kind == "custody":
         said = [record_id(data["bundle"])]
     return Step(

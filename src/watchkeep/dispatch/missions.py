@@ -19,6 +19,8 @@ from watchkeep.store.writer import Writer
 State = Literal["dispatched", "fetched", "acknowledged", "reported", "closed"]
 """A mission is "closed" when it ended with no report: it was swept to `unknown`, or an operator closed it."""
 
+_PAGE = 200
+
 
 class Mission(Model):
     id: str
@@ -112,11 +114,12 @@ def describe_mission(view: View, mission: int) -> Mission | None:
 
 def missions_of(view: View, agent: str | None) -> Iterator[Mission]:
     """The latest first."""
-    sql, parameters = "SELECT DISTINCT mission FROM custody WHERE step = 'bundle'", []
-    if agent is not None:
-        sql, parameters = f"{sql} AND agent = ?", [view.names.number("author", agent)]
-    described = (describe_mission(view, mission) for mission in view.db.column(f"{sql} ORDER BY 1 DESC", *parameters))
-    return filter(None, described)
+    own, number = ("", []) if agent is None else (" AND agent = ?", [view.names.number("author", agent)])
+    sql = f"SELECT DISTINCT mission FROM custody WHERE step = 'bundle' AND mission < ?{own} ORDER BY 1 DESC LIMIT ?"
+    below = view.position
+    while page := view.db.column(sql, below, *number, _PAGE):
+        yield from filter(None, (describe_mission(view, mission) for mission in page))
+        below = page[-1]
 
 
 def open_missions(view: View, agent: str) -> dict[int, int]:

@@ -23,7 +23,7 @@ class EpisodeIndex(Index):
             key="episode, position",
             indexes=("position", "happened"),
         ),
-        Table("fault_spellings", "spelling TEXT, position INTEGER", key="spelling, position"),
+        Table("fault_spellings", "spelling TEXT, position INTEGER", key="spelling, position", indexes=("position",)),
     )
 
     def apply(self, db: Connection, record: Record) -> None:

@@ -48,12 +48,9 @@ def find_episodes(
     newest_first: bool = False,
 ) -> Iterator[Episode]:
     """Those begun by `at`, from `since` and before `until`, by occurrence. `about` matches a cause too."""
-    sql = "SELECT position FROM episodes WHERE happened <= ? AND occurred_at >= ? AND occurred_at < ?"
-    parameters: list[Any] = [
-        view.at,
-        -_FOREVER if since is None else since,
-        _FOREVER if until is None else until,
-    ]
+    low, high = (-_FOREVER if since is None else since, 0), (_FOREVER if until is None else until, 0)
+    sql = "SELECT occurred_at, position FROM episodes WHERE happened <= ?"
+    parameters: list[Any] = [view.at]
     if kinds:
         sql += " AND kind IN ?"
         parameters.append(list(kinds))
@@ -61,12 +58,19 @@ def find_episodes(
         findings = view.about(entities, ["finding"])
         standings = view.standings(findings)
         caused = [record.data["episode"] for record in view.stream(findings) if standings[record.position].live]
-        sql += " AND position IN ?"
-        parameters.append([*view.about(entities, ["episode"]), *caused])
+        rows = view.db.query(f"{sql} AND position IN ?", *parameters, [*view.about(entities, ["episode"]), *caused])
+        positions = [row[1] for row in sorted(rows, reverse=newest_first) if low < row < high]
+        for start in range(0, len(positions), _PAGE):
+            yield from load_episodes(view, positions[start : start + _PAGE]).values()
+        return
     order = "DESC" if newest_first else "ASC"
-    positions = view.db.column(f"{sql} ORDER BY occurred_at {order}, position {order}", *parameters)
-    for start in range(0, len(positions), _PAGE):
-        yield from load_episodes(view, positions[start : start + _PAGE]).values()
+    sql += (
+        " AND (occurred_at, position) > (?, ?) AND (occurred_at, position) < (?, ?)"
+        f" ORDER BY occurred_at {order}, position {order} LIMIT {_PAGE}"
+    )
+    while rows := view.db.query(sql, *parameters, *low, *high):
+        yield from load_episodes(view, [position for _, position in rows]).values()
+        low, high = (low, rows[-1]) if newest_first else (rows[-1], high)
 
 
 def episode_by_key(view: View, key: str) -> Record | None:

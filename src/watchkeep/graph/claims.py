@@ -1,10 +1,12 @@
 """Finding the facts that a reader sees, with ends, verdicts, links and timelines applied."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import islice
 
-from watchkeep.graph import timeline
+from watchkeep.graph import positions, timeline
 from watchkeep.graph.indexes import fact_row
+from watchkeep.graph.positions import End, Filters
 from watchkeep.graph.predicates import OWNED_BY, is_single
 from watchkeep.graph.timeline import Claim
 from watchkeep.model.records import Record
@@ -13,9 +15,18 @@ from watchkeep.store.standing import UNJUDGED, Standing
 from watchkeep.store.view import View
 
 Numbers = Iterable[int] | None
-Filters = dict[str, list[int] | list[str]]
+Linked = Mapping[int, frozenset[int]]
+"""As `View.linked_sets` gives."""
+
+HUB_FACTS = 1_000
+"""How many facts of one predicate `around` reads at one entity."""
 
 _PAGE = 600
+# The last column says whether anything has ended or judged the fact, as nothing has for most.
+_SELECT = (
+    "SELECT *, EXISTS (SELECT 1 FROM annotations WHERE target = facts.position)"
+    " OR EXISTS (SELECT 1 FROM fact_ends WHERE fact = facts.position) FROM facts WHERE position + 0 <= ?"
+)
 
 
 def holding(
@@ -27,21 +38,28 @@ def holding(
     observed: bool = False,
 ) -> list[Claim]:
     """The claims that hold at `view.at`, in log order. A filter that is None admits all."""
-    return _holding(view, _filters(view, subjects, predicates, objects), observed)
+    filters, same = _filters(view, subjects, predicates, objects)
+    return _holding(view, _rows(view, filters), observed, same)
 
 
-def holding_in_pages(
+def holding_among(view: View, among: Iterable[Claim]) -> list[Claim]:
+    """Those of these claims that hold at `view.at`, observed ones included, in log order."""
+    return _holding(view, _rows(view, {"position": [claim.position for claim in among if claim.covers(view.at)]}), True)
+
+
+def in_pages(
     view: View,
     *,
     subjects: Numbers = None,
     predicates: Collection[str] | None = None,
     objects: Numbers = None,
     observed: bool = False,
+    history: bool = False,
 ) -> Iterator[list[Claim]]:
-    """Like `holding`, for a reader that may stop long before the last of a hub's edges."""
-    positions = sorted(row[0] for row in _rows(view, "position", _filters(view, subjects, predicates, objects)))
-    for start in range(0, len(positions), _PAGE):
-        yield _holding(view, {"position": positions[start : start + _PAGE]}, observed)
+    """Like `holding` or, with `history`, `over_time`, for a reader that may stop long before the last."""
+    found = positions.in_order(view, _filters(view, subjects, predicates, objects)[0])
+    while page := list(islice(found, _PAGE)):
+        yield (_over_time if history else _holding)(view, _rows(view, {"position": page}), observed)
 
 
 def over_time(
@@ -53,17 +71,49 @@ def over_time(
     observed: bool = False,
 ) -> list[Claim]:
     """Past, present and future claims, each with the end that its timeline gives it, in log order."""
-    many, timelines, wanted = _select(view, _filters(view, subjects, predicates, objects), observed)
-    return sorted(claim for claims in (many, *timelines) for claim in claims if claim.position in wanted)
+    filters, same = _filters(view, subjects, predicates, objects)
+    return _over_time(view, _rows(view, filters), observed, same)
 
 
-def distinct(claims: Iterable[Claim]) -> list[Claim]:
+def around(
+    view: View, end: End, same: Linked, predicates: Collection[str] | None, keep: Callable[[Claim], bool]
+) -> tuple[list[Claim], list[tuple[int, str]]]:
+    """The claims over time, observed ones included, that have one of the entities in `same` at one end and are kept.
+
+    Of one predicate at one entity, they are the latest HUB_FACTS. Also returns each such pair that has more.
+    """
+    among: Filters = {} if predicates is None else {"predicate": list(predicates)}
+    whole = same if end == "subject" else None
+    if len(rows := _rows(view, {end: list(same), **among}, _PAGE)) < _PAGE:
+        return list(filter(keep, _over_time(view, rows, True, whole))), []
+    rows, latest, cut = [], [], []
+    for entity in sorted(same):
+        if len(own := _rows(view, {end: [entity], **among}, _PAGE)) < _PAGE:
+            rows += own
+            continue
+        for predicate in positions.predicates_at(view, end, entity, predicates):
+            found = list(islice(filter(keep, _newest_first(view, end, entity, predicate)), HUB_FACTS + 1))
+            latest += found[:HUB_FACTS]
+            if len(found) > HUB_FACTS:
+                cut.append((entity, predicate))
+    return sorted([*latest, *filter(keep, _over_time(view, rows, True))]), cut
+
+
+def joining(view: View, end: End, entity: int, predicate: str, others: Iterable[int]) -> list[Claim]:
+    """The claims over time between a hub at one end and any of these entities, found from their side."""
+    far = "object" if end == "subject" else "subject"
+    filters: Filters = {far: list(others), "predicate": [predicate], f"{end} + 0": [entity]}
+    return _over_time(view, _rows(view, filters), True)
+
+
+def distinct(pages: Iterable[list[Claim]]) -> Iterator[list[Claim]]:
     """Without the edges that only repeat, from another import, one that is there already."""
     first: dict[object, Claim] = {}
-    for claim in claims:
-        edge = (claim.subject, claim.predicate, claim.object, claim.status)
-        first.setdefault(edge if claim.object and claim.origin else claim.position, claim)
-    return list(first.values())
+
+    def is_first(claim: Claim) -> bool:
+        return first.setdefault((claim.subject, claim.predicate, claim.object, claim.status), claim) is claim
+
+    return ([claim for claim in page if not (claim.object and claim.origin) or is_first(claim)] for page in pages)
 
 
 def owners(view: View, entities: Iterable[int]) -> dict[int, int]:
@@ -75,9 +125,9 @@ def owners(view: View, entities: Iterable[int]) -> dict[int, int]:
     return {entity: found[entity] for entity in wanted if entity in found}
 
 
-def at_positions(view: View, positions: Iterable[int]) -> list[Claim]:
+def at_positions(view: View, facts: Iterable[int]) -> list[Claim]:
     """The visible, live claims among these records, each with its own end alone."""
-    return list(_load(view, {"position": list(positions)}))
+    return _claims(view, _rows(view, {"position": list(facts)}))
 
 
 def as_stated(fact: Record) -> Claim:
@@ -85,32 +135,60 @@ def as_stated(fact: Record) -> Claim:
     return _claim(fact_row(fact), UNJUDGED, None)
 
 
-def _filters(view: View, subjects: Numbers, predicates: Collection[str] | None, objects: Numbers) -> Filters:
+def _filters(
+    view: View, subjects: Numbers, predicates: Collection[str] | None, objects: Numbers
+) -> tuple[Filters, Linked | None]:
+    """Also the subjects' linked sets, if every fact of their timelines will pass."""
+    same = None if subjects is None else view.linked_sets(subjects)
     filters: dict[str, list[int] | list[str] | None] = {
-        "subject": None if subjects is None else list(view.linked(subjects)),
-        "object": None if objects is None else list(view.linked(objects)),
+        "subject": None if same is None else list(same),
+        "object" if same is None else "object + 0": None if objects is None else list(view.linked(objects)),
         "predicate": None if predicates is None else list(predicates),
     }
-    return {column: values for column, values in filters.items() if values is not None}
+    given = {column: values for column, values in filters.items() if values is not None}
+    return given, same if objects is None else None
 
 
-def _holding(view: View, filters: Filters, observed: bool) -> list[Claim]:
-    many, timelines, wanted = _select(view, filters, observed)
+def _newest_first(view: View, end: End, entity: int, predicate: str) -> Iterator[Claim]:
+    if end == "subject" and is_single(view, predicate):
+        # A timeline is worked out whole.
+        history = over_time(view, subjects=[entity], predicates=[predicate], observed=True)
+        yield from (claim for claim in reversed(history) if claim.subject == entity)
+        return
+    found = positions.newest_first(view, end, entity, predicate)
+    while page := list(islice(found, _PAGE)):
+        yield from reversed(_over_time(view, _rows(view, {"position": page}), True))
+
+
+def _holding(view: View, rows: list[Row], observed: bool, same: Linked | None = None) -> list[Claim]:
+    many, timelines, wanted = _place(view, rows, observed, same)
     held = [claim for claim in many if claim.covers(view.at)]
     for claims in timelines:
         held += _mark_conflict(view, [claim for claim in timeline.holding(claims, view.at) if not claim.dropped])
-    return sorted(claim for claim in held if claim.position in wanted)
+    return sorted([claim for claim in held if claim.position in wanted])
 
 
-def _select(view: View, filters: Filters, observed: bool) -> tuple[list[Claim], list[list[Claim]], set[int]]:
-    """The claims of many-valued predicates, the timelines of the single ones, and which of them were asked for."""
-    found = [claim for claim in _load(view, filters) if claim.trusted or observed]
+def _over_time(view: View, rows: list[Row], observed: bool, same: Linked | None = None) -> list[Claim]:
+    many, timelines, wanted = _place(view, rows, observed, same)
+    return sorted([claim for claims in (many, *timelines) for claim in claims if claim.position in wanted])
+
+
+def _place(
+    view: View, rows: list[Row], observed: bool, same: Linked | None
+) -> tuple[list[Claim], list[list[Claim]], set[int]]:
+    """The claims of many-valued predicates, the timelines of the single ones, and which of them were asked for.
+
+    With `same`, the rows hold their subjects' whole timelines. Without it, the rest of those is read.
+    """
+    found = [claim for claim in _claims(view, rows) if observed or claim.trusted]
     wanted = {claim.position for claim in found if not claim.dropped}
-    singles = {predicate for predicate in {claim.predicate for claim in found} if is_single(view, predicate)}
+    singles = [predicate for predicate in {claim.predicate for claim in found} if is_single(view, predicate)]
+    if not singles:
+        return found, [], wanted
     rivals = [claim for claim in found if claim.predicate in singles]
-    same = view.linked_sets(claim.subject for claim in rivals)
-    if rivals and ("object" in filters or "position" in filters):
-        rivals = list(_load(view, {"subject": list(same), "predicate": list(singles)}))
+    if same is None:
+        same = view.linked_sets(claim.subject for claim in rivals)
+        rivals = _claims(view, _rows(view, {"subject": list(same), "predicate": singles}))
     grouped: defaultdict[object, list[Claim]] = defaultdict(list)
     for claim in rivals:
         grouped[same[claim.subject], claim.predicate, claim.trusted].append(claim)
@@ -118,33 +196,32 @@ def _select(view: View, filters: Filters, observed: bool) -> tuple[list[Claim], 
     return many, [timeline.timeline(claims) for claims in grouped.values()], wanted
 
 
-def _rows(view: View, columns: str, filters: Filters) -> list[Row]:
-    conditions = "".join(f" AND {column} IN ?" for column in filters)
-    sql = f"SELECT {columns} FROM facts WHERE position + 0 <= ?{conditions}"
+def _rows(view: View, filters: Filters, limit: int | None = None) -> list[Row]:
+    if not all(filters.values()):
+        return []
+    sql = _SELECT + positions.conditions(filters) + (f" LIMIT {limit}" if limit else "")
     return view.db.query(sql, view.position, *filters.values())
 
 
-def _load(view: View, filters: Filters) -> Iterator[Claim]:
-    rows = _rows(view, "*", filters)
-    if not rows:
-        return
+def _claims(view: View, rows: list[Row]) -> list[Claim]:
     if view.restricted:
-        view.names.fetch(entity for row in rows for entity in (row[1], row[3]) if entity)
+        view.names.fetch([entity for row in rows for entity in (row[1], row[3]) if entity])
         rows = [row for row in rows if view.sees(filter(None, (row[1], row[3])), map(int, row[9].split()))]
-    positions = [row[0] for row in rows]
-    cuts = view.db.query("SELECT fact, position, valid_to FROM fact_ends WHERE fact IN ?", positions)
-    standings = view.standings(positions + [cut[1] for cut in cuts])
+    if not (touched := [row[0] for row in rows if row[11]]):
+        return [_claim(row, UNJUDGED, None) for row in rows]
+    cuts = view.db.query("SELECT fact, position, valid_to FROM fact_ends WHERE fact IN ?", touched)
+    standings = view.standings(touched + [cut[1] for cut in cuts])
     ends: dict[int, int] = {}
     for fact, position, valid_to in cuts:
         if position <= view.position and standings[position].live:
             ends[fact] = min(valid_to, ends[fact]) if fact in ends else valid_to
-    for row in rows:
-        if (standing := standings[row[0]]).live:
-            yield _claim(row, standing, ends.get(row[0]))
+    return [
+        _claim(row, standing, ends.get(row[0])) for row in rows if (standing := standings.get(row[0], UNJUDGED)).live
+    ]
 
 
 def _claim(row: Row, standing: Standing, cut: int | None) -> Claim:
-    position, subject, predicate, target, start, stated_end, author, origin, confirmed, _, dropped = row
+    position, subject, predicate, target, start, stated_end, author, origin, confirmed, _, dropped = row[:11]
     window = (start, stated_end if cut is None else cut, stated_end is not None)
     verdicts = (standing.trusted(bool(confirmed)), standing.status(bool(confirmed)), bool(dropped))
     return Claim(position, subject, predicate, target, *window, author, origin, *verdicts)

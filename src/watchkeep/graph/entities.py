@@ -33,16 +33,21 @@ class Entity(Written):
     retired_at: datetime | None = None
 
 
+def existing(view: View, entities: Iterable[int]) -> set[int]:
+    """Those of them that exist for this reader: something visible defines or mentions each."""
+    wanted = _open(view, entities)
+    sql = "SELECT target FROM refs WHERE target IN ? AND kind = 'entity' AND position <= ?"
+    defined = set(view.db.column(sql, wanted, view.position)) if wanted else set()
+    return defined | _mentioned(view, [entity for entity in wanted if entity not in defined])
+
+
 def describe(view: View, entities: Iterable[int]) -> dict[int, Entity]:
     """Those of them that exist for this reader, in the order asked."""
-    wanted = [entity for entity in dict.fromkeys(entities) if entity <= view.position]
-    view.names.fetch(wanted)
-    wanted = [entity for entity in wanted if view.sees([entity]) and view.names.text(entity) != ERASED]
+    wanted = _open(view, entities)
     patches = _patches(view, wanted)
+    placeholders = _mentioned(view, [entity for entity in wanted if not patches[entity]])
     return {
-        entity: _merge(view, entity, patches[entity])
-        for entity in wanted
-        if patches[entity] or _mentioned(view, entity)
+        entity: _merge(view, entity, patches[entity]) for entity in wanted if patches[entity] or entity in placeholders
     }
 
 
@@ -97,6 +102,13 @@ def put_entity(
     return tx.append("entity", {"names": names}, data=data, about=[entity])
 
 
+def after_put(tx: Writer, entity: int, patch: Record | None) -> Entity:
+    """An entity that `put_entity` has just been given. One that is as new as its patch needs no reading."""
+    if patch and patch.position == entity + 1:
+        return _merge(tx, entity, [patch])
+    return describe(tx, [entity])[entity]
+
+
 def _move(tx: Writer, entity: int, domain: str, *, defined: bool) -> dict[str, int]:
     old, new = tx.names.domain(entity), tx.domain_number(domain)
     if old == new:
@@ -106,10 +118,18 @@ def _move(tx: Writer, entity: int, domain: str, *, defined: bool) -> dict[str, i
     return {"domain": new}
 
 
+def _open(view: View, entities: Iterable[int]) -> list[int]:
+    """Those that are known, within the reader's domains and not erased, once each."""
+    known = [entity for entity in dict.fromkeys(entities) if entity <= view.position]
+    view.names.fetch(known)
+    return [entity for entity in known if view.sees([entity]) and view.names.text(entity) != ERASED]
+
+
 def _patches(view: View, entities: list[int]) -> defaultdict[int, list[Record]]:
-    positions = view.about(entities, ["entity"])
     patches: defaultdict[int, list[Record]] = defaultdict(list)
-    if positions:
+    # Nothing can point yet to an entity whose name is the last record.
+    earlier = [entity for entity in entities if entity < view.position]
+    if earlier and (positions := view.about(earlier, ["entity"])):
         standings = view.standings(positions)
         for record in view.records(positions).values():
             if standings[record.position].live:
@@ -162,9 +182,18 @@ def _domain(view: View, entity: int, defined: bool) -> str | None:
     return None if domain == SHARED else view.names.text(domain)
 
 
-def _mentioned(view: View, entity: int) -> bool:
-    sql = "SELECT position FROM refs WHERE target = ? AND position <= ? AND kind != 'call'"
-    first = view.db.column(f"{sql} LIMIT 1", entity, view.position)
-    if not first or not view.restricted or view.records(first):
-        return bool(first)
-    return any(True for _ in view.stream(view.db.column(sql, entity, view.position)))
+def _mentioned(view: View, entities: list[int]) -> set[int]:
+    """Those that a visible record refers to. The first such record nearly always settles it."""
+    if not entities:
+        return set()
+    refs = "SELECT position FROM refs WHERE target = {} AND position <= ? AND kind != 'call'"
+    sql = f"SELECT number, ({refs.format('number')} LIMIT 1) FROM names WHERE number IN ?"
+    firsts = {entity: first for entity, first in view.db.query(sql, view.position, entities) if first}
+    if not view.restricted:
+        return set(firsts)
+    visible = view.records(firsts.values())
+    return {
+        entity
+        for entity, first in firsts.items()
+        if first in visible or any(view.stream(view.db.column(refs.format("?"), entity, view.position)))
+    }

@@ -64,7 +64,7 @@ def state_fact(
     return tx.append(
         "fact",
         # An edge has this part too, so that there is something to drop when it is erased.
-        {"value": encode_json(tx.mask(value)).encode()},
+        {"value": b"null" if value is None else encode_json(tx.mask(value)).encode()},
         data={
             "predicate": predicate,
             "object": target,
@@ -114,12 +114,14 @@ def present(view: View, found: Iterable[Claim]) -> list[Fact]:
 def present_record(view: View, record: Record) -> Fact:
     """A live fact, with the end that its timeline gives it."""
     predicate = record.data["predicate"]
-    single = is_single(view, predicate)
-    history = claims.over_time(view, subjects=record.about[:1], predicates=[predicate], observed=True) if single else []
-    if not single and record.position == view.position:
-        return _fact(view, claims.as_stated(record), record, view.records(record.derived_from))
-    placed = [claim for claim in history if claim.position == record.position]
-    return present(view, placed or claims.at_positions(view, [record.position]))[0]
+    placed = []
+    if is_single(view, predicate):
+        history = claims.over_time(view, subjects=record.about[:1], predicates=[predicate], observed=True)
+        placed = [claim for claim in history if claim.position == record.position]
+    elif record.position == view.position:
+        placed = [claims.as_stated(record)]
+    claim = (placed or claims.at_positions(view, [record.position]))[0]
+    return _fact(view, claim, record, view.records(record.derived_from) if record.derived_from else {})
 
 
 def _fact(view: View, claim: Claim, record: Record, evidence: dict[int, Record]) -> Fact:
@@ -128,7 +130,7 @@ def _fact(view: View, claim: Claim, record: Record, evidence: dict[int, Record])
         subject=view.names.text(claim.subject),
         predicate=claim.predicate,
         object=view.names.text(claim.object) if claim.object else None,
-        value=record.json("value"),
+        value=None if claim.object else record.json("value"),
         valid_from=moment(claim.start),
         valid_to=optional_moment(claim.end),
         status=claim.status,

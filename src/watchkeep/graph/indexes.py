@@ -28,11 +28,20 @@ class EntityNameIndex(Index):
     """Every name that an entity has ever had. A reader checks the candidates against the entity as it knows it."""
 
     kinds = ("name", "entity")
-    tables = (Table("entity_names", "name TEXT, entity INTEGER, position INTEGER", key="name, entity, position"),)
+    tables = (
+        # A mistyped name sorts near the one that was meant, either as it is written or backwards.
+        Table(
+            "entity_names",
+            "name TEXT, entity INTEGER, position INTEGER, backwards TEXT",
+            key="name, entity, position",
+            indexes=("backwards, entity, position",),
+        ),
+    )
 
     def apply(self, db: Connection, record: Record) -> None:
+        entity = record.about[0] if record.about else record.position
         for key in self._keys(record):
-            db.insert("entity_names", (key, record.about[0] if record.about else record.position, record.position))
+            db.insert("entity_names", (key, entity, record.position, key[::-1]))
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
         for key in self._keys(before) - self._keys(after):
@@ -63,7 +72,7 @@ class FactIndex(Index):
             "position INTEGER, subject INTEGER, predicate TEXT, object INTEGER, valid_from INTEGER, valid_to INTEGER,"
             " author INTEGER, origin INTEGER, confirmed INTEGER, domains TEXT, dropped INTEGER",
             key="position",
-            indexes=("subject, predicate", "object, predicate"),
+            indexes=("subject, predicate, position", "object, predicate, position"),
         ),
         Table("fact_ends", "fact INTEGER, position INTEGER, valid_to INTEGER", key="fact, position"),
     )

@@ -27,6 +27,11 @@ def is_single(view: View, predicate: str) -> bool:
     return declared is not None and declared.single
 
 
+def single_predicates(view: View) -> list[str]:
+    declared = {name: predicate.single for name, predicate in _DECLARED.all(view).items()}
+    return sorted(name for name, single in (declared | _BUILT_IN).items() if single)
+
+
 def declare_predicate(tx: Writer, name: str, *, single: bool) -> Predicate:
     predicate = Predicate(name=name, single=single)
     if name not in _BUILT_IN:

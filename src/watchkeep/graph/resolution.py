@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from watchkeep.graph.entities import ENTITY_ID, Entity, describe, entity_number
+from watchkeep.graph.entities import ENTITY_ID, Entity, describe, entity_number, existing
 from watchkeep.graph.indexes import name_key, words_of
+from watchkeep.graph.suggestions import near_ids
 from watchkeep.model.errors import InvalidInput, NotFound
 from watchkeep.model.inputs import listed
 from watchkeep.model.text import fold
@@ -12,15 +13,16 @@ from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 
 _LONGEST_NAME_IN_WORDS = 6
-_SUGGESTIONS = 3
 _LISTED_MATCHES = 10
 
 
 def find(view: View, name: str) -> int | None:
     """The visible entity with this id, else with this name or alias. Two matches are an error."""
     number = view.names.number("entity", name)
-    if number and describe(view, [number]):
-        return number
+    return number if number and existing(view, [number]) else _called(view, name)
+
+
+def _called(view: View, name: str) -> int | None:
     candidates = describe(view, view.db.column("SELECT entity FROM entity_names WHERE name = ?", name_key(name)))
     matches = [number for number, entity in candidates.items() if fold(name) in map(fold, _names(entity))]
     if len(matches) > 1 and len(set(view.linked_sets(matches).values())) > 1:
@@ -33,7 +35,7 @@ def find(view: View, name: str) -> int | None:
 def resolve(view: View, name: str) -> int:
     if number := find(view, name):
         return number
-    near = _near(view, name)
+    near = near_ids(view, name)
     raise NotFound(f"there is no entity {name!r}" + (f"; did you mean {', '.join(near)}?" if near else ""))
 
 
@@ -45,7 +47,7 @@ def mention(tx: Writer, name: str) -> int:
     """The entity that a write names. An unknown `type:name` makes a placeholder, and a hidden one is Forbidden."""
     if not ENTITY_ID.fullmatch(name):
         return resolve(tx, name)
-    if tx.names.number("entity", name) is None and (aliased := find(tx, name)):
+    if tx.names.number("entity", name) is None and (aliased := _called(tx, name)):
         return aliased
     return entity_number(tx, name)
 
@@ -79,18 +81,3 @@ def named_in(view: View, text: str) -> list[int]:
 
 def _names(entity: Entity) -> list[str]:
     return [entity.name, *entity.aliases]
-
-
-def _near(view: View, name: str) -> list[str]:
-    from rapidfuzz import fuzz, process
-
-    key = name_key(name)
-    rows = view.db.query("SELECT name, entity FROM entity_names WHERE position <= ?", view.position)
-    scored = process.extract(key, [row[0] for row in rows], scorer=fuzz.ratio, limit=None, score_cutoff=70)
-    ranked = sorted((-score, candidate, rows[index][1]) for candidate, score, index in scored)
-    near: list[str] = []
-    for entity in dict.fromkeys(entity for _, _, entity in ranked):
-        near += [found.id for found in describe(view, [entity]).values()]
-        if len(near) == _SUGGESTIONS:
-            break
-    return near

@@ -37,7 +37,9 @@ class Claim(NamedTuple):
 
 def timeline(claims: Iterable[Claim]) -> list[Claim]:
     """One subject's claims for a single predicate, less those replaced, each ending where the next takes over."""
-    latest = {(claim.author, claim.origin, claim.start): claim for claim in sorted(claims)}
+    if len(stated := sorted(claims)) == 1:
+        return stated
+    latest = {(claim.author, claim.origin, claim.start): claim for claim in stated}
     kept = sorted(latest.values())
     starts = {
         origin: sorted(rival.start for rival in kept if not rival.exception and claim.yields_to(rival))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from watchkeep.graph.claims import holding_in_pages
+from watchkeep.graph.claims import in_pages
 from watchkeep.graph.predicates import DEPENDS_ON
 from watchkeep.graph.timeline import Claim
 from watchkeep.model import limits
@@ -70,8 +70,8 @@ def _edges(
 ) -> Iterator[list[tuple[int, int, Claim]]]:
     """Pages of edges, each as its near end, its far end and its claim."""
     if direction == "upstream":
-        for claims in holding_in_pages(view, subjects=frontier, predicates=predicates, observed=observed):
+        for claims in in_pages(view, subjects=frontier, predicates=predicates, observed=observed):
             yield [(claim.subject, claim.object, claim) for claim in claims if claim.object]
     else:
-        for claims in holding_in_pages(view, objects=frontier, predicates=predicates, observed=observed):
+        for claims in in_pages(view, objects=frontier, predicates=predicates, observed=observed):
             yield [(claim.object, claim.subject, claim) for claim in claims if claim.object]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from watchkeep.graph import claims
-from watchkeep.graph.entities import Entity, all_entities, describe, entity_number, put_entity
+from watchkeep.graph.entities import Entity, after_put, all_entities, describe, entity_number, put_entity
 from watchkeep.graph.facts import Fact, end_fact, present, present_record, state_fact
 from watchkeep.graph.links import link_entities, live_link
 from watchkeep.graph.predicates import DEPENDS_ON, Predicate, declare_predicate
@@ -62,7 +62,7 @@ def put(
 ) -> Entity:
     """Define an entity, or change the fields given. `domain=""` makes it shared."""
     entity = entity_number(tx, id)
-    put_entity(
+    patch = put_entity(
         tx,
         entity,
         name=name,
@@ -71,7 +71,7 @@ def put(
         criticality=criticality,
         retired_at=optional_micros(retired_at),
     )
-    return describe(tx, [entity])[entity]
+    return after_put(tx, entity, patch)
 
 
 @read()
@@ -145,16 +145,16 @@ def facts(
     history: bool = False,
 ) -> Iterable[Fact]:
     """The facts that hold at `at`. `observed` adds the unconfirmed ones, and `history` those of other times."""
-    found = (claims.over_time if history else claims.holding)(
+    pages = claims.in_pages(
         view,
         subjects=None if subject is None else [resolve(view, subject)],
         predicates=None if predicate is None else [predicate],
         objects=None if object is None else [resolve(view, object)],
         observed=observed,
+        history=history,
     )
-    found = found if history else claims.distinct(found)
-    for start in range(0, len(found), 500):
-        yield from present(view, found[start : start + 500])
+    for page in pages if history else claims.distinct(pages):
+        yield from present(view, page)
 
 
 @write(OPERATORS)

@@ -3,7 +3,7 @@
 from base64 import b64decode, b64encode
 from typing import Literal
 
-from watchkeep.curation.spread import MEMORIES, Derived, Recipient, spread_of
+from watchkeep.curation.spread import STATEMENTS, Derived, Recipient, spread_of
 from watchkeep.model.errors import Forbidden, InvalidInput, NotFound
 from watchkeep.model.inputs import Name, Text, When
 from watchkeep.model.principals import OPERATORS
@@ -16,7 +16,6 @@ from watchkeep.store.writer import Writer
 
 # Evidence of what the store itself did. A verdict on it would mean nothing.
 _BEYOND_JUDGEMENT = frozenset({"name", "call", "drop", "key", "setting", "annotation", "bundle", "delivery", "custody"})
-_PRODUCTS = (*MEMORIES, "closing", "attempt")
 
 
 class Annotation(Written):
@@ -85,7 +84,7 @@ def quarantine(tx: Writer, producer: Name, *, since: When, until: When | None = 
     tool = tx.names.number("entity", producer) if producer.startswith("tool:") else None
     numbers = {tx.names.number("author", producer), tx.names.number("origin", producer), tool} - {None}
     produced = []
-    for record in tx.scan(_PRODUCTS, newest_first=True):
+    for record in tx.scan(STATEMENTS, newest_first=True):
         if record.recorded_at < start:
             break
         if record.recorded_at < end and numbers & {record.author, record.via, record.origin, *record.about}:
