@@ -87,3 +87,13 @@ def test_a_path_that_no_file_can_have_is_refused(local, path):
     for call in (local.import_file, local.export, local.copy, lambda path: local.import_file(stream(), mapping=path)):
         with pytest.raises(watchkeep.InvalidInput, match="no file's name"):
             call(path)
+
+
+def test_a_bad_first_memory_and_an_ambiguous_date_are_skipped_with_their_reasons(local):
+    results = [{"memory": None}, {"memory": "Dated", "created_at": "01/05/2026"}, {"memory": "Fine"}]
+    report = local.import_file(stream({"results": results}))
+    assert report.added == 1
+    assert [skip.reason for skip in report.skips] == [
+        "memory: required",
+        "created_at: '01/05/2026' could be day-first or month-first; write it as 2026-03-01",
+    ]

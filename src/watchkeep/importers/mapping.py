@@ -13,7 +13,7 @@ from watchkeep.model.results import Model
 Columns = Annotated[list[Name], BeforeValidator(listed)]
 
 
-class Reference(Model):
+class ColumnReference(Model):
     column: Name
     type: Name
     by: Literal["key", "name"] = "key"
@@ -21,7 +21,7 @@ class Reference(Model):
     """What this table writes, and what the other table calls the same thing."""
 
 
-class Value(Model):
+class ColumnValue(Model):
     column: Name
     type: Literal["text", "number", "date", "boolean"] = "text"
 
@@ -37,8 +37,10 @@ class TableMapping(Model):
     """Columns for the rules that set domains and criticality."""
     defines: bool = True
     """False for a history or association table, whose rows only state facts about another table's entities."""
-    references: dict[Name, Reference] = {}
-    values: dict[Name, Annotated[Value, BeforeValidator(lambda v: {"column": v} if isinstance(v, str) else v)]] = {}
+    references: dict[Name, ColumnReference] = {}
+    values: dict[
+        Name, Annotated[ColumnValue, BeforeValidator(lambda v: {"column": v} if isinstance(v, str) else v)]
+    ] = {}
     valid_from: Name | None = None
     valid_to: Name | None = None
     deleted: Name | None = None

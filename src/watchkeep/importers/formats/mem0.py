@@ -67,8 +67,8 @@ def _detect(source: Source) -> bool:
     results = source.first.get("results")
     if results == []:
         return source.first.keys() <= {"results", "count", "next", "previous"}
-    first = results[0] if isinstance(results, list) else source.first
-    return isinstance(first, dict) and isinstance(first.get("memory"), str)
+    listed = results if isinstance(results, list) else [source.first]
+    return any(isinstance(one, dict) and isinstance(one.get("memory"), str) for one in listed)
 
 
 FORMATS = [Format("mem0", _detect, _parse, "memory")]

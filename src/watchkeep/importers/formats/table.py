@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from watchkeep.importers.items import Entity, Fact, Item, Origin, Skip, present
-from watchkeep.importers.mapping import TableMapping, Value, mappings_for
+from watchkeep.importers.mapping import ColumnValue, TableMapping, mappings_for
 from watchkeep.importers.reading.tables import Cell, Table, candidate_tables
 from watchkeep.importers.reading.values import read_boolean
 from watchkeep.importers.source import Format, Source
@@ -74,7 +74,7 @@ def _row(table: Table, mapping: TableMapping, cells: list[Cell]) -> Iterator[Ite
             yield Fact(entity, predicate, None, value, start, end)
 
 
-def _value(table: Table, cells: list[Cell], value: Value) -> Any:
+def _value(table: Table, cells: list[Cell], value: ColumnValue) -> Any:
     if value.type == "number":
         number = table.number(cells, value.column)
         return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else number

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from watchkeep.importers.items import Item, Skip
 from watchkeep.importers.reading.documents import Document
-from watchkeep.importers.reading.values import is_open_end, read_time
+from watchkeep.importers.reading.values import Ambiguous, is_open_end, read_time
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.inputs import checked, explain
 
@@ -39,12 +39,20 @@ class CamelShape(Shape):
 S = TypeVar("S", bound=BaseModel)
 
 
+def _time(value: object) -> int:
+    try:
+        return read_time(value)
+    except Ambiguous:
+        # No option applies here: other systems' formats prescribe how a time is written.
+        raise InvalidInput(f"{value!r:.80} could be day-first or month-first; write it as 2026-03-01") from None
+
+
 def _optional_time(value: object) -> int | None:
-    return None if value == "" or is_open_end(time := read_time(value)) else time
+    return None if value == "" or is_open_end(time := _time(value)) else time
 
 
 Labels = Annotated[dict[str, str], BeforeValidator(_without_nulls)]
-Time = Annotated[int, PlainValidator(checked(read_time))]
+Time = Annotated[int, PlainValidator(checked(_time))]
 OptionalTime = Annotated[int | None, PlainValidator(checked(_optional_time))]
 """The years 1 and 9999 stand for "none"."""
 
