@@ -54,6 +54,7 @@ class Composed(NamedTuple):
     brief: Brief
     lines: list[Line]
     """The brief's text is these, joined by newlines."""
+    anchors: Sequence[int]
 
 
 def compose(
@@ -68,8 +69,7 @@ def compose(
 ) -> Composed:
     """With no anchors given, they are the entities that the task names."""
     anchors = list(anchors) or _anchors_in(view, task)
-    ids = [view.names.text(anchor) for anchor in anchors]
-    profile = choose_profile(view, profile_name, task, {entity_id.partition(":")[0] for entity_id in ids})
+    profile = choose_profile(view, profile_name, task, {view.names.text(a).partition(":")[0] for a in anchors})
     around = explore(view, anchors, profile, effort=max(budget // 25, _LEAST_EFFORT))
     wording = Wording(view, around, task, characters=min(budget, _LONGEST_EXCERPT))
     gathered, room = Gathered(), budget // _SHORTEST_LINE_TOKENS + 5
@@ -78,7 +78,7 @@ def compose(
     gather_memories(view, around, wording, task, agent, room, gathered)
     gathered.entries += supplement(around, wording)
     packed = pack(_title(wording, anchors), gathered, budget, count)
-    return finish(view, wording, packed, count, anchors=ids, profile=profile.name)
+    return finish(view, wording, packed, count, anchors=anchors, profile=profile.name)
 
 
 def finish(
@@ -87,16 +87,16 @@ def finish(
     packed: Packed,
     count: TokenCounter,
     *,
-    anchors: Sequence[str] = (),
+    anchors: Sequence[int] = (),
     profile: str | None = None,
 ) -> Composed:
-    lines = [line._replace(records=(*line.records, *wording.naming_records(line.entities))) for line in packed.lines]
+    lines = wording.with_naming_records(packed.lines)
     items = [
         BriefItem(
             section=line.section,
             text=line.text,
-            cited=[record_id(position) for position in line.cited],
-            entities=[view.names.text(entity) for entity in line.entities],
+            cited=list(map(record_id, line.cited)),
+            entities=list(map(view.names.text, line.entities)),
         )
         for line in lines
         if line.section
@@ -109,10 +109,10 @@ def finish(
         left_out=packed.left_out,
         items=items,
         tokens=count(text),
-        anchors=list(anchors),
+        anchors=list(map(view.names.text, anchors)),
         profile=profile,
     )
-    return Composed(brief, lines)
+    return Composed(brief, lines, anchors)
 
 
 def _anchors_in(view: View, task: str) -> list[int]:

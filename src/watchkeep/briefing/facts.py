@@ -7,6 +7,7 @@ from typing import NamedTuple
 from watchkeep.briefing.entries import Candidate, Entry, Gathered, Section
 from watchkeep.briefing.traversal import HUB_EDGES_SHOWN, Neighbourhood
 from watchkeep.briefing.wording import DOUBTED, Wording, remarks, show_day
+from watchkeep.curation.indexes import with_trait
 from watchkeep.graph.claims import holding
 from watchkeep.graph.predicates import DEPENDS_ON, OWNED_BY, is_single
 from watchkeep.graph.timeline import Claim
@@ -31,11 +32,13 @@ class _Group(NamedTuple):
 def gather_facts(view: View, around: Neighbourhood, wording: Wording, into: Gathered) -> None:
     def render(scores: Mapping[_Group, float]) -> list[Entry]:
         shown = [claim for group in scores for claim in group.claims]
-        # An imported edge has neither a value nor evidence, so there is nothing to load.
-        records = view.records(claim.position for claim in shown if claim.object is None or claim.origin is None)
+        # An edge with no evidence has nothing to load.
+        edges = [claim.position for claim in shown if claim.object]
+        values = [claim.position for claim in shown if claim.object is None]
+        records = view.records(values + with_trait(view, "derived", edges))
         derived = [record for record in records.values() if record.derived_from]
         doubted = {position for position, found in marks(view, derived).items() if found.doubts} if derived else set()
-        wording.learn(entity for claim in shown for entity in _ends(claim))
+        wording.learn([entity for claim in shown for entity in _ends(claim)])
         return [_entry(view, around, wording, group, score, records, doubted) for group, score in scores.items()]
 
     for hub in around.hubs:

@@ -1,12 +1,11 @@
 """Ranking notes, decisions and episodes by nearness, likeness to the task and age, in the index alone."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
 
-from watchkeep.briefing.entries import Candidate, Entry, Gathered, Section
+from watchkeep.briefing.entries import Candidate, Gathered, Section
 from watchkeep.briefing.history import episode_entries
 from watchkeep.briefing.notes import OPEN_THREAD, decision_entries, note_entries
 from watchkeep.briefing.traversal import Neighbourhood
@@ -16,14 +15,14 @@ from watchkeep.recall.catalogue import CONFIRMED, DISPUTED, OBSERVED
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.entries import Scores
 from watchkeep.recall.filters import Filters
-from watchkeep.recall.search import search
+from watchkeep.recall.search import Found, search
 from watchkeep.store.view import View
 
-_KINDS: dict[str, tuple[Section, float, Callable[[View, Wording, Mapping[int, float]], list[Entry]]]] = {
-    "note": ("notes", 1.0, note_entries),
-    "decision": ("decisions", 1.3, decision_entries),
-    "episode": ("episodes", 1.0, episode_entries),
-    "write-back": ("observations", 0.7, note_entries),
+_KINDS: dict[str, tuple[Section, float]] = {
+    "note": ("notes", 1.0),
+    "decision": ("decisions", 1.3),
+    "episode": ("episodes", 1.0),
+    "write-back": ("observations", 0.7),
 }
 # Missions are not in the search index: they speak through their write-backs.
 _EPISODE_WORTH = {"incident": 1.0, "action": 0.6, "alert": 0.5}
@@ -33,6 +32,7 @@ _HITS = 12
 _WEAKEST_HIT = 0.3
 _OWN_THREAD = 0.8
 _LATEST_FINDINGS = 20
+_PAGE = 40
 
 
 def gather_memories(
@@ -40,32 +40,42 @@ def gather_memories(
 ) -> None:
     """The best `room` of each kind become candidates."""
     corpus = VisibleCorpus(view)
+    hits = _hits(view, around, task, room)
     threads = corpus.labelled("tag", [OPEN_THREAD])
     nearness = _nearness(view, corpus, around)
     if threads.any():
-        own = corpus.passing(Filters(authors=[agent], tags=[OPEN_THREAD]))
-        nearness = np.where(threads, np.maximum(1.3 * nearness, _OWN_THREAD * own) / _STATE_WORTH[OBSERVED], nearness)
-    matches = _matches(view, corpus, around, task, room)
-    rows = np.flatnonzero((nearness > 0) | (matches > 0))
+        own = corpus.passing(Filters(authors=[agent], tags=[OPEN_THREAD]))[threads]
+        nearness[threads] = np.maximum(1.3 * nearness[threads], _OWN_THREAD * own) / _STATE_WORTH[OBSERVED]
+    matched = corpus.positions.searchsorted([hit.appraised.record.position for hit in hits])
+    relevant = nearness > 0
+    relevant[matched] = True
+    rows = relevant.nonzero()[0]
+    matches = np.zeros(len(rows))
+    matches[rows.searchsorted(matched)] = [hit.score / hits[0].score for hit in hits]
     positions, states, age = corpus.positions[rows], corpus.states[rows], view.at - corpus.times[rows]
     half_life = max(view.at - around.since, 90 * DAY)
-    scores = (nearness[rows] * (0.6 + 0.3 * half_life / (half_life + age)) + 0.5 * matches[rows]) * _STATE_WORTH[states]
+    scores = (nearness[rows] * (0.6 + 0.3 * half_life / (half_life + age)) + 0.5 * matches) * _STATE_WORTH[states]
+    where = np.where(states == DISPUTED, 2, np.where(threads[rows], 3, states == OBSERVED))
+    notes = partial(note_entries, view, wording, at_hand=[hit.appraised for hit in hits])
+    others = {"decision": partial(decision_entries, view, wording), "episode": partial(episode_entries, view, wording)}
     left = len(rows)
-    for kind, (usual, worth, entries) in _KINDS.items():
+    for kind, (usual, worth) in _KINDS.items():
         if not left:
             break
-        places = np.flatnonzero(corpus.passing(Filters(kinds=[kind]))[rows])
+        places = corpus.passing(Filters(kinds=[kind]))[rows].nonzero()[0]
         left -= len(places)
         if kind == "episode":
             scores[places] *= _episode_worth(view, positions[places].tolist())
-        ranked = places[np.argsort(scores[places], kind="stable")[::-1]]
+        ranked = places[scores[places].argsort(kind="stable")[::-1]]
         sections: list[Section] = [usual, "observations", "conflicts", "work"]
-        where = np.select([states[ranked] == DISPUTED, threads[rows[ranked]], states[ranked] == OBSERVED], [2, 3, 1])
-        render = partial(entries, view, wording)
-        for place, section in zip(ranked[:room].tolist(), where[:room].tolist(), strict=True):
-            score = worth * float(scores[place])
-            into.candidates.append(Candidate(score, sections[section], kind, int(positions[place]), render))
-        for section, count in enumerate(np.bincount(where[room:]).tolist()):
+        best, render = ranked[:room], others.get(kind, notes)
+        into.candidates += [
+            Candidate(worth * score, sections[section], kind, position, render)
+            for score, section, position in zip(
+                scores[best].tolist(), where[best].tolist(), positions[best].tolist(), strict=True
+            )
+        ]
+        for section, count in enumerate(np.bincount(where[ranked[room:]]).tolist()):
             into.unread[sections[section]] += count
 
 
@@ -83,14 +93,10 @@ def _nearness(view: View, corpus: VisibleCorpus, around: Neighbourhood) -> Score
     return nearness
 
 
-def _matches(view: View, corpus: VisibleCorpus, around: Neighbourhood, task: str, room: int) -> Scores:
-    """From 0 to 1, for the best hits in the neighbourhood and among memories about nothing in particular."""
+def _hits(view: View, around: Neighbourhood, task: str, room: int) -> list[Found]:
+    """The best matches for the task in the neighbourhood, and among memories about nothing in particular."""
     hits = search(view, task, Filters(about=around.places, general=True), _HITS if around.anchors else room)
-    matches = np.zeros(len(corpus))
-    for hit in hits:
-        if (share := hit.score / hits[0].score) >= _WEAKEST_HIT:
-            matches[corpus.positions.searchsorted(hit.appraised.record.position)] = share
-    return matches
+    return [hit for hit in hits if hit.score / hits[0].score >= _WEAKEST_HIT]
 
 
 def _episode_worth(view: View, positions: list[int]) -> list[float]:
@@ -101,10 +107,11 @@ def _episode_worth(view: View, positions: list[int]) -> list[float]:
 def _caused(view: View, around: Neighbourhood) -> dict[int, float]:
     """Episodes that showed elsewhere, but whose cause lay in the neighbourhood."""
     positions = view.about(around.places, ["finding"])[::-1] if around.places else []
-    standings = view.standings(positions) if positions else {}
     found: dict[int, float] = {}
-    for finding in view.stream([position for position in positions if standings[position].live]):
-        found.setdefault(finding.data["episode"], 0.8 * around.weight(finding.about))
-        if len(found) == _LATEST_FINDINGS:
-            break
+    for start in range(0, len(positions), _PAGE):
+        standings = view.standings(positions[start : start + _PAGE])
+        for finding in view.records(position for position, standing in standings.items() if standing.live).values():
+            found.setdefault(finding.data["episode"], 0.8 * around.weight(finding.about))
+            if len(found) == _LATEST_FINDINGS:
+                return found
     return found

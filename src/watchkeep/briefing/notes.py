@@ -1,6 +1,7 @@
 """The entries for notes, write-backs and decisions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from watchkeep.briefing.entries import Entry, Section
 from watchkeep.briefing.wording import DOUBTED, Wording, remarks, sentence, show_day
@@ -17,65 +18,98 @@ OPEN_THREAD = "open-thread"
 _OLD, _OVERTAKEN, _DOUBTED = 0.85, 0.7, 0.6
 
 
+class _Marking(NamedTuple):
+    """What a memory's standing and marks do to its entry."""
+
+    section: Section | None = None
+    """Set when it does not belong with the confirmed ones of its kind."""
+    share: float = 1.0
+    """Of its worth."""
+    warnings: tuple[str | None, ...] = ()
+    entities: tuple[int, ...] = ()
+    quoted: tuple[int, ...] = ()
+    """With `entities`, what the warnings name and copy from."""
+
+
+_SOUND = _Marking()
+
+
 def note_entries(
-    view: View, wording: Wording, scores: Mapping[int, float], section: Section | None = None
+    view: View,
+    wording: Wording,
+    scores: Mapping[int, float],
+    section: Section | None = None,
+    at_hand: Iterable[Appraised] = (),
 ) -> list[Entry]:
-    """`section` overrides the one that each would have by its status and tags."""
+    """`section` overrides the one that each would have by its status and tags. Those `at_hand` are not loaded again."""
     entries = []
-    for memory in _load(view, wording, scores):
-        record = memory.record
+    for memory in _load(view, wording, scores, at_hand):
+        record, text, mark = memory.record, memory.record.shown(), _marking(view, wording, memory)
         details = record.json("details", {}) if record.kind == "note" else {}
         end = record.data.get("valid_to")
         ended = end is not None and end <= view.at
-        said = (
+        said = remarks(
             show_day(occurred_at(record)),
             f"said by {details['speaker']}" if "speaker" in details else None,
             None if end is None else f"{'ended' if ended else 'until'} {show_day(end)}",
             f"the outcome was {record.data['outcome']}" if record.kind != "note" and "outcome" in record.data else None,
+            *mark.warnings,
         )
-        entry = _entry(view, wording, memory, "changes" if ended else "notes", wording.excerpt(record.shown()), said)
+        lead, named = wording.subject(record.about)
+        entities = named + mark.entities
         is_work = OPEN_THREAD in details.get("tags", ()) and not ended and not memory.standing.disputed
         entries.append(
-            entry._replace(
-                section=section or ("work" if is_work else entry.section),
-                score=entry.score * scores[record.position],
-                gist=(" ".join(fold(record.shown()).split()), entry.entities[:1], ended),
+            Entry(
+                section or ("work" if is_work else mark.section or ("changes" if ended else "notes")),
+                mark.share * scores[record.position],
+                lead + wording.excerpt(text) + said,
+                (record.position,),
+                entities,
+                mark.quoted,
+                record.kind,
+                gist=(" ".join(fold(text).split()), entities[:1], ended),
             )
         )
     return entries
 
 
 def decision_entries(view: View, wording: Wording, scores: Mapping[int, float]) -> list[Entry]:
-    memories = _load(view, wording, scores)
     made = claims_made(view, scores)
     entries = []
-    for memory in memories:
-        record, claims = memory.record, made[memory.record.position]
+    for memory in _load(view, wording, scores):
+        record, claims, mark = memory.record, made[memory.record.position], _marking(view, wording, memory)
         text = " ".join(map(sentence, filter(None, (*_clauses(view, wording, record), _fate(view, claims)))))
-        entry = _entry(view, wording, memory, "decisions", text, [show_day(occurred_at(record))])
+        lead, named = wording.subject(record.about)
         entries.append(
-            entry._replace(
-                score=entry.score * scores[record.position],
-                entities=entry.entities + record.needs,
-                quoted=entry.quoted + tuple(claim.position for claim in claims),
+            Entry(
+                mark.section or "decisions",
+                mark.share * scores[record.position],
+                lead + text + remarks(show_day(occurred_at(record)), *mark.warnings),
+                (record.position,),
+                named + mark.entities + record.needs,
+                mark.quoted + tuple(claim.position for claim in claims),
+                record.kind,
             )
         )
     return entries
 
 
-def _load(view: View, wording: Wording, scores: Mapping[int, float]) -> list[Appraised]:
-    records = [record for record in view.records(scores).values() if "text" in record.parts] if scores else []
-    wording.learn_subjects(record.about for record in records)
-    return [memory for memory in appraise(view, records) if memory.standing.live] if records else []
+def _load(
+    view: View, wording: Wording, positions: Collection[int], at_hand: Iterable[Appraised] = ()
+) -> list[Appraised]:
+    found = {memory.record.position: memory for memory in at_hand}
+    if missing := [position for position in positions if position not in found]:
+        found |= {memory.record.position: memory for memory in appraise(view, view.records(missing).values())}
+    memories = [m for m in map(found.get, positions) if m and m.standing.live and "text" in m.record.parts]
+    wording.learn_subjects([memory.record.about for memory in memories])
+    return memories
 
 
-def _entry(
-    view: View, wording: Wording, memory: Appraised, usual: Section, text: str, said: Sequence[str | None]
-) -> Entry:
-    """Its score is the share of its worth that its marks leave."""
+def _marking(view: View, wording: Wording, memory: Appraised) -> _Marking:
     record, standing, marks = memory.record, memory.standing, memory.marks
     status = standing.status(record.confirmed)
-    lead, named = wording.subject(record.about)
+    if status == "confirmed" and not any(marks):
+        return _SOUND
     dispute, quoted = wording.dispute(standing)
     warnings = (
         None if standing.trusted(record.confirmed) else f"unconfirmed, from {view.names.text(record.author)}",
@@ -83,14 +117,12 @@ def _entry(
         f"stale: {', '.join(marks.stale[:2])}" if marks.stale else None,
         DOUBTED if marks.doubts else None,
     )
-    return Entry(
-        usual if status == "confirmed" else "conflicts" if status == "disputed" else "observations",
+    return _Marking(
+        None if status == "confirmed" else "conflicts" if status == "disputed" else "observations",
         _OLD ** bool(marks.old) * _OVERTAKEN ** bool(marks.overtaken) * _DOUBTED ** bool(marks.doubts),
-        lead + text + remarks(*said, *warnings),
-        cited=(record.position,),
-        entities=(*named, *sorted(view.linked(record.about))) if marks.overtaken else named,
-        quoted=quoted,
-        sort=record.kind,
+        warnings,
+        tuple(sorted(view.linked(record.about))) if marks.overtaken else (),
+        quoted,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar
 
 from watchkeep.briefing.entries import HEADINGS, Candidate, Entry, Gathered, Line, Render, Section
@@ -18,6 +19,7 @@ _USUAL_CHARACTERS = 120
 # Below this budget, the title and the details of what was left out give way to content.
 _ROOMY = 150
 _USUAL_TOKENS, _EXTRA_CANDIDATES, _BATCHES = 28, 8, 4
+_HEADING_LINES = {section: Line(f"## {heading}") for section, heading in HEADINGS.items()}
 
 
 class Packed(NamedTuple):
@@ -30,7 +32,7 @@ def pack(title: Line, gathered: Gathered, budget: int, count: TokenCounter) -> P
 
     Candidates are loaded a batch at a time, for as long as there may be room for them.
     """
-    entries, waiting = list(gathered.entries), _ranked(gathered.candidates, lambda candidate: 1.0)
+    entries, waiting = list(gathered.entries), _ranked(gathered.candidates)
     spare = budget
     for _ in range(_BATCHES):
         size = spare // _USUAL_TOKENS + _EXTRA_CANDIDATES
@@ -38,9 +40,11 @@ def pack(title: Line, gathered: Gathered, budget: int, count: TokenCounter) -> P
         waiting = waiting[size:]
         unread = gathered.unread + Counter(candidate.section for candidate in waiting)
         packed = _fit(title, entries, unread, budget, count)
+        if not waiting:
+            break
         spare = budget - count(text_of(packed.lines))
         crowded = sum(packed.left_out.values()) - unread.total() > len(entries) // 10
-        if not waiting or crowded or spare < _USUAL_TOKENS:
+        if crowded or spare < _USUAL_TOKENS:
             break
     return packed
 
@@ -53,13 +57,13 @@ def _rendered(candidates: Iterable[Candidate]) -> list[Entry]:
 
 
 def _fit(title: Line, entries: list[Entry], unread: Counter[Section], budget: int, count: TokenCounter) -> Packed:
-    ranked = _ranked(_distinct(entries), lambda entry: max(1.0, len(entry.text) / _USUAL_CHARACTERS) ** 0.25)
-    everything = unread + Counter(entry.section for entry in ranked)
+    ranked = _ranked(_distinct(entries))
+    everything = unread + Counter([entry.section for entry in ranked])
     roomy = budget >= _ROOMY
     head = [title] if roomy and count(title.text) <= budget // 4 else []
 
     def lay_out(lines: Sequence[Line]) -> Packed:
-        left = everything - Counter(line.section for line in lines if line.section)
+        left = everything - Counter([line.section for line in lines if line.section])
         left_out = {section: left[section] for section in HEADINGS if left[section]}
         return Packed([*head, *_under_headings(lines), *_closing(left_out, roomy)], left_out)
 
@@ -76,7 +80,7 @@ def _fit(title: Line, entries: list[Entry], unread: Counter[Section], budget: in
 
 
 def text_of(lines: Iterable[Line]) -> str:
-    return "\n".join(line.text for line in lines)
+    return "\n".join([line.text for line in lines])
 
 
 def _distinct(entries: Iterable[Entry]) -> list[Entry]:
@@ -84,29 +88,30 @@ def _distinct(entries: Iterable[Entry]) -> list[Entry]:
     kept: list[Entry] = []
     seen: set[object] = set()
     for entry in sorted(entries, key=lambda entry: (entry.section == "observations", -entry.score, entry.cited)):
-        marks = {*entry.cited, entry.text if entry.gist is None else entry.gist}
-        if not marks & seen:
+        marks = (*entry.cited, entry.text if entry.gist is None else entry.gist)
+        if seen.isdisjoint(marks):
             kept.append(entry)
-            seen |= marks
+            seen.update(marks)
     return kept
 
 
-def _ranked(items: Iterable[Ranked], bulk: Callable[[Ranked], float]) -> list[Ranked]:
-    of_sort: dict[tuple[Section, str], float] = {}
-    in_section: dict[Section, float] = {}
+def _ranked(items: Iterable[Ranked]) -> list[Ranked]:
+    of_sort: defaultdict[tuple[Section, str], int] = defaultdict(int)
+    in_section: defaultdict[Section, int] = defaultdict(int)
     worth = []
-    for item in sorted(items, key=lambda item: -item.score):
-        sort = (item.section, item.sort)
-        of_sort[sort] = of_sort.get(sort, 1.0) * _SAME_SORT
-        in_section[item.section] = in_section.get(item.section, 1.0) * _SAME_SECTION
-        worth.append((item.score * of_sort[sort] * in_section[item.section] / bulk(item), item))
-    return [item for _, item in sorted(worth, key=lambda pair: -pair[0])]
+    for item in sorted(items, key=attrgetter("score"), reverse=True):
+        of_sort[item.section, item.sort] += 1
+        in_section[item.section] += 1
+        variety = _SAME_SORT ** of_sort[item.section, item.sort] * _SAME_SECTION ** in_section[item.section]
+        bulk = max(1.0, len(item.text) / _USUAL_CHARACTERS) if isinstance(item, Entry) else 1.0
+        worth.append((item.score * variety / bulk**0.25, item))
+    return [item for _, item in sorted(worth, key=itemgetter(0), reverse=True)]
 
 
 def _fill(lines: Iterable[Line], room: int, count: TokenCounter) -> list[Line]:
     """A line that does not fit is passed over for shorter ones."""
     chosen: list[Line] = []
-    headings = {section: count(f"\n{_heading(section).text}") for section in HEADINGS}
+    headings = {section: count(f"\n{heading.text}") for section, heading in _HEADING_LINES.items()}
     for line in lines:
         assert line.section
         cost = count(f"\n{line.text}") + headings[line.section]
@@ -119,20 +124,18 @@ def _fill(lines: Iterable[Line], room: int, count: TokenCounter) -> list[Line]:
 
 def _line(entry: Entry) -> Line:
     """The citation comes first, so stored text never stands where Markdown would start a block."""
-    citations = " ".join(f"[{record_id(position)}]" for position in entry.cited) or "Note:"
+    citations = f"[{'] ['.join(map(record_id, entry.cited))}]" if entry.cited else "Note:"
     entities = tuple(dict.fromkeys(entry.entities))
     return Line(
         f"- {citations} {harmless(entry.text)}", entry.cited + entry.quoted, entities, entry.cited, entry.section
     )
 
 
-def _heading(section: Section) -> Line:
-    return Line(f"## {HEADINGS[section]}")
-
-
 def _under_headings(lines: Sequence[Line]) -> list[Line]:
-    sections = {section: [line for line in lines if line.section == section] for section in HEADINGS}
-    return [line for section, own in sections.items() if own for line in (_heading(section), *own)]
+    own: defaultdict[Section | None, list[Line]] = defaultdict(list)
+    for line in lines:
+        own[line.section].append(line)
+    return [line for section, heading in _HEADING_LINES.items() if section in own for line in (heading, *own[section])]
 
 
 def _closing(left_out: Mapping[Section, int], roomy: bool) -> list[Line]:

@@ -1,15 +1,17 @@
 """How entities, dates and stored text are put into a line."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from pydantic_core import from_json
+
+from watchkeep.briefing.entries import Line
 from watchkeep.briefing.traversal import Neighbourhood
 from watchkeep.graph.entities import describe
 from watchkeep.model.text import clip, fold, inline, plural
-from watchkeep.model.time import moment
+from watchkeep.model.time import DAY, moment
 from watchkeep.store.refs import ABOUT
 from watchkeep.store.standing import Standing
 from watchkeep.store.view import View
@@ -30,11 +32,19 @@ DOUBTED = "rests on something disputed or retracted"
 
 def harmless(text: str) -> str:
     """Text that stays text inside one line of Markdown."""
+    # Most text has nothing to mend, and these tests cost a tenth of the patterns.
+    if text.isprintable() and "<" not in text and "]" not in text and "  " not in text:
+        return text.strip()
     return _MARKUP.sub(lambda found: f" {found[0]}" if found[0] == "(" else "‹", inline(text))
 
 
 def show_day(time: int) -> str:
-    return moment(time).date().isoformat()
+    return _date_of(time // DAY)
+
+
+@lru_cache(maxsize=4096)
+def _date_of(day: int) -> str:
+    return moment(day * DAY).date().isoformat()
 
 
 def sentence(text: str) -> str:
@@ -44,7 +54,7 @@ def sentence(text: str) -> str:
 
 def remarks(*said: str | None) -> str:
     """A closing bracket of whatever there is to say."""
-    return f" ({'; '.join(kept)})" if (kept := [remark for remark in said if remark]) else ""
+    return f" ({'; '.join(kept)})" if (kept := [*filter(None, said)]) else ""
 
 
 class Wording:
@@ -56,6 +66,7 @@ class Wording:
         self._task = task
         self._characters = characters
         self._names: dict[int, str | None] = {}
+        self._subjects: dict[tuple[tuple[int, ...], bool], tuple[str, tuple[int, ...]]] = {}
         self._sources: defaultdict[int, list[int]] = defaultdict(list)
 
     def learn(self, entities: Iterable[int]) -> None:
@@ -66,7 +77,7 @@ class Wording:
         self._names |= dict.fromkeys(new)
         # Most names only repeat the id, and a glance at them is far cheaper than describing the entity.
         for entity, position, body in view.db.query(_NAME_PARTS, new, ABOUT, view.position):
-            if _says_more(json.loads(body).get("name"), view.names.text(entity)):
+            if _says_more(from_json(body).get("name"), view.names.text(entity)):
                 self._sources[entity].append(position)
         if named := [entity for entity in new if entity in self._sources]:
             for number, found in describe(view, named).items():
@@ -74,11 +85,12 @@ class Wording:
                     self._names[number] = clip(found.name, _NAME_CHARACTERS)
 
     def learn_subjects(self, abouts: Iterable[tuple[int, ...]]) -> None:
-        self.learn(filter(None, map(self._subject_of, abouts)))
+        self.learn(filter(None, map(self._subject_of, set(abouts))))
 
     def introduce(self, entity: int) -> str:
         """Its id, after its name if that says more."""
-        self.learn([entity])
+        if entity not in self._names:
+            self.learn([entity])
         name, entity_id = self._names[entity], self._view.names.text(entity)
         return f"{name} ({entity_id})" if name else entity_id
 
@@ -90,16 +102,26 @@ class Wording:
         entity = self._view.names.number("entity", name)
         return self.name(entity) if entity and entity in among else name
 
-    def naming_records(self, entities: Iterable[int]) -> list[int]:
-        """The records that the names shown for these entities may have come from."""
-        return [position for entity in entities if self._names.get(entity) for position in self._sources[entity]]
+    def with_naming_records(self, lines: list[Line]) -> list[Line]:
+        """The lines, each also quoting the records that the names shown in it may have come from."""
+        sources = {entity: self._sources[entity] for entity, name in self._names.items() if name}
+        return [
+            line
+            if sources.keys().isdisjoint(line.entities)
+            else line._replace(records=(*line.records, *(p for e in line.entities for p in sources.get(e, ()))))
+            for line in lines
+        ]
 
     def subject(self, about: tuple[int, ...], *, always: bool = False) -> tuple[str, tuple[int, ...]]:
         """A lead-in that says what a memory is about and how that bears on the task, and the entity that it names.
 
         A brief's only anchor goes without saying, unless `always`.
         """
-        entity = self._subject_of(about)
+        if (about, always) not in self._subjects:
+            self._subjects[about, always] = self._lead_in(self._subject_of(about), always)
+        return self._subjects[about, always]
+
+    def _lead_in(self, entity: int | None, always: bool) -> tuple[str, tuple[int, ...]]:
         if entity is None or (self._around.anchors == [entity] and not always):
             return "", ()
         place = self._around.places.get(entity)

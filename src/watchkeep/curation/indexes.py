@@ -40,7 +40,7 @@ def with_trait(view: View, trait: Trait, among: list[int] | None = None) -> list
     sql = "SELECT position FROM memory_traits WHERE trait = ? AND position + 0 <= ?"
     if among is None:
         return view.db.column(sql, trait, view.position)
-    return view.db.column(f"{sql} AND position IN ?", trait, view.position, among)
+    return view.db.column(f"{sql} AND position IN ?", trait, view.position, among) if among else []
 
 
 INDEXES: tuple[Index, ...] = (TraitIndex(),)

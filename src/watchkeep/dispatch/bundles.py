@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from watchkeep.briefing.entries import Line
-from watchkeep.dispatch.scope import Scope, is_recipient, scope_of, unrestricted
+from watchkeep.dispatch.scope import Scope, is_recipient, scope_of, unrestricted, widened
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.ids import record_id
 from watchkeep.model.records import Record
@@ -46,11 +46,15 @@ def commit_bundle(
     anchors: Sequence[int] = (),
     budget: int = 1500,
     profile: str | None = None,
+    scope: Scope | None = None,
 ) -> Record:
-    """Log lines that were composed under the view `briefing`, for the mission or action that relies on them."""
+    """Log lines that were composed under the view `briefing`, for the mission or action that relies on them.
+
+    Pass the `scope` of the lines and anchors if it is at hand.
+    """
     texts = {f"line.{number}": line.text for number, line in enumerate(lines)}
     quotes = {part: (*line.records, *line.entities) for part, line in zip(texts, lines, strict=True)}
-    scope = scope_of_lines(tx, lines, episode.position, *anchors)
+    scope = widened(tx, scope or scope_of_lines(tx, lines, *anchors), episode)
     held = briefing.reader.domains
     data = {
         "agent": tx.number("author", agent),

@@ -27,9 +27,12 @@ class Overtaken(Exception):
 
 def scope_of(view: View, quoted: Iterable[int]) -> Scope:
     """All that a reader needs in order to see these records and entities."""
-    entities: set[int] = set()
-    domains: set[int] = set()
-    for source in log.load(view.db, set(quoted)).values():
+    return widened(view, Scope([], []), *log.load(view.db, set(quoted)).values())
+
+
+def widened(view: View, scope: Scope, *sources: Record) -> Scope:
+    entities, domains = set(scope.entities), set(scope.domains)
+    for source in sources:
         entities.update([source.position] if source.kind == "name" else source.about + source.needs)
         domains.update(source.domains)
     view.names.fetch(entities)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from watchkeep.dispatch.bundles import Bundle, commit_bundle, present_bundle, scope_of_lines
 from watchkeep.dispatch.missions import mission_for, record_step
 from watchkeep.dispatch.scope import Overtaken, unrestricted, until_settled
-from watchkeep.graph.entities import describe
+from watchkeep.graph.entities import existing
 from watchkeep.graph.resolution import resolve_all
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.results import Written
@@ -39,31 +39,36 @@ class Committed(Written):
 def give_bundle(session: Session, order: Order) -> Bundle:
     if session.store.writing:
         raise InvalidInput("a bundle must be durable before it is given out, so none can be dispatched inside a batch")
-    committed = until_settled(lambda: _commit(session, order))
+    committed, bundle = until_settled(lambda: _commit(session, order))
     _, unsigned = signing.latest(session.store)
-    with session.read() as view:
-        bundle = present_bundle(view, unrestricted(view).record(committed.id))
+    if bundle is None:
+        with session.read() as view:
+            bundle = present_bundle(view, unrestricted(view).record(committed.id))
     stamps = {"at": bundle.briefed_at, "position": bundle.known_at, "degraded": bundle.caveats + unsigned}
     return bundle.model_copy(update=stamps | {"masked": committed.masked})
 
 
-def _commit(session: Session, order: Order) -> Committed:
-    """The brief is composed on a snapshot, so that other writers do not wait for it."""
+def _commit(session: Session, order: Order) -> tuple[Committed, Bundle | None]:
+    """The brief is composed on a snapshot, so that other writers do not wait for it.
+
+    The bundle is None when an earlier call with the same idempotency key wrote it.
+    """
     with session.read() as view:
         briefing = _recipient_view(view, order)
         anchors = _anchors(view, briefing, order)
         task, _ = mask(order.task)
         composed = compose_brief(briefing, task, anchors, order.budget, order.profile, agent=order.agent)
-        anchors = resolve_all(briefing, composed.brief.anchors)
+    anchors, written = composed.anchors, None
 
     def write(tx: Writer) -> Committed:
+        nonlocal written
         if tx.transaction.head.last_drop != briefing.transaction.head.last_drop:
             raise Overtaken
         if order.asked_by_agent:
             # Its own mission is open to it, whatever that is about.
             tx.reader = replace(tx.reader, domains=None)
-        cited = scope_of_lines(tx, composed.lines, *anchors).domains
-        mission = mission_for(tx, order.agent, order.task, anchors, order.mission, cited)
+        scope = scope_of_lines(tx, composed.lines, *anchors)
+        mission = mission_for(tx, order.agent, order.task, anchors, order.mission, scope.domains)
         bundle = commit_bundle(
             tx,
             briefing,
@@ -74,12 +79,15 @@ def _commit(session: Session, order: Order) -> Committed:
             anchors=anchors,
             budget=order.budget,
             profile=composed.brief.profile,
+            scope=scope,
         )
         if order.asked_by_agent:
             record_step(tx, bundle, "fetched")
+        written = present_bundle(tx, bundle)
         return Committed(id=bundle.id)
 
-    return session.write_once(Committed, write)
+    committed = session.write_once(Committed, write)
+    return committed, written
 
 
 def _recipient_view(view: View, order: Order) -> View:
@@ -91,7 +99,8 @@ def _recipient_view(view: View, order: Order) -> View:
 
 def _anchors(view: View, briefing: View, order: Order) -> list[int]:
     named = resolve_all(briefing if order.asked_by_agent else view, order.about)
-    anchors = list(describe(briefing, named))
+    open_to_it = existing(briefing, named)
+    anchors = [entity for entity in named if entity in open_to_it]
     if len(anchors) < len(named):
         view.degrade(f"an entity of the task is outside the domains of {order.agent}; pass domains to include it")
     return anchors
