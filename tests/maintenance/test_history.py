@@ -70,3 +70,17 @@ def test_why_on_the_command_line(cli):
     ]
     shown = cli("why", fact).out
     assert "The contract # says 15%" in shown.partition("It came from:")[2]
+
+
+def test_status_counts_stay_right_after_writes_an_undone_batch_and_a_look_at_the_past(local):
+    local.remember("one")
+    then = local.status()
+    with pytest.raises(KeyError), local.batch():
+        local.remember("undone")
+        assert local.status().records["note"] == 2
+        raise KeyError
+    local.graph.state("db:orders", "size", value=1)
+    now = local.status()
+    assert (now.records["note"], now.records["fact"], sum(now.records.values())) == (1, 1, now.position)
+    assert local.status(known_at=then.position).records == then.records
+    assert local.status().records == now.records

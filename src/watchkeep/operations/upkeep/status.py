@@ -1,5 +1,6 @@
 """`status`: the store's own figures, and a section from each feature."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import datetime
 
@@ -45,6 +46,22 @@ def _lags(view: View) -> dict[str, str]:
     }
 
 
+def _count_kinds(view: View) -> dict[str, int]:
+    """A process counts each record once, and from then on only the newer ones."""
+    kept = view.cache(_count_kinds, lambda: [(0, Counter[str]())])
+    through, counts = kept[0]
+    sql = "SELECT kind, COUNT(*) FROM records WHERE {} GROUP BY kind"
+    if 0 < through <= view.position:
+        rows = view.db.query(sql.format("position > ? AND position <= ?"), through, view.position)
+    else:
+        # Adding 0 keeps the planner on the index of kinds, which is far smaller than the table.
+        counts, rows = Counter(), view.db.query(sql.format("position + 0 <= ?"), view.position)
+    counts = counts + Counter(dict(rows))
+    if view.position > through:
+        kept[0] = view.position, counts
+    return dict(sorted(counts.items()))
+
+
 SECTIONS: dict[str, Callable[[View], Mapping[str, Figure]]] = {
     "memories": count_memories,
     "diagnosis": scoring.status_lines,
@@ -85,7 +102,6 @@ def status(view: View) -> StoreStatus:
         view.degrade(f"this process cannot sign: {error}")
     if not store.database.scrubbed(last_erasure(db)):
         view.degrade("the files may still hold erased text; run `watchkeep retention run`")
-    counts = "SELECT kind, COUNT(*) FROM records WHERE position + 0 <= ? GROUP BY kind ORDER BY kind"
     return StoreStatus(
         store=store.database.name,
         origin=origin_of(store.identity),
@@ -93,7 +109,7 @@ def status(view: View) -> StoreStatus:
         last_write=moment(log.recorded_at(db, view.position)) if view.position > 1 else None,
         signed=min(view.position, signing.stored_checkpoint(db, keys)[1].size),
         key=str(keys[-1]),
-        records={} if view.restricted else dict(db.query(counts, view.position)),
+        records={} if view.restricted else _count_kinds(view),
         holds=sum(map(view.sees_record, standing_holds(view).values())),
         chores=leases.running(db),
         sections={name: dict(figures) for name, section in SECTIONS.items() if (figures := section(view))},
