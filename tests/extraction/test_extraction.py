@@ -33,7 +33,9 @@ class StandIn(BaseHTTPRequestHandler):
         body = json.dumps(
             {"choices": [{"message": {"content": reply if isinstance(reply, str) else json.dumps(reply)}}]}
         )
-        self.send_response(429 if reply == "limited" else 200)
+        if reply == "reasoning":
+            body = json.dumps({"error": {"param": "max_tokens", "code": "unsupported_parameter"}})
+        self.send_response(429 if reply == "limited" else 400 if reply == "reasoning" else 200)
         self.send_header("Retry-After", "600")
         self.end_headers()
         self.wfile.write(body.encode())
@@ -185,3 +187,31 @@ def test_an_error_is_found_in_a_long_line(mem):
     trace = "ERROR the export failed at " + "frame, " * 200
     kept = mem.extract(f"{body}\n{trace}", tool="crm").memories
     assert [memory.text for memory in kept] == ['"error": "the cursor has expired"', trace[:500].strip()]
+
+
+def test_a_model_that_refuses_the_sampling_options_is_asked_without_them(mem, endpoint):
+    endpoint.replies = ["reasoning", {"items": []}]
+    made = mem.extract(LOG)
+    assert mem.extraction.run().done == [made.id]
+    assert [body.keys() & {"max_tokens", "temperature"} for _, body in endpoint.requests] == [
+        {"max_tokens", "temperature"},
+        set(),
+    ]
+
+
+def test_a_key_that_cannot_be_sent_only_puts_the_text_off(mem, endpoint, monkeypatch):
+    monkeypatch.setenv("MODEL_KEY", "“open-sesame”")
+    mem.extract(LOG)
+    worked = mem.extraction.run()
+    assert (worked.waiting, worked.fault) == (1, "the model's URL or key has a character that HTTP does not allow")
+
+
+@pytest.mark.parametrize(
+    ("content", "error"),
+    [((LOG * 3000).encode("utf-16"), "the limit is 1 MiB"), (bytes(range(256)) * 9, "not text")],
+    ids=["long", "binary"],
+)
+def test_the_command_refuses_a_file_that_it_cannot_keep_whole(cli, tmp_path, monkeypatch, content, error):
+    monkeypatch.setattr("watchkeep.model.limits.PAYLOAD_BYTES", 2**20)
+    (tmp_path / "output").write_bytes(content)
+    assert error in cli("extract", "output").err

@@ -137,3 +137,18 @@ def test_a_real_prometheus(new_target, tmp_path):
             assert "parse error" in mem.watch.poll("broken")[0].problems[0]
         finally:
             server.terminate()
+
+
+@pytest.mark.parametrize(
+    ("reply", "problem"),
+    [
+        ({"status": "error", "error": "timed out", "data": {"result": []}}, "refused the query: timed out"),
+        (
+            {"status": "success", "data": {"result": [{"metric": {"job": "cart"}, "histograms": [[1, {"sum": "2"}]]}]}},
+            "native histograms are left out",
+        ),
+    ],
+)
+def test_an_answer_with_no_usable_points_says_why(local, prometheus, reply, problem):
+    prometheus.reply = 200, json.dumps(reply).encode()
+    assert problem in local.watch.poll()[0].problems[0]

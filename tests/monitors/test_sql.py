@@ -128,3 +128,17 @@ def test_the_commands(cli, shop):
     assert cli("watch", "poll", "--json").json()["items"] == [{"name": "lines", "points": 1, "problems": []}]
     assert (cli("watch", "unmonitor", "lines").code, cli("watch", "disconnect", "shop").code) == (0, 0)
     assert "No connections" in cli("watch", "connections").out
+
+
+@pytest.mark.parametrize("value", [20260301, 1772323200, 1772323200000, "'2026-03-01'"])
+def test_each_form_of_time_is_read(local, shop, value):
+    execute(sqlite3.connect(shop), f"CREATE TABLE days AS SELECT {value} AS day")
+    local.watch.connect("shop", "sqlite", str(shop))
+    assert probe(local, "days", updated_column="day").problems == []
+    assert local.watch.readings("table:lines", "updates")[0].time.isoformat() == "2026-03-01T00:00:00+00:00"
+
+
+def test_the_command_passes_a_timeout_as_a_number(cli, shop):
+    cli("watch", "connect", "shop", "sqlite", shop, "--option", "timeout=5")
+    cli("watch", "monitor", "lines", "shop", "table:lines", "--table", '"Order Lines"')
+    assert cli("watch", "poll", "--json").json()["items"] == [{"name": "lines", "points": 1, "problems": []}]

@@ -7,6 +7,7 @@ from typer import Argument, FileBinaryRead, Option
 from watchkeep.cli.base import About, command, group
 from watchkeep.cli.run import Run
 from watchkeep.model import limits
+from watchkeep.model.errors import InvalidInput
 from watchkeep.model.text import clip, plural
 
 if TYPE_CHECKING:
@@ -27,8 +28,11 @@ def extract(
     """Remember what is worth it in a raw text."""
     from charset_normalizer import from_bytes
 
-    text = str(from_bytes(file.read(limits.PAYLOAD_BYTES + 1)).best() or "")
-    _show(run, run.memory.extract(text, about=about or (), tool=tool))
+    if len(raw := file.read(limits.PAYLOAD_BYTES + 1)) > limits.PAYLOAD_BYTES:
+        raise InvalidInput(f"the limit is {limits.PAYLOAD_BYTES // limits.MIB} MiB, and the file is larger")
+    if (text := from_bytes(raw).best()) is None:
+        raise InvalidInput("the file is not text in any known encoding")
+    _show(run, run.memory.extract(str(text), about=about or (), tool=tool))
 
 
 @command(queue, does="read", example="extraction get r7k2m9qx")

@@ -31,7 +31,8 @@ def connect(
 ) -> None:
     """Name a Prometheus or a database for monitors to ask."""
     options = {
-        key: int(value) if key == "port" and value.isdecimal() else value for key, value in pairs(option).items()
+        key: int(value) if key.endswith(("port", "timeout")) and value.isdecimal() else value
+        for key, value in pairs(option).items()
     }
     saved = run.memory.watch.connect(name, driver, target, user=user, password=password, options=options)
     run.show(saved, f"Saved the connection {name}." if saved.changed else "Nothing has changed.")

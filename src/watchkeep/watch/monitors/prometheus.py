@@ -20,6 +20,7 @@ _LABEL = re.compile(r"\{([^{}]+)\}")
 class Series(BaseModel, defer_build=True):
     metric: dict[str, str]
     values: list[tuple[float, float]] = []
+    histograms: list[object] = []
 
     @property
     def points(self) -> list[Point]:
@@ -60,8 +61,10 @@ def query_range(connection: Connection, query: str, start: int, end: int, step: 
         reply = _Reply.model_validate_json(response.content)
     except ValidationError:
         raise Unavailable(f"the answer is not a Prometheus result (HTTP {response.status_code})") from None
-    if reply.data is None:
+    if reply.status == "error" or reply.data is None:
         raise Unavailable(f"Prometheus refused the query: {reply.error}")
+    if any(series.histograms for series in reply.data.result):
+        reply.warnings.append("native histograms are left out; ask for a number, as with histogram_quantile")
     return reply.data.result, reply.warnings
 
 

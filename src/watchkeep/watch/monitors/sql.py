@@ -17,6 +17,9 @@ _TIMEOUT_SECONDS = 60
 _MODULES = {"postgresql": "psycopg", "sqlite": "sqlite3"}
 # As seconds this is past the year 5000; as milliseconds, 1973.
 _LATEST_SECONDS = 10**11
+_LATEST_MILLISECONDS = 10**13
+# A warehouse's date keys, such as 20260301. As seconds they would lie in 1970.
+_DATE_KEYS = range(19_000_101, 30_000_000)
 
 
 class Probe(NamedTuple):
@@ -36,7 +39,8 @@ def probe(connection: Connection, table: str, updated_column: str | None) -> Pro
     return Probe(int(rows), _time(updated[0], updated_column) if updated and updated[0] is not None else None)
 
 
-def _connect(connection: Connection) -> closing[Any]:
+@contextmanager
+def _connect(connection: Connection) -> Iterator[Any]:
     """Nothing is ever committed, and the drivers that are known here are told to refuse writes."""
     name = _MODULES.get(connection.driver, connection.driver)
     driver = importlib.import_module(name)
@@ -53,11 +57,11 @@ def _connect(connection: Connection) -> closing[Any]:
         options["read_only"] = True
     elif name == "psycopg":
         options.setdefault("connect_timeout", _TIMEOUT_SECONDS)
-    database = driver.connect(*target, **options)
-    if name == "psycopg":
-        database.read_only = True
-        database.execute(f"SET LOCAL statement_timeout = '{_TIMEOUT_SECONDS}s'")
-    return closing(database)
+    with closing(driver.connect(*target, **options)) as database:
+        if name == "psycopg":
+            database.read_only = True
+            database.execute(f"SET LOCAL statement_timeout = '{_TIMEOUT_SECONDS}s'")
+        yield database
 
 
 @contextmanager
@@ -74,9 +78,12 @@ def _deadline(cursor: Any, database: Any) -> Iterator[None]:
 
 
 def _time(value: Any, column: str | None) -> int:
-    if isinstance(value, int | float | Decimal) and 0 <= value < _LATEST_SECONDS * 1000:
-        return round(value * (SECOND if value < _LATEST_SECONDS else 1000))
+    if isinstance(value, int | float | Decimal) and 0 <= value < _LATEST_MILLISECONDS:
+        if int(value) not in _DATE_KEYS:
+            return round(value * (SECOND if value < _LATEST_SECONDS else 1000))
+        value = str(int(value))
     try:
         return micros(value)
     except InvalidInput:
-        raise Unavailable(f"{column} does not hold times, as dates, ISO text or Unix seconds or milliseconds") from None
+        forms = "dates, ISO text, date keys such as 20260301, or Unix seconds or milliseconds"
+        raise Unavailable(f"{column} does not hold times, as {forms}") from None
