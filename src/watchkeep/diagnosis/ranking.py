@@ -92,8 +92,10 @@ def _contenders(live: Live, candidates: Candidates, kernel: Floats, explained: I
         count = int(causes.max()) + 1
         guesses = guess(kernel, explained, causes, np.array([len(kernel) - 1]), count)
         remote = remoteness(guesses.nearest[0], usual_distance(kernel, explained, causes, count))
+        cause_of = np.full(len(order), -1)
+        cause_of[explained] = causes
         for cause in range(count):
-            rows = order[np.isin(order, explained[causes == cause])]
+            rows = order[cause_of[order] == cause]
             score = float(guesses.scores[0, cause])
             contenders.append(Contender(candidates.labels[rows[0]], rows, score, float(remote[cause])))
     freshness = [_freshness(live, candidates, contender) for contender in contenders]
