@@ -84,5 +84,5 @@ def test_the_cache_changes_no_answer_whatever_happens_to_a_series(local, clock, 
     assert list(replayed()) == answers
     for name in ("resume", "kept_summary"):
         monkeypatch.setattr(f"watchkeep.watch.baselines.snapshots.{name}", lambda *_: None)
-    monkeypatch.setattr("watchkeep.watch.baselines.deviations.calm_series", lambda _: {})
+    monkeypatch.setattr("watchkeep.watch.baselines.deviations.calm_series", lambda *_: {})
     assert list(replayed()) == answers

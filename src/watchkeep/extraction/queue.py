@@ -32,13 +32,14 @@ class Waiting(NamedTuple):
         return self.tries >= _TRIES
 
 
-def waiting(view: View) -> list[Waiting]:
-    """The oldest first, hidden ones included."""
+def waiting(view: View, only: int | None = None) -> list[Waiting]:
+    """All, or the one at a position. The oldest come first, and hidden ones are included."""
     rows = view.db.query(
-        "SELECT position, COALESCE(tries, 0), COALESCE(due, 0), fault"
-        " FROM extraction_queue LEFT JOIN extraction_tries USING (position) ORDER BY position"
+        "SELECT position, COALESCE(tries, 0), COALESCE(due, 0), fault FROM extraction_queue"
+        " LEFT JOIN extraction_tries USING (position) WHERE position >= ? AND position <= ? ORDER BY position",
+        *(only or 0, only or view.position),
     )
-    return [Waiting(*row) for row in rows if row[0] <= view.position]
+    return [Waiting(*row) for row in rows]
 
 
 def work_through(session: Session, *, retry: bool = False) -> list[int]:

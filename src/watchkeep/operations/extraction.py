@@ -150,7 +150,7 @@ def explain(session: Session, episode: Name) -> Episode:
 def _describe(view: View, source: Record) -> Extraction:
     done = next(view.stream(view.derived_from([source.position], ["extraction"])), None)
     if done is None:
-        tried = next((one for one in queue.waiting(view) if one.position == source.position), None)
+        tried = next(iter(queue.waiting(view, source.position)), None)
         return Extraction(
             id=source.id, state="failed" if tried and tried.failed else "waiting", fault=tried and tried.fault
         )

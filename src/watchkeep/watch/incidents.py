@@ -1,5 +1,6 @@
 """Incidents, as the ground truth that notices are measured against."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from watchkeep.episodes.threads import Thread, load_threads
@@ -19,10 +20,14 @@ class Incident(NamedTuple):
     members: list[int]
 
 
-def incidents_since(view: View, since: int) -> list[Incident]:
-    """Oldest first. Each counts once, and one that is disputed or has been dropped does not count."""
-    sql = "SELECT position FROM episodes WHERE kind = 'incident' AND occurred_at >= ? AND occurred_at <= ?"
-    threads = load_threads(view, view.db.column(f"{sql} ORDER BY occurred_at, position", since, view.at))
+def incidents_since(view: View, since: int, *, about: Iterable[int] | None = None) -> list[Incident]:
+    """All, or those about these entities, oldest first. Each counts once, and none that is disputed or dropped."""
+    sql = "SELECT occurred_at, position FROM episodes WHERE kind = 'incident' AND"
+    if about is None:
+        rows = view.db.query(f"{sql} occurred_at >= ? AND occurred_at <= ?", since, view.at)
+    else:
+        rows = view.db.query(f"{sql} position IN ?", view.about(about, ["episode"]))
+    threads = load_threads(view, [position for time, position in sorted(rows) if since <= time <= view.at])
     return [
         Incident(
             thread.opening,

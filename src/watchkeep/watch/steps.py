@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from watchkeep.model.records import Record
 from watchkeep.store.database import Connection, Table
 from watchkeep.store.index import Index
+from watchkeep.store.refs import ABOUT
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 
@@ -103,11 +104,19 @@ def latest(steps: Iterable[Step], *names: StepName) -> Step | None:
     return max((step for step in steps if step.name in names), default=None)
 
 
-def unended(view: View, kind: str, *, since: int | None = None) -> list[int]:
+def unended(view: View, kind: str, *, since: int | None = None, about: Iterable[int] | None = None) -> list[int]:
     """The notices or proposals that had not ended by the view's times or, with `since`, before then."""
-    sql = "SELECT position FROM watch_items WHERE kind = ? AND {} > ?"
-    positions = {
-        *view.db.column(sql.format("ended_position"), kind, view.position),
-        *view.db.column(sql.format("ended_at"), kind, view.at if since is None else since - 1),
-    }
-    return sorted(position for position in positions if position <= view.position)
+    time = view.at if since is None else since - 1
+    if about is None:
+        sql = "SELECT position FROM watch_items WHERE kind = ? AND {} > ?"
+        positions = [
+            *view.db.column(sql.format("ended_position"), kind, view.position),
+            *view.db.column(sql.format("ended_at"), kind, time),
+        ]
+    else:
+        positions = view.db.column(
+            "SELECT refs.position FROM refs CROSS JOIN watch_items AS item WHERE item.position = refs.position"
+            " AND target IN ? AND refs.kind = ? AND via = ? AND (ended_at > ? OR ended_position > ?)",
+            *(list(about), kind, ABOUT, time, view.position),
+        )
+    return sorted({position for position in positions if position <= view.position})

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from watchkeep.graph.resolution import resolve_all
 from watchkeep.model import limits
 from watchkeep.model.inputs import Name, Names, Text
 from watchkeep.model.principals import OPERATORS
 from watchkeep.model.results import Listing
 from watchkeep.operations.base import Calls, listing, stamped, task, write
+from watchkeep.operations.watch.baselines import chosen
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
@@ -36,10 +36,9 @@ def proposals(
     view: View, about: Names = (), *, state: ProposalState | Literal["any"] | None = None, action: Action | None = None
 ) -> Iterable[Proposal]:
     """The proposals that are suggested, waiting or running, or those in one state, newest first."""
-    positions = unended(view, PROPOSAL, since=None if state in _UNDECIDED else 0)
-    entities = view.linked(resolve_all(view, about))
+    positions = unended(view, PROPOSAL, since=None if state in _UNDECIDED else 0, about=chosen(view, about))
     for one in load_proposals(view, reversed(positions)):
-        if action in (None, one.action) and (not about or one.entity in entities):
+        if action in (None, one.action):
             proposal = present(view, one)
             if state in (None, "any", proposal.state):
                 yield proposal

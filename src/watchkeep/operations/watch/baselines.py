@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import FiniteFloat, PlainSerializer, PlainValidator, ValidationError
+from pydantic import FiniteFloat, PlainSerializer, PlainValidator
 
 from watchkeep.feeds.samples import EARLIEST, check_value, edits_after, record_samples
 from watchkeep.graph.resolution import mention, resolve, resolve_all
+from watchkeep.importers.reading.shapes import shaped
 from watchkeep.model.errors import InvalidInput, NotFound
 from watchkeep.model.ids import record_id
-from watchkeep.model.inputs import Name, Names, Text, When, checked, explain
+from watchkeep.model.inputs import Name, Names, Text, When, checked
 from watchkeep.model.principals import OPERATORS, READERS, SENDERS
 from watchkeep.model.records import Status
 from watchkeep.model.results import Listing, Model, Written
@@ -231,10 +232,7 @@ def expect(
     The options say what it covers. With none, `text` must read like "late on Mondays". Retract it to withdraw it.
     """
     given = {"metric": metric, "late": late, "low": low, "high": high, "days": days, "hours": hours, "zone": zone}
-    try:
-        rule = Rule.model_validate({**given, "valid_from": valid_from, "valid_to": valid_to})
-    except ValidationError as error:
-        raise explain(error) from None
+    rule = shaped(Rule, {**given, "valid_from": valid_from, "valid_to": valid_to})
     if rule == Rule(zone=zone):
         rule = stating.rule_in_words(text, zone)
     return _expectation(tx, stating.state_expectation(tx, mention(tx, entity), text, rule))

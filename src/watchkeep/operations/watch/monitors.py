@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
-
+from watchkeep.importers.reading.shapes import shaped
 from watchkeep.model.errors import Conflict, NotFound
-from watchkeep.model.inputs import Duration, Name, Text, explain, parse_duration
+from watchkeep.model.inputs import Duration, Name, Text, parse_duration
 from watchkeep.model.principals import ADMINS, OPERATORS
 from watchkeep.model.results import Listing, Written
 from watchkeep.model.time import optional_moment
@@ -18,8 +16,6 @@ from watchkeep.store.writer import Writer
 from watchkeep.watch.monitors import polling
 from watchkeep.watch.monitors.polling import Polled
 from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, Connection, Monitor
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class Configured(Written):
@@ -50,7 +46,8 @@ def connect(
     options: dict[Name, int | Text] | None = None,
 ) -> Configured:
     """Name a Prometheus or a database for monitors to ask. Give secrets by reference, as env:NAME or file:PATH."""
-    connection = _valid(Connection, driver=driver, target=target, user=user, password=password, options=options or {})
+    fields = {"driver": driver, "target": target, "user": user, "password": password, "options": options or {}}
+    connection = shaped(Connection, fields)
     return Configured(name=name, changed=CONNECTIONS.put(tx, connection, name) is not None)
 
 
@@ -88,17 +85,17 @@ def monitor(
 
     With a query, `{label}` in `entity` and `metric` stands for that label, so one query feeds many entities.
     """
-    value = _valid(
-        Monitor,
-        connection=connection,
-        entity=entity,
-        query=query,
-        table=table,
-        metric=metric or (name if query else None),
-        updated_column=updated_column,
-        max_age=max_age,
-        every=parse_duration("5m" if query else "1h") if every is None else every,
-    )
+    fields = {
+        "connection": connection,
+        "entity": entity,
+        "query": query,
+        "table": table,
+        "metric": metric or (name if query else None),
+        "updated_column": updated_column,
+        "max_age": max_age,
+        "every": parse_duration("5m" if query else "1h") if every is None else every,
+    }
+    value = shaped(Monitor, fields)
     return Configured(name=name, changed=polling.put_monitor(tx, name, value) is not None)
 
 
@@ -128,13 +125,6 @@ def poll(session: Session, name: Name | None = None) -> Listing[Polled]:
     degraded = [f"monitor {one.name}: {problem}" for one in polled for problem in one.problems]
     with session.read() as view:
         return stamped(view, Listing[Polled](items=polled, degraded=degraded))
-
-
-def _valid(model: type[M], **fields: Any) -> M:
-    try:
-        return model(**fields)
-    except ValidationError as error:
-        raise explain(error) from None
 
 
 class MonitorCalls(Calls):

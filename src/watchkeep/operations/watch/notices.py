@@ -15,6 +15,7 @@ from watchkeep.model.results import Answer, Model, Written
 from watchkeep.model.time import SECOND, WEEK, micros_or, moment, show_time
 from watchkeep.operations.base import listing, read, stamped, task, write
 from watchkeep.operations.watch.actions import ActionCalls
+from watchkeep.operations.watch.baselines import chosen
 from watchkeep.operations.watch.settings import SettingCalls
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
@@ -28,7 +29,7 @@ from watchkeep.watch.learning.report import Report
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.notices import handling, rails
 from watchkeep.watch.notices.board import Board
-from watchkeep.watch.notices.findings import State, current_findings
+from watchkeep.watch.notices.findings import OPEN, State
 from watchkeep.watch.notices.models import Notice
 from watchkeep.watch.notices.rails import Investigation
 from watchkeep.watch.passes import Pass, run_pass
@@ -74,16 +75,14 @@ def notices(
 
     `about` matches the origin or a victim. Resolved notices go back to `since`, by default six weeks.
     """
-    board = Board(view)
-    groups = board.groups if state else board.open_groups
+    board, entities = Board(view), chosen(view, about)
+    groups = board.groups(entities)
     if state in ("resolved", "any"):
-        current = {finding.position for finding in board.findings}
-        past = current_findings(view, since=micros_or(since, view.at - _LOOK_BACK))
-        groups = [*groups, *board.grouped([finding for finding in past if finding.position not in current])]
+        groups += board.resolved_groups(micros_or(since, view.at - _LOOK_BACK), entities)
     elif since is not None:
         raise InvalidInput("since goes with the state resolved or any")
-    groups = [group for group in groups if state in (None, "any", group.origin.state)]
-    return [entry.notice for entry in board.entries(board.about(groups, resolve_all(view, about) if about else None))]
+    groups = [group for group in groups if state == "any" or group.origin.state in ({state} if state else OPEN)]
+    return [entry.notice for entry in board.entries(groups)]
 
 
 @read()

@@ -55,7 +55,7 @@ def rehearse(tx: Writer, triggers: Sequence[Trigger]) -> list[Rehearsed]:
         record_finding(tx, symptom)
     board = Board(tx)
     cases = Cases(board)
-    touched = [group for group in board.groups if any(finding.position > start for finding in group.members)]
+    touched = [group for group in board.groups() if any(finding.position > start for finding in group.members)]
     return [_rehearsed(tx, cases, entry, start) for entry in board.entries(touched)]
 
 

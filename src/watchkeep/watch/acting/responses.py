@@ -49,7 +49,7 @@ def obsolete(proposal: Tracked, finding: Finding | None) -> str | None:
 def responses(view: View) -> Iterator[Write]:
     board = Board(view)
     cases, has_routes, has_precedents = Cases(board), bool(ROUTES.all(view)), _knows_causes(view)
-    for entry in board.entries(board.open_groups):
+    for entry in board.entries(board.open_groups()):
         if entry.notice.quiet or _gathering(board, entry):
             continue
         members = [finding.position for finding in entry.group.members]

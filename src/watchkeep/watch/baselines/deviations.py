@@ -41,7 +41,7 @@ def current_deviations(
 
     With `after`, a log position, a series' latest deviation is included too if it came and went since then.
     """
-    calm = calm_series(view)
+    calm = calm_series(view, entities)
     found: list[Deviation] = []
     for item in watched(view, entities):
         basis, position = calm.get(item.subject.key, ("", 0))

@@ -1,7 +1,7 @@
 """Baselines kept so that a series is not learnt again from its start. They are a cache: any may be missing."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -111,10 +111,12 @@ def kept_summary(view: View, subject: Subject, edited: int) -> Summary | None:
     return None
 
 
-def calm_series(view: View) -> dict[tuple[int, str], tuple[str, int]]:
+def calm_series(view: View, entities: Collection[int] | None) -> dict[tuple[int, str], tuple[str, int]]:
     """The basis and position of each kept summary that shows nothing amiss at the view's time."""
     sql = "SELECT entity, metric, basis, position FROM baseline_summaries WHERE calm_until >= ?"
-    return {(entity, metric): (basis, position) for entity, metric, basis, position in view.db.query(sql, view.at)}
+    narrowed, chosen = ("", []) if entities is None else (" AND entity IN ?", [list(entities)])
+    rows = view.db.query(sql + narrowed, view.at, *chosen)
+    return {(entity, metric): (basis, position) for entity, metric, basis, position in rows}
 
 
 def keep(view: View, subject: Subject, snapshots: list[Snapshot], summary: Summary) -> None:

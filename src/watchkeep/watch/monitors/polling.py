@@ -95,10 +95,11 @@ def poll(session: Session, name: str | None = None) -> list[Polled]:
     """Run each monitor that is due, or the one named, due or not. One that fails does not stop the others."""
     with session.read() as view:
         now, connections = view.at, CONNECTIONS.all(view)
+        records = {name: MONITORS.record(view, name)} if name else dict(MONITORS.records(view))
         monitors = [
             (key, record, monitor, progress(view, record))
-            for key, record in MONITORS.records(view).items()
-            if name in (None, key) and (monitor := MONITORS.value(record))
+            for key, record in records.items()
+            if record and (monitor := MONITORS.value(record))
         ]
     if name and not monitors:
         raise NotFound(f"there is no monitor {name!r}")

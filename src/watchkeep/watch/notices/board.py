@@ -1,9 +1,8 @@
 """Notices for one reader. Groups, scores and owners come from what that reader sees, and are never stored."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import Entity, describe
@@ -13,7 +12,7 @@ from watchkeep.model.errors import NotFound
 from watchkeep.model.ids import record_id
 from watchkeep.model.time import DAY, moment, optional_moment
 from watchkeep.store.view import View
-from watchkeep.watch.incidents import WARNING, Incident, incidents_since
+from watchkeep.watch.incidents import WARNING, incidents_since
 from watchkeep.watch.lineage import FAR, Distances, Lineage
 from watchkeep.watch.notices import triage
 from watchkeep.watch.notices.findings import OPEN, Finding, Key, current_findings, findings_about, load_findings
@@ -54,22 +53,45 @@ class Board:
         self.view = view
         self.lineage = Lineage(view)
         self.settings = watch_settings(view)
+        self._holding: dict[int, Group] = {}
 
-    @cached_property
-    def findings(self) -> list[Finding]:
-        return current_findings(self.view)
+    def groups(self, about: set[int] | None = None) -> list[Group]:
+        """All that have not resolved, or those with any of these entities as their origin or among their victims."""
+        return _touching(self._pooled(self._around(about)), about)
 
-    @cached_property
-    def groups(self) -> list[Group]:
+    def resolved_groups(self, since: int, about: set[int] | None) -> list[Group]:
+        past = [finding for finding in self._around(about, since) if latest(finding.steps, "resolved")]
+        return _touching(self.grouped(past), about)
+
+    def open_groups(self) -> list[Group]:
+        return [one for one in self.groups() if one.origin.state in OPEN]
+
+    def _around(self, entities: set[int] | None, since: int | None = None) -> list[Finding]:
+        findings = current_findings(self.view, since=since, about=entities)
+        return findings if entities is None else self._connected(findings, since)
+
+    def _connected(self, findings: list[Finding], since: int | None = None) -> list[Finding]:
+        """These and all that bear on their grouping: whatever a chain of short walks from one to the next reaches."""
+        # These walks only choose what to load, so one that is cut degrades nothing.
+        view = self.view.shifted()
+        view.degraded = []
+        lineage, searched = Lineage(view), set[int]()
+        found = {finding.position: finding for finding in findings}
+        while starts := {entity for finding in findings if (entity := finding.symptom.entity)}:
+            nodes = {node for direction in _DIRECTIONS for node in lineage.around(starts, direction)}
+            if view.degraded:
+                return current_findings(self.view, since=since)
+            findings = current_findings(view, since=since, about=lineage.ids(nodes - searched))
+            found |= {finding.position: finding for finding in findings}
+            searched |= nodes
+        return [found[position] for position in sorted(found)]
+
+    def _pooled(self, findings: list[Finding]) -> list[Group]:
         """Dismissed findings group among themselves, as do expected ones, so that neither can hide a live one."""
         pools: defaultdict[str, list[Finding]] = defaultdict(list)
-        for finding in self.findings:
+        for finding in findings:
             pools[finding.state if finding.state in ("dismissed", "expected", "resolved") else "live"].append(finding)
         return [found for pool in pools.values() for found in self.grouped(pool)]
-
-    @property
-    def open_groups(self) -> list[Group]:
-        return [one for one in self.groups if one.origin.state in OPEN]
 
     def grouped(self, findings: Sequence[Finding]) -> list[Group]:
         """Findings that were never open together are separate faults."""
@@ -97,21 +119,19 @@ class Board:
     def group_of(self, notice_id: str) -> Group:
         """The group that a notice leads, else the one that it has joined since. A resolved one stands alone."""
         position = self.view.record(notice_id, NOTICE).position
-        holding = [one for one in self.groups if position in (f.position for f in (one.origin, *one.effects))]
-        if holding:
-            return holding[0]
+        if position in self._holding:
+            return self._holding[position]
         found = load_findings(self.view, [position])
         if not found or found[0].retracted:
             raise NotFound(f"the notice {notice_id} has been retracted or erased, or had not begun by then")
-        return Group(found[0])
+        if not latest(found[0].steps, "resolved"):
+            for one in self._pooled(self._connected(found)):
+                for finding in (one.origin, *one.effects):
+                    self._holding.setdefault(finding.position, one)
+        return self._holding.get(position) or Group(found[0])
 
     def entry(self, notice_id: str) -> Entry:
         return self.entries([self.group_of(notice_id)])[0]
-
-    def about(self, groups: Iterable[Group], entities: Collection[int] | None) -> list[Group]:
-        """Those with any of these entities as their origin or among their victims."""
-        wanted = None if entities is None else self.view.linked(entities)
-        return [one for one in groups if wanted is None or not wanted.isdisjoint(one.entities)]
 
     def entries(self, groups: Sequence[Group]) -> list[Entry]:
         """Most urgent first."""
@@ -160,18 +180,14 @@ class Board:
             found[finding.symptom.pattern].append(finding)
         return found
 
-    @cached_property
-    def _incidents(self) -> list[Incident]:
-        return incidents_since(self.view, self.view.at - HISTORY)
-
     def _history(self, finding: Finding, same: list[Finding], downstream: Distances) -> triage.Reasoned:
         if finding.symptom.kind == "precursor":
             return triage.Reasoned(finding.symptom.size, "how often an incident has followed")
         earlier = [one for one in same if one.position < finding.position and not one.symptom.expected_by]
         if not earlier:
             return triage.history(0, 0)
-        affected = self.lineage.ids(downstream)
-        times = [incident.time for incident in self._incidents if not affected.isdisjoint(incident.entities)]
+        incidents = incidents_since(self.view, self.view.at - HISTORY, about=self.lineage.ids(downstream))
+        times = [incident.time for incident in incidents]
         mattered = sum(
             not one.dismissed
             and (one.incident is not None or any(0 <= time - one.symptom.since <= WARNING for time in times))
@@ -223,7 +239,11 @@ class Board:
         return None if entity is None else self.view.names.text(entity)
 
 
-def open_notices(view: View, entities: Collection[int] | None = None) -> list[Notice]:
-    """The open notices, most urgent first: all, or those with one of these entities as origin or victim."""
+def _touching(groups: Iterable[Group], entities: set[int] | None) -> list[Group]:
+    return [one for one in groups if entities is None or not entities.isdisjoint(one.entities)]
+
+
+def open_notices(view: View) -> list[Notice]:
+    """Most urgent first."""
     board = Board(view)
-    return [entry.notice for entry in board.entries(board.about(board.open_groups, entities))]
+    return [entry.notice for entry in board.entries(board.open_groups())]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from watchkeep.model.records import Record, Status
-from watchkeep.store.refs import ABOUT
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 from watchkeep.watch.steps import NOTICE, Step, StepName, latest, steps_of, take_step, unended
@@ -132,28 +131,20 @@ def load_findings(view: View, positions: Iterable[int]) -> list[Finding]:
     return findings
 
 
-def current_findings(view: View, *, since: int | None = None) -> list[Finding]:
-    """Those that have not resolved or, with `since`, had not by then."""
-    return [finding for finding in load_findings(view, unended(view, NOTICE, since=since)) if not finding.retracted]
+def current_findings(view: View, *, since: int | None = None, about: Iterable[int] | None = None) -> list[Finding]:
+    """Those that have not resolved or, with `since`, had not by then: all, or those of just these entities."""
+    findings = load_findings(view, unended(view, NOTICE, since=since, about=about))
+    return [finding for finding in findings if not finding.retracted]
 
 
 def findings_about(view: View, entities: Iterable[int], *, since: int) -> list[Finding]:
     """Those that began from this time on, whatever has become of them."""
-    return [finding for finding in _about(view, entities, since) if finding.symptom.since >= since]
+    return [one for one in current_findings(view, since=since, about=entities) if one.symptom.since >= since]
 
 
 def open_findings(view: View, entities: Iterable[int]) -> list[Finding]:
     """What is amiss with just these entities, neither grouped nor scored. The cost does not grow with the store."""
-    return [finding for finding in _about(view, entities, view.at) if finding.state in OPEN]
-
-
-def _about(view: View, entities: Iterable[int], unended_at: int) -> list[Finding]:
-    sql = (
-        "SELECT refs.position FROM refs JOIN watch_items AS item ON item.position = refs.position"
-        " WHERE target IN ? AND refs.kind = ? AND via = ? AND (ended_at >= ? OR ended_position > ?) ORDER BY 1"
-    )
-    positions = view.db.column(sql, list(entities), NOTICE, ABOUT, unended_at, view.position)
-    return [finding for finding in load_findings(view, positions) if not finding.retracted]
+    return [finding for finding in current_findings(view, about=entities) if finding.state in OPEN]
 
 
 def _symptom(record: Record) -> Symptom:

@@ -19,7 +19,7 @@ from watchkeep.watch.incidents import incidents_since
 from watchkeep.watch.lineage import Distances
 from watchkeep.watch.notices import spread
 from watchkeep.watch.notices.board import HISTORY, Board, Group
-from watchkeep.watch.notices.findings import Finding
+from watchkeep.watch.notices.findings import Finding, current_findings
 
 HOPS = 8
 
@@ -93,14 +93,16 @@ def _symptoms(board: Board, group: Group, candidates: Distances) -> Iterator[tup
     view, lineage, onset = board.view, board.lineage, _onset(group)
     below = lineage.reach(candidates, "downstream", HOPS)
     ailing: dict[int, Finding] = {}
-    concurrent = [one for one in board.findings if one.warned and abs(one.symptom.since - onset) <= DAY]
+    nodes = {node for reached in below.values() for node in reached}
+    findings = current_findings(view, about=lineage.ids(nodes))
+    concurrent = [one for one in findings if one.warned and abs(one.symptom.since - onset) <= DAY]
     for finding in (*group.members, *concurrent):
         if finding.symptom.entity and finding.symptom.kind != "precursor":
             ailing.setdefault(lineage.node(finding.symptom.entity), finding)
-    troubled = {lineage.node(entity) for finding in board.findings if (entity := finding.symptom.entity)}
-    healthy = _watched(view, lineage.ids({node for reached in below.values() for node in reached}), onset)
+    troubled = {lineage.node(entity) for finding in findings if (entity := finding.symptom.entity)}
+    healthy = _watched(view, lineage.ids(nodes), onset)
     healthy = {lineage.node(entity) for entity in healthy} - troubled
-    consumers = lineage.consumers({node for reached in below.values() for node in reached})
+    consumers = lineage.consumers(nodes)
     ratios = dict.fromkeys(healthy, spread.HEALTHY)
     ratios |= {node: spread.ailing(finding.symptom.since - onset) for node, finding in ailing.items()}
     for node, reached in below.items():
@@ -137,11 +139,9 @@ def _history(board: Board, group: Group, candidates: Distances) -> Iterator[tupl
         why = f"{inline(change.kind)} {show_duration(age)} before it began{what}"
         yield node, Clue(math.log1p(_CHANGE * 0.5 ** (age / _CHANGE_HALF_LIFE)), why, (change.record.position,))
     caused: defaultdict[int, list[int]] = defaultdict(list)
-    affected = view.linked(group.entities)
-    for incident in incidents_since(view, view.at - HISTORY):
-        if not affected.isdisjoint(incident.entities):
-            for cause in entities.intersection(incident.causes):
-                caused[lineage.node(cause)].append(incident.record.position)
+    for incident in incidents_since(view, view.at - HISTORY, about=view.linked(group.entities)):
+        for cause in entities.intersection(incident.causes):
+            caused[lineage.node(cause)].append(incident.record.position)
     for node, positions in caused.items():
         why = f"it caused {plural(len(positions), 'earlier incident')} here"
         yield node, Clue(math.log1p(_PAST_CAUSE * len(positions)), why, tuple(positions[-3:]))
