@@ -17,7 +17,7 @@ from watchkeep.importers.report import ImportReport
 from watchkeep.memory import Memory, open
 from watchkeep.model.errors import Conflict, Corrupt, Forbidden, InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.model.results import Listing
-from watchkeep.operations.context import NewFact
+from watchkeep.operations.decisions import NewFact
 from watchkeep.operations.extraction import Extraction
 from watchkeep.operations.ledger.offline import check_receipt
 from watchkeep.operations.ledger.proofs import Checkpoint, Receipt, Verification

@@ -219,3 +219,33 @@ def test_a_report_that_an_operator_hands_in_names_only_what_its_agent_could_see(
     bundle = mem.dispatch("bot", "Why is it late?", about="source:orders")
     (learned,) = mem.write_back("Done", bundle=bundle.id, learned=["The export waits for a lock"]).learned
     assert mem.acting_as("bot", role="agent", domains=[]).note(learned).about == ["source:orders"]
+
+
+def test_a_mission_whose_closing_is_retracted_waits_and_is_swept_again(mem, clock):
+    mission = mem.dispatch("bot", "Check the pool").mission
+    mem.episodes.close(mission, "abandoned")
+    closing, bot = mem.ledger.mission(mission).steps[-1].id, mem.acting_as("bot", role="worker")
+    for verdict, waiting in (("retracted", [mission]), ("confirmed", []), ("retracted", [mission])):
+        mem.annotate(closing, verdict)
+        assert [found.id for found in bot.missions.poll()] == waiting
+    clock.advance(days=2)
+    assert mem.episodes.sweep().episodes == [mission]
+
+
+def test_a_bundle_can_be_compared_after_its_profile_is_removed(mem):
+    mem.profiles.put("near", [{"hops": 1}])
+    bundle = mem.dispatch("bot", "Check it", about=mem.graph.put("db:main").id, profile="near")
+    mem.profiles.remove("near")
+    note = mem.remember("It moved to a new host.", about="db:main")
+    diff = mem.ledger.diff(bundle.id)
+    assert [item.cited for item in diff.added] == [[note.id]]
+    assert "profile near has been removed" in diff.degraded[0]
+
+
+def test_a_mission_is_not_taken_when_its_folder_is_in_use(cli):
+    cli("graph", "put", "db:main")
+    for task in ("First", "Second"):
+        cli("dispatch", "tester", task)
+    assert cli("missions", "take", "--out", "work").code == 0
+    assert "holds a mission already" in cli("missions", "take", "--out", "work").err
+    assert [mission["task"] for mission in cli("missions", "poll", "--json").json()["items"]] == ["Second"]

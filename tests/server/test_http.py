@@ -102,7 +102,7 @@ def test_each_token_has_its_own_rate(new_target):
 def test_reads_and_readiness_answer_while_writers_queue(site):
     token, waiting = site.token(), 45
     with ThreadPoolExecutor(waiting) as writers, site.admin.batch():
-        writes = [writers.submit(site.post, "/v1/graph/put", token, json={"id": f"db:{n}"}) for n in range(waiting)]
+        writes = [writers.submit(site.post, "/v1/graph/put", token, json={"entity": f"db:{n}"}) for n in range(waiting)]
         eventually(lambda: f"active {waiting + 1}.0" in site.get("/metrics", token).text)
         assert site.get("/readyz").status_code == 200
         assert site.post("/v1/graph/entities", token).json()["items"] == []

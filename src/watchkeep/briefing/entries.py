@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from watchkeep.model.records import Record
+
 Section = Literal[
     "identity",
     "notices",
@@ -51,6 +53,8 @@ class Entry(NamedTuple):
     """What it is, such as "note" or a predicate. Each further entry of one sort in a section is worth a little less."""
     gist: object = None
     """Of two entries with the same gist, only the better is shown."""
+    loaded: Record | None = None
+    """The cited record, if it is at hand, so that a bundle need not load it again."""
 
 
 Render = Callable[[Mapping[Any, float]], list[Entry]]
@@ -85,3 +89,4 @@ class Line(NamedTuple):
     cited: tuple[int, ...] = ()
     section: Section | None = None
     """None for a heading or the closing count."""
+    loaded: Record | None = None

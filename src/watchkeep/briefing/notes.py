@@ -68,6 +68,7 @@ def note_entries(
                 mark.quoted,
                 record.kind,
                 gist=(" ".join(fold(text).split()), entities[:1], ended),
+                loaded=record,
             )
         )
     return entries

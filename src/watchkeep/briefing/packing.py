@@ -126,9 +126,8 @@ def _line(entry: Entry) -> Line:
     """The citation comes first, so stored text never stands where Markdown would start a block."""
     citations = f"[{'] ['.join(map(record_id, entry.cited))}]" if entry.cited else "Note:"
     entities = tuple(dict.fromkeys(entry.entities))
-    return Line(
-        f"- {citations} {harmless(entry.text)}", entry.cited + entry.quoted, entities, entry.cited, entry.section
-    )
+    text = f"- {citations} {harmless(entry.text)}"
+    return Line(text, entry.cited + entry.quoted, entities, entry.cited, entry.section, entry.loaded)
 
 
 def _under_headings(lines: Sequence[Line]) -> list[Line]:

@@ -111,9 +111,9 @@ def close(
 
 
 @command(commands, does="change", example="episodes recover r7k2m9qx")
-def recover(run: Run, alert: EpisodeId, occurred_at: OccurredAt = None) -> None:
+def recover(run: Run, episode: EpisodeId, occurred_at: OccurredAt = None) -> None:
     """Record that the symptom has gone, though nobody knows why."""
-    run.show(run.memory.episodes.recover(alert, occurred_at=occurred_at), f"{alert} has recovered.")
+    run.show(run.memory.episodes.recover(episode, occurred_at=occurred_at), f"{episode} has recovered.")
 
 
 @command(commands, does="change", example="episodes explain r7k2m9qx --cause db:orders --fault missing_index")

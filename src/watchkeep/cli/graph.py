@@ -21,7 +21,7 @@ Observed = Annotated[bool, Option("--observed", help="Include what nobody has co
 @command(commands, does="write", example="graph put service:checkout --name Checkout --domain shop --criticality 0.9")
 def put(
     run: Run,
-    id: Annotated[str, Argument(help="type:name")],
+    entity: Annotated[str, Argument(help="type:name")],
     name: Annotated[str | None, Option(help="The name to show.")] = None,
     alias: Annotated[list[str] | None, Option(help="Another name. Repeat for more.")] = None,
     domain: Annotated[str | None, Option(help='Who may see it; "" makes it shared.')] = None,
@@ -29,10 +29,10 @@ def put(
     retired_at: Annotated[str | None, Option(metavar="TIME", help="When it went out of use.")] = None,
 ) -> None:
     """Define an entity, or change the fields given."""
-    entity = run.memory.graph.put(
-        id, name=name, aliases=alias or None, domain=domain, criticality=criticality, retired_at=retired_at
+    saved = run.memory.graph.put(
+        entity, name=name, aliases=alias or None, domain=domain, criticality=criticality, retired_at=retired_at
     )
-    run.show(entity, f"Saved {entity.id}.")
+    run.show(saved, f"Saved {saved.id}.")
 
 
 @command(commands, does="read", example="graph get checkout")

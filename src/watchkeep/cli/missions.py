@@ -102,6 +102,11 @@ def poll(run: Run, limit: Limit = None) -> None:
 @command(worker, does="manage", example="missions take --key trusted-keys.txt --out work/")
 def take(run: Run, key: Annotated[list[str] | None, _KEY] = None, out: Folder = None) -> None:
     """Fetch, check and acknowledge your oldest waiting mission."""
+    from watchkeep.operations.missions.assignments import require_room
+
+    if out:
+        # Once it is acknowledged, a mission is not offered again.
+        require_room(out)
     assignment = run.memory.missions.take(keys=trusted_keys(key) if key else None)
     if assignment is None:
         run.say("null" if run.json else "No mission waits for you.")

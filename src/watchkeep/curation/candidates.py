@@ -110,13 +110,20 @@ def _observations(search: Search) -> Iterator[list[int]]:
 
 def maybe_stale(search: Search) -> Numbers:
     """The positions of the memories that are old, are about something that has changed, or derive from another."""
-    view, corpus = search.view, search.corpus
+    notes = search.passing(kinds=["note"])
+    # The notes of a few entities are sooner examined than narrowed down.
+    if search.pointing is None:
+        old = search.corpus.times < search.view.at - STALE_AFTER
+        notes = notes & (old | _about_the_changed(search.view, search.corpus))
+    derived = with_trait(search.view, "derived", search.pointing)
+    return np.union1d(search.corpus.positions[notes], np.array(derived, np.int64))
+
+
+def _about_the_changed(view: View, corpus: VisibleCorpus) -> Mask:
     sql = "SELECT position, entity FROM upheavals WHERE position <= ?"
     upheavals: dict[int, int] = dict(view.db.query(sql, view.position))
     seen = [record.position for record in view.stream(list(upheavals))] if view.restricted else upheavals
-    changed = corpus.labelled("entity", view.linked({upheavals[position] for position in seen}))
-    notes = corpus.positions[((corpus.times < view.at - STALE_AFTER) | changed) & search.passing(kinds=["note"])]
-    return np.union1d(notes, np.array(with_trait(view, "derived", search.pointing), np.int64))
+    return corpus.labelled("entity", view.linked({upheavals[position] for position in seen}))
 
 
 def _stale(search: Search) -> Iterator[list[int]]:

@@ -8,7 +8,7 @@ import watchkeep.memory
 from watchkeep.demo.stage import Stage
 from watchkeep.memory import Memory
 from watchkeep.model.text import count_tokens
-from watchkeep.operations.context import NewFact
+from watchkeep.operations.decisions import NewFact
 
 ACCOUNT = "account:summit-hikes"
 TASK = "Prepare the Summit Hikes renewal"

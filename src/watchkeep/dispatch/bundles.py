@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from watchkeep.briefing.entries import Line
-from watchkeep.dispatch.scope import Scope, is_recipient, scope_of, unrestricted, widened
+from watchkeep.dispatch.scope import Scope, is_recipient, unrestricted, widened
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.ids import record_id
 from watchkeep.model.records import Record
 from watchkeep.model.results import Answer, Written
 from watchkeep.model.time import moment
+from watchkeep.store import log
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 
@@ -54,7 +55,7 @@ def commit_bundle(
     """
     texts = {f"line.{number}": line.text for number, line in enumerate(lines)}
     quotes = {part: (*line.records, *line.entities) for part, line in zip(texts, lines, strict=True)}
-    scope = widened(tx, scope or scope_of_lines(tx, lines, *anchors), episode)
+    scope = widened(tx, scope or scope_of_lines(tx, lines, anchors), episode)
     held = briefing.reader.domains
     data = {
         "agent": tx.number("author", agent),
@@ -79,8 +80,11 @@ def commit_bundle(
     )
 
 
-def scope_of_lines(view: View, lines: Sequence[Line], *further: int) -> Scope:
-    return scope_of(view, [*further, *(source for line in lines for source in (*line.records, *line.entities))])
+def scope_of_lines(view: View, lines: Sequence[Line], anchors: Sequence[int]) -> Scope:
+    sources = {line.loaded.position: line.loaded for line in lines if line.loaded}
+    sources |= log.load(view.db, {source for line in lines for source in line.records} - sources.keys())
+    entities = [*anchors, *(entity for line in lines for entity in line.entities)]
+    return widened(view, Scope(entities, []), *sources.values())
 
 
 def digest(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from watchkeep.model.errors import Unavailable
+from watchkeep.model.errors import Forbidden, Unavailable
 from watchkeep.model.records import Record
 from watchkeep.store import log
 from watchkeep.store.names import SHARED
@@ -42,6 +42,25 @@ def widened(view: View, scope: Scope, *sources: Record) -> Scope:
 
 def unrestricted(view: View) -> View:
     return view.shifted(reader=replace(view.reader, domains=None))
+
+
+def as_briefed(view: View, bundle: Record) -> View:
+    """Today, with the domains that a bundle was drawn from, whether or not the reader holds them."""
+    held = bundle.data.get("read_with")
+    domains = None if held is None else tuple(map(view.names.text, held))
+    return view.shifted(reader=replace(view.reader, domains=domains))
+
+
+def narrowed(view: View, domains: Iterable[str] | None) -> View:
+    """With those of these domains that the reader holds. None is all of the reader's."""
+    held = view.reader.domains if domains is None else tuple(filter(view.reader.holds, domains))
+    return view.shifted(reader=replace(view.reader, domains=held))
+
+
+def require_recipient(view: View, bundle: Record) -> None:
+    """An operator may handle a bundle on its recipient's behalf."""
+    if not (view.reader.confirms or is_recipient(view, bundle)):
+        raise Forbidden(f"{bundle.id} was given to another agent than {view.reader.name}")
 
 
 def is_recipient(view: View, bundle: Record) -> bool:

@@ -9,11 +9,11 @@ from pydantic import Field
 from watchkeep.briefing.notes import OPEN_THREAD
 from watchkeep.curation.decisions import record_decision
 from watchkeep.dispatch.bundles import open_bundle
-from watchkeep.dispatch.scope import is_recipient, unrestricted
+from watchkeep.dispatch.scope import as_briefed, narrowed, require_recipient, unrestricted
 from watchkeep.episodes.threads import load_threads
 from watchkeep.episodes.writing import close_episode
 from watchkeep.graph.resolution import mention_all, named_in
-from watchkeep.model.errors import Conflict, Forbidden, InvalidInput
+from watchkeep.model.errors import Conflict, InvalidInput
 from watchkeep.model.ids import record_id
 from watchkeep.model.inputs import Name, Text
 from watchkeep.model.records import Record, Status
@@ -82,8 +82,8 @@ class WriteBack(Written):
 def record_write_back(tx: Writer, report: Report, bundle: Record | None) -> Record:
     """Write the report and what it holds, and close the bundle's mission. The same report again writes nothing."""
     named = mention_all(tx, report.about)
-    if bundle and not (tx.reader.confirms or is_recipient(tx, bundle)):
-        raise Forbidden(f"{bundle.id} was given to another agent than {tx.reader.name}")
+    if bundle:
+        require_recipient(tx, bundle)
     tx = _as_recipient(tx, bundle) if bundle else tx.stamping(source="agent", confirmed=False)
     mission = bundle.data["mission"] if bundle else None
     if mission and (earlier := write_back_of(unrestricted(tx), mission)):
@@ -108,7 +108,8 @@ def record_write_back(tx: Writer, report: Report, bundle: Record | None) -> Reco
         derived_from=[bundle.position] if bundle else (),
     )
     embed_afterwards(tx)
-    _unpack(tx, report, record, _as_briefed(tx, bundle) if bundle else tx)
+    # Its words name the entities that the agent could see, whoever hands them in.
+    _unpack(tx, report, record, narrowed(tx, as_briefed(tx, bundle).reader.domains) if bundle else tx)
     if mission:
         _close(tx, mission, report, record)
     return record
@@ -167,14 +168,6 @@ def _as_recipient(tx: Writer, bundle: Record) -> Writer:
         via=caller.via or (None if caller.name == agent else caller.name),
     )
     return writer
-
-
-def _as_briefed(tx: Writer, bundle: Record) -> View:
-    """What the agent could see, so that its words name the same entities whoever hands them in."""
-    if "read_with" not in bundle.data:
-        return tx
-    held = tuple(filter(tx.reader.holds, map(tx.names.text, bundle.data["read_with"])))
-    return tx.shifted(reader=replace(tx.reader, domains=held))
 
 
 def _unpack(tx: Writer, report: Report, record: Record, known: View) -> None:

@@ -4,10 +4,11 @@ from watchkeep.episodes.vocabulary import spelling_key
 from watchkeep.model.records import Record, encode_json
 from watchkeep.store.database import Connection, Table
 from watchkeep.store.index import Index
+from watchkeep.store.standing import settle
 
 
 class EpisodeIndex(Index):
-    kinds = ("episode", "closing", "finding", "attempt", "join", "signals")
+    kinds = ("episode", "closing", "finding", "attempt", "join", "signals", "annotation")
     tables = (
         Table(
             "episodes",
@@ -28,6 +29,10 @@ class EpisodeIndex(Index):
 
     def apply(self, db: Connection, record: Record) -> None:
         data = record.data
+        if record.kind == "annotation":
+            if data["verdict"] in ("retracted", "confirmed"):
+                _follow_verdict(db, data["target"])
+            return
         # What is dated in the future has happened all the same: it shows, flagged, from when it was recorded.
         happened = min(data["at"], record.recorded_at) if "at" in data else None
         if record.kind == "episode":
@@ -48,6 +53,20 @@ class EpisodeIndex(Index):
         if (fault := before.text("fault")) and "fault" in after.dropped:
             sql = "DELETE FROM fault_spellings WHERE spelling = ? AND position = ?"
             db.query(sql, spelling_key(fault), after.position)
+
+
+def _follow_verdict(db: Connection, target: int) -> None:
+    """An episode whose closings have all been retracted is open again, until one of them is confirmed."""
+    episode = db.value("SELECT episode FROM episode_events WHERE position = ? AND kind = 'closing'", target)
+    if episode is None:
+        return
+    closings = db.column("SELECT position FROM episode_events WHERE episode = ? AND kind = 'closing'", episode)
+    sql = "SELECT position, verdict, recorded_at, successor FROM annotations WHERE target = ? ORDER BY position"
+    db.query("DELETE FROM open_episodes WHERE position = ?", episode)
+    if not any(settle(db.query(sql, closing)).live for closing in closings):
+        db.insert(
+            "open_episodes", *db.query("SELECT position, kind, occurred_at FROM episodes WHERE position = ?", episode)
+        )
 
 
 INDEXES = (EpisodeIndex(),)

@@ -47,9 +47,11 @@ def mention(tx: Writer, name: str) -> int:
     """The entity that a write names. An unknown `type:name` makes a placeholder, and a hidden one is Forbidden."""
     if not ENTITY_ID.fullmatch(name):
         return resolve(tx, name)
-    if tx.names.number("entity", name) is None and (aliased := _called(tx, name)):
-        return aliased
-    return entity_number(tx, name)
+    if (number := tx.names.number("entity", name)) is None:
+        return _called(tx, name) or entity_number(tx, name)
+    if not tx.sees([number]):
+        raise tx.refusal("entity", name)
+    return number
 
 
 def mention_all(tx: Writer, names: str | Sequence[str]) -> list[int]:

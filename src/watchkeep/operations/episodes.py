@@ -126,9 +126,9 @@ def close(
 
 
 @write()
-def recover(tx: Writer, alert: Name, *, occurred_at: When | None = None) -> Episode:
+def recover(tx: Writer, episode: Name, *, occurred_at: When | None = None) -> Episode:
     """Record that the symptom has gone. That closes the episode as `unknown`, never as a fix that worked."""
-    opening = tx.record(alert, "episode")
+    opening = tx.record(episode, "episode")
     record_recovery(tx, opening, micros_or(occurred_at, tx.at))
     return load_episode(tx, opening)
 

@@ -52,7 +52,7 @@ class Walk(Listing[Reached]):
 @write(OPERATORS)
 def put(
     tx: Writer,
-    id: Name,
+    entity: Name,
     *,
     name: Name | None = None,
     aliases: Names | None = None,
@@ -60,18 +60,18 @@ def put(
     criticality: Fraction | None = None,
     retired_at: When | None = None,
 ) -> Entity:
-    """Define an entity, or change the fields given. `domain=""` makes it shared."""
-    entity = entity_number(tx, id)
+    """Define the entity with this id, or change the fields given. `domain=""` makes it shared."""
+    number = entity_number(tx, entity)
     patch = put_entity(
         tx,
-        entity,
+        number,
         name=name,
         aliases=None if aliases is None else listed(aliases),
         domain=domain and check_name(domain),
         criticality=criticality,
         retired_at=optional_micros(retired_at),
     )
-    return after_put(tx, entity, patch)
+    return after_put(tx, number, patch)
 
 
 @read()

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from watchkeep.briefing.brief import BriefItem
+from watchkeep.briefing.profiles import all_profiles
 from watchkeep.dispatch import audit
 from watchkeep.dispatch.audit import Given, Step, Told
 from watchkeep.dispatch.bundles import Bundle, bundles_of, open_bundle, present_bundle
 from watchkeep.dispatch.changes import Change, changes_since
 from watchkeep.dispatch.missions import Mission, State, describe_mission, labelled, missions_of
+from watchkeep.dispatch.scope import as_briefed, narrowed
 from watchkeep.dispatch.write_backs import WriteBack, present_write_back, write_back_of
 from watchkeep.model.errors import NotFound
 from watchkeep.model.ids import position_of
@@ -19,7 +20,6 @@ from watchkeep.model.results import Answer
 from watchkeep.model.time import micros, micros_or, optional_micros, show_time
 from watchkeep.operations.base import Calls, listing, read, stamped, task
 from watchkeep.operations.context import compose_brief
-from watchkeep.operations.missions.worker import as_briefed
 from watchkeep.store import signing
 from watchkeep.store.names import ERASED
 from watchkeep.store.receipts import receipt_for
@@ -106,11 +106,12 @@ def diff(view: View, bundle: Name) -> BundleDiff:
     """What has changed since a bundle was put together."""
     record = open_bundle(view, bundle)
     given = present_bundle(view, record)
-    briefed = as_briefed(view, record).reader.domains
-    shared = view.reader.domains if briefed is None else tuple(filter(view.reader.holds, briefed))
-    today = view.shifted(reader=replace(view.reader, domains=shared))
+    today = narrowed(view, as_briefed(view, record).reader.domains)
     anchors = [a for a in record.data["anchors"] if view.names.text(a) != ERASED and today.sees([a])]
     profile = record.json("context", {}).get("profile")
+    if profile and profile not in all_profiles(today):
+        view.degrade(f"the profile {profile} has been removed, so today's brief uses the one that suits the task")
+        profile = None
     items = compose_brief(today, given.task, anchors, record.data["budget"], profile, agent=given.agent).brief.items
     added = [item for item in items if set(item.cited) - {*given.cited, given.mission}]
     return BundleDiff(bundle=record.id, changes=changes_since(view, record), added=added)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from watchkeep.dispatch.bundles import Bundle, digest
 from watchkeep.dispatch.changes import Change
 from watchkeep.dispatch.write_backs import WRITE_BACK_FILE
-from watchkeep.model.errors import Conflict, Corrupt, InvalidInput
+from watchkeep.model.errors import Conflict, Corrupt, InvalidInput, Unavailable
 from watchkeep.model.inputs import explain
 from watchkeep.model.results import Answer
 from watchkeep.operations.ledger.offline import check_receipt
@@ -28,8 +28,7 @@ class Assignment(Answer):
     def save(self, folder: str | Path) -> None:
         """Write the mission as files, with a write-back to fill in and import."""
         target, bundle = Path(folder), self.bundle
-        if (target / _MISSION).exists():
-            raise Conflict(f"{target} holds a mission already; give each its own folder")
+        require_room(target)
         blank = {"format": WRITE_BACK_FILE, "bundle": bundle.id, "sha256": bundle.sha256, "summary": ""}
         blank_lists: dict[str, list[str]] = {name: [] for name in ("topics", "decisions", "learned", "open_threads")}
         files = {
@@ -38,9 +37,12 @@ class Assignment(Answer):
             _WRITE_BACK: json.dumps(blank | {"outcome": "succeeded"} | blank_lists, indent=2),
             _MISSION: self.model_dump_json(indent=2, exclude={"receipt": True, "bundle": {"text"}}),
         }
-        target.mkdir(parents=True, exist_ok=True)
-        for name, text in files.items():
-            (target / name).write_bytes(text.encode())
+        try:
+            target.mkdir(parents=True, exist_ok=True)
+            for name, text in files.items():
+                (target / name).write_bytes(text.encode())
+        except OSError as error:
+            raise Unavailable(f"the mission cannot be saved in {target}: {error.strerror}") from None
 
     @classmethod
     def load(cls, folder: str | Path) -> "Assignment":
@@ -57,6 +59,13 @@ class Assignment(Answer):
             raise InvalidInput(f"{Path(folder) / _MISSION}: {explain(error)}") from None
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise InvalidInput(f"{folder} does not hold a mission, as `dispatch --out` writes one: {error}") from None
+
+
+def require_room(folder: Path) -> None:
+    if folder.is_file():
+        raise InvalidInput(f"{folder} is a file; a mission needs a folder")
+    if (folder / _MISSION).exists():
+        raise Conflict(f"{folder} holds a mission already; give each its own folder")
 
 
 def check_assignment(assignment: Assignment, keys: str | Sequence[str] | None) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from watchkeep.dispatch.bundles import Bundle, commit_bundle, present_bundle, scope_of_lines
 from watchkeep.dispatch.missions import mission_for, record_step
-from watchkeep.dispatch.scope import Overtaken, unrestricted, until_settled
+from watchkeep.dispatch.scope import Overtaken, narrowed, unrestricted, until_settled
 from watchkeep.graph.entities import existing
 from watchkeep.graph.resolution import resolve_all
 from watchkeep.model.errors import InvalidInput
@@ -58,7 +58,7 @@ def _commit(session: Session, order: Order) -> tuple[Committed, Bundle | None]:
         anchors = _anchors(view, briefing, order)
         task, _ = mask(order.task)
         composed = compose_brief(briefing, task, anchors, order.budget, order.profile, agent=order.agent)
-    anchors, written = composed.anchors, None
+    anchors, written = list(composed.anchors), None
 
     def write(tx: Writer) -> Committed:
         nonlocal written
@@ -67,7 +67,7 @@ def _commit(session: Session, order: Order) -> tuple[Committed, Bundle | None]:
         if order.asked_by_agent:
             # Its own mission is open to it, whatever that is about.
             tx.reader = replace(tx.reader, domains=None)
-        scope = scope_of_lines(tx, composed.lines, *anchors)
+        scope = scope_of_lines(tx, composed.lines, anchors)
         mission = mission_for(tx, order.agent, order.task, anchors, order.mission, scope.domains)
         bundle = commit_bundle(
             tx,
@@ -91,10 +91,8 @@ def _commit(session: Session, order: Order) -> tuple[Committed, Bundle | None]:
 
 
 def _recipient_view(view: View, order: Order) -> View:
-    caller = view.reader
     wanted = token_domains(unrestricted(view), order.agent) if order.domains is None else order.domains
-    held = caller.domains if wanted is None else tuple(domain for domain in wanted if caller.holds(domain))
-    return view.shifted(reader=replace(caller, role="agent", domains=held))
+    return narrowed(view.shifted(reader=replace(view.reader, role="agent")), wanted)
 
 
 def _anchors(view: View, briefing: View, order: Order) -> list[int]:

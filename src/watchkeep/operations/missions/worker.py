@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from watchkeep.dispatch.bundles import Bundle, bundles_of, open_bundle, present_bundle
 from watchkeep.dispatch.changes import changes_since
 from watchkeep.dispatch.missions import Mission, describe_mission, record_step, require_open, steps_of, waiting_for
-from watchkeep.dispatch.scope import is_recipient, unrestricted
-from watchkeep.model.errors import Conflict, Forbidden, Unavailable
+from watchkeep.dispatch.scope import as_briefed, is_recipient, require_recipient, unrestricted
+from watchkeep.model.errors import Conflict, Unavailable
 from watchkeep.model.ids import record_id
 from watchkeep.model.inputs import Count, Name, Names, Text, listed
 from watchkeep.model.principals import REPORTERS
@@ -26,8 +25,7 @@ from watchkeep.store.writer import Writer
 def _held(view: View, name: str) -> Record:
     """A bundle that the caller was given, or that an operator handles on the recipient's behalf."""
     bundle = open_bundle(view, name)
-    if not (view.reader.confirms or is_recipient(view, bundle)):
-        raise Forbidden(f"{bundle.id} was given to another agent than {view.reader.name}")
+    require_recipient(view, bundle)
     return bundle
 
 
@@ -82,14 +80,6 @@ def supplement(session: Session, mission: Name, task: Text, *, about: Names = ()
         agent, domains = view.names.text(first.data["agent"]), as_briefed(view, first).reader.domains
     order = Order(agent, task, listed(about), budget, None, domains, record_id(first.data["mission"]), True)
     return give_bundle(session, order)
-
-
-def as_briefed(view: View, bundle: Record) -> View:
-    """Today, with the domains that the bundle was drawn from."""
-    held = bundle.data.get("read_with")
-    return view.shifted(
-        reader=replace(view.reader, domains=None if held is None else tuple(map(view.names.text, held)))
-    )
 
 
 class Missions(Calls):

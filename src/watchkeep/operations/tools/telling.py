@@ -15,7 +15,7 @@ from watchkeep.model.inputs import Name, Text, When
 from watchkeep.model.records import Record
 from watchkeep.model.results import Written
 from watchkeep.model.time import MINUTE
-from watchkeep.operations import context, episodes, graph, notes, records
+from watchkeep.operations import decisions, episodes, graph, notes, records
 from watchkeep.operations.base import write
 from watchkeep.operations.tools.asking import About, Cited, ToolSignals
 from watchkeep.store.writer import Writer
@@ -71,7 +71,7 @@ def decide(tx: Writer, text: Text, why: Text, about: About = (), exception_to: T
     """Record a decision that you took and why, and any rule that it departs from."""
     made = _just_written(
         tx, "decision", mention_all(tx, about), text=text, why=why, exception_to=exception_to
-    ) or context.decide.function(tx, text, about=about, why=why, exception_to=exception_to)
+    ) or decisions.decide.function(tx, text, about=about, why=why, exception_to=exception_to)
     return Done(text=f"Recorded as [{made.id}].")
 
 
