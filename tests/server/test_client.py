@@ -6,7 +6,8 @@ import pytest
 import watchkeep
 from tests.support import server
 from watchkeep import Forbidden, InvalidInput, Unavailable
-from watchkeep.client import connection
+from watchkeep.client import connection, mirrored, remote
+from watchkeep.operations.surface import OPERATIONS
 
 
 @pytest.fixture(autouse=True)
@@ -20,6 +21,10 @@ def dead():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+def test_the_operations_that_the_client_treats_apart_exist():
+    assert not (remote._LONG | mirrored._MIRRORED | mirrored._QUEUED) - OPERATIONS.keys()
 
 
 def test_a_write_whose_answer_is_lost_is_done_once(flaky):

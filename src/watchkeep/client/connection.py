@@ -2,6 +2,7 @@
 
 import random
 import re
+import ssl
 import time
 from collections.abc import Mapping
 from typing import IO
@@ -33,7 +34,9 @@ class Connection:
             raise Forbidden("a server needs a token: pass token= or set WATCHKEEP_TOKEN; see `watchkeep token create`")
         self.token_id = token_id(token) or ""
         headers = {"Authorization": f"Bearer {token}"} | ({wire.BY_HAND: "true"} if by_hand else {})
-        self._http = httpx2.Client(headers=headers)
+        # Loading the system's certificates costs more than a call does, and plain HTTP has no use for them.
+        encrypted = any(server.startswith("https:") for server in self.servers)
+        self._http = httpx2.Client(headers=headers, verify=encrypted or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
         self._current = 0
 
     def post(

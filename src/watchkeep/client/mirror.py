@@ -11,11 +11,12 @@ from typing import Any
 from watchkeep.client import wire
 from watchkeep.client.connection import Connection, Refused
 from watchkeep.client.outbox import Entry, Outbox
-from watchkeep.client.remote import RemoteTransport, read_result
+from watchkeep.client.remote import RemoteTransport
 from watchkeep.client.replica import Replica
 from watchkeep.model.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.model.principals import Principal
 from watchkeep.model.text import plural
+from watchkeep.operations.caller import whoami
 from watchkeep.operations.mirror.calls import MirrorStatus, sync_page
 
 _SYNC_SECONDS = 10
@@ -23,6 +24,7 @@ _GATHER_SECONDS = 0.05
 # After a failure the server is left alone for this many times as long as the failure took: a refused connection is
 # tried again at once, and a server that hangs does not hold up every call.
 _PATIENCE = 3
+_QUICK_SECONDS = 0.5
 
 logger = logging.getLogger("watchkeep.mirror")
 
@@ -30,6 +32,7 @@ logger = logging.getLogger("watchkeep.mirror")
 class Mirror:
     def __init__(self, connection: Connection, path: Path, embedder: Any) -> None:
         self.connection = connection
+        self._remote = RemoteTransport(connection)
         self._sending, self._copying = threading.Lock(), threading.Lock()
         self._wanted, self._closing = threading.Event(), threading.Event()
         self._failure, self._resting_until = "", 0.0
@@ -53,8 +56,9 @@ class Mirror:
         try:
             yield
         except Unavailable as error:
-            now = time.monotonic()
-            self._failure, self._resting_until = str(error), now + _PATIENCE * (now - started) * (now - started > 0.5)
+            took = time.monotonic() - started
+            self._failure = str(error)
+            self._resting_until = time.monotonic() + _PATIENCE * took if took > _QUICK_SECONDS else 0
             raise
         except Refused:
             self.replica.clear()
@@ -128,7 +132,7 @@ class Mirror:
 
     def _sync(self) -> int:
         with self.online(insist=True):
-            caller = read_result(wire.Caller, self.connection.post(wire.path_of("whoami"), b"", {}, retry=False))
+            caller = self._remote.send(whoami, b"", retry=False)
         reader = Principal(caller.name, caller.role, None if caller.domains is None else tuple(caller.domains))
         self.outbox.learn_holder(reader.name)
         try:
@@ -145,9 +149,7 @@ class Mirror:
             while True:
                 cursor = self.replica.progress.cursor
                 with self.online(insist=True):
-                    page = RemoteTransport(self.connection).send(
-                        sync_page, wire.encode({"cursor": cursor}), retry=False
-                    )
+                    page = self._remote.send(sync_page, wire.encode({"cursor": cursor}), retry=False)
                 self.replica.take(page, cursor, self.connection.token_id, reader)
                 if page.through == page.position:
                     break

@@ -19,8 +19,11 @@ from watchkeep.operations.mirror.calls import NO_MIRROR
 
 M = TypeVar("M", bound=BaseModel)
 
-# Their work grows with the store, so the usual timeout would cut them off.
-_LONG = frozenset({"backtest", "erase", "retention.run", "ledger.verify", "ledger.report", "watch.run", "watch.poll"})
+# Their work grows with the store, or waits for a model or another system, so the usual timeout would cut them off.
+_LONG = frozenset(
+    {"backtest", "erase", "retention.run", "ledger.verify", "ledger.report"}
+    | {"watch.run", "watch.poll", "watch.dry_run", "watch.approve", "extract", "extraction.run", "extraction.explain"}
+)
 
 
 @dataclass(frozen=True)

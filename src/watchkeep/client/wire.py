@@ -38,12 +38,6 @@ class Narrowing(Model):
     domains: Names | None = None
 
 
-class Caller(Model):
-    name: str
-    role: Role
-    domains: list[str] | None
-
-
 class Problem(Model):
     """An error, as RFC 9457 describes."""
 

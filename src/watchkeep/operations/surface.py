@@ -11,7 +11,7 @@ from watchkeep.operations.imports.calls import ImportCalls
 from watchkeep.operations.items import Items
 from watchkeep.operations.ledger.audit import AuditCalls
 from watchkeep.operations.ledger.proofs import ProofCalls
-from watchkeep.operations.mirror.calls import ServeCalls
+from watchkeep.operations.mirror.calls import MirrorCalls
 from watchkeep.operations.missions.dispatching import MissionCalls
 from watchkeep.operations.notes import NoteCalls
 from watchkeep.operations.records import RecordCalls
@@ -43,7 +43,7 @@ class Surface(
     ExtractionCalls,
     UpkeepCalls,
     TokenCalls,
-    ServeCalls,
+    MirrorCalls,
 ):
     graph = Group(Graph)
     episodes = Group(Episodes)

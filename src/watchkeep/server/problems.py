@@ -14,9 +14,11 @@ _ERROR_OF_STATUS = {401: "Forbidden", 404: "NotFound", 429: "Unavailable", 503: 
 
 
 def problem(status: int, error: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    body = wire.Problem(type="about:blank", title=HTTPStatus(status).phrase, status=status, detail="", error=error)
-    encoded = wire.encode(body.model_copy(update={"detail": detail}), ascii_only=True)
-    return Response(encoded, status, headers, media_type=wire.PROBLEM)
+    # Unchecked, as the detail may quote input that is not valid Unicode.
+    body = wire.Problem.model_construct(
+        type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=detail, error=error
+    )
+    return Response(wire.encode(body, ascii_only=True), status, headers, media_type=wire.PROBLEM)
 
 
 async def answer_error(request: Request, error: Exception) -> Response:

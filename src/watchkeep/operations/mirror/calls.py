@@ -1,4 +1,4 @@
-"""Keeping a mirror of a server."""
+"""A mirror's two calls: `sync`, which the client answers, and `sync_page`, which the server does."""
 
 from datetime import datetime
 from typing import Any
@@ -49,6 +49,6 @@ def sync_page(session: Session, cursor: Name | None = None) -> Page:
         return stamped(view, read_page(view, cursor))
 
 
-class ServeCalls(Calls):
+class MirrorCalls(Calls):
     sync = sync
     sync_page = sync_page
