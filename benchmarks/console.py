@@ -91,7 +91,7 @@ def pages(memory):
         "a notice": f"/notices/{memory.watch.notices(state='any')[0].id}",
         "diagnose": "/diagnose",
         "a diagnosis": f"/diagnose?episode={incident.id}",
-        "backtest": "/diagnose/backtest",
+        "backtest form": "/diagnose/backtest",
         "memory": "/memory",
         "a search": "/memory?q=pool+lag",
         "a record": f"/memory/{memory.ledger.bundle(mission.bundles[0]).cited[-1]}",

@@ -246,3 +246,12 @@ def test_the_edges_of_time_and_a_form_with_no_item_are_no_fault(world, ada):
         assert ada.open(f"/entities/{world.database}?at={day}").status < 500
     form = {"csrf": ada.open("/memory").html.select_one("[name=csrf]")["value"], "do": "poll"}
     assert 400 <= ada.http.post(f"{ada.url}/settings/monitors", data=form).status_code < 500
+
+
+def test_a_note_in_doubt_links_to_the_record_that_it_rests_on(site, ada):
+    source = site.admin.remember("The limit is 10")
+    note = site.admin.remember("Batch by tens", evidence=[source.id])
+    site.admin.annotate(source.id, "disputed")
+    page = ada.open(f"/memory/{note.id}")
+    assert page.text(".banner.warn .cite") == source.id
+    assert "The limit is 10" in ada.open(page.link(".banner.warn .cite")).text()
