@@ -85,7 +85,7 @@ def _nearness(view: View, corpus: VisibleCorpus, around: Neighbourhood) -> Score
         tiers[max(round(place.weight, 1), 0.05)].append(entity)
     nearness = np.zeros(len(corpus))
     for weight in sorted(tiers):
-        nearness[corpus.labelled("entity", tiers[weight])] = weight
+        nearness[corpus.about(tiers[weight])] = weight
     for episode, weight in _caused(view, around).items():
         row = corpus.positions.searchsorted(episode)
         if row < len(corpus) and corpus.positions[row] == episode:

@@ -123,7 +123,7 @@ def _about_the_changed(view: View, corpus: VisibleCorpus) -> Mask:
     sql = "SELECT position, entity FROM upheavals WHERE position <= ?"
     upheavals: dict[int, int] = dict(view.db.query(sql, view.position))
     seen = [record.position for record in view.stream(list(upheavals))] if view.restricted else upheavals
-    return corpus.labelled("entity", view.linked({upheavals[position] for position in seen}))
+    return corpus.about(view.linked({upheavals[position] for position in seen}))
 
 
 def _stale(search: Search) -> Iterator[list[int]]:

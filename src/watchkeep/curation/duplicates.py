@@ -12,7 +12,6 @@ from watchkeep.model.records import Record
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.entries import Numbers
 from watchkeep.recall.filters import Filters
-from watchkeep.recall.index import NO_ENTITY
 from watchkeep.store.view import View
 
 _ALIKE_PERCENT = 80
@@ -40,7 +39,7 @@ class NearCopies:
     def __init__(self, view: View, corpus: VisibleCorpus) -> None:
         self._view = view
         self._corpus = corpus
-        self._comparable = corpus.passing(Filters(kinds=["note"])) & (corpus.traits["thread"] == 0)
+        self._comparable = corpus.passing(Filters(kinds=["note"])) & (corpus.column("thread") == 0)
         self._notes: Numbers = corpus.positions[self._comparable]
         self._linked: dict[int, frozenset[int]] = {}
         self._pointing: dict[frozenset[int], Numbers] = {}
@@ -69,7 +68,7 @@ class NearCopies:
         if subject:
             candidates = reduce(_common, sorted(map(self._pointing_to, subject), key=len))
         else:
-            candidates = self._corpus.positions[self._comparable & self._corpus.labelled("entity", [NO_ENTITY])]
+            candidates = self._corpus.positions[self._comparable & self._corpus.column("general")]
         own = (note for other, note in self._newest_first(candidates) if other == subject)
         if len(notes := list(islice(own, _PER_SUBJECT + 1))) > _PER_SUBJECT:
             self._view.degrade(f"near copies were looked for among the latest {_PER_SUBJECT:,} notes on each subject")

@@ -62,6 +62,6 @@ def _repeated(view: View) -> list[int]:
     observed = corpus.passing(Filters(kinds=["note"], statuses=["observed"]))
     notes = corpus.positions[observed]
     # Equal words have equal sketches.
-    _, sketch, counts = np.unique(corpus.traits["sketch"][observed], axis=0, return_inverse=True, return_counts=True)
+    _, sketch, counts = np.unique(corpus.column("sketch")[observed], axis=0, return_inverse=True, return_counts=True)
     sighted = np.isin(notes, view.db.column("SELECT DISTINCT note FROM sightings"))
     return sorted(facts + notes[sighted | (counts[sketch.ravel()] > 1)].tolist())

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Literal
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from watchkeep.model.ids import record_id
 from watchkeep.model.principals import Source
@@ -66,8 +67,10 @@ class Record:
 
     def encode_core(self) -> bytes:
         core: dict[str, Any] = {"author": self.author, "source": self.source, "confirmed": self.confirmed}
-        core.update({name: value for name in _OPTIONAL if (value := getattr(self, name))})
-        return encode_json(core).encode()
+        for name, value in zip(_OPTIONAL, _optional_fields(self), strict=True):
+            if value:
+                core[name] = value
+        return to_json(core)
 
     @classmethod
     def from_core(cls, position: int, kind: str, recorded_at: int, body: bytes) -> "Record":
@@ -81,3 +84,4 @@ class Record:
 
 _NUMBER_LISTS = ("about", "needs", "domains", "derived_from")
 _OPTIONAL = ("data", *_NUMBER_LISTS, "quotes", "origin", "via")
+_optional_fields = attrgetter(*_OPTIONAL)

@@ -16,7 +16,7 @@ from watchkeep.operations.base import Calls, listing, read, write
 from watchkeep.recall.backlog import Backlog
 from watchkeep.recall.embedding import Encoder
 from watchkeep.recall.filters import Filters, Kind
-from watchkeep.recall.notes import Appraised, NearCopy, Note, appraise, newest_first, present_note, present_notes
+from watchkeep.recall.notes import Appraised, Note, appraise, newest_first, present_note, present_notes
 from watchkeep.recall.search import Recall, present_hits, search
 from watchkeep.recall.writing import edit_note, near_copies, write_note
 from watchkeep.store.store import Store
@@ -77,8 +77,8 @@ def remember(
     return present_note(
         tx,
         appraise(tx, [record])[0] if repeated or (single and (occurred_at or evidence)) else Appraised(record),
-        replaces=[old.id for old in replaced],
-        similar=[NearCopy(id=other.id, text=other.shown()) for other in similar],
+        replaces=replaced,
+        similar=similar,
     )
 
 
@@ -91,7 +91,7 @@ def edit(tx: Writer, note_id: Name, text: Text) -> Note:
     old = tx.record(note_id, "note")
     if not tx.confirmed and tx.names.text(old.author) != tx.reader.name:
         raise Forbidden(f"{tx.reader.name} did not write {old.id} and cannot edit it; dispute it instead")
-    return present_note(tx, appraise(tx, [edit_note(tx, old, text)])[0], replaces=[old.id])
+    return present_note(tx, appraise(tx, [edit_note(tx, old, text)])[0], replaces=[old])
 
 
 @read()

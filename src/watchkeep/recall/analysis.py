@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import Stemmer
@@ -19,7 +19,7 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U00
 # Indic vowel signs are marks, which \w leaves out.
 _WORD = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_WORD}(?:[-./:@]{_WORD})*)")
-_PLAIN = re.compile(r"([A-Za-z][a-z]*|[0-9]+)[.,;:!?]?")
+_PLAIN = re.compile(r'["(]?([A-Za-z][a-z]*|[0-9]+)[.,;:!?")]*')
 _CLITIC = re.compile(r"(?i)\b\w+n['\u2019]t\b|(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b")
 # From the loosest joint to the tightest, so that `shop.fct_orders` also yields `fct_orders`.
 _JOINTS = (
@@ -36,7 +36,8 @@ _CYRILLIC = re.compile("[\u0400-\u04ff]")
 _LATIN, _NOT_LATIN = re.compile("[A-Za-z]"), re.compile(r"[^\W\x00-\u024f]")
 _STEMMERS = {name: Stemmer.Stemmer(name, 0) for name in ("english", "german", "russian")}
 _STEMMING = threading.Lock()  # a stemmer keeps state between calls
-_LONGEST_CACHED = 64
+_LONGEST_CACHED, _MOST_CACHED = 64, 1 << 17
+_WORD_END = 0
 _ONLY_ENGLISH = ENGLISH_STOP_WORDS - {"also", "am", "an", "her", "in", "so", "was", "will"}
 
 
@@ -47,30 +48,52 @@ class Word(NamedTuple):
     terms: tuple[int, ...]
 
 
+class _IndexedChunks(dict[str, tuple[int, ...]]):
+    """For each stretch of text without spaces: its words' terms, and a _WORD_END for each word."""
+
+    def __init__(self, german: bool) -> None:
+        self._german = german
+
+    def __missing__(self, chunk: str) -> tuple[int, ...]:
+        terms = tuple([term for word in _chunk(chunk, self._german, True) for term in (*word.terms, _WORD_END)])
+        if len(chunk) <= _LONGEST_CACHED:
+            if len(self) >= _MOST_CACHED:
+                self.clear()
+            self[chunk] = terms
+        return terms
+
+
+_INDEXED = {german: _IndexedChunks(german) for german in (False, True)}
+
+
+def hash_of(data: bytes) -> int:
+    """Of 64 bits, signed as a database's integers are."""
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
 def term_of(text: str) -> int:
-    """The signed 64-bit hash that stands for `text` in the index."""
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "big", signed=True)
+    return hash_of(text.encode())
 
 
-def label(field: str, value: object) -> int:
+def label(field: str, value: str) -> int:
     """The term for a property of a note, such as a tag. No word has the same one."""
     return term_of(f"\0{field}\0{value}")
 
 
 def count_terms(text: str) -> tuple[Counter[int], int]:
     """How often each term occurs in a text to be indexed, and the text's length in words."""
-    found = _words(text, _may_be_german(text), indexing=True)
-    return Counter([term for word in found for term in word.terms]), len(found)
+    counts = Counter(chain.from_iterable(map(_INDEXED[_may_be_german(text)].__getitem__, text.split())))
+    return counts, counts.pop(_WORD_END, 0)
 
 
 def words(text: str) -> list[Word]:
     """The distinct words by which to search for `text`, in order."""
-    return _distinct(_words(text, _may_be_german(text), indexing=False))
+    return _distinct(_words(text, _may_be_german(text)))
 
 
 def names_in(text: str) -> list[Word]:
     """The proper names and identifiers that a text mentions."""
-    return _distinct(_words(" ".join(_NAME.findall(text)), german=False, indexing=False))
+    return _distinct(_words(" ".join(_NAME.findall(text)), german=False))
 
 
 def is_foreign(text: str) -> bool:
@@ -88,10 +111,10 @@ def _distinct(found: list[Word]) -> list[Word]:
     return list(first.values())
 
 
-def _words(text: str, german: bool, *, indexing: bool) -> list[Word]:
+def _words(text: str, german: bool) -> list[Word]:
     found: list[Word] = []
     for chunk in text.split():
-        found += (_cached_chunk if len(chunk) <= _LONGEST_CACHED else _chunk)(chunk, german, indexing)
+        found += (_cached_chunk if len(chunk) <= _LONGEST_CACHED else _chunk)(chunk, german, False)
     return found
 
 
@@ -114,7 +137,7 @@ def _chunk(chunk: str, german: bool, indexing: bool) -> tuple[Word, ...]:
     return tuple(found)
 
 
-_cached_chunk = lru_cache(maxsize=1 << 16)(_chunk)
+_cached_chunk = lru_cache(maxsize=1 << 15)(_chunk)
 
 
 def _grams(run: str, indexing: bool) -> list[str]:
@@ -142,6 +165,8 @@ def _is_stop(piece: str) -> bool:
 def _word(piece: str, german: bool) -> Word:
     if piece.isdecimal():
         return Word(piece, (term_of(piece),))
+    if piece.isascii() and piece.isalpha():
+        return _stemmed(piece, piece.lower(), piece.lower(), german)
     # `order_service`, `order-service` and `OrderService` are one identifier.
     folded = _SILENT_JOINT.sub("", piece.casefold())
     if _CYRILLIC.search(folded):
@@ -149,6 +174,10 @@ def _word(piece: str, german: bool) -> Word:
     plain = _ACCENT.sub("", unicodedata.normalize("NFD", folded))
     if not plain.isalpha():
         return Word(piece, (term_of(plain),))
+    return _stemmed(piece, plain, folded, german)
+
+
+def _stemmed(piece: str, plain: str, folded: str, german: bool) -> Word:
     english = term_of(_stem("english", PLAIN_FORMS.get(plain, plain)))
     return Word(piece, (english, label("de", _stem("german", folded))) if german else (english,))
 

@@ -32,11 +32,11 @@ def add_thread_context(ranking: Ranking, corpus: Corpus, threads: Threads, wordi
     wording = wording / wording.max()
     notes = np.setdiff1d(np.append(threads.neighbours[:, seeds], seeds), size)
     around = threads.neighbours[:, notes]
-    lengths = corpus.traits["length"]
+    lengths = corpus.column("length")
     reliance = threads.trust[notes] * _SELF_CONTAINED_WORDS / (lengths[notes] + float(_SELF_CONTAINED_WORDS))
     borrowed, answers = np.zeros((2, size))
     borrowed[notes] = reliance * _borrowed_words(ranking.matches, notes, around) / best_bm25
-    answers[notes] = reliance * np.append(wording * corpus.traits["asks"], 0)[around[0]]
+    answers[notes] = reliance * np.append(wording * corpus.column("asks"), 0)[around[0]]
     best_in_thread = np.zeros(threads.number.max() + 1)
     np.maximum.at(best_in_thread, threads.number[seeds], wording[seeds])
 

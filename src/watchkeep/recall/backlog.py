@@ -16,6 +16,7 @@ from watchkeep.recall.embedding import Encoder, Vectors
 from watchkeep.recall.entries import Rows
 from watchkeep.recall.filters import KINDS
 from watchkeep.store.database import Connection
+from watchkeep.store.log import Basis
 from watchkeep.store.store import Store
 from watchkeep.store.writer import Writer
 
@@ -28,11 +29,11 @@ _logger = logging.getLogger("watchkeep")
 
 
 class Run(NamedTuple):
-    """Vectors for consecutive entries, made from the texts as they stood after one drop."""
+    """Vectors for consecutive entries."""
 
     start: int
     vectors: Vectors
-    last_drop: int
+    basis: Basis
 
 
 class Fresh(NamedTuple):
@@ -40,7 +41,7 @@ class Fresh(NamedTuple):
 
     entry: int
     passage: str
-    last_drop: int
+    basis: Basis
 
 
 class Backlog:
@@ -57,7 +58,7 @@ class Backlog:
 
     def embed(self, db: Connection, start: int, stop: int) -> Vectors:
         """Vectors for these entries. One that has lost its text gets none."""
-        entries, _ = index.read_entries(db, start, stop)
+        entries = index.read_entries(db, start, stop)
         vectors = np.zeros(len(entries), self.encoder.space().probes.dtype)
         if passages := _passages(db, entries[entries["kept"]]):
             vectors[entries["kept"]] = self._documents(passages)
@@ -69,7 +70,7 @@ class Backlog:
             self.continue_in_background()
             return
         with self._filling, _later_if_it_fails():
-            if fresh and self._save(Run(fresh.entry, self._documents([fresh.passage]), fresh.last_drop)):
+            if fresh and self._save(Run(fresh.entry, self._documents([fresh.passage]), fresh.basis)):
                 return
             step = min(written + _BACKGROUND_STEP, AT_ONCE)
             if not any(self._fill(step) for _ in range(0, written, step)):
@@ -113,7 +114,7 @@ class Backlog:
             if start >= total:
                 return True
             stop = min(total, start + most)
-            run = Run(start, self.embed(source.db, start, stop), source.head.last_drop)
+            run = Run(start, self.embed(source.db, start, stop), source.head.basis)
         return self._save(run) and stop == total
 
     def _index(self) -> bool:
@@ -135,12 +136,7 @@ class Backlog:
     def _save(self, run: Run) -> bool:
         space = self.encoder.space()
         with self._store.transaction("cache") as target:
-            # Meanwhile a text may have been erased, or another process may have saved some of these.
-            done = vector_table.count(target.db, space) - run.start
-            if target.head.last_drop != run.last_drop or done < 0:
-                return False
-            vector_table.append(target.db, space, run.start + done, run.vectors[done:])
-        return True
+            return target.head.basis == run.basis and vector_table.append(target.db, space, run.start, run.vectors)
 
     def _documents(self, texts: list[str]) -> Vectors:
         with suppress(Unavailable):
@@ -168,10 +164,10 @@ def embed_afterwards(tx: Writer, note: Record | None = None) -> None:
     if backlog := tx.store.attached(Backlog):
         transaction, fresh = tx.transaction, None
         if note and Backlog not in transaction.afterwards:
-            fresh = Fresh(index.count_entries(tx.db) - 1, _passage(note.kind, note.parts), transaction.head.last_drop)
+            fresh = Fresh(index.count_entries(tx.db) - 1, _passage(note.kind, note.parts), transaction.head.basis)
 
         def embed() -> None:
-            kept = fresh if fresh and fresh.last_drop == transaction.head.last_drop else None
+            kept = fresh if fresh and fresh.basis == transaction.head.basis else None
             backlog.after_write(transaction.head.size - transaction.committed_size, kept)
 
         transaction.afterwards[Backlog] = embed

@@ -1,32 +1,47 @@
-"""An array that grows at its end."""
+"""An array that grows at its end, and searches in one that ascends."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from watchkeep.recall.entries import Numbers
+
 
 class Column:
     """Rows never change once added, so a reader may keep `rows` while another thread extends the column."""
 
     def __init__(self, dtype: DTypeLike) -> None:
+        self._dtype = np.dtype(dtype)
         self._buffer: NDArray[Any] = np.zeros(0, dtype)
         self.rows = self._buffer
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def extend(self, more: NDArray[Any]) -> None:
+    def extend(self, more: NDArray[Any], *, expecting: int = 0) -> None:
+        """`expecting` is the length that further calls will bring it to."""
         size = len(self.rows) + len(more)
-        self.reserve(size)
+        if size > len(self._buffer):
+            self._buffer = np.empty(max(size, expecting) * 5 // 4, self._dtype)
+            _raw(self._buffer)[: len(self.rows)] = _raw(self.rows)
         _raw(self._buffer)[len(self.rows) : size] = _raw(more)
         self.rows = self._buffer[:size]
 
-    def reserve(self, size: int) -> None:
-        if size > len(self._buffer):
-            grown = np.empty(size + size // 4, self._buffer.dtype)
-            _raw(grown)[: len(self.rows)] = _raw(self.rows)
-            self._buffer = grown
+
+def below(entries: Numbers, stop: int) -> Numbers:
+    """The first of these ascending entries, up to `stop`."""
+    # With a Python int, numpy would widen the whole array first.
+    return entries[: entries.searchsorted(entries.dtype.type(stop))]
+
+
+def find_sorted(ascending: Numbers, wanted: Numbers) -> tuple[Numbers, Numbers]:
+    """For those of `wanted` that are in `ascending`: their places there, and their places in `wanted`."""
+    if not len(ascending):
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
+    places = ascending.searchsorted(wanted.astype(ascending.dtype, copy=False))
+    found = (ascending.take(places, mode="clip") == wanted).nonzero()[0]
+    return places[found], found
 
 
 def _raw(rows: NDArray[Any]) -> NDArray[Any]:

@@ -43,7 +43,8 @@ _CALENDAR = _patterns(
 )
 _MAY_NAME_A_DATE = re.compile(rf"\d|day|week|month|year|night|{'|'.join(_MONTHS)}")
 _DATE_WORD = re.compile(rf"[\d-]+|{_DAY}|{_MONTH}|{_UNIT}|\w+day|last|past|night|ago|{'|'.join(_COUNTS)}")
-_YEAR_IN_TEXT = re.compile(r"\b(?:1\d{3}|20\d\d)\b")
+# It opens with a digit, not with \b, so that the search can skip ahead.
+_YEAR_IN_TEXT = re.compile(r"[12](?<!\w.)(?:(?<=1)\d|0)\d\d\b")
 
 _Span = tuple[datetime, datetime]
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -44,18 +45,18 @@ class Space:
     probes: Vectors
 
 
+@cache
 def vector_type(dimensions: int) -> np.dtype[np.void]:
     return np.dtype([("scale", "<f4"), ("values", "i1", (dimensions,))])
 
 
 def quantise(rows: Any) -> Vectors:
     floats = np.asarray(rows, np.float64)
-    if floats.ndim != 2 or not floats.size or not np.isfinite(floats).all():
+    if floats.ndim != 2 or not floats.size or not np.isfinite(peak := np.abs(floats).max(1, keepdims=True)).all():
         raise ValueError("it must return one vector of finite numbers for each text")
-    peak = np.abs(floats).max(axis=1, keepdims=True)
-    values = np.rint(floats * 127 / np.where(peak > 0, peak, 1))
+    values = np.rint(floats * 127 / (peak + (peak == 0)))
     vectors = np.empty(len(floats), vector_type(floats.shape[1]))
-    vectors["values"], vectors["scale"] = values, 1 / np.maximum(np.linalg.norm(values, axis=1), 1)
+    vectors["values"], vectors["scale"] = values, 1 / np.sqrt(np.maximum(np.vecdot(values, values), 1))
     return vectors
 
 

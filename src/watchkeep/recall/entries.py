@@ -1,7 +1,8 @@
 """What the index keeps of a text: one fixed-size entry, and a posting for each of its terms."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Collection
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +43,7 @@ _CLOSING_CHARACTERS = 160
 
 
 def describe(
-    entry: int, text: str, thread: str | None, speaker: str | None, labels: Iterable[int] = ()
+    entry: int, text: str, thread: str | None, speaker: str | None, labels: Collection[int] = ()
 ) -> tuple[bytes, bytes]:
     """A text's packed TRAITS and POSTINGs."""
     counts, length = count_terms(text)
@@ -58,11 +59,12 @@ def describe(
         name, _ = count_terms(speaker)
         counts.update(name)
         roles.update(dict.fromkeys(name, SPOKEN))
-    counts.update(labels)
+    if labels:
+        counts.update(labels)
     years = years_in(text) or [0]
     asks = "?" in text[-_CLOSING_CHARACTERS:]
     traits = _pack_traits(
         label("thread", thread) if thread else 0, min(length, 65_535), min(years), max(years), asks, sketch
     )
-    postings = [_pack_posting(term, entry, min(count, 255), roles.get(term, 0)) for term, count in counts.items()]
-    return traits, b"".join(postings)
+    times = [count if count < 255 else 255 for count in counts.values()]
+    return traits, b"".join(map(_pack_posting, counts, repeat(entry), times, map(roles.get, counts, repeat(0))))

@@ -25,7 +25,6 @@ BUCKETS = 1024
 SHELF = 8
 """This many segments keep a bucket's postings in one row, so that looking up a term reads few rows."""
 SEARCHED_PARTS = ("text", "why", "exception_to")
-NO_ENTITY = 0
 SOURCES = get_args(Source)
 NEVER = 2**63 - 1
 
@@ -40,13 +39,14 @@ ENTRY = np.dtype(
         ("confirmed", "?"),
         ("routine", "?"),  # an alert or a write-back, of which there can be thousands alike
         ("kept", "?"),  # it still has its text
-        ("traits", TRAITS),
+        ("general", "?"),  # it points to no entity
+        *TRAITS.descr,
     ]
 )
 # An entry is open to a reader who may see all of its guards: entities by their numbers, domains by theirs negated.
 GUARD = np.dtype([("entry", "<u4"), ("number", "<i8")])
 
-_pack_entry = struct.Struct("<qqqqBB???").pack
+_pack_entry = struct.Struct("<qqqqBB????").pack
 _pack_guard = struct.Struct("<Iq").pack
 
 
@@ -63,7 +63,7 @@ class SearchIndex(Index):
             "search_tail", "entry INTEGER, position INTEGER, body BLOB, guards BLOB, postings BLOB", "entry", wide=True
         ),
         Table(
-            "search_segments", "segment INTEGER, last_position INTEGER, body BLOB, guards BLOB", "segment", wide=True
+            "search_segments", "segment INTEGER, last_position INTEGER, guards BLOB, body BLOB", "segment", wide=True
         ),
         Table("search_postings", "bucket INTEGER, shelf INTEGER, body BLOB", "bucket, shelf", wide=True),
     )
@@ -99,16 +99,24 @@ def count_entries(db: Connection) -> int:
     return int(db.value("SELECT COALESCE(MAX(entry) + 1, 0) FROM search_tail"))
 
 
-def read_entries(db: Connection, start: int, stop: int) -> tuple[Rows, Rows]:
-    """These entries, and their guards."""
-    first = start // SEGMENT
-    sql = "SELECT body, guards FROM search_segments WHERE segment >= ? AND segment <= ? ORDER BY segment"
-    sealed = db.query(sql, first, (stop - 1) // SEGMENT)
-    tail = db.query("SELECT body, guards FROM search_tail WHERE entry >= ? AND entry < ? ORDER BY entry", start, stop)
-    entries = np.frombuffer(b"".join([row[0] for row in sealed + tail]), ENTRY)
-    guards = np.frombuffer(b"".join([row[1] for row in sealed + tail]), GUARD)
-    skipped = start - first * SEGMENT if sealed else 0
-    return entries[skipped : skipped + stop - start], guards[(guards["entry"] >= start) & (guards["entry"] < stop)]
+def read_entries(db: Connection, start: int, stop: int) -> Rows:
+    first, packed = _read(db, "body", start, stop)
+    return np.frombuffer(packed, ENTRY)[start - first : stop - first]
+
+
+def read_guards(db: Connection, start: int, stop: int) -> Rows:
+    guards = np.frombuffer(_read(db, "guards", start, stop)[1], GUARD)
+    return guards.compress((guards["entry"] >= start) & (guards["entry"] < stop))
+
+
+def _read(db: Connection, column: str, start: int, stop: int) -> tuple[int, bytes]:
+    """The packed rows of these entries and of the rest of their segments, and the first entry among them."""
+    sql = f"SELECT {column} FROM search_tail WHERE entry >= ? AND entry < ? ORDER BY entry"
+    if len(tail := db.column(sql, start, stop)) == stop - start:
+        return start, b"".join(tail)
+    sql = f"SELECT {column} FROM search_segments WHERE segment >= ? AND segment <= ? ORDER BY segment"
+    sealed = db.column(sql, start // SEGMENT, (stop - 1) // SEGMENT)
+    return start - start % SEGMENT if sealed else start, b"".join(sealed + tail)
 
 
 def searched_text(parts: Mapping[str, bytes]) -> str | None:
@@ -131,8 +139,7 @@ def _pack(entry: int, record: Record) -> _Packed:
     text, details = searched_text(record.parts), note_details(record.kind, record.parts)
     traits, postings = bytes(TRAITS.itemsize), b""
     if text is not None:
-        labels = [label("entity", entity) for entity in record.about or [NO_ENTITY]]
-        labels += [label("tag", tag) for tag in details.get("tags", ())]
+        labels = [label("tag", tag) for tag in details.get("tags", ())]
         labels += [label(name, details[name]) for name in ("speaker", "key") if name in details]
         traits, postings = describe(entry, text, details.get("thread"), details.get("speaker"), labels)
     body = _pack_entry(
@@ -145,6 +152,7 @@ def _pack(entry: int, record: Record) -> _Packed:
         record.confirmed,
         record.kind == "write-back" or record.data.get("kind") == "alert",
         text is not None,
+        not record.about,
     )
     guards = (*record.about, *record.needs, *(-domain for domain in record.domains))
     return _Packed(body + traits, b"".join([_pack_guard(entry, number) for number in guards]), postings)
@@ -153,7 +161,7 @@ def _pack(entry: int, record: Record) -> _Packed:
 def _seal(db: Connection, segment: int) -> None:
     rows = db.query("SELECT position, body, guards, postings FROM search_tail ORDER BY entry")
     positions, bodies, guards, packed = zip(*rows, strict=True)
-    db.insert("search_segments", (segment, positions[-1], b"".join(bodies), b"".join(guards)))
+    db.insert("search_segments", (segment, positions[-1], b"".join(guards), b"".join(bodies)))
     postings = np.frombuffer(b"".join(packed), POSTING)
     buckets = (postings["term"] % BUCKETS).astype(np.uint16)
     postings = postings.take(np.argsort(buckets, kind="stable"))

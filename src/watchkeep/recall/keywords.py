@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from watchkeep.recall.analysis import Word
-from watchkeep.recall.entries import SPOKEN, Mask, Numbers, Scores
+from watchkeep.recall.entries import SPOKEN, Mask, Numbers, Rows, Scores
 
 K1 = 1.2
 _B = 0.75
@@ -15,9 +15,8 @@ _LENGTH_OFFSET = 8
 _TITLE_SHARES = np.array([1 / role if 0 < role < SPOKEN else 0 for role in range(256)])
 
 
-def length_norms(lengths: Numbers) -> Scores:
-    padded = lengths + float(_LENGTH_OFFSET)
-    return np.asarray(K1 * (1 - _B + _B * padded / padded.mean()))
+def mean_length(lengths: Numbers) -> float:
+    return int(lengths.sum(dtype=np.int64)) / max(len(lengths), 1)
 
 
 def rarity(notes_with_word: Numbers | int, notes: int) -> Scores:
@@ -39,11 +38,21 @@ class Matches:
 
     @classmethod
     def scored(
-        cls, words: Sequence[Word], word: Numbers, note: Numbers, count: Numbers, role: Numbers, norms: Scores
+        cls,
+        words: Sequence[Word],
+        word: Numbers,
+        note: Numbers,
+        postings: Rows,
+        length: Numbers,
+        mean: float,
+        size: int,
     ) -> "Matches":
-        idf = rarity(np.bincount(word, minlength=len(words)), len(norms))
-        score = idf[word] * count * (K1 + 1) / (count + norms[note])
-        return cls(words, len(norms), word, note, role, score, idf)
+        """`length` is by row. `mean` is the mean length of the `size` notes."""
+        idf = rarity(np.bincount(word, minlength=len(words)), size)
+        count = postings["count"].astype(np.float64)
+        norm = K1 * (1 - _B) + (length + float(_LENGTH_OFFSET)) * (K1 * _B / (mean + _LENGTH_OFFSET))
+        score = (idf * (K1 + 1))[word] * count / (count + norm)
+        return cls(words, size, word, note, postings["role"].astype(np.intp), score, idf)
 
     def by_note(self, values: Scores | Mask) -> Scores:
         return np.bincount(self.note, values, self.size).astype(np.float64, copy=False)

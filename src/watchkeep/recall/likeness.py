@@ -11,7 +11,7 @@ from watchkeep.model.errors import Corrupt, Unavailable
 from watchkeep.model.text import plural
 from watchkeep.recall import hnsw, vector_table
 from watchkeep.recall.backlog import AT_ONCE, Backlog, Run
-from watchkeep.recall.column import Column
+from watchkeep.recall.column import Column, below
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.embedding import Vectors, cosines
 from watchkeep.recall.entries import Mask, Numbers, Scores
@@ -23,6 +23,8 @@ _CHANCE = 0.05
 # A scope with less than this share of the entries gets its own copy of their vectors, which scans faster.
 _SMALL_SCOPE = 1 / 4
 _SAMPLE = 256
+# With fewer than this share of a stretch wanted, fetching each vector beats reading whole blocks.
+_SPARSE = 1 / 32
 
 
 @dataclass(frozen=True)
@@ -66,18 +68,21 @@ class _Scan:
     def cosines(self, shortlist: Shortlist) -> Scores:
         view, corpus, memory = self._view, self._corpus, self._memory
         in_scope = len(corpus.known.scope.entries)
+        is_few = corpus.narrowed and len(corpus) < _SMALL_SCOPE * in_scope
         extension = hnsw.extension_for(view.store.database, view.db, corpus.known.stored, self._wanted)
         if extension is None:
             vectors = self._all_vectors()
+            if is_few:
+                return self._scored(vectors.take(below(corpus.entries, len(vectors))), np.arange(len(corpus)))
             if in_scope >= _SMALL_SCOPE * len(vectors):
                 return self._scored(vectors[: corpus.entries[-1] + 1], corpus.entries)
             return self._scored(
-                self._scope_vectors(lambda entries: [vectors.take(entries[entries < len(vectors)])]), corpus.places
+                self._scope_vectors(lambda entries: [vectors.take(below(entries, len(vectors)))]), corpus.layout.places
             )
         with memory.lock:
             memory.vectors = Column(self._wanted.dtype)
         if in_scope <= hnsw.EXACT_UP_TO:
-            return self._scored(self._scope_vectors(self._picked), corpus.places)
+            return self._scored(self._scope_vectors(self._picked), corpus.layout.places)
         corpus.known.scope.derived.pop(_Memory, None)
         if len(corpus) <= hnsw.EXACT_UP_TO:
             return self._streamed(corpus.entries)
@@ -107,10 +112,10 @@ class _Scan:
     def _scored(self, vectors: Vectors, rows: Numbers) -> Scores:
         """The cosine of each of these rows, in ascending order; NaN for a blank one or one past the end."""
         found = np.full(len(rows), np.nan)
-        rows = rows[: rows.searchsorted(len(vectors))]
-        found[: len(rows)] = cosines(vectors, self._wanted)[rows]
-        zero = np.flatnonzero(found == 0)
-        found[zero[vectors["scale"][rows[zero]] == 0]] = np.nan
+        rows = below(rows, len(vectors))
+        found[: len(rows)] = cosines(vectors, self._wanted).take(rows)
+        if len(zero := (found == 0).nonzero()[0]):
+            found[zero[vectors["scale"][rows[zero]] == 0]] = np.nan
         return found
 
     def _streamed(self, entries: Numbers) -> Scores:
@@ -124,25 +129,28 @@ class _Scan:
     def _all_vectors(self) -> Vectors:
         with self._memory.lock:
             held = self._memory.vectors
-            held.reserve(self._corpus.known.stored)
             for _, vectors in self._runs(len(held), int(self._corpus.entries[-1]) + 1):
-                held.extend(vectors)
+                held.extend(vectors, expecting=self._corpus.known.stored)
             return np.asarray(held.rows)
 
     def _scope_vectors(self, fetch: Callable[[Numbers], Iterable[Vectors]]) -> Vectors:
         scope = self._corpus.known.scope
         with self._memory.lock:
             copy: Column = scope.derived.setdefault(_Memory, Column(self._wanted.dtype))
-            if len(missing := scope.entries.rows[len(copy) : self._corpus.places[-1] + 1]):
+            if len(missing := scope.entries.rows[len(copy) : self._corpus.layout.places[-1] + 1]):
                 for vectors in fetch(missing):
                     copy.extend(vectors)
             return np.asarray(copy.rows)
 
     def _picked(self, entries: Numbers) -> Iterator[Vectors]:
         """The vectors of these entries from the database, in order, for as far as there are any."""
+        db, space = self._view.db, self._backlog.encoder.space()
+        if len(entries) and len(entries) < _SPARSE * int(entries[-1] - entries[0]):
+            saved = below(entries, vector_table.count(db, space))
+            yield vector_table.pick(db, space, saved)
+            entries = entries[len(saved) :]
         for start, vectors in self._runs(int(entries[0]), int(entries[-1]) + 1) if len(entries) else ():
-            low, high = entries.searchsorted([start, start + len(vectors)])
-            yield vectors.take(entries[low:high] - start)
+            yield vectors.take(below(entries, start + len(vectors))[len(below(entries, start)) :] - start)
 
     def _runs(self, start: int, stop: int) -> Iterator[tuple[int, Vectors]]:
         """The saved vectors from an entry on, and then those of a bounded backlog."""
@@ -158,5 +166,5 @@ class _Scan:
             view.degrade(str(fault))
             return
         if not view.store.writing:
-            backlog.continue_in_background(Run(start, vectors, view.transaction.head.last_drop))
+            backlog.continue_in_background(Run(start, vectors, view.transaction.head.basis))
         yield start, vectors

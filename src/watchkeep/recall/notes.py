@@ -11,7 +11,7 @@ from watchkeep.model.principals import Source
 from watchkeep.model.records import Record, Status
 from watchkeep.model.results import Model, Written
 from watchkeep.model.time import moment, optional_moment
-from watchkeep.recall.corpus import VisibleCorpus
+from watchkeep.recall.corpus import filtered
 from watchkeep.recall.filters import Filters
 from watchkeep.recall.index import note_details
 from watchkeep.recall.sightings import sightings_of
@@ -108,11 +108,18 @@ def memo_fields(view: View, appraised: Appraised) -> dict[str, Any]:
     }
 
 
-def present_note(view: View, appraised: Appraised, **extra: Any) -> Note:
+def present_note(
+    view: View, appraised: Appraised, *, replaces: Iterable[Record] = (), similar: Iterable[Record] = ()
+) -> Note:
     standing = appraised.standing
     replaced_by = record_id(standing.successor) if standing.successor else None
     return Note(
-        **memo_fields(view, appraised), retracted=standing.verdict == "retracted", replaced_by=replaced_by, **extra
+        **memo_fields(view, appraised),
+        retracted=standing.verdict == "retracted",
+        replaced_by=replaced_by,
+        replaces=[old.id for old in replaces],
+        similar=[NearCopy(id=other.id, text=other.shown()) for other in similar],
+        masked=[],
     )
 
 
@@ -141,8 +148,8 @@ def notes_about(view: View, entities: Iterable[int]) -> list[Record]:
 
 def newest_first(view: View, filters: Filters) -> Iterator[list[Record]]:
     """Pages of the live records that pass the filters, by occurrence."""
-    corpus = VisibleCorpus(view, ended=filters.ended)
-    notes = np.flatnonzero(corpus.passing(filters))
+    corpus, passing = filtered(view, filters)
+    notes = np.flatnonzero(passing)
     positions = corpus.positions[notes[np.argsort(corpus.times[notes], kind="stable")[::-1]]]
     for start in range(0, len(positions), _PAGE):
         yield list(view.records(positions[start : start + _PAGE].tolist()).values())

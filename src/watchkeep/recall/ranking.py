@@ -58,11 +58,15 @@ def rank(corpus: Corpus, query: Query) -> Ranking:
 
 def _meaning(likeness: Scores, allowed: Mask, keywords: Scores) -> Scores:
     """Likeness from 0 for the typical note to 1 for the best. Keywords stand in for a missing vector."""
-    missing = np.isnan(likeness)
-    known = np.where(missing, 0, likeness)
-    typical = known.sum() / (len(known) - missing.sum() + _IMAGINED_NOTES)
-    spread = max((known * allowed).max() - typical, _LEAST_SPREAD)
-    return np.where(missing, keywords, (known - typical) / spread)
+    missing = np.isnan(likeness).nonzero()[0]
+    meaning = likeness.copy()
+    meaning[missing] = 0
+    typical = meaning.sum() / (len(meaning) - len(missing) + _IMAGINED_NOTES)
+    spread = max((meaning * allowed).max() - typical, _LEAST_SPREAD)
+    meaning -= typical
+    meaning /= spread
+    meaning[missing] = keywords[missing]
+    return meaning
 
 
 def _distinctive(notes: Mask) -> Scores:
@@ -72,7 +76,7 @@ def _distinctive(notes: Mask) -> Scores:
 
 def _years(corpus: Corpus, period: Period) -> Scores:
     """Favours texts that speak of the period's first year, or of years around it, then those that come close."""
-    first, last = corpus.traits["first_year"].astype(np.int16), corpus.traits["last_year"].astype(np.int16)
+    first, last = corpus.column("first_year").astype(np.int16), corpus.column("last_year").astype(np.int16)
     years_apart = np.maximum(np.maximum(first - period.last_year, period.first_year - last), 0)
     spans_start = (first <= period.first_year) & (last >= period.first_year)
     return np.asarray((first > 0) * (3 / (3 + years_apart) + spans_start) / 2)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from watchkeep.recall.analysis import Word
 from watchkeep.recall.dates import Period
-from watchkeep.recall.entries import Mask, Numbers, Rows, Scores
+from watchkeep.recall.entries import Mask, Numbers, Scores
 from watchkeep.recall.keywords import Matches
 from watchkeep.recall.threads import Threads
 
@@ -33,11 +34,10 @@ class Corpus(Protocol):
     """The visible notes, numbered from 0 in the order of the log."""
 
     @property
-    def traits(self) -> Rows: ...
-    @property
     def times(self) -> Numbers: ...
     @property
     def threads(self) -> Threads | None: ...
+    def column(self, name: str, notes: Numbers | None = None) -> NDArray[Any]: ...
     def match(self, words: Sequence[Word]) -> Matches: ...
     def texts(self, notes: Numbers) -> list[str]: ...
 
@@ -84,9 +84,9 @@ class Ranking:
 
     def best(self, count: int) -> Numbers:
         """The highest-scoring relevant notes. Of two that tie, the later one comes first."""
-        notes = np.flatnonzero(self.relevant & self.allowed)
+        notes = (self.relevant & self.allowed).nonzero()[0]
         scores = self.scores[notes]
         if len(notes) > count:
-            kept = scores >= np.partition(scores, -count)[-count]
+            kept = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
             notes, scores = notes[kept], scores[kept]
-        return notes[np.argsort(scores, kind="stable")[::-1][:count]]
+        return notes[scores.argsort(kind="stable")[::-1][:count]]

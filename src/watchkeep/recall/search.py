@@ -10,7 +10,7 @@ from watchkeep.model.results import Answer
 from watchkeep.model.time import DAY
 from watchkeep.recall.analysis import words
 from watchkeep.recall.catalogue import CONFIRMED, DISPUTED, OBSERVED
-from watchkeep.recall.corpus import VisibleCorpus
+from watchkeep.recall.corpus import VisibleCorpus, filtered
 from watchkeep.recall.dates import period_named
 from watchkeep.recall.entries import Mask
 from watchkeep.recall.explanation import Explainer
@@ -58,8 +58,8 @@ class Found(NamedTuple):
 
 def search(view: View, query: str, filters: Filters = EVERYTHING, limit: int = 10) -> list[Found]:
     """The relevant records, best first."""
-    corpus = VisibleCorpus(view, ended=filters.ended)
-    if not (allowed := corpus.passing(filters)).any():
+    corpus, allowed = filtered(view, filters)
+    if not allowed.any():
         return []
     subjects = subjects_of(view, query)
     asked = _understand(view, corpus, query, allowed, subjects)
@@ -67,14 +67,14 @@ def search(view: View, query: str, filters: Filters = EVERYTHING, limit: int = 1
     shortlist = Shortlist(allowed, size, lambda: rank(corpus, asked).best(size))
     ranking = rank(corpus, replace(asked, likeness=likeness(view, corpus, query, shortlist)))
     share, half_life = _FADING_FOR_LATEST if _ASKS_FOR_LATEST.search(query) else _FADING
-    ranking.scores = np.maximum(ranking.scores, _LEAST_SCORE) * _STATUS_FACTORS[corpus.states]
+    ranking.scores = np.maximum(ranking.scores, _LEAST_SCORE) * _STATUS_FACTORS.take(corpus.states)
     ranking.scores *= 1 - share + share * half_life / (float(half_life + view.at) - corpus.times)
     held_back = 0 if filters.kinds else _hold_back_routine(corpus, ranking)
     best = _best_after_marks(view, corpus, ranking, limit)
     explainer = Explainer(view, ranking, np.array([note for _, note, _ in best], np.intp), subjects)
     results = [Found(found, score, explainer.why(place, found)) for place, (score, _, found) in enumerate(best)]
     for result, (_, note, _) in zip(results, best, strict=True):
-        if held_back and note in corpus.routine:
+        if held_back and note in corpus.layout.routine:
             result.why.append(f"{held_back:,} more alerts or write-backs match; filter by kind to see them")
     return results
 
@@ -93,7 +93,7 @@ def _understand(view: View, corpus: VisibleCorpus, query: str, allowed: Mask, su
     return Query(
         wanted[:_QUERY_WORDS],
         allowed,
-        period_named(query, view.at, int(corpus.times.max())),
+        period_named(query, view.at, corpus.layout.newest),
         nearness=subjects.nearness(corpus) if subjects.named else None,
         by_asker=corpus.labelled("speaker", _ASKERS) if about_the_asker else None,
     )
@@ -101,7 +101,9 @@ def _understand(view: View, corpus: VisibleCorpus, query: str, allowed: Mask, su
 
 def _hold_back_routine(corpus: VisibleCorpus, ranking: Ranking) -> int:
     """Keeps alerts and write-backs from crowding out notes. Returns how many were left out."""
-    notes = corpus.routine[ranking.relevant[corpus.routine] & ranking.allowed[corpus.routine]]
+    if not len(routine := corpus.layout.routine):
+        return 0
+    notes = routine[ranking.relevant[routine] & ranking.allowed[routine]]
     ranking.scores[notes] *= _ROUTINE_FACTOR
     surplus = notes[np.argsort(ranking.scores[notes], kind="stable")[:-_ROUTINE_HITS]]
     ranking.relevant[surplus] = False

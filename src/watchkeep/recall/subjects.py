@@ -21,7 +21,7 @@ class Subjects(NamedTuple):
     """Each entity that is one fact away from a named one, and that one."""
 
     def nearness(self, corpus: VisibleCorpus) -> Scores:
-        is_named, is_near = corpus.labelled("entity", self.named), corpus.labelled("entity", self.near)
+        is_named, is_near = corpus.about(self.named), corpus.about(self.near)
         return np.where(is_named, 1.0, _NEIGHBOUR_NEARNESS * is_near)
 
 

@@ -1,10 +1,13 @@
 """Which notes stand next to which, and whether that means anything."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from watchkeep.recall.entries import Numbers, Rows, Scores
+from watchkeep.recall.entries import Numbers, Scores
 
 # How many chance overlaps it takes to outweigh the assumption that a thread hangs together.
 _PRIOR_OVERLAPS = 8
@@ -25,12 +28,13 @@ class Threads:
     """From 0, where a thread's notes are unrelated or there is no thread, to 1."""
 
 
-def find_threads(traits: Rows, times: Numbers) -> Threads | None:
+def find_threads(column: Callable[[str], NDArray[Any]], times: Numbers) -> Threads | None:
     """The threads among these notes, each in order of occurrence; None if no note has a neighbour."""
-    count = len(traits)
-    threaded = np.flatnonzero(traits["thread"])
-    order = threaded[np.lexsort((times[threaded], traits["thread"][threaded]))]
-    names = traits["thread"][order]
+    count, thread = len(times), column("thread")
+    if not len(threaded := thread.nonzero()[0]):
+        return None
+    order = threaded[np.lexsort((times[threaded], thread[threaded]))]
+    names = thread[order]
     continues = names[1:] == names[:-1]
     if not continues.any():
         return None
@@ -39,15 +43,15 @@ def find_threads(traits: Rows, times: Numbers) -> Threads | None:
     before[later], after[earlier] = earlier, later
     number = np.zeros(count, np.intp)
     number[order] = np.cumsum(np.append(True, ~continues))
-    trust = _trust(traits, earlier, later, number)
+    trust = _trust(column("length"), column("sketch"), earlier, later, number)
     return Threads(number, np.stack([before, after, before[before], after[after]])[:, :count], trust)
 
 
-def _trust(traits: Rows, earlier: Numbers, later: Numbers, number: Numbers) -> Scores:
+def _trust(length: Numbers, sketch: Numbers, earlier: Numbers, later: Numbers, number: Numbers) -> Scores:
     """Compares the words that neighbours share with those that notes far apart share, thread by thread."""
-    by_length = np.argsort(traits["length"][earlier], kind="stable")
+    by_length = np.argsort(length[earlier], kind="stable")
     earlier, later = earlier[by_length], later[by_length]
-    sketches, others = traits["sketch"][later], traits["sketch"][earlier]
+    sketches, others = sketch[later], sketch[earlier]
     size = int(number.max()) + 1
 
     def overlaps(shift: int) -> Scores:

@@ -8,6 +8,7 @@ import numpy as np
 from watchkeep.model.errors import Corrupt
 from watchkeep.recall import hnsw
 from watchkeep.recall.embedding import Space, Vectors, cosines
+from watchkeep.recall.entries import Numbers
 from watchkeep.store.database import Connection, Table
 
 BLOCK = 256
@@ -22,6 +23,7 @@ TABLES = (
 
 # An endpoint's answers wobble in their last digits.
 _SAME_MODEL = 0.995
+_DAMAGED = "the cached vectors are damaged; `watchkeep rebuild` makes them afresh"
 
 
 def find_space(db: Connection, space: Space) -> int | None:
@@ -37,8 +39,11 @@ def find_space(db: Connection, space: Space) -> int | None:
 
 
 def count(db: Connection, space: Space) -> int:
-    sql = "SELECT stop FROM vectors WHERE space = ? ORDER BY start DESC LIMIT 1"
-    return int(db.value(sql, find_space(db, space) or 0) or 0)
+    return _count(db, find_space(db, space))
+
+
+def _count(db: Connection, number: int | None) -> int:
+    return int(db.value("SELECT stop FROM vectors WHERE space = ? ORDER BY start DESC LIMIT 1", number or 0) or 0)
 
 
 def read(db: Connection, space: Space, start: int, blocks: int) -> Vectors:
@@ -49,19 +54,37 @@ def read(db: Connection, space: Space, start: int, blocks: int) -> Vectors:
     reached = offset = min(runs[0][0], start) if runs else start
     for run_start, stop, body in runs:
         if run_start != reached or len(body) != (stop - run_start) * space.probes.itemsize:
-            raise Corrupt("the cached vectors are damaged; `watchkeep rebuild` makes them afresh")
+            raise Corrupt(_DAMAGED)
         reached = stop
     return np.frombuffer(b"".join([body for _, _, body in runs]), space.probes.dtype)[start - offset :]
 
 
-def append(db: Connection, space: Space, start: int, vectors: Vectors) -> None:
-    """Adds the vectors of the next entries."""
-    if (number := find_space(db, space)) is None:
+def pick(db: Connection, space: Space, entries: Numbers) -> Vectors:
+    """The saved vectors of these ascending entries. PostgreSQL only, which can read a slice of a block."""
+    width = space.probes.itemsize
+    sql = (
+        f"SELECT substr(body, ((entry - start) * {width} + 1)::int, {width}) FROM unnest(?::bigint[]) AS entry, LATERAL"
+        " (SELECT start, body FROM vectors WHERE space = ? AND start <= entry ORDER BY start DESC LIMIT 1) AS run"
+        " ORDER BY entry"
+    )
+    if len(packed := b"".join(db.column(sql, entries.tolist(), find_space(db, space) or 0))) != len(entries) * width:
+        raise Corrupt(_DAMAGED)
+    return np.frombuffer(packed, space.probes.dtype)
+
+
+def append(db: Connection, space: Space, start: int, vectors: Vectors) -> bool:
+    """Saves those of these entries' vectors that no other process has. False if earlier ones are missing."""
+    number = find_space(db, space)
+    if (saved := _count(db, number)) < start:
+        return False
+    start, vectors = saved, vectors[saved - start :]
+    if number is None:
         number, probes = db.value("SELECT COALESCE(MAX(space), 0) + 1 FROM vector_spaces"), space.probes.tobytes()
         hnsw.discard(db, number)
         db.insert("vector_spaces", (number, space.name, _checksum(number, space.name, body=probes), probes))
     while len(vectors):
-        run, vectors = np.split(vectors, [BLOCK - start % BLOCK])
+        room = BLOCK - start % BLOCK
+        run, vectors = vectors[:room], vectors[room:]
         stop, body = start + len(run), run.tobytes()
         if stop % BLOCK == 0:
             start = stop - BLOCK
@@ -69,6 +92,7 @@ def append(db: Connection, space: Space, start: int, vectors: Vectors) -> None:
             db.query("DELETE FROM vectors WHERE space = ? AND start >= ?", number, start)
         db.insert("vectors", (number, start, stop, _checksum(number, start, stop, body=body), body))
         start = stop
+    return True
 
 
 def blank(db: Connection, entry: int) -> None:

@@ -1,14 +1,17 @@
 """Writing notes: a repeat becomes a sighting, a key replaces, and a near copy is pointed out."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
+
+from pydantic_core import to_json
 
 from watchkeep.model.errors import Conflict, InvalidInput
 from watchkeep.model.ids import record_id
 from watchkeep.model.records import Record
 from watchkeep.model.time import show_time
-from watchkeep.recall.analysis import label
+from watchkeep.recall.analysis import hash_of
 from watchkeep.recall.backlog import embed_afterwards
 from watchkeep.recall.notes import holds
 from watchkeep.recall.sightings import add_sighting
@@ -71,7 +74,8 @@ def write_note(
     if valid_to is not None and valid_to <= at:
         raise InvalidInput(f"valid_to ({show_time(valid_to)}) must be after the note's own time ({show_time(at)})")
     given = {"key": key, "thread": thread, "speaker": speaker, "tags": sorted(set(tags))}
-    text, details = tx.mask(text), tx.mask({name: value for name, value in given.items() if value})
+    text, details = tx.mask(text), {name: value for name, value in given.items() if value}
+    details = details and tx.mask(details)
     data = {"at": at, "dated": occurred_at is not None or None, "valid_to": valid_to, "outcome": outcome}
     asked, needs, quoted = tuple(domains), tuple(needs), tuple(quotes)
     own = asked or tx.domains_for(about, domain)
@@ -133,7 +137,7 @@ def near_copies(view: View, note: Record) -> list[Record]:
     texts = {
         position: body.decode()[:_COMPARED_CHARACTERS]
         for home in dict.fromkeys([note.domains, ()])
-        for position, body in view.db.query(sql, _subject_hash([*note.about, *note.needs], home), note.position)
+        for position, body in view.db.query(sql, _subject_hash(note.about + note.needs, home), note.position)
     }
     alike = process.extract(
         note.shown()[:_COMPARED_CHARACTERS],
@@ -164,13 +168,13 @@ def _replace_keyed(tx: Writer, note: Record, key: str, domains: Sequence[int]) -
 
 
 def _live(view: View, hashes: list[int]) -> list[Record]:
+    if not (hashes := [value for value in hashes if view.db.has("note_hashes", "hash", value)]):
+        return []
     positions = view.db.column(
         "SELECT position FROM note_hashes AS h WHERE hash IN ? AND NOT EXISTS"
         " (SELECT 1 FROM annotations WHERE target = h.position AND verdict = 'replaced') ORDER BY position",
         hashes,
     )
-    if not positions:
-        return []
     standings = view.standings(positions)
     return list(view.records(position for position in positions if standings[position].live).values())
 
@@ -187,12 +191,15 @@ def _content_hash(
     text: str, details: dict[str, Any], data: dict[str, Any], entities: Collection[int], domains: Collection[int]
 ) -> int:
     times = (data["at"] if data.get("dated") else None, data.get("valid_to"), data.get("outcome"))
-    return label("content", (text, sorted(details.items()), times, sorted(set(entities)), sorted(set(domains))))
+    return hash_of(
+        to_json(["content", text, sorted(details.items()), times, sorted(set(entities)), sorted(set(domains))])
+    )
 
 
-def _subject_hash(entities: Collection[int], domains: Collection[int]) -> int:
-    return label("subject", (sorted(set(entities)), sorted(set(domains))))
+@lru_cache(maxsize=1024)
+def _subject_hash(entities: tuple[int, ...], domains: tuple[int, ...]) -> int:
+    return hash_of(to_json(["subject", sorted(set(entities)), sorted(set(domains))]))
 
 
 def _key_hash(key: str, about: Collection[int], domains: Collection[int]) -> int:
-    return label("slot", (key, sorted(set(about)), sorted(set(domains))))
+    return hash_of(to_json(["slot", key, sorted(set(about)), sorted(set(domains))]))

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from watchkeep.model.errors import Unavailable
 from watchkeep.store.database import Connection, Row, Table
-from watchkeep.store.transaction import Transaction
 from watchkeep.store.view import View
 
 Fill = Callable[[Connection], None]
@@ -41,15 +40,10 @@ def broken_seals(db: Connection, table: Table) -> Iterator[str]:
 
 class _Waiting(list[Fill]):
     def __init__(self, view: View) -> None:
-        self._store, self._basis = view.store, _basis(view.transaction)
+        self._store, self._basis = view.store, view.transaction.head.basis
 
     def __call__(self) -> None:
         with suppress(Unavailable), self._store.transaction("cache") as transaction:
-            if _basis(transaction) == self._basis:
+            if transaction.head.basis == self._basis:
                 for fill in self:
                     fill(transaction.db)
-
-
-def _basis(transaction: Transaction) -> tuple[str, int]:
-    """What was read before a drop may hold what it took, and a mirror that starts again has another log."""
-    return transaction.db.value("SELECT identity FROM head"), transaction.head.last_drop

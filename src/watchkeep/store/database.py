@@ -56,13 +56,25 @@ class Connection(ABC):
         self._waiting: Buffer = {}
         self._steps: list[Buffer] = []
         """The rows since each mark that the database has not yet been told of."""
+        self._leading: dict[str, set[Any]] = {}
+        """For the tables that `has` has been asked about, at least the first values of their waiting rows."""
         self._lost: Exception | None = None
 
     def insert(self, table: str, row: Row) -> None:
         rows = (self._steps[-1] if self._steps else self._waiting).setdefault(table, [])
         rows.append(row)
+        if table in self._leading:
+            self._leading[table].add(row[0])
         if len(rows) >= _BUFFERED_ROWS:
             self.flush()
+
+    def has(self, table: str, column: str, value: Any) -> bool:
+        """Whether a row may have this value in the table's first column. Unlike a query, it leaves rows waiting."""
+        if table not in self._leading:
+            buffers = (self._waiting, *self._steps)
+            self._leading[table] = {row[0] for buffer in buffers for row in buffer.get(table, ())}
+        sql = f"SELECT 1 FROM {table} WHERE {column} = ? LIMIT 1"
+        return value in self._leading[table] or bool(self._run(sql, (value,)))
 
     def last_waiting(self, table: str) -> Row | None:
         """The row that was last inserted in this table, if it is still in the buffer."""
@@ -108,9 +120,11 @@ class Connection(ABC):
             return
         step = self._steps.pop()
         outer = self._steps[-1] if self._steps else self._waiting
+        longest = 0
         for table, rows in step.items():
-            outer.setdefault(table, []).extend(rows)
-        if any(len(outer[table]) >= _BUFFERED_ROWS for table in step):
+            (held := outer.setdefault(table, [])).extend(rows)
+            longest = max(longest, len(held))
+        if longest >= _BUFFERED_ROWS:
             self.flush()
 
     def undo(self) -> None:
@@ -139,6 +153,7 @@ class Connection(ABC):
 
     def _send(self, tables: Iterable[str]) -> None:
         for table in tables:
+            self._leading.pop(table, None)
             try:
                 self._insert_rows(table, self._waiting.pop(table))
             except Exception as error:

@@ -14,6 +14,8 @@ from watchkeep.store.database import Connection, Table
 
 FORMAT = 1
 
+Basis = tuple[str, int]
+
 TABLES = (
     Table(
         "head",
@@ -36,6 +38,7 @@ TABLES = (
 class Head:
     """The end of the log, as one transaction sees it."""
 
+    identity: str
     size: int
     recorded_at: int
     frontier: list[bytes]
@@ -43,22 +46,27 @@ class Head:
     last_move: int
     """The position at which an entity last changed domain."""
 
+    @property
+    def basis(self) -> Basis:
+        """What was worked out under another basis may hold what a drop took, or come from a mirror's earlier log."""
+        return self.identity, self.last_drop
+
     def copy(self) -> "Head":
-        return Head(self.size, self.recorded_at, self.frontier.copy(), self.last_drop, self.last_move)
+        return Head(self.identity, self.size, self.recorded_at, self.frontier.copy(), self.last_drop, self.last_move)
 
 
 def read_head(db: Connection) -> Head:
     rows = db.query(
-        "SELECT format, size, recorded_at, frontier, (SELECT MAX(position) FROM records WHERE kind = 'drop'),"
-        " (SELECT MAX(position) FROM moves) FROM head"
+        "SELECT format, identity, size, recorded_at, frontier,"
+        " (SELECT MAX(position) FROM records WHERE kind = 'drop'), (SELECT MAX(position) FROM moves) FROM head"
     )
     if len(rows) != 1:
         raise Corrupt(f"the table head has {len(rows)} rows in place of one")
-    version, size, recorded_at, packed, last_drop, last_move = rows[0]
+    version, identity, size, recorded_at, packed, last_drop, last_move = rows[0]
     if version != FORMAT:
         raise Unavailable(f"the store has changed to format {version} since it was opened; upgrade watchkeep")
     frontier = [packed[start : start + HASH_BYTES] for start in range(0, len(packed), HASH_BYTES)]
-    return Head(size, recorded_at, frontier, last_drop or 0, last_move or 0)
+    return Head(identity, size, recorded_at, frontier, last_drop or 0, last_move or 0)
 
 
 def write_head(db: Connection, head: Head) -> None:
@@ -68,9 +76,9 @@ def write_head(db: Connection, head: Head) -> None:
 
 
 def append(db: Connection, head: Head, record: Record, parts: Mapping[str, bytes]) -> None:
-    commitments = {}
+    commitments, salts = {}, os.urandom(SALT_BYTES * (1 + len(parts)))
     for name, body in {CORE: record.encode_core(), **parts}.items():
-        salt = os.urandom(SALT_BYTES)
+        salt, salts = salts[:SALT_BYTES], salts[SALT_BYTES:]
         commitments[name] = commit(salt, body)
         db.insert("parts", (record.position, name, salt, body, None))
     header = encode_header(record.position, record.kind, record.recorded_at, commitments)

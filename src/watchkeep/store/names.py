@@ -5,7 +5,7 @@ and erasing an entity's id leaves the records that point to it well formed.
 """
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from watchkeep.model.records import Record
 from watchkeep.store.database import Connection, Table
@@ -40,14 +40,20 @@ class NameIndex(Index):
 
 
 class Names:
-    """One transaction's look-ups. They ignore who is reading."""
+    """One transaction's look-ups. They ignore who is reading.
 
-    def __init__(self, db: Connection) -> None:
-        self._db = db
+    Authors, domains and origins are few and never move, so transactions share the committed ones through `settled`,
+    by number and by name.
+    """
+
+    def __init__(self, db: Connection, settled: dict[Any, Any], committed: int) -> None:
+        self._db, self._settled, self._committed = db, settled, committed
         self._numbers: dict[tuple[Space, str], int] = {}
         self._entries: dict[int, tuple[str, int]] = {}
 
     def number(self, space: Space, text: str) -> int | None:
+        if (number := self._settled.get((space, text))) and number <= self._committed:
+            return int(number)
         if (space, text) not in self._numbers:
             rows = self._db.query("SELECT number, domain FROM names WHERE space = ? AND text = ?", space, text)
             if not rows:
@@ -63,26 +69,35 @@ class Names:
 
     def fetch(self, numbers: Iterable[int]) -> None:
         """Look up many numbers in one query, ahead of asking for each."""
-        if missing := list(set(numbers).difference(self._entries)):
-            for number, text, domain in self._db.query(
-                "SELECT number, text, domain FROM names WHERE number IN ?", missing
-            ):
+        if missing := [number for number in set(numbers).difference(self._entries) if number not in self._settled]:
+            sql = "SELECT space, text, number, domain FROM names WHERE number IN ?"
+            for space, text, number, domain in self._db.query(sql, missing):
                 self._entries[number] = (ERASED if text is None else text, domain)
+                if text is not None:
+                    self._settle(space, text, number)
 
     def learn(self, space: Space, text: str, number: int, domain: int = SHARED) -> None:
         if len(self._numbers) >= _REMEMBERED:
-            self.clear()
+            self._numbers.clear()
+            self._entries.clear()
         self._numbers[space, text] = number
         self._entries[number] = (text, domain)
+        self._settle(space, text, number)
 
     def moved(self, entity: int, domain: int) -> None:
         self._entries[entity] = (self.text(entity), domain)
 
-    def clear(self) -> None:
-        self._numbers.clear()
-        self._entries.clear()
+    def forget(self) -> None:
+        """After a drop or an undone step, which other transactions do not see."""
+        self._numbers, self._entries, self._settled = {}, {}, {}
+
+    def _settle(self, space: Space, text: str, number: int) -> None:
+        if space != "entity" and number <= self._committed and len(self._settled) < _REMEMBERED:
+            self._settled |= {(space, text): number, number: text}
 
     def _entry(self, number: int) -> tuple[str, int]:
+        if number in self._settled:
+            return self._settled[number], SHARED
         if number not in self._entries:
             self.fetch((number,))
         return self._entries[number]

@@ -42,7 +42,7 @@ def create(database: Database, indexes: Sequence[Index], key_file: Callable[[str
             derived.create_tables(db, indexes)
             identity = secrets.token_hex(8)
             key = key_file(identity).generate(origin_of(identity))
-            head = log.Head(size=0, recorded_at=0, frontier=[], last_drop=0, last_move=0)
+            head = log.Head(identity, size=0, recorded_at=0, frontier=[], last_drop=0, last_move=0)
             # It dates from the epoch, so that a simulation may start its clock anywhere.
             log.append(db, head, Record(1, "key", 0, 0, "system", True, {"key": str(key.public)}), {})
             db.insert("head", (log.FORMAT, identity, 1, 0, head.frontier[0], sign_checkpoint(key, 0, EMPTY_ROOT)))

@@ -1,6 +1,5 @@
 """A store in one SQLite file."""
 
-import json
 import os
 import sqlite3
 import threading
@@ -10,6 +9,8 @@ from contextlib import closing, contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_json
 
 from watchkeep.model.errors import Corrupt, InvalidInput, Unavailable, WatchkeepError
 from watchkeep.store.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Row, Table
@@ -65,7 +66,7 @@ class SqliteConnection(Connection):
             self._driver.text_factory = str
 
     def _run(self, sql: str, parameters: Sequence[Any]) -> list[Row]:
-        values = [json.dumps(value) if isinstance(value, list) else value for value in parameters]
+        values = [to_json(value).decode() if isinstance(value, list) else value for value in parameters]
         try:
             return self._driver.execute(_translate(sql), values).fetchall()
         except sqlite3.Error as error:

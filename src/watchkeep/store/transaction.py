@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from watchkeep.store.database import Connection
-from watchkeep.store.log import read_head
+from watchkeep.store.log import Basis, read_head
 from watchkeep.store.names import Names
 
 T = TypeVar("T")
@@ -16,16 +16,16 @@ class Caches:
     """What a process has worked out from committed records. A drop empties it, so nothing outlives its source."""
 
     def __init__(self) -> None:
-        self._last_drop = 0
+        self._basis: Basis = ("", 0)
         self._entries: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
 
-    def after(self, last_drop: int) -> dict[Hashable, Any]:
+    def under(self, basis: Basis) -> dict[Hashable, Any]:
         with self._lock:
-            if last_drop > self._last_drop:
-                self._last_drop, self._entries = last_drop, {}
+            if basis[0] != self._basis[0] or basis > self._basis:
+                self._basis, self._entries = basis, {}
             # A snapshot from before the drop must not put back what it can still see.
-            return self._entries if last_drop == self._last_drop else {}
+            return self._entries if basis == self._basis else {}
 
     def clear(self) -> None:
         with self._lock:
@@ -37,9 +37,9 @@ class Transaction:
         self.db = db
         self.head = read_head(db)
         self.committed_size = self.head.size
-        self.names = Names(db)
         self.afterwards: dict[Hashable, Callable[[], object]] = {}
-        self._shared = caches.after(self.head.last_drop)
+        self._shared = caches.under(self.head.basis)
+        self.names = Names(db, self._shared.setdefault(Names, {}), self.committed_size)
         self._private: dict[Hashable, Any] = {}
 
     def cache(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -49,7 +49,7 @@ class Transaction:
         return found
 
     def forget_lookups(self) -> None:
-        self.names.clear()
+        self.names.forget()
         self._private.clear()
 
     @contextmanager

@@ -212,4 +212,4 @@ class Writer(View):
 
 
 def _distinct(numbers: Iterable[int]) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(numbers))
+    return tuple(dict.fromkeys(numbers)) if numbers else ()
