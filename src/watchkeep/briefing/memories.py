@@ -1,6 +1,5 @@
 """Ranking notes, decisions and episodes by nearness, likeness to the task and age, in the index alone."""
 
-from collections import defaultdict
 from functools import partial
 
 import numpy as np
@@ -12,8 +11,7 @@ from watchkeep.briefing.traversal import Neighbourhood
 from watchkeep.briefing.wording import Wording
 from watchkeep.model.time import DAY
 from watchkeep.recall.catalogue import CONFIRMED, DISPUTED, OBSERVED
-from watchkeep.recall.corpus import VisibleCorpus
-from watchkeep.recall.entries import Scores
+from watchkeep.recall.corpus import VisibleCorpus, tagged
 from watchkeep.recall.filters import Filters
 from watchkeep.recall.search import Found, search
 from watchkeep.store.view import View
@@ -39,30 +37,24 @@ def gather_memories(
     view: View, around: Neighbourhood, wording: Wording, task: str, agent: str, room: int, into: Gathered
 ) -> None:
     """The best `room` of each kind become candidates."""
-    corpus = VisibleCorpus(view)
     hits = _hits(view, around, task, room)
-    threads = corpus.labelled("tag", [OPEN_THREAD])
-    nearness = _nearness(view, corpus, around)
-    if threads.any():
-        own = corpus.passing(Filters(authors=[agent], tags=[OPEN_THREAD]))[threads]
+    near, matched = _nearness(view, around), {hit.appraised.record.position: hit.score / hits[0].score for hit in hits}
+    corpus = VisibleCorpus(view, among={*near, *matched, *tagged(view, OPEN_THREAD, agent)})
+    positions, states, age = corpus.positions, corpus.states, view.at - corpus.times
+    nearness, matches = (np.array([of.get(position, 0.0) for position in positions.tolist()]) for of in (near, matched))
+    if (threads := corpus.labelled("tag", [OPEN_THREAD])).any():
+        own = corpus.passing(Filters(authors=[agent]))[threads]
         nearness[threads] = np.maximum(1.3 * nearness[threads], _OWN_THREAD * own) / _STATE_WORTH[OBSERVED]
-    matched = corpus.positions.searchsorted([hit.appraised.record.position for hit in hits])
-    relevant = nearness > 0
-    relevant[matched] = True
-    rows = relevant.nonzero()[0]
-    matches = np.zeros(len(rows))
-    matches[rows.searchsorted(matched)] = [hit.score / hits[0].score for hit in hits]
-    positions, states, age = corpus.positions[rows], corpus.states[rows], view.at - corpus.times[rows]
     half_life = max(view.at - around.since, 90 * DAY)
-    scores = (nearness[rows] * (0.6 + 0.3 * half_life / (half_life + age)) + 0.5 * matches) * _STATE_WORTH[states]
-    where = np.where(states == DISPUTED, 2, np.where(threads[rows], 3, states == OBSERVED))
+    scores = (nearness * (0.6 + 0.3 * half_life / (half_life + age)) + 0.5 * matches) * _STATE_WORTH[states]
+    where = np.where(states == DISPUTED, 2, np.where(threads, 3, states == OBSERVED))
     notes = partial(note_entries, view, wording, at_hand=[hit.appraised for hit in hits])
     others = {"decision": partial(decision_entries, view, wording), "episode": partial(episode_entries, view, wording)}
-    left = len(rows)
+    left = len(corpus)
     for kind, (usual, worth) in _KINDS.items():
         if not left:
             break
-        places = corpus.passing(Filters(kinds=[kind]))[rows].nonzero()[0]
+        places = corpus.passing(Filters(kinds=[kind])).nonzero()[0]
         left -= len(places)
         if kind == "episode":
             scores[places] *= _episode_worth(view, positions[places].tolist())
@@ -79,17 +71,12 @@ def gather_memories(
             into.unread[sections[section]] += count
 
 
-def _nearness(view: View, corpus: VisibleCorpus, around: Neighbourhood) -> Scores:
-    tiers: defaultdict[float, list[int]] = defaultdict(list)
-    for entity, place in around.places.items():
-        tiers[max(round(place.weight, 1), 0.05)].append(entity)
-    nearness = np.zeros(len(corpus))
-    for weight in sorted(tiers):
-        nearness[corpus.about(tiers[weight])] = weight
-    for episode, weight in _caused(view, around).items():
-        row = corpus.positions.searchsorted(episode)
-        if row < len(corpus) and corpus.positions[row] == episode:
-            nearness[row] = max(nearness[row], weight)
+def _nearness(view: View, around: Neighbourhood) -> dict[int, float]:
+    """By position, for the memories that point into the neighbourhood or were caused there. Some may be hidden."""
+    tiers = {entity: max(round(place.weight, 1), 0.05) for entity, place in around.places.items()}
+    nearness = _caused(view, around)
+    for position, entity in view.pointers_to(tiers, _KINDS) if tiers else ():
+        nearness[position] = max(tiers[entity], nearness.get(position, 0))
     return nearness
 
 

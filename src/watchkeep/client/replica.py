@@ -87,6 +87,7 @@ class Replica:
                 progress = self._empty(db, progress)
                 transaction.head = log.read_head(db)
                 transaction.committed_size = 0
+                transaction.forget_lookups()
             copier = _Copier(self._store, transaction, _COPIER, 0)
             copier.take(page)
             whole = progress.whole or page.through == page.position

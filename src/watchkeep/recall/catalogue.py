@@ -109,7 +109,7 @@ class Catalogue:
         if view.restricted:
             self._read_moves(view)
         key = None if view.reader.domains is None else frozenset(view.reader.domains)
-        scope = self._scopes[key] = self._scopes.pop(key, None) or Scope()
+        scope = self._scopes[key] = self._scopes.pop(key) if key in self._scopes else Scope()
         if len(self._scopes) > _READERS_KEPT:
             del self._scopes[next(iter(self._scopes))]
         if scope.considered < stored:

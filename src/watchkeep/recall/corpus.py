@@ -37,7 +37,7 @@ class VisibleCorpus:
         self._records: dict[int, Record] = {}
         self.known = known = self._catalogue.known(view)
         self.narrowed = among is not None
-        slot, source = (Selection, self.narrowed), (len(known.open), len(known.verdicts), ended, among, general)
+        slot, source = (Selection, self.narrowed, general), (len(known.open), len(known.verdicts), ended, among)
         held: Selection | None = known.scope.derived.get(slot)
         if not (held and held.source == source and held.since <= view.at < held.until):
             entries = known.open if among is None else self._narrowed_to(among, general)
@@ -139,6 +139,16 @@ class VisibleCorpus:
         postings = np.frombuffer(b"".join(packed), POSTING)
         notes, rows = self.layout.locate(postings["entry"])
         return ends.searchsorted(rows, "right"), notes, postings.take(rows)
+
+
+def tagged(view: View, tag: str, author: str) -> list[int]:
+    """Positions of the records that this author gave this tag, for `among`. Some may be hidden."""
+    catalogue, term = view.cache(Catalogue, Catalogue), label("tag", tag)
+    known = catalogue.known(view)
+    entries = np.frombuffer(catalogue.postings.find(view.db, [term], known.stored)[term], POSTING)["entry"]
+    entries = entries[entries < known.size]
+    own = entries[known.columns["author"][entries] == (view.names.number("author", author) or -1)]
+    return list(known.columns["position"][own].tolist())
 
 
 def filtered(view: View, filters: Filters) -> tuple[VisibleCorpus, Mask]:

@@ -1,6 +1,5 @@
 """Which of a scope's entries are live at one time, and what follows from that alone. Searches share these."""
 
-from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -63,16 +62,16 @@ class Layout:
 
 
 class Selection(NamedTuple):
-    source: Hashable
+    source: object
     """All that it was made from, but for the time."""
     since: int
     until: int
     """The next time at which an entry starts or ends."""
     layout: Layout
-    states: Numbers
+    states: NDArray[np.uint8]
 
 
-def select(known: Known, source: Hashable, entries: Numbers, at: int, ended: bool, last: Selection | None) -> Selection:
+def select(known: Known, source: object, entries: Numbers, at: int, ended: bool, last: Selection | None) -> Selection:
     """Those of the entries that are live and have happened by `at` and, unless `ended`, have not ended."""
     places = entries.astype(np.intp)
     states = known.columns["confirmed"].take(places).view(np.uint8) * (CONFIRMED - OBSERVED) + OBSERVED

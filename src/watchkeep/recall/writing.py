@@ -73,7 +73,7 @@ def write_note(
     at = tx.at if occurred_at is None else occurred_at
     if valid_to is not None and valid_to <= at:
         raise InvalidInput(f"valid_to ({show_time(valid_to)}) must be after the note's own time ({show_time(at)})")
-    given = {"key": key, "thread": thread, "speaker": speaker, "tags": sorted(set(tags))}
+    given: dict[str, Any] = {"key": key, "thread": thread, "speaker": speaker, "tags": sorted(set(tags))}
     text, details = tx.mask(text), {name: value for name, value in given.items() if value}
     details = details and tx.mask(details)
     data = {"at": at, "dated": occurred_at is not None or None, "valid_to": valid_to, "outcome": outcome}

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _PAGE = 200
+_REFERRING = "SELECT position, target FROM refs WHERE target IN ? AND kind IN ? AND position <= ? AND via = ?"
 # Bookkeeping, which would give away hidden names and other callers' results.
 _ADMIN_KINDS = frozenset({"name", "call"})
 
@@ -143,13 +144,16 @@ class View:
         """Positions of the records of these kinds that point to any of these entities. Some may be hidden."""
         return self._referring(entities, kinds, ABOUT)
 
+    def pointers_to(self, entities: Iterable[int], kinds: Collection[str]) -> list[tuple[int, int]]:
+        """Like `about`, but as pairs of a position and an entity, in no order."""
+        return self.db.query(_REFERRING, list(entities), list(kinds), self.position, ABOUT)
+
     def derived_from(self, positions: Iterable[int], kinds: Collection[str]) -> list[int]:
         """Positions of the records of these kinds that derive from any of these. Some may be hidden."""
         return self._referring(positions, kinds, DERIVED)
 
     def _referring(self, targets: Iterable[int], kinds: Collection[str], via: str) -> list[int]:
-        sql = "SELECT position FROM refs WHERE target IN ? AND kind IN ? AND position <= ? AND via = ?"
-        return sorted(set(self.db.column(sql, list(targets), list(kinds), self.position, via)))
+        return sorted(set(self.db.column(_REFERRING, list(targets), list(kinds), self.position, via)))
 
     # Annotations and links
 
