@@ -21,6 +21,7 @@ def test_a_first_recall_loads_no_other_feature(tmp_path):
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
     assert "watchkeep.recall.search" in loaded
     assert not loaded & {"watchkeep.operations.surface", "watchkeep.diagnosis.answer", "watchkeep.importers.run"}
+    assert not loaded & {"numpy.ma", "watchkeep.watch.baselines.detector"}
 
 
 def test_a_handle_shows_the_whole_surface(local):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self, final, get_args
 
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.inputs import KnownAt, When, check_name, check_names
@@ -25,6 +25,7 @@ else:
 Path = str | os.PathLike[str]
 
 
+@final
 class Memory(Surface):
     """One caller's handle on a store. It is safe to share between threads."""
 

@@ -2,8 +2,6 @@
 
 import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,7 +28,6 @@ from watchkeep.store.index import Index
 from watchkeep.store.names import SHARED
 from watchkeep.store.opening import open_store
 from watchkeep.store.session import Session
-from watchkeep.store.transaction import Caches
 from watchkeep.store.writer import Writer
 
 M = TypeVar("M", bound=BaseModel)
@@ -79,7 +76,7 @@ class Replica:
 
     def take(self, page: Page, after: str | None, token_id: str | None, reader: Principal) -> None:
         """Add the page that the cursor `after` gave, unless another process has done so meanwhile."""
-        with self._exclusive(emptying=page.restart), self._store.transaction("write") as transaction:
+        with self._lock, self._store.transaction("write") as transaction:
             db, progress = transaction.db, _read_progress(transaction.db)
             if progress.cursor != after:
                 return
@@ -104,14 +101,13 @@ class Replica:
         self._store.database.scrub(taken.purges)
 
     def clear(self) -> None:
-        with self._exclusive(emptying=True), self._store.database.transaction("write") as db:
+        with self._lock, self._store.database.transaction("write") as db:
             if (progress := _read_progress(db)).cursor:
                 _save_progress(db, progress := self._empty(db, progress))
         self._store.database.scrub(progress.purges)
 
     def embed(self, *, wait: bool) -> None:
-        with self._lock:
-            backlog = self._current_backlog()
+        backlog = self._store.attached(Backlog)
         if backlog and wait:
             backlog.after_write(self.progress.through)
         elif backlog:
@@ -122,7 +118,6 @@ class Replica:
     ) -> tuple[M, str]:
         """The answer, and the words that say where it is from."""
         with self._lock:
-            self._current_backlog()
             progress = self.progress
             if not (progress.reader and progress.synced_at and progress.token_id == token_id):
                 raise Unavailable("the mirror has no copy for this token; it keeps one for an operator or an admin")
@@ -133,29 +128,6 @@ class Replica:
 
     def close(self) -> None:
         self._store.close()
-
-    def _current_backlog(self) -> Backlog | None:
-        """What this process has worked out goes when the copy has been started again, by it or by another."""
-        store = self._store
-        with store.database.transaction("read") as db:
-            identity = db.value("SELECT identity FROM head")
-        if identity != store.identity:
-            store.identity, store.caches = identity, Caches()
-            self._restart_embedding()
-        return store.attached(Backlog)
-
-    @contextmanager
-    def _exclusive(self, *, emptying: bool) -> Iterator[None]:
-        with self._lock:
-            if emptying:
-                # A vector still being made from the old copy would be saved against another note of the new one.
-                self._restart_embedding()
-            yield
-
-    def _restart_embedding(self) -> None:
-        if backlog := self._store.attached(Backlog):
-            backlog.close()
-            self._store.attach(Backlog(self._store, backlog.encoder))
 
     def _empty(self, db: Connection, progress: Progress) -> Progress:
         for name in ("records", "parts", *(table.name for table in derived_tables(self._store.indexes))):

@@ -82,7 +82,7 @@ class History:
 
 
 def _snapshot(view: View) -> _Snapshot:
-    kept: deque[_Snapshot] = view.cache(("diagnosis", view.access), lambda: deque(maxlen=KEPT))
+    kept: deque[_Snapshot] = view.scoped_cache(_Snapshot, lambda: deque(maxlen=KEPT))
     head, renames = view.transaction.head, _renames(view)
     usable = (old for old in kept.copy() if old.position <= head.size and old.renames == renames)
     if (base := max(usable, key=lambda old: (old.position, old.at), default=None)) is None:

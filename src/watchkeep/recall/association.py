@@ -3,6 +3,7 @@
 import numpy as np
 
 from watchkeep.recall.analysis import names_in
+from watchkeep.recall.column import below, distinct
 from watchkeep.recall.entries import SPOKEN, Mask, Numbers, Scores
 from watchkeep.recall.keywords import K1, Matches, rarity
 from watchkeep.recall.scoring import Corpus, Ranking
@@ -30,7 +31,7 @@ def add_thread_context(ranking: Ranking, corpus: Corpus, threads: Threads, wordi
     if not len(seeds) or not wording.any():
         return
     wording = wording / wording.max()
-    notes = np.setdiff1d(np.append(threads.neighbours[:, seeds], seeds), size)
+    notes = below(distinct(np.append(threads.neighbours[:, seeds], seeds)), size)
     around = threads.neighbours[:, notes]
     lengths = corpus.column("length")
     reliance = threads.trust[notes] * _SELF_CONTAINED_WORDS / (lengths[notes] + float(_SELF_CONTAINED_WORDS))
@@ -82,11 +83,11 @@ def _reached(names: Matches, seed_of: Numbers, rows: Mask, seeds: int) -> tuple[
     # The rarest name that can link two notes stands in just those two.
     strength = names.score * names.rarity[names.word] / (rarity(min(2, names.size), names.size) ** 2 * (K1 + 1))
     rows = rows & (strength > _TOO_COMMON)
-    notes, column = np.unique(names.note[rows], return_inverse=True)
-    cell, cells = seed_of[rows] * len(notes) + column, seeds * len(notes)
+    notes, strength = distinct(reached := names.note[rows]), strength[rows]
+    cell, cells = seed_of[rows] * len(notes) + notes.searchsorted(reached), seeds * len(notes)
     strongest = np.zeros(cells)
-    np.maximum.at(strongest, cell, strength[rows])
+    np.maximum.at(strongest, cell, strength)
     # Two shared names count for more than one, but a long list of them does not.
-    shared = np.minimum(np.bincount(cell, strength[rows], cells), 2 * strongest)
+    shared = np.minimum(np.bincount(cell, strength, cells), 2 * strongest)
     title = np.minimum(np.bincount(cell, names.title_shares()[rows], cells), 1) ** 2 * np.minimum(2 * shared, 1)
     return notes, shared.reshape(seeds, -1), title.reshape(seeds, -1)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from watchkeep.recall import index
-from watchkeep.recall.column import Column, below, find_sorted
+from watchkeep.recall.column import Column, below, distinct, find_sorted
 from watchkeep.recall.entries import Numbers, Rows
 from watchkeep.recall.filters import KINDS
 from watchkeep.recall.postings import Postings
@@ -137,7 +137,7 @@ class Catalogue:
         if view.reader.domains is not None:
             held = {SHARED, *(view.names.number("domain", domain) for domain in view.reader.domains)}
             guards = index.read_guards(view.db, start, stop)
-            numbers = np.unique(guards["number"])
+            numbers = distinct(guards["number"])
             domains = (-number if number < 0 else self._domains.get(number, SHARED) for number in numbers.tolist())
             closed = np.array([domain not in held for domain in domains], np.bool_)
             is_open[guards["entry"][closed[numbers.searchsorted(guards["number"])]] - start] = False

@@ -44,6 +44,12 @@ def find_sorted(ascending: Numbers, wanted: Numbers) -> tuple[Numbers, Numbers]:
     return places[found], found
 
 
+def distinct(values: Numbers) -> Numbers:
+    """In ascending order. A plain `np.unique` would first import `numpy.ma`, which takes longer than any search."""
+    ascending = np.sort(values, axis=None)
+    return np.concatenate([ascending[:1], ascending[1:][ascending[1:] != ascending[:-1]]])
+
+
 def _raw(rows: NDArray[Any]) -> NDArray[Any]:
     """numpy copies a row with fields one field at a time, which is many times slower than copying its bytes."""
     return rows.view(f"V{rows.itemsize}") if rows.dtype.names else rows

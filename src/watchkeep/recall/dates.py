@@ -21,8 +21,9 @@ _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = r"(?P<unit>day|week|month|year)s?"
 
 
-def _patterns(*sources: str) -> list[re.Pattern[str]]:
-    return [re.compile(rf"(?<![\w./-]){source}(?![\w/]|[.-]\d)") for source in sources]
+def _patterns(*sources: str) -> list[str]:
+    """Left for `re` to compile on first use, as most queries name no date."""
+    return [rf"(?<![\w./-]){source}(?![\w/]|[.-]\d)" for source in sources]
 
 
 # The most exact form first: what one has matched is taken out before the next is tried.
@@ -41,8 +42,8 @@ _CALENDAR = _patterns(
     rf"(?P<which>last|past|this) (?:{_COUNT} )?{_UNIT}",
     rf"(?:(?P<near>today|yesterday|last night)|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)}))",
 )
-_MAY_NAME_A_DATE = re.compile(rf"\d|day|week|month|year|night|{'|'.join(_MONTHS)}")
-_DATE_WORD = re.compile(rf"[\d-]+|{_DAY}|{_MONTH}|{_UNIT}|\w+day|last|past|night|ago|{'|'.join(_COUNTS)}")
+_MAY_NAME_A_DATE = re.compile(rf"\d|day|week|month|year|night|\b(?:{'|'.join(_MONTHS)})")
+_DATE_WORD = rf"[\d-]+|{_DAY}|{_MONTH}|{_UNIT}|\w+day|last|past|night|ago|{'|'.join(_COUNTS)}"
 # It opens with a digit, not with \b, so that the search can skip ahead.
 _YEAR_IN_TEXT = re.compile(r"[12](?<!\w.)(?:(?<=1)\d|0)\d\d\b")
 
@@ -79,7 +80,7 @@ def period_named(query: str, now: int, newest: int) -> Period | None:
 
 
 def is_date_word(word: str) -> bool:
-    return bool(_DATE_WORD.fullmatch(word.lower()))
+    return bool(re.fullmatch(_DATE_WORD, word.lower()))
 
 
 def years_in(text: str) -> list[int]:
@@ -90,8 +91,9 @@ def years_in(text: str) -> list[int]:
 def _calendar_spans(text: str, newest: datetime) -> list[_Span]:
     named: list[dict[str, str]] = []
     for pattern in _CALENDAR:
-        named += (match.groupdict() for match in pattern.finditer(text))
-        text = pattern.sub(" ", text)
+        if found := [match.groupdict() for match in re.finditer(pattern, text)]:
+            named += found
+            text = re.sub(pattern, " ", text)
     stated = next((int(date["year"]) for date in named if "year" in date), None)
     spans = []
     for date in named:
@@ -118,13 +120,13 @@ def _relative_spans(text: str, today: datetime) -> list[_Span]:
     def days_back(most: int, least: int) -> list[_Span]:
         return [(today - timedelta(days=most), today - timedelta(days=least - 1))]
 
-    if match := _AGO.search(text):
+    if match := re.search(_AGO, text):
         days, slack = _days(match), _UNIT_DAYS[match["unit"]] // 2
         return days_back(days + slack, days - slack)
-    if match := _LAST.search(text):
+    if match := re.search(_LAST, text):
         previous = match["which"] == "last" and not match["count"]
         return days_back(_days(match) * (2 if previous else 1), int(previous))
-    if match := _NAMED_DAY.search(text):
+    if match := re.search(_NAMED_DAY, text):
         if match["weekday"]:
             days = (today.weekday() - _WEEKDAYS.index(match["weekday"])) % 7 or 7
         else:

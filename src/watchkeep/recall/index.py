@@ -15,6 +15,7 @@ from watchkeep.model.principals import Source
 from watchkeep.model.records import Record
 from watchkeep.recall import vector_table
 from watchkeep.recall.analysis import label
+from watchkeep.recall.column import distinct
 from watchkeep.recall.entries import POSTING, TRAITS, Rows, describe
 from watchkeep.recall.filters import KINDS
 from watchkeep.store.database import Connection, Table
@@ -166,7 +167,7 @@ def _seal(db: Connection, segment: int) -> None:
     buckets = (postings["term"] % BUCKETS).astype(np.uint16)
     postings = postings.take(np.argsort(buckets, kind="stable"))
     sql = "DELETE FROM search_postings WHERE bucket IN ? AND shelf = ? RETURNING bucket, body"
-    shelved = dict[int, bytes](db.query(sql, np.unique(buckets).tolist(), segment // SHELF))
+    shelved = dict[int, bytes](db.query(sql, distinct(buckets).tolist(), segment // SHELF))
     for bucket, part in enumerate(np.split(postings, np.cumsum(np.bincount(buckets))[:-1])):
         if len(part):
             db.insert("search_postings", (bucket, segment // SHELF, shelved.get(bucket, b"") + part.tobytes()))

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 
@@ -48,7 +47,7 @@ def likeness(view: View, corpus: VisibleCorpus, query: str, shortlist: Shortlist
         return None
     if missing := np.count_nonzero(np.isnan(found)):
         view.degrade(f"{plural(int(missing), 'record')} not embedded yet could be found by keywords only")
-    unrelated = max(median(cosines(probes, wanted).tolist()), _CHANCE)
+    unrelated = max(sorted(cosines(probes, wanted).tolist())[len(probes) // 2], _CHANCE)
     return np.asarray((found - unrelated) / max(1 - unrelated, 0.01))
 
 

@@ -27,6 +27,7 @@ _UNCLEAN = {
 }
 # From a note to its write-back, the bundle, what that cited, and once more around.
 _GENERATIONS = 6
+_DOUBTED = ("disputed", "retracted")
 
 
 class Marks(NamedTuple):
@@ -144,10 +145,12 @@ class _Ancestry:
         for _ in range(_GENERATIONS):
             if not (parents := {p for record in generation for p in _parents(record)}.difference(self._records)):
                 break
-            generation = list(view.records(sorted(parents)).values())
+            generation = list(view.cores(sorted(parents)).values())
             self._records |= {record.position: record for record in generation}
         self._standings = view.standings(self._records) if self._records else {}
-        episodes = [record.position for record in (*records, *self._records.values()) if record.kind == "episode"]
+        self._any_in_doubt = any(standing.verdict in _DOUBTED for standing in self._standings.values())
+        direct = (self._records[parent] for record in records for parent in _parents(record) if parent in self._records)
+        episodes = sorted({record.position for record in (*records, *direct) if record.kind == "episode"})
         self._episodes = load_threads(view, episodes) if episodes else {}
 
     def outcomes(self, record: Record) -> list[str]:
@@ -162,6 +165,8 @@ class _Ancestry:
 
     def doubts(self, record: Record, standing: Standing) -> tuple[str, ...]:
         """A confirmation clears the doubts that were raised before it, for the record and for what derives from it."""
+        if not self._any_in_doubt:
+            return ()
         found, seen = [], set()
         generation = [(record, _confirmed_by(standing))]
         for _ in range(_GENERATIONS):
@@ -171,7 +176,7 @@ class _Ancestry:
                     if parent in self._records and parent not in seen:
                         seen.add(parent)
                         verdict, annotation, *_rest = self._standings[parent]
-                        if verdict in ("disputed", "retracted") and (annotation or 0) > cleared:
+                        if verdict in _DOUBTED and (annotation or 0) > cleared:
                             found.append(f"derived from {self._records[parent].id}, which is {verdict}")
                         generation.append((self._records[parent], max(cleared, _confirmed_by(self._standings[parent]))))
         return tuple(found)

@@ -12,7 +12,7 @@ Fill = Callable[[Connection], None]
 
 
 def fill_cache(view: View, fill: Fill) -> None:
-    """Keep what a view has worked out: at once inside a write, else in one transaction when the read is over."""
+    """Keep what a view has worked out: at once inside a write, else when the read is over, if no writer is busy."""
     if view.store.writing:
         fill(view.db)
         return
@@ -43,7 +43,7 @@ class _Waiting(list[Fill]):
         self._store, self._basis = view.store, view.transaction.head.basis
 
     def __call__(self) -> None:
-        with suppress(Unavailable), self._store.transaction("cache") as transaction:
+        with suppress(Unavailable), self._store.transaction("spare") as transaction:
             if transaction.head.basis == self._basis:
                 for fill in self:
                     fill(transaction.db)

@@ -17,8 +17,9 @@ from watchkeep.model.errors import Unavailable
 
 Row = tuple[Any, ...]
 Buffer = dict[str, list[Row]]
-Mode = Literal["read", "write", "cache"]
-"""A snapshot; the one durable writer of the log; or a write to cache tables, which need not survive a crash."""
+Mode = Literal["read", "write", "cache", "spare"]
+"""A snapshot; the one durable writer of the log; a write to cache tables, which need not survive a crash; or such a
+write that is `Unavailable` rather than wait for another."""
 
 WAIT_FOR_WRITER_SECONDS = 300
 
@@ -211,9 +212,10 @@ class Database(ABC):
         """Clear the database's files of what the erasures up to this position deleted, where a client can."""
 
     @contextmanager
-    def turn(self, queue: threading.Semaphore) -> Iterator[None]:
-        if not queue.acquire(timeout=WAIT_FOR_WRITER_SECONDS):
-            raise Unavailable(f"{self.name} has been busy for {WAIT_FOR_WRITER_SECONDS} seconds")
+    def turn(self, queue: "threading.Semaphore | threading.Lock", mode: Mode) -> Iterator[None]:
+        seconds = 0 if mode == "spare" else WAIT_FOR_WRITER_SECONDS
+        if not queue.acquire(timeout=seconds):
+            raise Unavailable(f"{self.name} has been busy for {seconds} seconds")
         try:
             yield
         finally:

@@ -107,6 +107,12 @@ def load(db: Connection, positions: Iterable[int]) -> dict[int, Record]:
     return {position: found[position] for position in wanted if position in found}
 
 
+def load_cores(db: Connection, positions: list[int]) -> dict[int, Record]:
+    """Like `load`, without the parts."""
+    sql = "SELECT position, kind, recorded_at, body FROM records JOIN parts USING (position)"
+    return {row[0]: _parse(*row) for row in db.query(f"{sql} WHERE position IN ? AND name = ?", positions, CORE)}
+
+
 def recorded_at(db: Connection, position: int) -> int:
     """When the record at this position was written. The empty log dates from the epoch."""
     return int(db.value("SELECT recorded_at FROM records WHERE position = ?", position) or 0)

@@ -218,6 +218,7 @@ class PostgresDatabase(Database):
             "read": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
             "write": write,
             "cache": f"{write}; SET LOCAL synchronous_commit = off",
+            "spare": "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = off",
         }
 
     def key_file(self, identity: str) -> Path:
@@ -225,10 +226,13 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def transaction(self, mode: Mode) -> Iterator[Connection]:
-        with self.turn(self._readers if mode == "read" else self._writer):
+        with self.turn(self._readers if mode == "read" else self._writer, mode):
             driver = self._started(mode)
             try:
                 connection = PostgresConnection(driver, self)
+                lock = _lock_number(self.schema)
+                if mode == "spare" and not connection.value("SELECT pg_try_advisory_xact_lock(?)", lock):
+                    raise Unavailable(f"{self.name} is busy")
                 yield connection
                 connection.commit()
             finally:

@@ -8,22 +8,22 @@ from watchkeep.model.errors import Corrupt, InvalidInput, Unavailable
 from watchkeep.proof import merkle
 from watchkeep.proof.checkpoints import TreeHead, open_checkpoint, sign_checkpoint
 from watchkeep.proof.encoding import BadProof
-from watchkeep.proof.notes import PublicKey
+from watchkeep.proof.notes import PublicKey, split_note
 from watchkeep.store import log, tree
-from watchkeep.store.database import Connection
+from watchkeep.store.database import Connection, Mode
 from watchkeep.store.keys import public_keys
 
 if TYPE_CHECKING:
     from watchkeep.store.store import Store
 
 
-def sign(store: "Store") -> str:
+def sign(store: "Store", keeping: Mode = "cache") -> str:
     """A checkpoint of all that is committed. Without the private key this is `Unavailable`, unless one is stored."""
     if store.writing:
         raise InvalidInput("a checkpoint covers only committed records, so none can be signed inside a batch")
     with store.database.transaction("read") as db:
         head, keys = log.read_head(db), public_keys(db)
-        stored, earlier = stored_checkpoint(db, keys)
+        stored, earlier = stored_checkpoint(db, keys, store.last_signed)
         root = merkle.root(head.frontier)
         # A signature must never vouch for a history that was rewritten behind the key's back.
         if not tree.extends(db, earlier, head.size, root):
@@ -31,16 +31,17 @@ def sign(store: "Store") -> str:
     if earlier.size == head.size:
         return stored
     note = sign_checkpoint(store.key_file.find(keys[-1]), head.size, root)
+    store.last_signed = note
     # The note holds even where it cannot be stored, as on a full disk.
-    with suppress(Unavailable), store.database.transaction("cache") as db:
+    with suppress(Unavailable), store.database.transaction(keeping) as db:
         db.query("UPDATE head SET checkpoint = ? WHERE checkpoint = ?", note, stored)
     return note
 
 
-def latest(store: "Store") -> tuple[str, list[str]]:
+def latest(store: "Store", keeping: Mode = "spare") -> tuple[str, list[str]]:
     """A new checkpoint or, when none can be signed, the stored one and the reason for `degraded`."""
     try:
-        return sign(store), []
+        return sign(store, keeping), []
     except Unavailable as error:
         with store.database.transaction("read") as db:
             note, head = stored_checkpoint(db, public_keys(db))
@@ -51,8 +52,10 @@ def signer_of(db: Connection, note: str) -> PublicKey:
     return open_checkpoint(note, public_keys(db))[1]
 
 
-def stored_checkpoint(db: Connection, keys: Sequence[PublicKey]) -> tuple[str, TreeHead]:
-    note = str(db.value("SELECT checkpoint FROM head"))
+def stored_checkpoint(db: Connection, keys: Sequence[PublicKey], own: str | None = None) -> tuple[str, TreeHead]:
+    """`own` is a note that this process has signed, and so need not verify."""
+    if (note := str(db.value("SELECT checkpoint FROM head"))) == own:
+        return note, TreeHead.parse(split_note(note)[0])
     try:
         return note, open_checkpoint(note, keys)[0]
     except BadProof as error:

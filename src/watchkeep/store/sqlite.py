@@ -85,7 +85,7 @@ class SqliteDatabase(Database):
         self.name = str(path)
         self._pool = Pool(self.name, self._connect)
         # Threads queue here, where they are woken at once, rather than poll in SQLite's busy handler.
-        self._writer = threading.Semaphore()
+        self._writer = threading.Lock()
         self._has_wal = False
 
     def key_file(self, identity: str) -> Path:
@@ -93,14 +93,15 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def transaction(self, mode: Mode) -> Iterator[Connection]:
-        with nullcontext() if mode == "read" else self.turn(self._writer), self._borrow() as driver:
+        with nullcontext() if mode == "read" else self.turn(self._writer, mode), self._borrow() as driver:
             connection = SqliteConnection(driver, self)
             if mode != "read":
                 connection.query(f"PRAGMA synchronous = {'FULL' if mode == 'write' else 'NORMAL'}")
                 if not self._has_wal:
                     _turn_on_wal(connection)
                     self._has_wal = True
-            connection.query("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
+            with _impatient(connection) if mode == "spare" else nullcontext():
+                connection.query("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
             yield connection
             connection.flush()
             connection.query("COMMIT")
@@ -120,7 +121,7 @@ class SqliteDatabase(Database):
         """Deleting zeroes a row, but not the stale copies that page splits have left, so the file is written anew."""
         if self.scrubbed(erasure):
             return
-        with self.turn(self._writer), closing(self._connect()) as driver:
+        with self.turn(self._writer, "write"), closing(self._connect()) as driver:
             db = SqliteConnection(driver, self)
             # What VACUUM puts in its temporary file is only what is kept.
             db.query("PRAGMA temp_store = FILE")
@@ -179,6 +180,15 @@ class SqliteDatabase(Database):
 
 class _Frozen(sqlite3.Connection):
     """Reads a store in a read-only folder, where SQLite cannot make its WAL. It sees no change, so it is used once."""
+
+
+@contextmanager
+def _impatient(connection: Connection) -> Iterator[None]:
+    connection.query("PRAGMA busy_timeout = 0")
+    try:
+        yield
+    finally:
+        connection.query(f"PRAGMA busy_timeout = {WAIT_FOR_WRITER_SECONDS * 1000}")
 
 
 def _turn_on_wal(connection: Connection) -> None:

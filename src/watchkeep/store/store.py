@@ -35,6 +35,7 @@ class Store:
         self.indexes_of = indexes_by_kind(self.indexes)
         self.clock: Clock = clock or (lambda: datetime.now(UTC))
         self.caches = Caches()
+        self.last_signed: str | None = None
         self._attached: dict[type, object] = {}
         self._thread = threading.local()
         self._key = key

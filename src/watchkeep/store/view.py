@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _PAGE = 200
+_CORES_KEPT = 10_000
 _REFERRING = "SELECT position, target FROM refs WHERE target IN ? AND kind IN ? AND position <= ? AND via = ?"
 # Bookkeeping, which would give away hidden names and other callers' results.
 _ADMIN_KINDS = frozenset({"name", "call"})
@@ -70,12 +71,15 @@ class View:
     def restricted(self) -> bool:
         return self.reader.domains is not None
 
-    @property
-    def access(self) -> Hashable:
-        """Equal for two views exactly when the same records are open to them: a key for caches."""
-        return (
-            None if self.reader.domains is None else (frozenset(self.reader.domains), self.transaction.head.last_move)
-        )
+    def scoped_cache(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Like `cache`, but shared only by views to which the same records are open."""
+        domains = self.reader.domains
+        slot: dict[int, T] = self.cache((key, None if domains is None else frozenset(domains)), dict)
+        last_move = 0 if domains is None else self.transaction.head.last_move
+        if (kept := slot.get(last_move)) is None:
+            slot.clear()
+            kept = slot.setdefault(last_move, make())
+        return kept
 
     def holds(self, domain: int) -> bool:
         return domain == SHARED or not self.restricted or self.reader.holds(self.names.text(domain))
@@ -98,6 +102,20 @@ class View:
         found = log.load(self.db, [position for position in positions if position <= self.position])
         self.names.fetch(n for r in found.values() for n in (r.author, *r.about, *r.needs, *r.domains))
         return {position: record for position, record in found.items() if self.sees_record(record)}
+
+    def cores(self, positions: Iterable[int]) -> dict[int, Record]:
+        """Like `records`, without their parts. They are shared between readers, so leave them as they are."""
+        kept: dict[int, Record] = self.cache(View.cores, dict)
+        if len(kept) > _CORES_KEPT:
+            kept.clear()
+        found = {position: kept.get(position) for position in positions if position <= self.position}
+        if missing := [position for position, core in found.items() if core is None]:
+            kept |= (loaded := log.load_cores(self.db, missing))
+            found |= loaded
+        cores = [core for core in found.values() if core]
+        if self.restricted:
+            self.names.fetch(number for core in cores for number in (*core.about, *core.needs, *core.domains))
+        return {core.position: core for core in cores if self.sees_record(core)}
 
     def record(self, record_id: str, *kinds: str) -> Record:
         """The record with this id, which must be of one of these kinds if any are given."""

@@ -49,7 +49,7 @@ def copy(session: Session, target: str | Path, *, progress: Progress | None = No
     """Copy a live store to a new SQLite file or PostgreSQL schema, with the same ids and root. The key stays behind."""
     store = _whole(session, "a copy").store
     check_path(target)
-    signing.latest(store)
+    signing.latest(store, "cache")
     with closing(open_database(os.fspath(target), create=True)) as database:
         return _snapshot(copy_store(store, database, progress))
 
@@ -60,7 +60,7 @@ def export(session: Session, path: str | Path, *, progress: Progress | None = No
     store, path = _whole(session, "an export").store, check_path(path).expanduser()
     if path.exists():
         raise Conflict(f"{path} exists already; an export needs a new file")
-    signing.latest(store)
+    signing.latest(store, "cache")
     return _snapshot(export_store(store, path, progress))
 
 

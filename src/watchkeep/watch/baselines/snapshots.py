@@ -1,7 +1,7 @@
 """Baselines kept so that a series is not learnt again from its start. They are a cache: any may be missing."""
 
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -9,10 +9,8 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from watchkeep.feeds.samples import earliest_edit
-from watchkeep.model.records import Record
-from watchkeep.store.caching import broken_seals, fill_cache, sealed
-from watchkeep.store.database import Connection, Table
-from watchkeep.store.index import Index
+from watchkeep.store.caching import fill_cache, sealed
+from watchkeep.store.database import Connection
 from watchkeep.store.view import View
 from watchkeep.watch.baselines.baseline import Baseline, Summary
 
@@ -43,36 +41,6 @@ class Snapshot(NamedTuple):
     time: int
     points: int
     state: bytes
-
-
-class BaselineIndex(Index):
-    kinds = ("samples",)
-    caches = (
-        Table(
-            "baseline_states",
-            "entity INTEGER, metric TEXT, time INTEGER, linked INTEGER, basis TEXT, position INTEGER,"
-            " points INTEGER, state BLOB, seal INTEGER",
-            key="entity, metric, time",
-            indexes=("linked, metric",),
-            wide=True,
-        ),
-        Table(
-            "baseline_summaries",
-            "entity INTEGER, metric TEXT, linked INTEGER, basis TEXT, position INTEGER,"
-            " calm_until INTEGER, summary BLOB, seal INTEGER",
-            key="entity, metric",
-            indexes=("linked, metric",),
-        ),
-    )
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        for table in self.caches:
-            db.query(f"DELETE FROM {table.name} WHERE entity = ? AND metric = ?", *before.about, before.text("metric"))
-            db.query(f"DELETE FROM {table.name} WHERE linked = 1 AND metric = ?", before.text("metric"))
-
-    def audit(self, db: Connection) -> Iterator[str]:
-        for table in self.caches:
-            yield from broken_seals(db, table)
 
 
 @cache

@@ -17,10 +17,7 @@ from watchkeep.model.results import Model
 from watchkeep.model.secrets import mask
 from watchkeep.model.text import clip, inline
 from watchkeep.model.time import WEEK, show_duration
-from watchkeep.store.caching import broken_seals, sealed
-from watchkeep.store.database import Connection as Database
-from watchkeep.store.database import Table
-from watchkeep.store.index import Index
+from watchkeep.store.caching import sealed
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
@@ -45,23 +42,6 @@ class Progress(NamedTuple):
     polled_at: int | None = None
     fed_until: int | None = None
     problems: str = ""
-
-
-class PollIndex(Index):
-    """How far each monitor has got. Without it a monitor asks again for what is stored, which writes nothing."""
-
-    kinds = ("setting",)
-    caches = (
-        Table(
-            "polls", "monitor INTEGER, polled_at INTEGER, fed_until INTEGER, problems TEXT, seal INTEGER", key="monitor"
-        ),
-    )
-
-    def forget(self, db: Database, before: Record, after: Record) -> None:
-        db.query("DELETE FROM polls WHERE monitor = ?", after.position)
-
-    def audit(self, db: Database) -> Iterator[str]:
-        return broken_seals(db, self.caches[0])
 
 
 def put_monitor(tx: Writer, name: str, monitor: Monitor) -> Record | None:
