@@ -13,7 +13,7 @@ from watchkeep.model.records import Record
 from watchkeep.recall.analysis import Word, label
 from watchkeep.recall.catalogue import STATES, Catalogue
 from watchkeep.recall.column import below, find_sorted
-from watchkeep.recall.entries import POSTING, Mask, Numbers, Rows
+from watchkeep.recall.entries import OCCURRENCE, Mask, Numbers, Rows
 from watchkeep.recall.filters import KINDS, Filters
 from watchkeep.recall.index import SOURCES
 from watchkeep.recall.keywords import Matches
@@ -135,8 +135,8 @@ class VisibleCorpus:
         terms = {term for group in groups for term in group}
         found = self._catalogue.postings.find(self._view.db, terms, self.known.stored)
         packed = [b"".join([found[term] for term in group]) for group in groups]
-        ends = np.fromiter(accumulate([len(part) // POSTING.itemsize for part in packed]), np.intp)
-        postings = np.frombuffer(b"".join(packed), POSTING)
+        ends = np.fromiter(accumulate([len(part) // OCCURRENCE.itemsize for part in packed]), np.intp)
+        postings = np.frombuffer(b"".join(packed), OCCURRENCE)
         notes, rows = self.layout.locate(postings["entry"])
         return ends.searchsorted(rows, "right"), notes, postings.take(rows)
 
@@ -145,7 +145,7 @@ def tagged(view: View, tag: str, author: str) -> list[int]:
     """Positions of the records that this author gave this tag, for `among`. Some may be hidden."""
     catalogue, term = view.cache(Catalogue, Catalogue), label("tag", tag)
     known = catalogue.known(view)
-    entries = np.frombuffer(catalogue.postings.find(view.db, [term], known.stored)[term], POSTING)["entry"]
+    entries = np.frombuffer(catalogue.postings.find(view.db, [term], known.stored)[term], OCCURRENCE)["entry"]
     entries = entries[entries < known.size]
     own = entries[known.columns["author"][entries] == (view.names.number("author", author) or -1)]
     return list(known.columns["position"][own].tolist())

@@ -26,14 +26,14 @@ TRAITS = np.dtype(
         ("sketch", "u1", (SKETCH_BYTES,)),  # a min-hash of the terms, to tell how alike two texts are
     ]
 )
-POSTING = np.dtype(
+OCCURRENCE = np.dtype(
     [
-        ("term", "<i8"),
         ("entry", "<u4"),
         ("count", "u1"),
         ("role", "u1"),  # SPOKEN, or the length of the title that the term stands in, or 0
     ]
 )
+POSTING = np.dtype([("term", "<i8"), *OCCURRENCE.descr])
 SPOKEN = 255
 
 _pack_traits = struct.Struct(f"<qHHH?{SKETCH_BYTES}s").pack

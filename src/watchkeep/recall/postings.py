@@ -7,14 +7,14 @@ from collections.abc import Collection
 import numpy as np
 
 from watchkeep.recall import index
-from watchkeep.recall.entries import POSTING, Rows
+from watchkeep.recall.entries import OCCURRENCE
 from watchkeep.store.database import Connection
 
-_CACHED_BYTES = 48 << 20
+_CACHED_BYTES = 32 << 20
 _BYTES_PER_TERM = 300
 # Sorting the tail is put off until this many postings have arrived since the last time.
 _UNSORTED = 2_000
-_NONE = np.zeros(0, POSTING)
+_KEYED = np.dtype([("term", "<i8"), ("occurrence", f"V{OCCURRENCE.itemsize}")])
 
 
 class Postings:
@@ -27,7 +27,7 @@ class Postings:
         self._tail = _Tail(0)
 
     def find(self, db: Connection, terms: Collection[int], entries: int) -> dict[int, bytes]:
-        """Each term's packed postings. `entries` is how many `db` holds; later ones may be included."""
+        """Each term's packed occurrences. `entries` is how many `db` holds; later ones may be included."""
         segments = max(entries - 1, 0) // index.SEGMENT
         with self._lock:
             if segments < self._tail.segment:  # a snapshot from before the latest sealing
@@ -56,10 +56,11 @@ class Postings:
             for bucket, body in db.query(sql, [term % index.BUCKETS for term in wanted], start // index.SHELF):
                 bodies[bucket].append(body)
             for term in wanted:
-                postings = np.frombuffer(b"".join(bodies[term % index.BUCKETS]), POSTING)
-                found = _of_term(
-                    postings[postings["entry"].searchsorted(start * index.SEGMENT) if start else 0 :], term
-                )
+                postings = np.frombuffer(b"".join(bodies[term % index.BUCKETS]), _KEYED)
+                found = postings["occurrence"][postings["term"] == term].tobytes()
+                if start:
+                    occurrences = np.frombuffer(found, OCCURRENCE)
+                    found = occurrences[occurrences["entry"] >= start * index.SEGMENT].tobytes()
                 self._sealed[term] = (segments, self._sealed[term][1] + found)
                 self._cached_bytes += len(found)
 
@@ -68,28 +69,35 @@ class _Tail:
     def __init__(self, segment: int) -> None:
         self.segment = segment
         self._entries = segment * index.SEGMENT
-        self._sorted, self._terms = b"", np.zeros(0, np.int64)
-        self._recent = _NONE
+        self._terms, self._sorted = np.zeros(0, np.int64), b""
+        self._unsorted = b""
+        self._recent: defaultdict[int, bytes] = defaultdict(bytes)
+        """The unsorted postings, by term."""
 
     def catch_up(self, db: Connection, entries: int) -> None:
         if entries <= self._entries:
             return
         sql = "SELECT postings FROM search_tail WHERE entry >= ? AND entry < ? ORDER BY entry"
-        packed = db.column(sql, self._entries, entries)
-        self._recent, self._entries = np.frombuffer(b"".join([self._recent.tobytes(), *packed]), POSTING), entries
-        if len(self._recent) > _UNSORTED:
-            postings = np.frombuffer(self._sorted + self._recent.tobytes(), POSTING)
-            postings = postings.take(np.argsort(postings["term"], kind="stable"))
-            self._sorted, self._terms, self._recent = postings.tobytes(), postings["term"].copy(), _NONE
+        packed = b"".join(db.column(sql, self._entries, entries))
+        self._unsorted, self._entries = self._unsorted + packed, entries
+        if len(self._unsorted) > _UNSORTED * _KEYED.itemsize:
+            self._sort()
+        else:
+            for term, occurrence in np.frombuffer(packed, _KEYED).tolist():
+                self._recent[term] += occurrence
 
     def find(self, terms: Collection[int]) -> list[bytes]:
-        wanted = np.fromiter(terms, np.int64)
-        starts, stops = (self._terms.searchsorted(wanted, side) * POSTING.itemsize for side in ("left", "right"))
+        wanted, size = np.fromiter(terms, np.int64), OCCURRENCE.itemsize
+        starts, stops = self._terms.searchsorted(wanted).tolist(), self._terms.searchsorted(wanted, "right").tolist()
         return [
-            self._sorted[start:stop] + _of_term(self._recent, term)
-            for term, start, stop in zip(terms, starts.tolist(), stops.tolist(), strict=True)
+            self._sorted[start * size : stop * size] + self._recent.get(term, b"")
+            for term, start, stop in zip(terms, starts, stops, strict=True)
         ]
 
-
-def _of_term(postings: Rows, term: int) -> bytes:
-    return postings.compress(postings["term"] == term).tobytes() if len(postings) else b""
+    def _sort(self) -> None:
+        postings = np.frombuffer(self._unsorted, _KEYED)
+        terms = np.concatenate([self._terms, postings["term"]])
+        occurrences = np.frombuffer(self._sorted + postings["occurrence"].tobytes(), _KEYED["occurrence"])
+        order = terms.argsort(kind="stable")
+        self._terms, self._sorted, self._unsorted = terms[order], occurrences[order].tobytes(), b""
+        self._recent.clear()
