@@ -73,13 +73,6 @@ def find_episodes(
         low, high = (low, rows[-1]) if newest_first else (rows[-1], high)
 
 
-def episode_by_key(view: View, key: str) -> Record | None:
-    """The first visible opening with this external key, whatever has become of it."""
-    return next(
-        view.stream(view.db.column("SELECT position FROM episodes WHERE external_key = ? ORDER BY 1", key)), None
-    )
-
-
 def signals_of(view: View, positions: Iterable[int]) -> dict[int, SignalSet]:
     """Each episode's visible signals, with those of its members. Its own, and then the later, take precedence."""
     threads = load_threads(view, positions)

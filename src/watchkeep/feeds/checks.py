@@ -110,11 +110,6 @@ def latest_checks(view: View, entities: Collection[int] | None = None) -> list[C
     return list(_live(view, view.stream(sorted(filter(None, positions)))))
 
 
-def checks_after(view: View, position: int) -> list[Check]:
-    """The results recorded past a log position, in log order, whatever their times."""
-    return list(_live(view, view.scan(["check"], after=position)))
-
-
 def _head(view: View, thread: int) -> int | None:
     sql = (
         "SELECT position FROM checks WHERE thread = ? AND time <= ? AND position <= ? ORDER BY time DESC, position DESC"
