@@ -3,8 +3,9 @@
     python -m benchmarks.speed FOLDER
 
 FOLDER is that of benchmarks/recall.py: notes are spliced from its texts, and its questions are the queries. Every
-system runs alone, in new processes, and is handed its vectors, so the model is in no figure. The cache keeps the
-vectors, the peers' environment and each system's last figures. The stores are made there too: put it on a real disk.
+system runs in processes of its own and is handed its vectors, so the model is in no figure. They take short turns, so
+that a machine whose speed drifts treats them alike. The cache keeps the vectors and the peers' environment. The stores
+are made there too: put it on a real disk.
 """
 
 import argparse
@@ -17,7 +18,9 @@ import sys
 import tempfile
 import time
 import venv
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE
 
 from . import corpus
 from .report import print_report
@@ -25,7 +28,7 @@ from .report import print_report
 SYSTEMS = ["watchkeep", "chroma", "chroma_single", "langgraph", "mem0"]
 _REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 _NO_TELEMETRY = {"MEM0_TELEMETRY": "false", "ANONYMIZED_TELEMETRY": "false", "LANGSMITH_TRACING": "false"}
-_COLD_STARTS = 3
+_COLD_STARTS = 7
 
 
 def peers_python(folder):
@@ -37,29 +40,51 @@ def peers_python(folder):
     return folder / "bin/python"
 
 
-def measure(name, python, folder, limit):
-    environment = os.environ | _NO_TELEMETRY | {"MEM0_DIR": str(folder / "mem0-settings")}
-    # Left to itself, the first start would pay for compiling, and so would every other.
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    options = {"env": environment, "stdout": subprocess.PIPE, "text": True}
+class Contest:
+    def __init__(self, names, peers, folder, limits):
+        self._pythons = {name: sys.executable if name == "watchkeep" else peers for name in names}
+        self._folder, self._limits = folder, limits
+        self._environment = os.environ | _NO_TELEMETRY | {"MEM0_DIR": str(folder / "mem0-settings")}
+        # Left to itself, the first start would pay for compiling, and so would every other.
+        self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
-    def stage(stage):
-        print(f"{name}: {stage}", file=sys.stderr)
-        command = [python, "-m", f"{__package__}.measure", name, folder, stage, str(limit)]
-        return json.loads(subprocess.run(command, check=True, **options).stdout.splitlines()[-1])
+    def run(self):
+        results = self._stage("load")
+        starts = [{name: self._first_answer(name) for name in results} for _ in range(_COLD_STARTS)]
+        for name, figures in results.items():
+            figures["size"] = sum(path.stat().st_size for path in (self._folder / name).rglob("*") if path.is_file())
+            figures["first"] = statistics.median(start[name] for start in starts)
+        return {name: results[name] | figures for name, figures in self._stage("use").items()}
 
-    def first_answer():
+    def _start(self, name, module, *arguments):
+        command = [self._pythons[name], "-m", f"{__package__}.{module}", name, self._folder, *arguments]
+        return subprocess.Popen(command, env=self._environment, stdin=PIPE, stdout=PIPE, text=True, bufsize=1)
+
+    def _stage(self, stage):
+        """Each process prints how far it is and waits. The one that is furthest behind goes next."""
+        print(f"{stage}…", file=sys.stderr)
+        with ExitStack() as stack:
+            running, said = {}, {}
+            for name in self._pythons:
+                running[name] = stack.enter_context(self._start(name, "measure", stage, str(self._limits[name])))
+                said[name] = _hear(name, running[name])
+            while waiting := {name: progress for name, progress in said.items() if isinstance(progress, list)}:
+                name = min(waiting, key=waiting.get)
+                print(file=running[name].stdin)
+                said[name] = _hear(name, running[name])
+        return said
+
+    def _first_answer(self, name):
         started = time.perf_counter()
-        with subprocess.Popen([python, "-m", f"{__package__}.first_answer", name, folder], **options) as process:
-            answered, seconds = process.stdout.readline(), time.perf_counter() - started
-        if process.returncode or not answered.strip().isdigit():
-            raise SystemExit(f"{name} gave no answer in a new process")
-        return seconds
+        with self._start(name, "first_answer") as process:
+            _hear(name, process)
+            return time.perf_counter() - started
 
-    figures = stage("load")
-    figures["size"] = sum(path.stat().st_size for path in (folder / name).rglob("*") if path.is_file())
-    figures["first"] = statistics.median(first_answer() for _ in range(_COLD_STARTS))
-    return figures | stage("use")
+
+def _hear(name, process):
+    if not (line := process.stdout.readline()):
+        raise SystemExit(f"{name} stopped without an answer")
+    return json.loads(line)
 
 
 def parse_options():
@@ -72,7 +97,6 @@ def parse_options():
     parser.add_argument("--mem0-limit", type=float, default=20, help="the same for mem0, which would take hours")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/watchkeep-benchmarks")
     parser.add_argument("--prepare", action="store_true", help="only fill the cache; the machine may be busy")
-    parser.add_argument("--reuse-peers", action="store_true", help="take the peers' figures from the last such run")
     options = parser.parse_args()
     if options.notes < 20 * corpus.DOMAINS or options.samples < corpus.DOMAINS:
         parser.error(f"it takes at least {20 * corpus.DOMAINS} notes and {corpus.DOMAINS} samples")
@@ -82,7 +106,7 @@ def parse_options():
 def main():
     options = parse_options()
     cache, sizes = options.cache.resolve(), {"notes": options.notes, "samples": options.samples}
-    peers, results = peers_python(cache / "peers"), {}
+    peers = peers_python(cache / "peers")
     with tempfile.TemporaryDirectory(dir=cache) as temporary:
         folder = Path(temporary)
         queries = corpus.prepare(options.data, cache / "vectors", folder, **sizes)
@@ -92,14 +116,8 @@ def main():
             f"{options.notes:,} notes in {corpus.DOMAINS} domains, {options.samples} samples, {os.cpu_count()} cores."
         )
         print(f"The model, which is in no figure below, takes {corpus.time_model(queries[:100]) * 1e3:.1f} ms a query.")
-        for name in options.systems:
-            kept, is_peer = cache / f"{name}-{options.notes}-{options.samples}.json", name != "watchkeep"
-            if is_peer and options.reuse_peers and kept.exists():
-                print(f"{name}'s figures are from {time.ctime(kept.stat().st_mtime)}.")
-            else:
-                limit = options.mem0_limit if name == "mem0" else options.limit
-                kept.write_text(json.dumps(measure(name, peers if is_peer else sys.executable, folder, limit)))
-            results[name] = json.loads(kept.read_text())
+        limits = dict.fromkeys(SYSTEMS, options.limit) | {"mem0": options.mem0_limit}
+        results = Contest(options.systems, peers, folder, limits).run()
     print_report(results, options.notes)
 
 

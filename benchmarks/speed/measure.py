@@ -14,7 +14,7 @@ from .embedder import StoredEmbedder
 from .systems import HITS, Note
 
 _SECONDS_PER_MEASURE = 8
-_FEWEST_SAMPLES = 20
+_CALLS_PER_TURN = 20
 
 
 class Trial:
@@ -26,20 +26,27 @@ class Trial:
         self.vectors = np.load(folder / "vectors.npy")
         texts = [note.text for note in self.notes + spare] + workload["queries"]
         self.embedder = StoredEmbedder(workload["model"], dict(zip(texts, self.vectors, strict=True)))
+        self._measures = 0
         self._spare, self._queries = iter(spare), iter(workload["queries"])
         (folder / name).mkdir(exist_ok=True)
         self.system = import_module(f".systems.{name}", __package__).System(folder / name, self.embedder)
 
     def load(self, limit):
-        started, loaded = self.embedder.clock(), 0
+        clock, loaded, spent = self.embedder.clock, 0, 0.0
+        self._wait_for_turn(0)
+        started = clock()
         for count in self.system.load(self.notes):
             loaded += count
-            if self.embedder.clock() - started > limit:
+            if spent + clock() - started > limit:
                 break
+            if count > 1:
+                spent += clock() - started
+                self._wait_for_turn(loaded)
+                started = clock()
         # The load has ended only when it can be searched.
         query, domain = next(self._queries), self.domains[0]
         self.system.search(query, domain)
-        rate = loaded / (self.embedder.clock() - started)
+        rate = loaded / (spent + clock() - started)
         vectors = {text: self.embedder.vectors[text].tolist() for text in [query, *self.embedder.computed]}
         first = {"model": self.embedder.model, "query": query, "domain": domain, "vectors": vectors}
         (self.folder / f"{self.name}.first.json").write_text(json.dumps(first))
@@ -58,17 +65,23 @@ class Trial:
     def timed(self, label, call, calls, before=None):
         """A slow measure stops early, and reports how many samples it took."""
         clock, seconds = self.embedder.clock, []
-        deadline = clock() + _SECONDS_PER_MEASURE
+        self._measures += 1
         for arguments in calls:
+            if len(seconds) % _CALLS_PER_TURN == 0:
+                if sum(seconds) > _SECONDS_PER_MEASURE:
+                    break
+                self._wait_for_turn(len(seconds))
             if before:
                 before(*arguments)
             started = clock()
             call(*arguments)
             seconds.append(clock() - started)
-            if clock() > deadline and len(seconds) >= _FEWEST_SAMPLES:
-                break
         median, high = np.percentile(seconds, [50, 95])
         return {label: median, f"{label} p95": high, f"{label} samples": len(seconds)}
+
+    def _wait_for_turn(self, done):
+        print(json.dumps([self._measures, done]), flush=True)
+        input()
 
     def _asks(self, domains):
         return list(zip(islice(self._queries, self.samples), cycle(domains)))
