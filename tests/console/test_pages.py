@@ -117,6 +117,14 @@ def test_long_lists_are_paged(site, ada, path):
     assert ada.open("/memory").text(".stats") == "Retained30Learnt live30Stale0"
 
 
+def test_a_stale_figure_from_a_sample_is_marked_as_an_estimate(site, ada, monkeypatch):
+    for number in range(8):
+        site.admin.remember(f"Note {number}", occurred_at="2020-01-01")
+    assert ada.open("/memory").text(".stats") == "Retained8Learnt live8Stale8"
+    monkeypatch.setattr("watchkeep.curation.census._EXAMINED", 4)
+    assert ada.open("/memory").text(".stats") == "Retained8Learnt live8Stale (estimate)about 8"
+
+
 def test_correcting_a_record(site, world, ada):
     page = ada.submit(ada.open(f"/memory/{world.note}"), "edit", text="It holds 50\r\npassword=hunter2hunter2")
     assert "masked" in page.text("[role=status]") and "triage-bot" in page.text("#told")
