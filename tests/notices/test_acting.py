@@ -4,7 +4,7 @@ import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -116,6 +116,9 @@ def test_a_signed_message_is_retried_under_one_id_and_not_repeated_after_a_resta
         assert len(hook.requests) == requests
     assert len({headers["webhook-id"] for _, headers, _ in hook.requests}) == 1
     assert assert_signed(hook.requests[-1])["data"]["entity"] == "model:a"
+    assert len({body for _, _, body in hook.requests}) == 1
+    first = datetime.fromisoformat(assert_signed(hook.requests[0])["timestamp"]).timestamp()
+    assert [int(headers["webhook-timestamp"]) - first for _, headers, _ in hook.requests] == [0, 30, 90]
 
 
 def test_an_attempt_that_died_is_not_repeated(local, clock, hook, monkeypatch):

@@ -1,9 +1,9 @@
 """Carrying proposals out. An attempt is on record before it begins, so no two passes make it, and none repeats it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from watchkeep.dispatch.bundles import commit_bundle
 from watchkeep.dispatch.scope import scope_of
@@ -149,16 +149,16 @@ def _prepare(session: Session, tx: Writer, proposal: Tracked) -> tuple[Attempt, 
             text = "\n".join(line.text for line in proposal.grounds)
             if plan["format"] == "slack":
                 return partial(post_to_slack, plan["url"], text), None
-            data = plan["data"] | {"text": text}
-            return partial(
-                post_signed, plan["url"], plan["secret"], _message_id(tx, record), "notice", data, tx.at
-            ), None
+            return _signed(tx, record, plan["url"], plan["secret"], "notice", plan["data"] | {"text": text}), None
         case "fix":
             return _remedy(tx, proposal), None
 
 
-def _message_id(view: View, record: Record) -> str:
-    return f"{view.store.identity}-{record.id}"
+def _signed(view: View, proposal: Record, url: str, secret: str, kind: str, data: Mapping[str, Any]) -> Attempt:
+    message_id = f"{view.store.identity}-{proposal.id}"
+    return partial(
+        post_signed, url, secret, kind, data, message_id=message_id, occurred_at=proposal.recorded_at, now=view.at
+    )
 
 
 def _first_poll(session: Session, name: str) -> Outcome:
@@ -174,7 +174,7 @@ def _remedy(tx: Writer, proposal: Tracked) -> Attempt:
     entity = tx.names.text(proposal.entity) if proposal.entity else None
     remedy = Remedy(proposal=record.id, notice=record_id(record.data["notice"]), entity=entity, **proposal.plan)
     if handler.url and handler.secret:
-        return partial(post_signed, handler.url, handler.secret, _message_id(tx, record), "fix", dict(remedy), tx.at)
+        return _signed(tx, record, handler.url, handler.secret, "fix", dict(remedy))
     function = (tx.store.attached(Bound) or Bound())[handler.name]
 
     def call() -> Outcome:

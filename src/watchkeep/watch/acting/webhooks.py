@@ -29,9 +29,14 @@ def post_to_slack(url: str, text: str) -> Outcome:
     return _post(url, encode_json(body).encode(), {})
 
 
-def post_signed(url: str, secret: str, message_id: str, kind: str, data: Mapping[str, Any], now: int) -> Outcome:
-    """The id stays the same across retries, so that a receiver can tell a repeat."""
-    body = encode_json({"type": kind, "timestamp": moment(now).isoformat(), "data": data}).encode()
+def post_signed(
+    url: str, secret: str, kind: str, data: Mapping[str, Any], *, message_id: str, occurred_at: int, now: int
+) -> Outcome:
+    """The id and the body stay the same across retries, so that a receiver can tell a repeat.
+
+    The body's timestamp is the event's, and the header's is the attempt's.
+    """
+    body = encode_json({"type": kind, "timestamp": moment(occurred_at).isoformat(), "data": data}).encode()
     timestamp = str(now // SECOND)
     try:
         digest = hmac.digest(_key(secret), f"{message_id}.{timestamp}.".encode() + body, "sha256")
