@@ -6,6 +6,7 @@ import pytest
 
 import watchkeep
 from tests.support import postgres
+from watchkeep.watch.monitors.prometheus import could_fill
 
 ORDERS = [
     'CREATE TABLE "Order Lines" (loaded_at TIMESTAMP)',
@@ -118,6 +119,54 @@ def test_a_literal_secret_is_refused_and_not_repeated(local, given):
 def test_only_an_admin_names_a_connection(mem, shop):
     with pytest.raises(watchkeep.Forbidden):
         mem.acting_as("ann", role="operator").watch.connect("shop", "sqlite", str(shop))
+
+
+def noticed(memory):
+    return sorted((notice.entity, notice.kind) for notice in memory.watch.run().notices)
+
+
+def test_a_stale_notice_follows_its_monitor_and_ends_with_it(mem, shop):
+    mem.watch.connect("shop", "sqlite", str(shop))
+    options = {"table": '"Order Lines"', "updated_column": "loaded_at", "max_age": "2h"}
+    mem.watch.monitor("lines", "shop", "table:typo", **options)
+    assert noticed(mem) == [("table:typo", "stale")]
+    mem.watch.monitor("lines", "shop", "table:lines", **options)
+    assert noticed(mem) == [("table:lines", "stale")]
+    mem.watch.monitor("lines", "shop", "table:lines", **options, every="2h")
+    assert mem.watch.run().resolved == []
+    mem.watch.unmonitor("lines")
+    assert noticed(mem) == []
+    assert [check.status for check in mem.watch.checks()] == ["fail", "fail"]
+
+
+def test_only_the_series_of_a_removed_monitor_may_fall_silent(local, clock, shop):
+    local.watch.connect("shop", "sqlite", str(shop))
+    for name in "gone", "fed":
+        local.watch.monitor(name, "shop", f"table:{name}", table='"Order Lines"')
+    for _ in range(72):
+        clock.advance(hours=1)
+        local.watch.poll()
+        local.watch.observe("table:other", "row_count", [(clock.now, 3)])
+    local.watch.unmonitor("gone")
+    local.watch.unmonitor("fed")
+    clock.advance(hours=1)
+    local.watch.observe("table:fed", "row_count", [(clock.now, 3)])
+    clock.advance(hours=12)
+    assert noticed(local) == [("table:fed", "silence"), ("table:other", "silence")]
+
+
+@pytest.mark.parametrize(
+    ("template", "text", "expected"),
+    [
+        ("service:{job}", "service:cart", True),
+        ("service:{job}", "db:cart", False),
+        ("table:a[1]*", "table:a[1]*", True),
+        ("table:a[1]*", "table:a1", False),
+        ("{__name__}", "errors", False),
+    ],
+)
+def test_what_a_template_could_have_fed(template, text, expected):
+    assert could_fill(template, text) is expected
 
 
 def test_the_commands(cli, shop):

@@ -1,8 +1,10 @@
 """Range queries against Prometheus' HTTP API."""
 
+import glob
 import math
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
@@ -70,6 +72,12 @@ def query_range(connection: Connection, query: str, start: int, end: int, step: 
 
 def has_labels(template: str) -> bool:
     return bool(_LABEL.search(template))
+
+
+def could_fill(template: str, text: str) -> bool:
+    """Whether some labels give this text. A template of labels alone would claim everything, so it claims nothing."""
+    fixed = _LABEL.split(template)[::2]
+    return any(fixed) and fnmatchcase(text, "*".join(map(glob.escape, fixed)))
 
 
 def fill(template: str, labels: Mapping[str, str]) -> str:

@@ -8,6 +8,7 @@ from watchkeep.episodes.threads import Thread, load_threads
 from watchkeep.feeds.checks import latest_checks, read_checks
 from watchkeep.feeds.samples import list_series
 from watchkeep.store.view import View
+from watchkeep.watch.monitors.abandoned import Feeds
 from watchkeep.watch.notices.findings import (
     DEPARTURES,
     OF_SERIES,
@@ -27,7 +28,8 @@ _WORSE = 0.1
 
 def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
     checks = latest_checks(view)
-    symptoms = sense(view, checks, after=after)
+    feeds = Feeds(view)
+    symptoms = [one for one in sense(view, checks, after=after) if not _abandoned(view, feeds, one)]
     current = {symptom.key: symptom for symptom in symptoms if symptom.until is None}
     # A check that was skipped this time has not recovered.
     untried = {(check.entity, check.name) for check in checks if check.status in ("skipped", "unchecked")}
@@ -46,6 +48,14 @@ def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
             yield partial(take_step, target=finding.record, name="resolved")
     for symptom in (*_unrecorded(view, [one for one in symptoms if one.until is not None]), *current.values()):
         yield partial(record_finding, symptom=symptom)
+
+
+def _abandoned(view: View, feeds: Feeds, symptom: Symptom) -> bool:
+    """With its monitor gone, nothing could ever show that it has recovered."""
+    if not feeds.any_ended or symptom.entity is None or symptom.kind not in (*OF_SERIES, "stale"):
+        return False
+    last_fed = _last_seen(view, symptom)
+    return feeds.abandoned(symptom.entity, symptom.subject, is_check=symptom.kind == "stale", last_fed=last_fed)
 
 
 def _starts_afresh(view: View, finding: Finding, now: Symptom, threads: dict[int, Thread], after: int | None) -> bool:

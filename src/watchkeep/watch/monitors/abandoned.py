@@ -1,0 +1,54 @@
+"""What monitors used to feed. A series or a check that stops because its monitor was removed is no fault."""
+
+from typing import NamedTuple
+
+from watchkeep.model.records import Record
+from watchkeep.store.view import View
+from watchkeep.watch.monitors.prometheus import could_fill
+from watchkeep.watch.monitors.settings import MONITORS
+
+
+class _Feed(NamedTuple):
+    """The entity and the name may hold a `{label}`. `start` and `end` are log positions."""
+
+    entity: str
+    name: str
+    is_check: bool
+    start: int
+    end: int | None
+
+
+class Feeds:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._feeds: list[_Feed] = []
+        ends: dict[str, int] = {}
+        sql = "SELECT position FROM settings WHERE section = ? ORDER BY position DESC"
+        for record in view.stream(view.db.column(sql, MONITORS.section)):
+            key = record.json("setting")["key"]
+            self._feeds += _feeds_of(record, ends.get(key))
+            ends[key] = record.position
+
+    @property
+    def any_ended(self) -> bool:
+        return any(feed.end for feed in self._feeds)
+
+    def abandoned(self, entity: int, name: str, *, is_check: bool, last_fed: int) -> bool:
+        """Whether it was last fed, at that position, under a monitor that has gone, and no other has taken over."""
+        entity_id = self._view.names.text(entity)
+        feeds = [
+            feed
+            for feed in self._feeds
+            if feed.is_check == is_check and could_fill(feed.name, name) and could_fill(feed.entity, entity_id)
+        ]
+        return all(feed.end for feed in feeds) and any(feed.start < last_fed < (feed.end or 0) for feed in feeds)
+
+
+def _feeds_of(record: Record, end: int | None) -> list[_Feed]:
+    monitor = MONITORS.value(record)
+    if monitor is None:
+        return []
+    named = [(monitor.metric or "row_count", False)]
+    named += [("updates", False)] if monitor.updated_column else []
+    named += [("freshness", True)] if monitor.max_age else []
+    return [_Feed(monitor.entity, name, is_check, record.position, end) for name, is_check in named]
