@@ -1,6 +1,8 @@
 """`watchkeep demo`."""
 
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -22,8 +24,12 @@ def demo(
     from watchkeep.demo.tour import give_tour
 
     tour = give_tour(run, file, replace=replace)
-    run.show(
-        tour,
-        f"\nThe store is yours to explore:\n  export WATCHKEEP_DB={shlex.quote(tour.store)}\n"
-        "  watchkeep watch notices\n  watchkeep review\n  watchkeep ui",
-    )
+    run.show(tour, "\n  ".join(["\nThe store is yours to explore:", *next_steps(tour.store)]))
+
+
+def next_steps(store: str) -> list[str]:
+    """After `make demo` the command is in an environment that has not been activated."""
+    activate = Path(sys.prefix, "bin", "activate")
+    first = [f". {shlex.quote(str(activate))}"] if not shutil.which("watchkeep") and activate.is_file() else []
+    commands = ["watchkeep watch notices", "watchkeep review", "watchkeep ui"]
+    return [*first, f"export WATCHKEEP_DB={shlex.quote(store)}", *commands]
