@@ -108,6 +108,8 @@ def test_looking_after_a_store_on_the_command_line(cli):
     copied, exported = cli("copy", "watchkeep.db", "backup.db"), cli("export", "all.jsonl")
     assert "100%" in copied.err
     assert "100%" in exported.err
+    assert copied.out.endswith(f"set WATCHKEEP_KEY={Path('watchkeep.db.key').resolve()}\n")
+    assert cli("copy", "backup.db", "again.db").out.endswith("set WATCHKEEP_KEY to the original store's key file\n")
     assert cli("import", "all.jsonl", "--db", "restored.db").code == 0
     for store in "backup.db", "restored.db":
         assert cli("rebuild", "--db", store).code == 0

@@ -216,6 +216,11 @@ def test_the_commands(flaky, operator, cli, monkeypatch):
     assert cli("remember", "failed over").out.startswith("Queued")
     assert cli("remember", "failed back", "--json").json()["queued"]
     assert "2 writes waiting" in cli("sync").out
+    cli("remember", "not mine to write", "--domain", "hr")
+    flaky.start()
+    assert "0 writes waiting, 1 refused\n" in cli("sync").out
+    assert "0 writes waiting, 1 refused and now discarded\n" in cli("sync", "--discard-refused").out
+    assert "0 writes waiting, 0 refused\n" in cli("sync").out
 
 
 @pytest.mark.parametrize("key", [None, "mine"])

@@ -135,7 +135,7 @@ def test_nothing_uncommitted_is_signed(local):
 def test_proof_on_the_command_line(cli):
     note = cli("remember", "The limit is fifty", "--json").json()["id"]
     Path("kept").write_text(cli("ledger", "checkpoint").out)
-    assert cli("ledger", "rotate").code == 0
+    assert cli("ledger", "rotate").out.endswith(f"a copy of {Path('watchkeep.db.key').resolve()}\n")
     assert "The log extends kept" in cli("ledger", "verify", "--deep", "--against", "kept").out
     Path("keys.txt").write_text(cli("ledger", "keys").out)
     suggested = cli("ledger", "receipt", note).out.splitlines()[1].split()[1:]

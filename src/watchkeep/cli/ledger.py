@@ -106,8 +106,11 @@ def keys(run: Run, limit: Limit = None) -> None:
 @command(commands, does="change", example='ledger rotate --reason "yearly rotation"')
 def rotate(run: Run, reason: Reason = None) -> None:
     """Make a new signing key and destroy the old one. Old receipts still verify with the old public key."""
+    from watchkeep.memory import is_server
+
     rotation = run.memory.ledger.rotate(reason=reason)
-    run.show(rotation, f"The new public key is\n  {rotation.key}\nGive the key file to every process that signs.")
+    file = "the key file of the server that answered" if is_server(run.db) else run.session.store.key_file.path
+    run.show(rotation, f"The new public key is\n  {rotation.key}\nGive every process that signs a copy of {file}")
 
 
 def _read(path: Path) -> str:

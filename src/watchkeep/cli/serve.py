@@ -46,6 +46,7 @@ def sync(
 
     def render() -> None:
         outbox = f"{plural(len(status.waiting), 'write')} waiting, {len(status.refused)} refused"
+        outbox += " and now discarded" if discard_refused and status.refused else ""
         run.fields({"position": status.position or "no copy", "synced": status.synced_at, "outbox": outbox})
         run.table(
             [*status.waiting, *status.refused],

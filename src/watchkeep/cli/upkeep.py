@@ -98,7 +98,9 @@ def copy(
     reading = replace(run, db=source, embedder="none")
     with progress_bar("Copying") as progress:
         done = reading.memory.copy(target, progress=progress)
-    key = f"The private key was not copied. To sign, set WATCHKEEP_KEY={reading.session.store.key_file.path}"
+    file = reading.session.store.key_file.path
+    how = f"WATCHKEEP_KEY={file}" if file.is_file() else "WATCHKEEP_KEY to the original store's key file"
+    key = f"The private key was not copied. To sign, set {how}"
     run.show(done, f"Copied {plural(done.size, 'record')}, with the root {done.root}\n{key}")
 
 
