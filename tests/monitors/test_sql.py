@@ -179,6 +179,14 @@ def test_the_commands(cli, shop):
     assert "No connections" in cli("watch", "connections").out
 
 
+def test_the_command_warns_of_an_entity_that_nothing_else_names(cli, shop):
+    cli("watch", "connect", "shop", "sqlite", shop)
+    cli("graph", "state", "model:revenue", "depends_on", "table:lines")
+    monitor = ("watch", "monitor", "--table", '"Order Lines"', "lines", "shop")
+    assert "nothing else is known of table:liens" in cli(*monitor, "table:liens").err
+    assert cli(*monitor, "table:lines").err == ""
+
+
 @pytest.mark.parametrize("value", [20260301, 1772323200, 1772323200000, "'2026-03-01'"])
 def test_each_form_of_time_is_read(local, shop, value):
     execute(sqlite3.connect(shop), f"CREATE TABLE days AS SELECT {value} AS day")

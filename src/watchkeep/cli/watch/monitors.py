@@ -92,6 +92,13 @@ def monitor(
     )
     done = f"Saved the monitor {name}. `watchkeep watch run` polls it; `watchkeep watch poll` tries it now."
     run.show(saved, done if saved.changed else "Nothing has changed.")
+    if table and not run.json and _is_unknown(run, entity):
+        run.warn(f"nothing else is known of {entity}, so it has no lineage or owner; see `watchkeep graph entities`")
+
+
+def _is_unknown(run: Run, entity: str) -> bool:
+    graph = run.memory.graph
+    return graph.get(entity).entity.placeholder and not graph.facts(entity) and not graph.facts(object=entity)
 
 
 @command(commands, does="change", example="watch unmonitor orders")
