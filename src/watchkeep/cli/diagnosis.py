@@ -113,7 +113,7 @@ def _show_diagnosis(run: Run, diagnosis: "Diagnosis", trace: bool) -> None:
 
 
 def _show_backtest(run: Run, result: "Backtest") -> None:
-    ungraded = f"{plural(result.without_cause, 'incident')} with no cause; `watchkeep review` helps to label them"
+    ungraded = f"{plural(result.without_cause, 'incident')} with no labelled cause; `watchkeep review` lists them"
     if not result.replays:
         advice = "close incidents with a cause, or import post-mortems"
         run.say(f"Nothing to grade: {ungraded if result.without_cause else advice}.")
