@@ -162,6 +162,13 @@ def test_an_incident_gets_its_cause_in_one_step(mem):
     assert ([episode.cause.fault for episode in mem.episodes.find(about="db:main")], queue(mem)) == (["leak"] * 2, [])
 
 
+def test_an_incident_lacked_its_cause_until_that_was_found(mem):
+    incident = mem.episodes.open("Down", about="service:pay", occurred_at="2026-05-01")
+    mem.episodes.close(incident.id, "succeeded", cause=Cause(fault="leak"), occurred_at="2026-05-03")
+    assert [item.id for item in mem.review(at="2026-05-02")] == [incident.id]
+    assert list(mem.review(at="2026-05-03")) == []
+
+
 def test_a_proposed_cause_is_an_observation(mem):
     incident = mem.episodes.open("Down", about="service:pay")
     mem.acting_as("bot", role="agent").episodes.explain(incident.id, cause=Cause(entity="db:main", fault="leak"))

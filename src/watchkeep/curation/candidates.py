@@ -93,11 +93,12 @@ def _incidents(search: Search) -> Iterator[list[int]]:
     incidents = search.column(sql, "position", view.at)
     sql = (
         "SELECT episode FROM episode_events WHERE episode IN ? AND position + 0 <= ? AND confirmed = 1"
+        " AND (happened IS NULL OR happened + 0 <= ?)"
         " AND EXISTS (SELECT 1 FROM fault_spellings WHERE position = episode_events.position)"
         " AND NOT EXISTS (SELECT 1 FROM annotations WHERE target = episode_events.position)"
     )
     # A restricted reader may not see the finding, and then the incident lacks a cause for them.
-    labelled = set() if view.restricted else set(view.db.column(sql, incidents, view.position))
+    labelled = set() if view.restricted else set(view.db.column(sql, incidents, view.position, view.at))
     return ([position] for position in incidents if position not in labelled)
 
 
