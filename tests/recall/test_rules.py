@@ -11,6 +11,7 @@ import watchkeep
 from tests.recall.helpers import Concepts, scored, texts
 from watchkeep.recall.analysis import words
 from watchkeep.recall.embedding import quantise
+from watchkeep.recall.search import search
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 
@@ -140,3 +141,13 @@ def test_answers_given_amid_writes_replay(embedded):
     with ThreadPoolExecutor(4) as pool:
         for answer in [answer for given in pool.map(work, range(4)) for answer in given]:
             assert answer == embedded.recall(QUERIES[0], at=answer.at, known_at=answer.position)
+
+
+def test_a_search_that_began_before_a_move_hides_nothing_from_later_ones(local):
+    local.remember("The pool is small", about="db:a")
+    reader = local.acting_as("bot", domains=["shop"])
+    with reader._transport.session.read() as earlier:
+        local.graph.put("db:a", domain="shop")
+        assert texts(local.acting_as("other", domains=["hr"]).recall("pool")) == []
+        search(earlier, "pool")
+    assert texts(reader.recall("pool")) == ["The pool is small"]

@@ -63,6 +63,8 @@ class Catalogue:
         self._columns = {name: column.rows for name, column in self._growing.items()}
         self._verdicts, self._verdict_positions = Column(VERDICT), Column(np.int64)
         self._domains: dict[int, int] = {}
+        self._destinations: dict[str, int] = {}
+        """The domains that entities have moved to. An earlier snapshot may not know them all by name."""
         self._last_move = 0
         self._scopes: dict[frozenset[str] | None, Scope] = {}
 
@@ -129,13 +131,14 @@ class Catalogue:
             sql = "SELECT 1 FROM refs WHERE target IN ? AND kind IN ? AND position <= ? LIMIT 1"
             if view.db.value(sql, list(moved), list(KINDS), int(self._columns["position"][considered - 1])):
                 self._scopes = {key: scope for key, scope in self._scopes.items() if key is None}
+        self._destinations |= {view.names.text(domain): domain for domain in set(moved.values()) - {SHARED}}
         self._domains |= moved
         self._last_move = view.transaction.head.last_move
 
     def _open_entries(self, view: View, start: int, stop: int) -> Numbers:
         is_open = self._columns["kept"][start:stop].copy()
-        if view.reader.domains is not None:
-            held = {SHARED, *(view.names.number("domain", domain) for domain in view.reader.domains)}
+        if (names := view.reader.domains) is not None:
+            held = {SHARED, *(self._destinations.get(name) or view.names.number("domain", name) for name in names)}
             guards = index.read_guards(view.db, start, stop)
             numbers = distinct(guards["number"])
             domains = (-number if number < 0 else self._domains.get(number, SHARED) for number in numbers.tolist())
