@@ -15,6 +15,9 @@ from watchkeep.store.database import Connection, Table
 FORMAT = 1
 
 Basis = tuple[str, int]
+Mark = tuple[int, bytes]
+"""A size that the log has had, and the last hash that it then held."""
+NO_MARK: Mark = (0, b"")
 
 TABLES = (
     Table(
@@ -45,6 +48,12 @@ class Head:
     last_drop: int
     last_move: int
     """The position at which an entity last changed domain."""
+    rewound: bool = False
+    """The log lacks a mark that it once had, as after a restore or a failover to a lagging standby."""
+
+    @property
+    def mark(self) -> Mark:
+        return (self.size, self.frontier[-1]) if self.frontier else NO_MARK
 
     @property
     def basis(self) -> Basis:
@@ -55,18 +64,21 @@ class Head:
         return Head(self.identity, self.size, self.recorded_at, self.frontier.copy(), self.last_drop, self.last_move)
 
 
-def read_head(db: Connection) -> Head:
+def read_head(db: Connection, earlier: Mark = NO_MARK) -> Head:
     rows = db.query(
         "SELECT format, identity, size, recorded_at, frontier,"
-        " (SELECT MAX(position) FROM records WHERE kind = 'drop'), (SELECT MAX(position) FROM moves) FROM head"
+        " (SELECT MAX(position) FROM records WHERE kind = 'drop'), (SELECT MAX(position) FROM moves),"
+        " (SELECT hashes FROM records WHERE position = ?) FROM head",
+        earlier[0],
     )
     if len(rows) != 1:
         raise Corrupt(f"the table head has {len(rows)} rows in place of one")
-    version, identity, size, recorded_at, packed, last_drop, last_move = rows[0]
+    version, identity, size, recorded_at, packed, last_drop, last_move, hashes = rows[0]
     if version != FORMAT:
         raise Unavailable(f"the store has changed to format {version} since it was opened; upgrade watchkeep")
     frontier = [packed[start : start + HASH_BYTES] for start in range(0, len(packed), HASH_BYTES)]
-    return Head(identity, size, recorded_at, frontier, last_drop or 0, last_move or 0)
+    rewound = (hashes or b"")[-HASH_BYTES:] != earlier[1]
+    return Head(identity, size, recorded_at, frontier, last_drop or 0, last_move or 0, rewound)
 
 
 def write_head(db: Connection, head: Head) -> None:

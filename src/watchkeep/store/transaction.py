@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from watchkeep.store.database import Connection
-from watchkeep.store.log import Basis, read_head
+from watchkeep.store.log import NO_MARK, Basis, Head, read_head
 from watchkeep.store.names import Names
 
 T = TypeVar("T")
@@ -16,14 +16,19 @@ class Caches:
     """What a process has worked out from committed records. A drop empties it, so nothing outlives its source."""
 
     def __init__(self) -> None:
+        self.mark = NO_MARK
+        """The furthest that the log was seen to reach. Any snapshot that begins later must hold it."""
         self._basis: Basis = ("", 0)
         self._entries: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
 
-    def under(self, basis: Basis) -> dict[Hashable, Any]:
+    def under(self, head: Head) -> dict[Hashable, Any]:
+        basis = head.basis
         with self._lock:
-            if basis[0] != self._basis[0] or basis > self._basis:
-                self._basis, self._entries = basis, {}
+            if head.rewound or basis[0] != self._basis[0] or basis > self._basis:
+                self._basis, self._entries, self.mark = basis, {}, head.mark
+            elif head.size > self.mark[0]:
+                self.mark = head.mark
             # A snapshot from before the drop must not put back what it can still see.
             return self._entries if basis == self._basis else {}
 
@@ -35,10 +40,11 @@ class Caches:
 class Transaction:
     def __init__(self, db: Connection, caches: Caches) -> None:
         self.db = db
-        self.head = read_head(db)
+        self.head = read_head(db, caches.mark)
         self.committed_size = self.head.size
         self.afterwards: dict[Hashable, Callable[[], object]] = {}
-        self._shared = caches.under(self.head.basis)
+        """What to run once it has committed: once per key, however many calls of a batch ask."""
+        self._shared = caches.under(self.head)
         self.names = Names(db, self._shared.setdefault(Names, {}), self.committed_size)
         self._private: dict[Hashable, Any] = {}
 
