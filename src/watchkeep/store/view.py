@@ -61,10 +61,6 @@ class View:
         """An object that lasts until the next drop. Threads share it, whatever their readers and positions."""
         return self.transaction.cache(key, make)
 
-    def afterwards(self, key: Hashable, work: Callable[[], object]) -> None:
-        """Run this once the transaction has committed: once per key, however many calls of a batch ask."""
-        self.transaction.afterwards.setdefault(key, work)
-
     # Scope
 
     @property
