@@ -151,3 +151,16 @@ def test_a_search_that_began_before_a_move_hides_nothing_from_later_ones(local):
         assert texts(local.acting_as("other", domains=["hr"]).recall("pool")) == []
         search(earlier, "pool")
     assert texts(reader.recall("pool")) == ["The pool is small"]
+
+
+def test_a_text_that_outlasts_its_speaker_or_reasons_is_still_found_by_meaning(embedded, target, clock):
+    embedded.graph.put("person:zed")
+    embedded.remember("disk is full", speaker="person:zed")
+    embedded.decide("grow the disk", why="person:zed asked")
+    embedded.erase("person:zed", reason="asked")
+    found = embedded.recall("storage")
+    assert (sorted(texts(found)), found.degraded) == (["disk is full", "grow the disk"], [])
+    with watchkeep.open(target, embedder=(embedder := Concepts()), clock=clock) as other:
+        assert (other.recall("storage"), embedder.embedded) == (found, [])
+    embedded.rebuild()
+    assert embedded.recall("storage") == found

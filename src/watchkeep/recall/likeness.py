@@ -14,6 +14,7 @@ from watchkeep.recall.column import Column, below
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.embedding import Vectors, cosines
 from watchkeep.recall.entries import Mask, Numbers, Scores
+from watchkeep.store.caching import fill_cache
 from watchkeep.store.view import View
 
 _BLOCKS_PER_QUERY = 16
@@ -41,11 +42,14 @@ def likeness(view: View, corpus: VisibleCorpus, query: str, shortlist: Shortlist
         return None
     try:
         probes, wanted = backlog.encoder.space().probes, backlog.encoder.query(query)
-        found = _Scan(view, backlog, corpus, wanted).cosines(shortlist)
+        scan = _Scan(view, backlog, corpus, wanted)
+        found = scan.cosines(shortlist)
+        if len(lacking := np.isnan(found).nonzero()[0]):
+            found[lacking] = scan.refilled(corpus.entries[lacking])
     except (Unavailable, Corrupt) as fault:
         view.degrade(f"searched by keywords only: {fault}")
         return None
-    if missing := np.count_nonzero(np.isnan(found)):
+    if missing := np.count_nonzero(np.isnan(found[lacking])):
         view.degrade(f"{plural(int(missing), 'record')} not embedded yet could be found by keywords only")
     unrelated = max(sorted(cosines(probes, wanted).tolist())[len(probes) // 2], _CHANCE)
     return np.asarray((found - unrelated) / max(1 - unrelated, 0.01))
@@ -57,6 +61,8 @@ class _Memory:
     def __init__(self, dtype: np.dtype[np.void]) -> None:
         self.lock = threading.Lock()
         self.vectors = Column(dtype)
+        self.refills: dict[int, bytes] = {}
+        """By entry, for those whose saved vectors were blank."""
 
 
 class _Scan:
@@ -87,6 +93,17 @@ class _Scan:
             return self._streamed(corpus.entries)
         space = vector_table.find_space(view.db, self._backlog.encoder.space())
         return self._approximate(hnsw.Hnsw(view.db, extension, space or 0), shortlist)
+
+    def refilled(self, entries: Numbers) -> Scores:
+        """For entries that have no vector. A drop blanks one even where it leaves the text, which is embedded anew."""
+        view, space, refills = self._view, self._backlog.encoder.space(), self._memory.refills
+        blank = below(entries, vector_table.count(view.db, space)).tolist()
+        waiting = [entry for entry in blank if entry not in refills][:AT_ONCE]
+        if fresh := {entry: self._backlog.embed(view.db, entry, entry + 1).tobytes() for entry in waiting}:
+            refills |= fresh
+            fill_cache(view, lambda db: vector_table.refill(db, space, fresh))
+        packed = b"".join([refills.get(entry) or bytes(self._wanted.itemsize) for entry in blank])
+        return self._scored(np.frombuffer(packed, self._wanted.dtype), np.arange(len(entries)))
 
     def _approximate(self, index: hnsw.Hnsw, shortlist: Shortlist) -> Scores:
         """Entries that the index has yet to take in are scanned exactly."""

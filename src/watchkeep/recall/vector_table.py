@@ -1,7 +1,7 @@
 """Where vectors are kept: for each model, runs of consecutive entries from the first one on, with no gaps."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -98,16 +98,14 @@ def append(db: Connection, space: Space, start: int, vectors: Vectors) -> bool:
 def blank(db: Connection, entry: int) -> None:
     """Zeroes an entry's vector under every model."""
     hnsw.blank(db, entry)
-    sql = (
-        "SELECT space, start, stop, body FROM vectors"
-        " WHERE space IN (SELECT space FROM vector_spaces) AND start > ? AND start <= ? AND stop > ?"
-    )
-    for space, start, stop, body in db.query(sql, entry - BLOCK, entry, entry):
-        width = len(body) // (stop - start)
-        offset = (entry - start) * width
-        body = body[:offset] + bytes(width) + body[offset + width :]
-        sql = "UPDATE vectors SET checksum = ?, body = ? WHERE space = ? AND start = ?"
-        db.query(sql, _checksum(space, start, stop, body=body), body, space, start)
+    _overwrite(db, db.column("SELECT space FROM vector_spaces"), entry, b"")
+
+
+def refill(db: Connection, space: Space, vectors: Mapping[int, bytes]) -> None:
+    """Saves packed vectors, by entry, in the place of blank ones."""
+    spaces = [find_space(db, space) or 0]
+    for entry, vector in vectors.items():
+        _overwrite(db, spaces, entry, vector)
 
 
 def damage(db: Connection) -> Iterator[str]:
@@ -120,6 +118,16 @@ def damage(db: Connection) -> Iterator[str]:
         if start != reached.get(space, 0) or checksum != _checksum(space, start, stop, body=body):
             yield f"the table vectors has a damaged or missing row at entry {start!r:.40}"
         reached[space] = stop
+
+
+def _overwrite(db: Connection, spaces: list[int], entry: int, vector: bytes) -> None:
+    sql = "SELECT space, start, stop, body FROM vectors WHERE space IN ? AND start > ? AND start <= ? AND stop > ?"
+    for space, start, stop, body in db.query(sql, spaces, entry - BLOCK, entry, entry):
+        width = len(body) // (stop - start)
+        offset = (entry - start) * width
+        body = body[:offset] + vector.ljust(width, b"\0") + body[offset + width :]
+        sql = "UPDATE vectors SET checksum = ?, body = ? WHERE space = ? AND start = ?"
+        db.query(sql, _checksum(space, start, stop, body=body), body, space, start)
 
 
 def _checksum(*key: object, body: object) -> int:
