@@ -6,7 +6,7 @@ import pytest
 
 import watchkeep
 from tests.support.stores import everything_in
-from watchkeep import Conflict, Forbidden, InvalidInput, NotFound
+from watchkeep import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.episodes.models import Cause
 from watchkeep.graph.resolution import mention
 from watchkeep.memory import Memory, open_session
@@ -179,6 +179,8 @@ def test_a_long_reader_delays_the_scrub_and_the_result_says_so(tmp_path, monkeyp
             reader.execute("BEGIN").execute("SELECT * FROM parts").fetchall()
             assert "retention run" in memory.erase(note.id, reason="asked").degraded[0]
             assert "erased text" in memory.status().degraded[0]
+            with pytest.raises(Unavailable, match="the batch is committed"), memory.batch():
+                memory.erase(memory.remember("marimba").id, reason="asked")
         memory.retention.run()
         assert memory.status().degraded == []
         assert b"xylophone" not in everything_in(path)

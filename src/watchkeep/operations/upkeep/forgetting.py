@@ -19,8 +19,11 @@ from watchkeep.model.results import Model, Written
 from watchkeep.model.time import moment
 from watchkeep.operations.base import Calls, listing, task, write
 from watchkeep.store.session import Session
+from watchkeep.store.store import Store
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
+
+_UNSCRUBBED = "no read returns the erased text, but the files may hold it until `retention run` succeeds"
 
 
 class ErasedRecord(Model):
@@ -81,14 +84,21 @@ def erase(
 
     erasure, store = session.write_once(Erasure, drop), session.store
     if store.writing:
-        store.writing.afterwards.setdefault(scrub, lambda: scrub(store))
+        store.writing.afterwards.setdefault(scrub, lambda: _scrub_after_batch(store))
         return erasure
     try:
         scrub(store)
     except Unavailable as error:
-        warning = f"no read returns the erased text, but the files may hold it until `retention run` succeeds: {error}"
-        return erasure.model_copy(update={"degraded": [warning]})
+        return erasure.model_copy(update={"degraded": [f"{_UNSCRUBBED}: {error}"]})
     return erasure
+
+
+def _scrub_after_batch(store: Store) -> None:
+    try:
+        scrub(store)
+    except Unavailable as error:
+        # Any other error from a batch means that it was undone.
+        raise Unavailable(f"the batch is committed; {_UNSCRUBBED}: {error}") from error
 
 
 def _plan(view: View, target: str, with_derived: bool) -> ErasurePlan:
