@@ -47,6 +47,13 @@ def test_hidden_episodes_change_nothing(shop):
         outsider.diagnose(ALERT, about="service:payroll")
 
 
+def test_an_id_that_only_hidden_records_mention_is_unknown(mem):
+    mem.remember("It is to be closed", about="db:ledger", domain="hr")
+    outsider, signals = mem.acting_as("bot", domains=["shop"]), {"db:ledger": {"up": False}}
+    assert "among 1 entity" in mem.diagnose(ALERT, signals=signals).trace[-1]
+    assert outsider.diagnose(ALERT, signals=signals).trace == mem.diagnose(ALERT, signals=signals, known_at=1).trace
+
+
 def test_moving_an_entity_hides_its_cause_at_once(shop):
     for entity in ("db:orders", "service:checkout"):
         shop.memory.graph.put(entity, domain="shop")

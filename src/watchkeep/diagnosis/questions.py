@@ -9,6 +9,7 @@ from watchkeep.diagnosis.cases import Live
 from watchkeep.diagnosis.fingerprint import RawSignals, fingerprint
 from watchkeep.diagnosis.surroundings import Surroundings, gather_signals, survey
 from watchkeep.episodes.reading import load_episode, load_episodes, signals_of
+from watchkeep.graph.entities import existing
 from watchkeep.graph.resolution import find, named_in, resolve
 from watchkeep.model.ids import position_of
 from watchkeep.model.records import Record
@@ -88,10 +89,10 @@ def merged(*sets: RawSignals) -> dict[str, dict[str, Any]]:
 
 
 def entity_numbers(view: View, ids: Iterable[str]) -> Mapping[str, int]:
-    """Of those among these exact ids that the reader may see."""
+    """Of those among these exact ids that exist for this reader."""
     rows = view.db.query("SELECT text, number FROM names WHERE space = 'entity' AND text IN ?", list(set(ids)))
-    view.names.fetch(number for _, number in rows)
-    return {text: number for text, number in rows if number <= view.position and view.sees([number])}
+    known = existing(view, (number for _, number in rows))
+    return {text: number for text, number in rows if number in known}
 
 
 def linked_ids(view: View, ids: Iterable[str]) -> dict[str, list[str]]:

@@ -191,7 +191,7 @@ def _mentioned(view: View, entities: list[int]) -> set[int]:
     firsts = {entity: first for entity, first in view.db.query(sql, view.position, entities) if first}
     if not view.restricted:
         return set(firsts)
-    visible = view.records(firsts.values())
+    visible = view.cores(firsts.values())
     return {
         entity
         for entity, first in firsts.items()
