@@ -51,7 +51,9 @@ def test_nothing_hidden_shows_or_is_passed_through(mem):
     for target in hidden.id, "db:payroll":
         with pytest.raises(NotFound):
             outsider.history(target)
-    assert mem.acting_as("olga", role="operator", domains=[]).status().records == {}
+    restricted = mem.acting_as("olga", role="operator", domains=[]).status()
+    assert (restricted.records, restricted.last_write) == ({}, None)
+    assert mem.status().last_write is not None
 
 
 def test_status_counts_the_log_and_gathers_each_features_figures(mem):

@@ -79,6 +79,7 @@ class StoreStatus(Answer):
     """The name of its log in checkpoints."""
     format: int
     last_write: datetime | None
+    """None for a reader that lacks some domains, as that write may be hidden."""
     signed: int
     """The latest checkpoint covers the records up to this position."""
     key: str
@@ -106,7 +107,7 @@ def status(view: View) -> StoreStatus:
         store=store.database.name,
         origin=origin_of(store.identity),
         format=log.FORMAT,
-        last_write=moment(log.recorded_at(db, view.position)) if view.position > 1 else None,
+        last_write=moment(log.recorded_at(db, view.position)) if view.position > 1 and not view.restricted else None,
         signed=min(view.position, signing.stored_checkpoint(db, keys)[1].size),
         key=str(keys[-1]),
         records={} if view.restricted else _count_kinds(view),
