@@ -102,7 +102,7 @@ class Stopwatch:
     """Times calls by name. One that has used up its time is skipped, unless a later call needs its result."""
 
     def __init__(self):
-        self.seconds, self.degraded = defaultdict(list), set()
+        self.seconds, self.degraded, self.readers = defaultdict(list), set(), set()
 
     def needed(self, name, call, *arguments, **options):
         started = time.perf_counter()
@@ -125,6 +125,9 @@ def visit(memory, timed, chance, neighbourhood, number):
     """Every operation once, in one neighbourhood."""
     entity, domain, graph = service(neighbourhood, number), domain_of(neighbourhood), memory.graph
     reader, query = memory.acting_as("reader", role="operator", domains=[domain]), sentence(chance, 5)
+    if domain not in timed.readers:
+        timed.readers.add(domain)
+        timed.needed("a reader's first search in a process (a scan)", reader.notes, about=entity)
     old = timed.needed("notes about an entity", reader.notes, about=entity)[-1]
     timed("note", reader.note, old.id)
     timed("why", reader.why, old.id)
@@ -136,10 +139,10 @@ def visit(memory, timed, chance, neighbourhood, number):
     timed("graph.walk upstream", reader.graph.walk, entity)
     timed("graph.walk downstream", reader.graph.walk, entity, direction="downstream")
     timed("about", reader.about, entity)
-    timed("recall about an entity", reader.recall, query, about=entity)
+    timed("recall about an entity", reader.recall, sentence(chance, 5), about=entity)
     timed("recall in a domain (a scan)", reader.recall, query)
     timed("recall over all domains (a scan)", memory.recall, query)
-    timed("brief", reader.brief, query, about=entity)
+    timed("brief", reader.brief, sentence(chance, 5), about=entity)
     timed("brief at a hub (a scan)", memory.brief, query, about=HUB)
     timed("graph.walk at a hub", graph.walk, HUB, direction="downstream", predicates="runs_on")
     timed("graph.facts at a hub, a page", graph.facts, object=HUB, limit=20)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import watchkeep
 from tests.recall.helpers import scored, texts
-from watchkeep.recall import selection
+from watchkeep.recall import index, postings, selection
 
 OWN = ["The disk of orders fills at night", "Orders is slow when the export runs", "The export is paused on Sundays"]
 
@@ -33,6 +33,23 @@ def test_no_other_entry_is_looked_at(embedded, monkeypatch):
     embedded.notes(about="db:orders")
     assert len(embedded.brief("slow export", about="db:orders").cited) == 3
     assert set(sizes) == {3}
+
+
+def test_words_are_looked_up_only_where_the_memories_lie(
+    small_segments, embedded, embedder, clock, tmp_path, monkeypatch
+):
+    with watchkeep.open(tmp_path / "alone.db", embedder=embedder, clock=clock) as alone, embedded.batch():
+        for number, text in enumerate(OWN):
+            for other in range(100 if number else 0):
+                embedded.remember(f"The export {number} fills disk {other}", about="db:other")
+            alone.remember(text, about="db:orders")
+            embedded.remember(text, about="db:orders")
+        expected = scored(alone.recall("the export fills the disk"))
+    asked, read = set(), postings._read
+    monkeypatch.setattr(postings, "_read", lambda *call: asked.update(call[2]) or read(*call))
+    assert scored(embedded.recall("the export fills the disk", about="db:orders")) == expected
+    assert len(expected) == 3
+    assert asked == {0, 101 // (index.SEGMENT * index.SHELF)}, "the third is in the tail"
 
 
 def test_a_selection_is_not_reused_past_a_start_or_an_end(local, clock):

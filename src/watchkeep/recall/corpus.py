@@ -133,7 +133,8 @@ class VisibleCorpus:
     def _find(self, groups: Sequence[Sequence[int]]) -> tuple[Numbers, Numbers, Rows]:
         """The visible postings of groups of terms, and for each its group and its note."""
         terms = {term for group in groups for term in group}
-        found = self._catalogue.postings.find(self._view.db, terms, self.known.stored)
+        among = self.entries if self.narrowed else None
+        found = self._catalogue.postings.find(self._view.db, terms, self.known.stored, among)
         packed = [b"".join([found[term] for term in group]) for group in groups]
         ends = np.fromiter(accumulate([len(part) // OCCURRENCE.itemsize for part in packed]), np.intp)
         postings = np.frombuffer(b"".join(packed), OCCURRENCE)

@@ -2,18 +2,21 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from watchkeep.recall import index
-from watchkeep.recall.entries import OCCURRENCE
+from watchkeep.recall.column import below, distinct
+from watchkeep.recall.entries import OCCURRENCE, Numbers, Rows
 from watchkeep.store.database import Connection
 
 _CACHED_BYTES = 32 << 20
 _BYTES_PER_TERM = 300
 # Sorting the tail is put off until this many postings have arrived since the last time.
 _UNSORTED = 2_000
+# Entries that lie on less than this share of the shelves are looked up there alone, and nothing is kept.
+_FEW_SHELVES = 1 / 4
 _KEYED = np.dtype([("term", "<i8"), ("occurrence", f"V{OCCURRENCE.itemsize}")])
 
 
@@ -26,19 +29,25 @@ class Postings:
         self._cached_bytes = 0
         self._tail = _Tail(0)
 
-    def find(self, db: Connection, terms: Collection[int], entries: int) -> dict[int, bytes]:
-        """Each term's packed occurrences. `entries` is how many `db` holds; later ones may be included."""
+    def find(
+        self, db: Connection, terms: Collection[int], entries: int, among: Numbers | None = None
+    ) -> dict[int, bytes]:
+        """Each term's packed occurrences. `entries` is how many `db` holds; later ones may be included.
+
+        With `among`, those in other entries may be left out.
+        """
         segments = max(entries - 1, 0) // index.SEGMENT
         with self._lock:
             if segments < self._tail.segment:  # a snapshot from before the latest sealing
-                return Postings().find(db, terms, entries)
+                return Postings().find(db, terms, entries, among)
             if segments > self._tail.segment:
                 self._tail = _Tail(segments)
             self._tail.catch_up(db, entries)
-            self._fetch(db, terms, segments)
-            return {
-                term: self._sealed[term][1] + tail for term, tail in zip(terms, self._tail.find(terms), strict=True)
-            }
+            tails = dict(zip(terms, self._tail.find(terms), strict=True))
+            if (shelves := _few_shelves(among, segments)) is None:
+                self._fetch(db, terms, segments)
+                return {term: self._sealed[term][1] + tail for term, tail in tails.items()}
+        return {term: found.tobytes() + tails[term] for term, found in _read(db, terms, shelves)}
 
     def _fetch(self, db: Connection, terms: Collection[int], segments: int) -> None:
         if self._cached_bytes > _CACHED_BYTES:
@@ -51,18 +60,28 @@ class Postings:
             if self._sealed[term][0] < segments:
                 behind[self._sealed[term][0]].append(term)
         for start, wanted in behind.items():
-            bodies = defaultdict(list)
-            sql = "SELECT bucket, body FROM search_postings WHERE bucket IN ? AND shelf >= ? ORDER BY bucket, shelf"
-            for bucket, body in db.query(sql, [term % index.BUCKETS for term in wanted], start // index.SHELF):
-                bodies[bucket].append(body)
-            for term in wanted:
-                postings = np.frombuffer(b"".join(bodies[term % index.BUCKETS]), _KEYED)
-                found = postings["occurrence"][postings["term"] == term].tobytes()
-                if start:
-                    occurrences = np.frombuffer(found, OCCURRENCE)
-                    found = occurrences[occurrences["entry"] >= start * index.SEGMENT].tobytes()
-                self._sealed[term] = (segments, self._sealed[term][1] + found)
-                self._cached_bytes += len(found)
+            for term, found in _read(db, wanted, list(range(start // index.SHELF, segments // index.SHELF + 1))):
+                fresh = found[found["entry"] >= start * index.SEGMENT] if start else found
+                self._sealed[term] = (segments, self._sealed[term][1] + fresh.tobytes())
+                self._cached_bytes += fresh.nbytes
+
+
+def _few_shelves(among: Numbers | None, segments: int) -> list[int] | None:
+    if among is None:
+        return None
+    shelves = distinct(below(among, segments * index.SEGMENT) // (index.SEGMENT * index.SHELF))
+    return shelves.tolist() if len(shelves) * index.SHELF < _FEW_SHELVES * segments else None
+
+
+def _read(db: Connection, terms: Collection[int], shelves: list[int]) -> Iterator[tuple[int, Rows]]:
+    """Each term with its occurrences on these shelves."""
+    bodies = defaultdict(list)
+    sql = "SELECT bucket, body FROM search_postings WHERE bucket IN ? AND shelf IN ? ORDER BY bucket, shelf"
+    for bucket, body in db.query(sql, [term % index.BUCKETS for term in terms], shelves):
+        bodies[bucket].append(body)
+    for term in terms:
+        postings = np.frombuffer(b"".join(bodies[term % index.BUCKETS]), _KEYED)
+        yield term, postings["occurrence"][postings["term"] == term].view(OCCURRENCE)
 
 
 class _Tail:

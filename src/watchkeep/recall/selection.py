@@ -13,6 +13,9 @@ from watchkeep.recall.index import NEVER
 from watchkeep.recall.keywords import mean_length
 from watchkeep.recall.threads import Threads, find_threads
 
+# Among so few entries, a binary search beats a mask as long as the store.
+_FEW = 256
+
 
 class Layout:
     """Some entries, which a search numbers from 0 and calls notes."""
@@ -27,6 +30,8 @@ class Layout:
 
     def locate(self, entries: Numbers) -> tuple[Numbers, Numbers]:
         """For those of `entries` that are here: their notes, and their places in `entries`."""
+        if len(self.entries) <= _FEW:
+            return find_sorted(self.entries, entries)
         found = np.unpackbits(self._members).view(np.bool_).take(entries, mode="clip").nonzero()[0]
         return self.entries.searchsorted(entries[found]), found
 
