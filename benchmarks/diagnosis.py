@@ -278,7 +278,7 @@ def speed(episodes, signals):
     random = np.random.default_rng(0)
     with store_of(generated(random, signals) for _ in range(episodes)) as memory:
         took = defaultdict(list)
-        for when in ["first", *["steady", "after a close"] * 15]:
+        for when in ["first", *["steady", "after a close"] * 50]:
             if when == "after a close":
                 remember(memory, generated(random, signals))
             live = signals_of(generated(random, signals))
@@ -287,6 +287,8 @@ def speed(episodes, signals):
             took[when].append(1000 * (time.perf_counter() - start))
     medians = ", ".join(f"{when} {statistics.median(times):,.0f} ms" for when, times in took.items())
     print(f"{episodes:,} episodes of {signals:,} signals: {medians}")
+    slowest = np.percentile(took["steady"] + took["after a close"], 95)
+    print(f"  95th percentile after the first, which takes in each cause's first use: {slowest:,.0f} ms")
 
 
 def main():

@@ -21,7 +21,7 @@ from pathlib import Path
 import watchkeep
 
 from . import report
-from .clients import Client, seed
+from .clients import MIX, Client, seed
 from .cluster import Server, replicated_databases
 
 _READINGS = 20
@@ -71,7 +71,7 @@ def soak(options, out, databases, running):
         seed(admin)
         servers = [running.enter_context(Server(settings, out / f"server-{number}.log")) for number in (1, 2)]
         urls = [server.wait_for_url() for server in servers]
-        clients = [Client(number, admin, urls) for number in range(options.clients)]
+        clients = [Client(number, admin, urls, options.operations) for number in range(options.clients)]
         token = admin.token.create("inspector", role="admin").token
         checkpoint = admin.ledger.checkpoint().text
     ask_each(urls, token)
@@ -100,6 +100,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--operations", nargs="+", choices=MIX, default=list(MIX), help="of the mix, only these")
     parser.add_argument("--embedder", default="default", help="the servers' model, or none")
     options = parser.parse_args()
     if options.clients < 1 or options.seconds <= 0:

@@ -9,7 +9,7 @@ import watchkeep
 
 DOMAINS = 8
 _SERVICES = 25
-_MIX = {"recall": 40, "brief": 15, "walk": 10, "remember": 20, "episode": 5, "dispatch": 10}
+MIX = {"recall": 40, "brief": 15, "walk": 10, "remember": 20, "episode": 5, "dispatch": 10}
 # A client stays with the server that last answered, so only a new connection returns to one that has restarted.
 _CONNECTION_SECONDS = 20
 _SUBJECTS = ["The queue", "The cache", "A replica", "The nightly job", "The certificate", "The index", "A deploy"]
@@ -75,8 +75,8 @@ def domain_of(number):
 class Client:
     """An operator in one domain, which makes each call as soon as the last has ended."""
 
-    def __init__(self, number, admin, urls):
-        self.calls, self.acknowledged = [], []
+    def __init__(self, number, admin, urls, operations):
+        self.calls, self.acknowledged, self._operations = [], [], operations
         self._name, self._domain, self._urls = f"client-{number}", domain_of(number), list(urls)
         self._token = admin.token.create(self._name, role="operator", domains=[self._domain]).token
         self._chance, self._serial = random.Random(number), count()
@@ -90,7 +90,7 @@ class Client:
                     self._call(memory)
 
     def _call(self, memory):
-        (operation,) = self._chance.choices(list(_MIX), list(_MIX.values()))
+        (operation,) = self._chance.choices(self._operations, [MIX[name] for name in self._operations])
         started, error, degraded = time.monotonic(), None, []
         try:
             answer = self._perform(memory, operation, self._chance.choice(services_of(self._domain)))
