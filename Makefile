@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-all e2e faults lint format bench reference surface released-store lock
+.PHONY: demo test test-all e2e faults lint format bench reference released-store lock
 
 demo: $(READY)
 	$(BIN)/watchkeep demo --replace
@@ -38,9 +38,6 @@ format: $(READY)
 
 reference: $(READY)
 	$(BIN)/python -m scripts.reference > docs/reference.md
-
-surface: $(READY)
-	$(BIN)/python -m scripts.surface
 
 released-store: $(READY)
 	$(BIN)/python -m scripts.released_store

@@ -12,7 +12,7 @@ from watchkeep.proof.header import SALT_BYTES, commit, encode_header
 from watchkeep.proof.merkle import HASH_BYTES
 from watchkeep.store.database import Connection, Table
 
-FORMAT = 1
+FORMAT = 2
 
 Basis = tuple[str, int]
 Mark = tuple[int, bytes]
