@@ -45,6 +45,8 @@ class Record:
     """Per part, the records and entities that it copies from. The part is dropped when one of them is."""
     origin: int | None = None
     via: int | None = None
+    clock: int | None = None
+    """What the writer's clock read, if that was well before `recorded_at`, which never goes back."""
     parts: dict[str, bytes] = field(default_factory=dict)
     """Those that are still kept. A payload is loaded only on request."""
     dropped: dict[str, DropCause] = field(default_factory=dict)
@@ -52,6 +54,11 @@ class Record:
     @property
     def id(self) -> str:
         return record_id(self.position)
+
+    @property
+    def written_at(self) -> int:
+        """When it was written by the clock. Unlike `recorded_at`, it moves on once a wrong clock is put right."""
+        return self.clock or self.recorded_at
 
     def text(self, part: str = "text") -> str | None:
         body = self.parts.get(part)
@@ -83,5 +90,5 @@ class Record:
 
 
 _NUMBER_LISTS = ("about", "needs", "domains", "derived_from")
-_OPTIONAL = ("data", *_NUMBER_LISTS, "quotes", "origin", "via")
+_OPTIONAL = ("data", *_NUMBER_LISTS, "quotes", "origin", "via", "clock")
 _optional_fields = attrgetter(*_OPTIONAL)

@@ -1,4 +1,4 @@
-"""Files that the store writes beside itself: keys and exports."""
+"""Files that only their owner may read: stores, keys, exports and reports."""
 
 import os
 import tempfile
@@ -8,6 +8,16 @@ from pathlib import Path
 from typing import IO
 
 from watchkeep.model.errors import Unavailable
+
+
+def create_private(path: Path) -> None:
+    """Make an empty file that only its owner can read, unless there is one. SQLite gives its side files that mode."""
+    try:
+        path.touch(mode=0o600, exist_ok=False)
+    except FileExistsError:
+        pass
+    except OSError as error:
+        raise Unavailable(f"cannot write {path}: {error.strerror}") from error
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from watchkeep.model.errors import Corrupt, Unavailable
 from watchkeep.model.ids import record_id
@@ -10,6 +10,7 @@ from watchkeep.model.records import CORE, PAYLOAD, Record
 from watchkeep.proof import merkle
 from watchkeep.proof.header import SALT_BYTES, commit, encode_header
 from watchkeep.proof.merkle import HASH_BYTES
+from watchkeep.store.clock import SKEW
 from watchkeep.store.database import Connection, Table
 
 FORMAT = 2
@@ -50,10 +51,16 @@ class Head:
     """The position at which an entity last changed domain."""
     rewound: bool = False
     """The log lacks a mark that it once had, as after a restore or a failover to a lagging standby."""
+    clock: int | None = None
+    """What the clock read when the call in hand began."""
 
     @property
     def mark(self) -> Mark:
         return (self.size, self.frontier[-1]) if self.frontier else NO_MARK
+
+    def confirmed(self, time: int) -> int:
+        """The time or, where only the log has reached it and the clock has not, the clock's."""
+        return self.clock if self.clock is not None and self.clock + SKEW < time <= self.recorded_at else time
 
     @property
     def basis(self) -> Basis:
@@ -61,7 +68,7 @@ class Head:
         return self.identity, self.last_drop
 
     def copy(self) -> "Head":
-        return Head(self.identity, self.size, self.recorded_at, self.frontier.copy(), self.last_drop, self.last_move)
+        return replace(self, frontier=self.frontier.copy(), rewound=False)
 
 
 def read_head(db: Connection, earlier: Mark = NO_MARK) -> Head:
@@ -88,6 +95,8 @@ def write_head(db: Connection, head: Head) -> None:
 
 
 def append(db: Connection, head: Head, record: Record, parts: Mapping[str, bytes]) -> None:
+    if (clock := head.confirmed(record.recorded_at)) != record.recorded_at:
+        record.clock = clock
     commitments, salts = {}, os.urandom(SALT_BYTES * (1 + len(parts)))
     for name, body in {CORE: record.encode_core(), **parts}.items():
         salt, salts = salts[:SALT_BYTES], salts[SALT_BYTES:]

@@ -58,8 +58,9 @@ class Session:
     def _locate(self, transaction: Transaction, known_at: int | datetime | date | str | None) -> tuple[int, int]:
         """`known_at` as both a position and a time."""
         db, size = transaction.db, transaction.head.size
+        now = self.store.now(transaction)
         if known_at is None:
-            return size, self.store.now(transaction)
+            return size, now
         if isinstance(known_at, int):
             if not 0 <= known_at <= size:
                 raise InvalidInput(f"known_at is {known_at}, but the log's positions run from 0 to {size}")

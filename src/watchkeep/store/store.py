@@ -69,7 +69,9 @@ class Store:
         self.database.close()
 
     def now(self, transaction: Transaction) -> int:
-        return max(micros(self.clock()), transaction.head.recorded_at)
+        head = transaction.head
+        head.clock = micros(self.clock())
+        return max(head.clock, head.recorded_at)
 
     @property
     def writing(self) -> Transaction | None:

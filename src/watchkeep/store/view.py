@@ -8,7 +8,7 @@ from watchkeep.model.errors import InvalidInput, NotFound, WatchkeepError
 from watchkeep.model.ids import position_of
 from watchkeep.model.principals import Principal
 from watchkeep.model.records import PAYLOAD, Record, Status
-from watchkeep.store import log
+from watchkeep.store import clock, log
 from watchkeep.store.names import SHARED
 from watchkeep.store.refs import ABOUT, DERIVED
 from watchkeep.store.standing import UNJUDGED, Standing, settle
@@ -60,6 +60,31 @@ class View:
     def cache(self, key: Hashable, make: Callable[[], T]) -> T:
         """An object that lasts until the next drop. Threads share it, whatever their readers and positions."""
         return self.transaction.cache(key, make)
+
+    # Time
+
+    @property
+    def now(self) -> int:
+        """`at`, as far as the clock confirms it. Deadlines, ages and the default time of an event go by this.
+
+        The two differ only after a clock that ran ahead is put right: `at` then stands still until it catches up.
+        """
+        return self.transaction.head.confirmed(self.at)
+
+    def unconfirmed(self, time: int) -> bool:
+        """Whether a time lies ahead of the clock, as do those that were stamped while it was wrong."""
+        return time > self.now + clock.SKEW
+
+    def waited(self, since: int, wait: float) -> bool:
+        """Whether a wait is over. One that began at an unconfirmed time is, as it would otherwise last for years."""
+        return self.now - since >= wait or self.unconfirmed(since)
+
+    def jumps(self) -> list[clock.Jump]:
+        return clock.find_jumps(self.db, self.position, self.now)
+
+    def surely_ago(self, duration: int) -> int:
+        """What dates from before this time is that old even if the clock has jumped. Use it to drop or close things."""
+        return clock.count_back(self.now, duration, self.jumps())
 
     # Scope
 

@@ -1,0 +1,60 @@
+"""Recognising what was erased, so that an import or a repeated alert does not bring it back.
+
+The log keeps a salted digest of each erased id or text. It gives no text away, but it confirms a right guess.
+"""
+
+import hmac
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from watchkeep.model.results import Model
+from watchkeep.store.names import ERASED
+from watchkeep.store.settings import Setting
+from watchkeep.store.view import View
+from watchkeep.store.writer import Writer
+
+_ID = re.compile(r"\b\w[\w-]*:[\w@/.:+-]*\w", re.ASCII)
+
+
+class Barred(Model):
+    """The digest is the setting's key, and there is nothing more to say."""
+
+
+_BARRED = Setting("erased", Barred)
+
+
+def was_erased(view: View, text: str) -> bool:
+    """Whether this is the id or an alias of an erased entity, or the whole text of an erased record."""
+    return _any_barred(view) and _BARRED.get(view, _digest(view, text)) is not None
+
+
+def without_erased(view: View, text: str) -> str:
+    """The text with "[erased]" in place of each erased id, or of all of it if it is an erased record's text."""
+    if not _any_barred(view):
+        return text
+    if was_erased(view, text):
+        return ERASED
+    return _ID.sub(lambda found: ERASED if was_erased(view, found[0]) else found[0], text)
+
+
+def bar(tx: Writer, texts: Iterable[str]) -> None:
+    for digest in sorted({_digest(tx, text) for text in texts}):
+        _BARRED.put(tx, Barred(), digest)
+
+
+def readmit(tx: Writer, text: str) -> bool:
+    """Let an erased id or text in again. Returns whether it was barred."""
+    return _BARRED.remove(tx, _digest(tx, text))
+
+
+def _any_barred(view: View) -> bool:
+    # A text is only ever barred together with a drop, and a drop empties the cache.
+    sql = "SELECT 1 FROM settings WHERE section = ? LIMIT 1"
+    return view.cache(_any_barred, lambda: view.db.value(sql, _BARRED.section) is not None)
+
+
+def _digest(view: View, text: str) -> str:
+    """Case and spacing make no difference. The salt is the store's identity, which copies and exports keep."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return hmac.digest(view.store.identity.encode(), plain.encode(errors="replace"), "sha256").hex()
