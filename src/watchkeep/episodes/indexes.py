@@ -1,5 +1,6 @@
 """The tables of episodes, and of the records that follow each opening."""
 
+from watchkeep.episodes.threads import UPDATE
 from watchkeep.episodes.vocabulary import spelling_key
 from watchkeep.model.records import Record, encode_json
 from watchkeep.store.database import Connection, Table
@@ -8,7 +9,7 @@ from watchkeep.store.standing import settle
 
 
 class EpisodeIndex(Index):
-    kinds = ("episode", "closing", "finding", "attempt", "join", "signals", "annotation")
+    kinds = ("episode", "closing", "finding", "attempt", "join", "signals", "annotation", UPDATE)
     tables = (
         Table(
             "episodes",

@@ -110,7 +110,7 @@ def _episode(
         kind=opening.data["kind"],
         summary=opening.shown(),
         about=[view.names.text(entity) for entity in opening.about],
-        severity=opening.text("severity"),
+        severity=thread.latest.text("severity"),
         occurred_at=moment(opening.data["at"]),
         outcome=outcome,
         closed_at=moment(closing.data["at"]) if closing else None,

@@ -10,6 +10,9 @@ from watchkeep.model.records import Record
 from watchkeep.store.standing import Standing
 from watchkeep.store.view import View
 
+UPDATE = "alert_update"
+"""The kind of record which says that an alert still fires and, if it has a text, what has changed."""
+
 
 class Event(NamedTuple):
     """A live record that follows an opening."""
@@ -35,6 +38,11 @@ class Thread:
 
     def visible(self, kind: str) -> list[tuple[Event, Record]]:
         return [(event, event.record) for event in self.events if event.kind == kind and event.record]
+
+    @property
+    def latest(self) -> Record:
+        """The record that describes it now: the opening, or an alert's last change."""
+        return next((record for _, record in reversed(self.visible(UPDATE)) if "text" in record.parts), self.opening)
 
     @property
     def closing(self) -> Event | None:
