@@ -7,6 +7,7 @@ from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 from watchkeep.watch.acting.proposals import Tracked, load_proposals, obstacle
 from watchkeep.watch.acting.responses import obsolete
+from watchkeep.watch.acting.settings import ROUTES
 from watchkeep.watch.monitors.settings import MONITORS
 from watchkeep.watch.notices.findings import load_findings
 from watchkeep.watch.steps import PROPOSAL, take_step
@@ -57,6 +58,8 @@ def _decision(tx: Writer, proposal: Tracked, verb: str, reason: str | None) -> R
 
 
 def why_obsolete(view: View, proposal: Tracked) -> str | None:
+    if proposal.action == "route" and all(route.url != proposal.plan["url"] for route in ROUTES.all(view).values()):
+        return "its route has been removed or changed"
     notice = proposal.record.data.get("notice")
     return obsolete(proposal, next(iter(load_findings(view, [notice])), None)) if notice else None
 

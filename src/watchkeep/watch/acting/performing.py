@@ -1,4 +1,4 @@
-"""Carrying proposals out. An attempt is on record before it begins, so no two passes make it, and none repeats it."""
+"""Carrying proposals out. An attempt is on record before it begins, so no two passes make it."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -8,20 +8,21 @@ from typing import Any, Literal
 from watchkeep.dispatch.bundles import commit_bundle
 from watchkeep.dispatch.scope import scope_of
 from watchkeep.episodes.writing import close_episode, open_episode, record_attempt
-from watchkeep.model.errors import Conflict, NotFound, WatchkeepError
+from watchkeep.model.errors import Conflict, NotFound, Unavailable, WatchkeepError
 from watchkeep.model.ids import record_id
 from watchkeep.model.records import Record
 from watchkeep.model.text import clip, inline
-from watchkeep.model.time import HOUR, MINUTE, SECOND
+from watchkeep.model.time import HOUR, MINUTE, SECOND, show_time
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 from watchkeep.watch.acting.deciding import remove_monitor, why_obsolete
 from watchkeep.watch.acting.proposals import Tracked, handler_of, load_proposals, obstacle, pending
 from watchkeep.watch.acting.settings import Bound, Policy, Remedy, policy_for, put_policy
-from watchkeep.watch.acting.webhooks import Outcome, post_signed, post_to_slack
+from watchkeep.watch.acting.webhooks import LONGEST_HOLD, Outcome, post_signed, post_to_slack
 from watchkeep.watch.baselines.sensitivity import set_sensitivity
 from watchkeep.watch.monitors.polling import poll, put_monitor
+from watchkeep.watch.monitors.references import reveal
 from watchkeep.watch.monitors.settings import MONITORS, Monitor
 from watchkeep.watch.notices.board import Board
 from watchkeep.watch.notices.handling import escalate
@@ -29,9 +30,8 @@ from watchkeep.watch.steps import take_step
 
 AGENT = "watchkeep"
 """The recipient of the bundles that its own actions rely on."""
-ATTEMPTS = 8
-FIRST_RETRY = 30 * SECOND
-LOST_AFTER = 15 * MINUTE
+FIRST_RETRY, SLOWEST_RETRY = 30 * SECOND, 10 * MINUTE
+LOST_AFTER, MESSAGE_LOST_AFTER = 15 * MINUTE, 2 * MINUTE
 """An attempt with no outcome after this long died with its process."""
 
 Attempt = Callable[[], Outcome]
@@ -56,14 +56,17 @@ def perform(session: Session, position: int) -> str | None:
     """One attempt and its result, if the proposal is still due. No transaction is open while another system answers."""
     with session.write() as tx:
         proposal = next(iter(load_proposals(tx, [position])), None)
-        if proposal and _lost(tx, proposal):
+        if proposal and _lost(tx, proposal) and proposal.action != "route":
             _end(tx, proposal, "unknown", "the process stopped during the attempt, which is not repeated")
             return "unknown"
-        if proposal is None or not _due(tx, proposal):
+        if proposal is None or not (_due(tx, proposal) or _lost(tx, proposal)):
             return None
         if reason := why_obsolete(tx, proposal):
             _end(tx, proposal, "withdrawn", reason)
             return None
+        if proposal.action == "route" and (until := _held_until(tx, url := proposal.plan["url"])):
+            take_step(tx, proposal.record, "deferred", f"{url} asked to wait until {show_time(until)} UTC", until=until)
+            return "held"
         proposal = _start(tx, proposal)
         try:
             with tx.transaction.step():
@@ -74,13 +77,32 @@ def perform(session: Session, position: int) -> str | None:
     with session.write() as tx:
         for proposal in load_proposals(tx, [position]):
             _finish(tx, proposal, outcome, made)
-    return outcome.result
+        return "held" if outcome.held_until(tx.now) else outcome.result
+
+
+def _held_until(view: View, url: str) -> int | None:
+    """The end of the latest Retry-After from this webhook, whichever message or process received it."""
+    sql = "SELECT position FROM watch_steps WHERE name = 'deferred' AND time >= ? AND until > ?"
+    steps = view.records(view.db.column(sql, view.now - LONGEST_HOLD, view.now)).values()
+    # A hold that ends later than any may was stamped by a wrong clock.
+    ends = ((step.data["target"], step.data.get("held_until", 0)) for step in steps)
+    holds = {message: end for message, end in ends if view.now < end <= view.now + LONGEST_HOLD}
+    messages = [one for one in load_proposals(view, holds) if _address(one.plan["url"]) == _address(url)]
+    return max((holds[one.record.position] for one in messages), default=None)
+
+
+def _address(reference: str) -> str:
+    """Two routes may name one webhook through different references."""
+    try:
+        return reveal(reference)
+    except Unavailable:
+        return reference
 
 
 def _due(view: View, proposal: Tracked) -> bool:
     policy = policy_for(view, proposal.action, proposal.entity)
     if proposal.last == "deferred":
-        return view.at >= (proposal.steps[-1].until or 0)
+        return view.now >= (proposal.steps[-1].until or 0) or view.unconfirmed(proposal.steps[-1].time)
     automatic = not proposal.steps and policy.mode == "auto" and proposal.plan.get("confirmed", True)
     if proposal.last != "approved" and (not automatic or _over_limit(view, policy)):
         return False
@@ -99,7 +121,8 @@ def _over_limit(view: View, policy: Policy) -> bool:
 
 
 def _lost(view: View, proposal: Tracked) -> bool:
-    return proposal.last == "started" and view.at - proposal.steps[-1].time >= LOST_AFTER
+    limit = MESSAGE_LOST_AFTER if proposal.action == "route" else LOST_AFTER
+    return proposal.last == "started" and view.waited(proposal.steps[-1].time, limit)
 
 
 def _start(tx: Writer, proposal: Tracked) -> Tracked:
@@ -157,7 +180,7 @@ def _prepare(session: Session, tx: Writer, proposal: Tracked) -> tuple[Attempt, 
 def _signed(view: View, proposal: Record, url: str, secret: str, kind: str, data: Mapping[str, Any]) -> Attempt:
     message_id = f"{view.store.identity}-{proposal.id}"
     return partial(
-        post_signed, url, secret, kind, data, message_id=message_id, occurred_at=proposal.recorded_at, now=view.at
+        post_signed, url, secret, kind, data, message_id=message_id, occurred_at=proposal.recorded_at, now=view.now
     )
 
 
@@ -188,14 +211,15 @@ def _remedy(tx: Writer, proposal: Tracked) -> Attempt:
 
 
 def _finish(tx: Writer, proposal: Tracked, outcome: Outcome, made: Record | None) -> None:
-    """Only a message is tried again: a fix that failed may have done half of its work."""
+    """A message is tried until it is withdrawn. Nothing else is repeated: a fix may have done half of its work."""
     attempts = sum(step.name == "started" for step in proposal.steps)
-    if outcome.result == "deferred" and proposal.action == "route" and attempts < ATTEMPTS:
+    if outcome.result == "deferred" and proposal.action == "route":
         for episode in tx.records([proposal.episode or 0]).values():
             with suppress(Conflict, NotFound):
                 record_attempt(tx, episode, "send the message", "failed", detail=outcome.detail)
-        wait = min(HOUR, max(outcome.wait, FIRST_RETRY * 2 ** (attempts - 1)))
-        take_step(tx, proposal.record, "deferred", outcome.detail, until=tx.at + wait)
+        held = outcome.held_until(tx.now)
+        until = max(held or 0, tx.now + min(SLOWEST_RETRY, FIRST_RETRY * 2 ** (attempts - 1)))
+        take_step(tx, proposal.record, "deferred", outcome.detail, until=until, held_until=held)
     elif outcome.result == "succeeded":
         _end(tx, proposal, "succeeded", outcome.detail, made)
     else:

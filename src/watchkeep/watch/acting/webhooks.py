@@ -3,30 +3,57 @@
 import base64
 import hmac
 import html
+import re
 from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
 from typing import Any, Literal, NamedTuple
 
 from watchkeep.model.errors import Unavailable
 from watchkeep.model.records import encode_json
-from watchkeep.model.time import SECOND, moment
+from watchkeep.model.time import DAY, SECOND, micros, moment
 from watchkeep.watch.monitors.references import reveal
 
 _TIMEOUT_SECONDS = 10
 _TRY_AGAIN = frozenset({408, 425, 429})
+LONGEST_HOLD = DAY
+_URL = re.compile(r"https?://[^\s/<>]+/[^\s<>]*")
+# An @ inside a word, as in an address, mentions nobody. Discord makes an exception of @everyone and @here.
+_MARKUP = re.compile(r"(?<![A-Za-z0-9])@(?=\S)|@(?=everyone|here)|\](?=\()")
+_ZERO_WIDTH_SPACE = "\u200b"
 
 
 class Outcome(NamedTuple):
     result: Literal["succeeded", "failed", "deferred"]
     """`deferred` is a failure that may pass."""
     detail: str
-    wait: int = 0
-    """How long the other side asked to be left alone."""
+    retry_after: str = ""
+    """The reply's Retry-After header."""
+
+    def held_until(self, now: int) -> int | None:
+        """When the receiver will take requests again, if it said so in seconds or as a date."""
+        try:
+            if self.retry_after.replace(".", "", 1).isdecimal():
+                wait = float(self.retry_after) * SECOND
+            else:
+                wait = micros(parsedate_to_datetime(self.retry_after)) - now
+        except (ValueError, OverflowError):
+            return None
+        return now + round(min(wait, LONGEST_HOLD)) if wait > 0 else None
 
 
 def post_to_slack(url: str, text: str) -> Outcome:
-    # Escaped, and with formatting off, stored text cannot mention anyone or disguise a link.
-    body = {"text": html.escape(text, quote=False), "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+    body = {"text": _inert(text), "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
     return _post(url, encode_json(body).encode(), {})
+
+
+def _inert(text: str) -> str:
+    """Text that cannot mention anyone or disguise a link.
+
+    Escaping is enough for Slack. Mattermost, Rocket.Chat and Discord also act on a plain @name and on Markdown.
+    """
+    # A URL must still open, so its @ is percent-encoded rather than followed by an invisible space.
+    text = _URL.sub(lambda url: url[0].replace("@", "%40"), text)
+    return html.escape(_MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text), quote=False)
 
 
 def post_signed(
@@ -66,7 +93,7 @@ def _post(url: str, body: bytes, headers: Mapping[str, str]) -> Outcome:
             headers={"content-type": "application/json", **headers},
             timeout=_TIMEOUT_SECONDS,
         ) as response:
-            status, wait = response.status_code, response.headers.get("retry-after", "")
+            status, retry_after = response.status_code, response.headers.get("retry-after", "")
     except Unavailable as error:
         return Outcome("deferred", str(error))
     except (httpx2.UnsupportedProtocol, httpx2.InvalidURL, UnicodeError):
@@ -75,5 +102,5 @@ def _post(url: str, body: bytes, headers: Mapping[str, str]) -> Outcome:
         return Outcome("deferred", f"cannot reach {url}: {type(error).__name__}")
     detail = f"{url} answered HTTP {status}"
     if status >= 500 or status in _TRY_AGAIN:
-        return Outcome("deferred", detail, int(wait) * SECOND if wait.isdecimal() and len(wait) < 6 else 0)
+        return Outcome("deferred", detail, retry_after.strip())
     return Outcome("succeeded" if 200 <= status < 300 else "failed", detail)
