@@ -81,7 +81,12 @@ def test_forty_alerts_along_a_path_send_the_owner_one_message(local, clock, hook
     local.watch.run()
 
     (text,) = hook.texts("data")
-    for expected in ("38 victims", "Verdict: likely", "add the index on orders", "Precedents: ", "Ruled out: leak"):
+    for expected in (
+        "spread to 38 others",
+        "Likely cause: missing_index",
+        "add the index on orders",
+        "Ruled out: leak",
+    ):
         assert expected in text
     assert text.endswith(f"https://watch.example/notices/{notice.id}")
     assert hook.texts("fallback") == []
@@ -121,16 +126,18 @@ def test_a_signed_message_is_retried_under_one_id_and_not_repeated_after_a_resta
     assert [int(headers["webhook-timestamp"]) - first for _, headers, _ in hook.requests] == [0, 30, 90]
 
 
-def test_an_attempt_that_died_is_not_repeated(local, clock, hook, monkeypatch):
-    local.watch.route(url="env:FALLBACK")
+def test_a_message_whose_attempt_died_is_sent_again_under_the_same_id(local, clock, hook, key, monkeypatch):
+    local.watch.route(url="env:FALLBACK", secret="env:KEY")
     fail(local, "model:a")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("watchkeep.watch.acting.performing._finish", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         local.watch.run()
     local.watch.run()
-    clock.advance(minutes=20)
-    assert [one.state for one in local.watch.run().proposals] == ["unknown"]
     assert len(hook.requests) == 1
+    clock.advance(minutes=2)
+    assert [one.state for one in local.watch.run().proposals] == ["succeeded"]
+    first, second = (headers["webhook-id"] for _, headers, _ in hook.requests)
+    assert first == second
 
 
 def test_two_passes_at_once_act_once(target, clock, hook):
@@ -220,7 +227,7 @@ def test_a_dry_run_shows_the_message_and_writes_nothing(mem, hook):
         "env:DATA",
         "one message is sent to team:data",
     )
-    assert "1 victim: service:api" in routed.message
+    assert "Also failing: service:api" in routed.message
     assert (stray.entities, stray.message) == ([], None)
     assert (mem.position(), hook.requests) == (before, [])
     with pytest.raises(InvalidInput):

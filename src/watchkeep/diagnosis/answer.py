@@ -14,7 +14,6 @@ from watchkeep.diagnosis.summary import summarised
 from watchkeep.episodes.models import Cause, Episode
 from watchkeep.episodes.track_record import TrackRecord, fix_key, track_records
 from watchkeep.graph.claims import owners
-from watchkeep.model import limits
 from watchkeep.model.text import clip, inline, plural
 from watchkeep.model.time import micros
 from watchkeep.store.view import View
@@ -29,8 +28,6 @@ def diagnose(view: View, question: Question, *, critic: bool = True) -> Diagnosi
     past = History(view)
     cases = [case for case in past.cases if case.position not in question.own] if question.own else past.cases
     found = assess(view, question, past, cases, critic=critic)
-    if found.around.cut:
-        view.degrade(f"suspects were sought within {limits.WALK_HOPS} hops and {limits.WALK_ENTITIES} entities")
     answer = Diagnosis(verdict="unknown", unknown="no_history", summary="", suspects=found.suspects)
     if found.ranking:
         answer = _ranked(view, past, found, found.ranking, question.own)
@@ -171,5 +168,5 @@ def _trace(question: Question, found: Assessment, cases: int, *, critic: bool) -
             f"the critic tested the leading cause against {rivals}, and {change}" if critic else "the critic was off"
         )
     if reached := len(found.around.stands_for):
-        steps.append(f"looked for suspects among {plural(reached, 'entity', 'entities')}")
+        steps.append(f"gathered evidence among {plural(reached, 'entity', 'entities')}")
     return steps

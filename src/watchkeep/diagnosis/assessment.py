@@ -12,7 +12,7 @@ from watchkeep.diagnosis.ranking import Ranking
 from watchkeep.diagnosis.results import Suspect
 from watchkeep.diagnosis.sketch import preselect
 from watchkeep.diagnosis.surroundings import Surroundings, gather_signals, survey
-from watchkeep.diagnosis.suspects import rank_suspects
+from watchkeep.diagnosis.suspects import rank_origins, suspects
 from watchkeep.diagnosis.transfer import rank_with_transfer
 from watchkeep.episodes.reading import signals_of
 from watchkeep.model.time import micros_or
@@ -36,12 +36,12 @@ def assess(view: View, question: Question, past: History, cases: Sequence[Case],
     cases = preselect(live, cases)
     blamed = (case.label.entity for case in cases if case.label and case.label.entity)
     live = replace(live, aliases=linked_ids(view, [*live.surroundings, *blamed]))
-    suspects = rank_suspects(live, around)
+    suspected = suspects(rank_origins(view, question, live, around))
     if gathered and cases:
         cases = _revisit(view, live, past, cases)
-    prime = suspects[0].entity if suspects else None
+    prime = suspected[0].entity if suspected else None
     ranking = rank_with_transfer(live, cases, prime, critic=critic) if cases else None
-    return Assessment(live, around, gathered, suspects, ranking)
+    return Assessment(live, around, gathered, suspected, ranking)
 
 
 def recollect(view: View, past: History, case: Case, *, gather: bool) -> Fingerprint:

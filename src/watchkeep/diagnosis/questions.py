@@ -1,14 +1,16 @@
 """From what the caller has (words, names, signals, an episode or a notice) to a live incident."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 from watchkeep.diagnosis.cases import Live
+from watchkeep.diagnosis.clues import Watched
 from watchkeep.diagnosis.fingerprint import RawSignals, fingerprint
 from watchkeep.diagnosis.surroundings import Surroundings, gather_signals, survey
 from watchkeep.episodes.reading import load_episode, load_episodes, signals_of
+from watchkeep.feeds.changes import Change
 from watchkeep.graph.entities import existing
 from watchkeep.graph.resolution import find, named_in, resolve
 from watchkeep.model.ids import position_of
@@ -32,6 +34,13 @@ class Question:
     """When it began. With this, or with no signals, the store's own samples, checks and changes are gathered."""
     own: Collection[int] = ()
     """The episodes that are this very incident, and so no precedent for it."""
+    victims: Sequence[str] = ()
+    """Further entities that show it. Suspects are sought upstream of them too."""
+    midpoint: int | None = None
+    """When half of its symptoms had begun."""
+    watched: Watched | None = None
+    applies: Callable[[Change], bool] = lambda _: True
+    """Whether a change was made where the symptom is, and not in another environment."""
 
     def adding(self, other: "Question") -> "Question":
         return replace(
@@ -39,6 +48,7 @@ class Question:
             symptom="\n".join(filter(None, (self.symptom, other.symptom))),
             about=list(dict.fromkeys([*self.about, *other.about])),
             signals=merged(self.signals, other.signals),
+            watched=self.watched or other.watched,
         )
 
 

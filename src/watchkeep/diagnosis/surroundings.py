@@ -1,7 +1,7 @@
 """What the store itself knows about an incident: the samples, checks and changes upstream of its entities."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
@@ -29,13 +29,13 @@ CHANGES_KEPT = 30 * DAY
 
 @dataclass(frozen=True)
 class Surroundings:
+    anchors: Sequence[int]
     stands_for: dict[int, str]
     """Every entity reached, nearest first, and the id under which it and those linked to it are reported."""
     depends_on: dict[str, list[str]]
     changes: list[Change]
     checks: list[Check]
     onset: int
-    cut: bool
 
 
 def survey(view: View, entities: Sequence[int], onset: int) -> Surroundings:
@@ -43,12 +43,19 @@ def survey(view: View, entities: Sequence[int], onset: int) -> Surroundings:
     nearest_first = [*entities, *reach.steps, *sorted(reach.stands_for)]
     view.names.fetch(nearest_first)
     stands_for = {entity: view.names.text(reach.stands_for[entity]) for entity in nearest_first}
-    depends_on: defaultdict[str, list[str]] = defaultdict(list)
-    for claim in holding(view, subjects=list(stands_for), predicates=[DEPENDS_ON], observed=False):
-        if claim.object in stands_for:
-            depends_on[stands_for[claim.subject]].append(stands_for[claim.object])
     changes = read_changes(view.shifted(at=min(view.at, onset + LEEWAY)), stands_for, since=onset - CHANGES_KEPT)
-    return Surroundings(stands_for, dict(depends_on), changes, latest_checks(view, stands_for), onset, reach.cut)
+    return Surroundings(
+        entities, stands_for, dependencies(view, stands_for), changes, latest_checks(view, stands_for), onset
+    )
+
+
+def dependencies(view: View, ids: Mapping[int, str]) -> dict[str, list[str]]:
+    """What each of these entities depends on, among the others."""
+    depends_on: defaultdict[str, list[str]] = defaultdict(list)
+    for claim in holding(view, subjects=list(ids), predicates=[DEPENDS_ON]):
+        if claim.object and claim.object in ids:
+            depends_on[ids[claim.subject]].append(ids[claim.object])
+    return dict(depends_on)
 
 
 def gather_signals(view: View, around: Surroundings) -> dict[str, dict[str, Any]]:

@@ -1,118 +1,177 @@
-"""Where to look with no precedent: walk from the symptom toward what deviates or changed, and stop where that ends."""
+"""Where to look first: each entity upstream of a symptom, ranked by how well a fault there would explain the rest.
+
+`diagnose`, `watch.investigate` and the message to an owner all take their order from here.
+"""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
-from math import exp, prod
+from collections.abc import Iterable, Mapping, Sequence
+from math import exp, log, log1p, prod
 from typing import NamedTuple
 
-import numpy as np
-
+from watchkeep.diagnosis import spread
 from watchkeep.diagnosis.cases import Live
-from watchkeep.diagnosis.phrases import metric_words
+from watchkeep.diagnosis.clues import Clue, of_changes, of_checks, of_signals
+from watchkeep.diagnosis.questions import Question, entity_numbers
 from watchkeep.diagnosis.results import Suspect
-from watchkeep.diagnosis.surroundings import Surroundings
-from watchkeep.diagnosis.words import stems
-from watchkeep.model.text import clip, inline
-from watchkeep.model.time import DAY, HOUR, show_duration
+from watchkeep.diagnosis.surroundings import Surroundings, dependencies
+from watchkeep.graph.walk import walk
+from watchkeep.model import limits
+from watchkeep.model.ids import record_id
+from watchkeep.model.text import plural
+from watchkeep.store.view import View
 
+HOPS = 8
 MOST_SUSPECTS = 5
 MOST_REASONS = 3
-CHECK_WEIGHTS = {"fail": 0.8, "error": 0.8, "warn": 0.4}
-CHANGE_WEIGHT = 0.6
-CHANGE_HALF_LIFE = 6 * HOUR
-VICTIM_DISCOUNT = 0.7
-"""How much less a clue counts when something upstream is disturbed enough to explain it."""
-UNNAMED = 0.4
-"""The weight of the other metrics when the symptom names one that deviates."""
-ON_TRAIL, UPSTREAM, ELSEWHERE = 1.0, 0.6, 0.3
+
+# Factors on the odds that an entity is the origin: for each hop upstream, and for having no path to the symptom.
+HOP = 0.8
+UNCONNECTED = 0.3
+
+Edges = Mapping[str, Sequence[str]]
 
 
-class Clue(NamedTuple):
+class Candidate(NamedTuple):
     entity: str
-    weight: float
-    """How disturbed it makes the entity, from 0 to 1."""
-    reason: str
-    metric: str | None = None
+    share: float
+    path: list[str]
+    """From the nearest symptom upstream to it. Empty when the graph does not connect them."""
+    clues: list[Clue]
+    """What points at it, the weightiest first."""
+    healthy: bool
+    watched_below: int
+    troubled_below: int
+
+    @property
+    def reasons(self) -> list[str]:
+        """Its clues, then what is known of its own health and of that of its consumers."""
+        reasons = [clue.reason for clue in self.clues]
+        if self.healthy:
+            reasons.append("its own checks and series look normal")
+        elif all(clue.kind != "trouble" for clue in self.clues):
+            unseen = "nothing has checked it lately, so a fault here would not show"
+            reasons.append("it shows the symptom" if len(self.path) == 1 else unseen)
+        if self.watched_below:
+            watched = plural(self.watched_below, "watched entity", "watched entities")
+            reasons.append(f"of {watched} downstream, {self.troubled_below} in trouble")
+        return reasons
 
 
-def rank_suspects(live: Live, around: Surroundings) -> list[Suspect]:
-    clues = [*_deviations(live), *_events(around)]
-    lineage = _lineage(live)
-    paths, known_paths = _paths(live.about, lineage), _paths(live.about, live.depends_on)
-    reach = {entity: _paths([entity], lineage).keys() - {entity} for entity in {clue.entity for clue in clues}}
-    strongest: dict[str, float] = {}
-    moved: defaultdict[str | None, dict[str, float]] = defaultdict(dict)
-    for clue in sorted(clues, key=lambda clue: clue.weight):
-        strongest[clue.entity] = moved[clue.metric][clue.entity] = clue.weight
-    trails = {metric: _paths(live.about, lineage, through=entities) for metric, entities in moved.items()}
-    inherited = {entity: max((strongest.get(other, 0) for other in reach[entity]), default=0) for entity in reach}
+def rank_origins(view: View, question: Question, live: Live, around: Surroundings) -> list[Candidate]:
+    """Every entity that could be the origin, the likeliest first."""
+    starts = list(dict.fromkeys([*around.anchors, *entity_numbers(view, question.victims).values()]))
+    above = walk(view, starts, "upstream", hops=HOPS)
+    upstream = [*starts, *above.steps]
+    below = walk(view, upstream, "downstream", hops=HOPS)
+    if limits.WALK_ENTITIES in (len(above.steps), len(below.steps)):
+        view.degrade(f"suspects were sought among the nearest {limits.WALK_ENTITIES} entities")
+    view.names.fetch(below.stands_for)
+    ids = {entity: view.names.text(same) for entity, same in below.stands_for.items()} | around.stands_for
+    onset = around.onset if question.midpoint is None else question.midpoint
 
-    scored: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
-    for entity, weight, reason, metric in clues:
-        # The same metric upstream explains a deviation in full, and any other disturbance in part.
-        alike = max((moved[metric].get(other, 0) for other in lineage.get(entity, ())), default=0)
-        explained = max(min(alike / weight, 1) ** 2, 0.7 * min(inherited[entity] / weight, 1))
-        if entity in live.about and metric and inherited[entity] > 0.3:
-            explained = 1
-        on_trail = not live.about or entity in trails[metric] or (metric is None and entity in paths)
-        place = ON_TRAIL if on_trail else UPSTREAM if entity in paths else ELSEWHERE
-        scored[entity].append((weight * place * (1 - VICTIM_DISCOUNT * explained), reason))
-    suspects = [
-        _suspect(entity, sorted(found, reverse=True), known_paths.get(entity, [])) for entity, found in scored.items()
+    watched = list(question.watched(ids, onset)) if question.watched else []
+    noticed = {clue.entity for clue in watched if clue.kind == "trouble"}
+    clues = [
+        *watched,
+        *of_signals(live),
+        *(clue for clue in of_checks(view, ids, onset) if clue.entity not in noticed),
+        *of_changes(view, {n: ids[n] for n in above.stands_for if n in ids}, onset, live.text, question.applies),
     ]
-    return sorted(suspects, key=lambda suspect: (-suspect.score, suspect.entity))[:MOST_SUSPECTS]
+    # Signals with no `about` say what was observed, and not where the symptom shows.
+    named = [ids[entity] for entity in starts]
+    showing = list(dict.fromkeys([*live.about, *named])) if live.about or not question.signals else []
+    return rank(showing, [ids[entity] for entity in upstream], live.surroundings, dependencies(view, ids), clues)
 
 
-def _lineage(live: Live) -> Mapping[str, Sequence[str]]:
+def rank(
+    showing: Sequence[str], upstream: Sequence[str], observed: set[str], depends_on: Edges, clues: Iterable[Clue]
+) -> list[Candidate]:
+    """`showing` are the entities with the symptom, `upstream` what they rest on, and `observed` those with signals."""
+    own: defaultdict[str, list[Clue]] = defaultdict(list)
+    for clue in sorted(clues, key=lambda clue: (clue.kind != "trouble", -clue.strength)):
+        own[clue.entity].append(clue)
+    ratios = {entity: ratio for entity, found in own.items() if (ratio := _ratio(found))}
+    ratios |= {entity: spread.ailing(1) for entity in showing if not _noticed(own[entity])}
+    assumed = _assumed_edges(showing, observed, depends_on)
+    consumers, paths, reached = _reversed(assumed), _paths(showing, depends_on), _paths(showing, assumed)
+
+    weights = {}
+    for entity in dict.fromkeys([*showing, *upstream, *sorted(observed)]):
+        place = HOP ** (len(reached[entity]) - 1) if entity in reached else UNCONNECTED
+        change = max((clue.strength for clue in own[entity] if clue.kind == "change"), default=0)
+        odds = sum(log1p(clue.strength) for clue in own[entity] if clue.kind == "odds")
+        weights[entity] = log(place) + log1p(change) + odds + spread.log_odds(entity, consumers, ratios)
+    ranked = sorted(weights, key=lambda entity: -weights[entity])
+    shares = {entity: exp(weights[entity] - weights[ranked[0]]) for entity in ranked}
+    total, known = sum(shares.values()), _reversed(depends_on)
+
+    def candidate(entity: str) -> Candidate:
+        below = [ratios[other] for other in spread.upstream_first(entity, known)[1:] if other in ratios]
+        return Candidate(
+            entity,
+            round(shares[entity] / total, 4),
+            paths.get(entity, []),
+            [clue for clue in own[entity] if clue.reason],
+            healthy=ratios.get(entity) == spread.HEALTHY,
+            watched_below=len(below),
+            troubled_below=sum(ratio >= 1 for ratio in below),
+        )
+
+    return [candidate(entity) for entity in ranked]
+
+
+def suspects(ranked: Sequence[Candidate]) -> list[Suspect]:
+    """The first few that something points at. The likeliest of all is always among them, if there are any."""
+    if not any(one.clues for one in ranked):
+        return []
+    pointed_at = [ranked[0], *(one for one in ranked[1:] if one.clues)]
+    return [
+        Suspect(entity=one.entity, score=one.share, reasons=_cited_reasons(one)[:MOST_REASONS], path=one.path)
+        for one in pointed_at[:MOST_SUSPECTS]
+    ]
+
+
+def _cited_reasons(candidate: Candidate) -> list[str]:
+    cited = [clue.reason + "".join(f" [{record_id(one)}]" for one in clue.records) for clue in candidate.clues]
+    return cited or candidate.reasons[::-1]
+
+
+def _ratio(clues: Sequence[Clue]) -> float | None:
+    """How much likelier an entity's state is if the fault has reached it. None when nothing watches it."""
+    if troubles := [clue.strength for clue in clues if clue.kind == "trouble"]:
+        # Each further clue counts for less: five percentiles of one latency are not five faults.
+        return spread.ailing(1 - prod(1 - strength / (place + 1) ** 2 for place, strength in enumerate(troubles)))
+    return spread.HEALTHY if any(clue.kind == "healthy" for clue in clues) else None
+
+
+def _noticed(clues: Sequence[Clue]) -> bool:
+    """A record says when and how badly it is in trouble, so the caller's word for it is not needed."""
+    return any(clue.kind == "trouble" and clue.records for clue in clues)
+
+
+def _assumed_edges(showing: Sequence[str], observed: set[str], depends_on: Edges) -> Edges:
     """Where the graph knows of nothing upstream, the symptom may depend on whatever else was observed."""
-    if any(live.depends_on.get(entity) for entity in live.about):
-        return live.depends_on
-    others = sorted(live.surroundings.difference(live.about))
-    upstream = [other for other in others if _paths([other], live.depends_on).keys().isdisjoint(live.about)]
-    return {**live.depends_on, **dict.fromkeys(live.about, upstream)}
+    if any(depends_on.get(entity) for entity in showing):
+        return depends_on
+    others = [other for other in sorted(observed) if _paths([other], depends_on).keys().isdisjoint(showing)]
+    return {**depends_on, **dict.fromkeys(showing, others)}
 
 
-def _suspect(entity: str, clues: list[tuple[float, str]], path: list[str]) -> Suspect:
-    # Each further clue counts for less: five percentiles of one latency are not five faults.
-    score = 1 - prod(1 - weight / (place + 1) ** 2 for place, (weight, _) in enumerate(clues))
-    return Suspect(entity=entity, score=round(score, 4), reasons=[why for _, why in clues[:MOST_REASONS]], path=path)
+def _reversed(edges: Edges) -> Edges:
+    reverse = defaultdict(list)
+    for near, further in edges.items():
+        for far in dict.fromkeys(further):
+            reverse[far].append(near)
+    return reverse
 
 
-def _deviations(live: Live) -> Iterator[Clue]:
-    fingerprint, said = live.fingerprint, set(stems(live.text))
-    deviating = np.flatnonzero(fingerprint.deviates).tolist()
-    metrics = {fingerprint.names[index][1] for index in deviating}
-    named = {metric for metric in metrics if not said.isdisjoint(metric_words(metric))}
-    for index in deviating:
-        entity, metric = fingerprint.names[index]
-        weight = 1 - exp(-abs(float(fingerprint.entries["change"][index])))
-        relevance = UNNAMED if named and metric not in named else 1
-        yield Clue(entity, weight * relevance, f"{inline(metric)} is {fingerprint.show(index)}", metric)
-
-
-def _events(around: Surroundings) -> Iterator[Clue]:
-    for check in around.checks:
-        if weight := CHECK_WEIGHTS.get(check.status):
-            reason = f"{inline(check.name)}: {check.status} [{check.record.id}]"
-            yield Clue(around.stands_for[check.entity], weight, reason)
-    for change in around.changes:
-        if (age := around.onset - change.time) <= 2 * DAY:
-            when = f"{show_duration(age)} earlier" if age > 0 else "at about the same time"
-            what = f": {clip(inline(change.summary), 120)}" if change.summary else ""
-            reason = f"{inline(change.kind)} {when}{what} [{change.record.id}]"
-            weight = CHANGE_WEIGHT * 0.5 ** (max(age, 0) / CHANGE_HALF_LIFE)
-            yield Clue(around.stands_for[change.entity], weight, reason)
-
-
-def _paths(
-    starts: Sequence[str], depends_on: Mapping[str, Sequence[str]], through: Container[str] | None = None
-) -> dict[str, list[str]]:
+def _paths(starts: Sequence[str], depends_on: Edges) -> dict[str, list[str]]:
     """A shortest way to each entity upstream of these."""
     paths = {start: [start] for start in starts}
     queue = list(paths)
     for entity in queue:
         for upstream in depends_on.get(entity, ()):
-            if upstream not in paths and (through is None or upstream in through):
+            if upstream not in paths:
                 paths[upstream] = [*paths[entity], upstream]
                 queue.append(upstream)
     return paths

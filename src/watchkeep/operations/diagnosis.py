@@ -1,6 +1,8 @@
 """Diagnosis, its running score and its backtest."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -36,16 +38,18 @@ def diagnose(
     changes upstream. `critic=False` ranks by likeness alone.
     """
     from watchkeep.diagnosis import answer, questions
+    from watchkeep.watch.notices import rails
+    from watchkeep.watch.notices.board import Board
 
     if episode and notice:
         raise InvalidInput("give an episode or a notice, not both")
     if not (symptom.strip() or about or signals or episode or notice):
         raise InvalidInput("give a symptom, entities, signals, an episode or a notice to diagnose")
-    question = questions.asked(view, symptom, listed(about), signals)
+    question = replace(questions.asked(view, symptom, listed(about), signals), watched=partial(rails.watched, view))
     if episode:
         question = questions.about_episode(view, view.record(episode, "episode")).adding(question)
     if notice:
-        question = questions.about_notice(view, view.record(notice, "notice")).adding(question)
+        question = rails.question_of(view, Board(view).group_of(notice)).adding(question)
     return answer.diagnose(view, question, critic=critic)
 
 

@@ -1,35 +1,36 @@
-"""Where to look first: each entity upstream of a notice, ranked by how well a fault there would explain the rest."""
+"""A notice as a question for diagnosis, with what the watch knows of the entities around it."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from statistics import median_high
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from watchkeep.feeds.changes import read_changes
-from watchkeep.feeds.checks import latest_checks
+from watchkeep.episodes.alerts import Alert, load_alerts
+from watchkeep.episodes.reading import signals_of
+from watchkeep.feeds.changes import Change
 from watchkeep.feeds.samples import list_series, sample_blocks
 from watchkeep.graph.claims import owners
 from watchkeep.model.ids import record_id
 from watchkeep.model.results import Answer, Model
-from watchkeep.model.text import clip, inline, plural
-from watchkeep.model.time import DAY, HOUR, show_duration
+from watchkeep.model.text import plural
+from watchkeep.model.time import DAY
 from watchkeep.store.view import View
 from watchkeep.watch.incidents import incidents_since
-from watchkeep.watch.lineage import Distances
-from watchkeep.watch.notices import spread
 from watchkeep.watch.notices.board import HISTORY, Board, Group
 from watchkeep.watch.notices.findings import Finding, current_findings
 
-HOPS = 8
+if TYPE_CHECKING:
+    from watchkeep.diagnosis.clues import Clue
+    from watchkeep.diagnosis.questions import Question
+    from watchkeep.diagnosis.suspects import Candidate
 
-# Each is a factor by which one piece of evidence changes the odds that an entity is the origin.
-_FAILED_ITSELF = 3.0
-_CHANGE = 12.0
+# How far each raises the odds that an entity is the origin.
+_FAILED_ITSELF = 2.0
 _PAST_CAUSE = 2.0
-_HOP = 0.8
-
-_CHANGE_HALF_LIFE = 6 * HOUR
+_SERIOUS = 0.8
+"""A symptom of this size counts in full."""
 
 
 class Lead(Model):
@@ -50,98 +51,95 @@ class Investigation(Answer):
     """How many further entities upstream were less likely."""
 
 
-class Clue(NamedTuple):
-    weight: float
-    """The logarithm of the factor by which it changes the odds."""
-    why: str
-    evidence: tuple[int, ...] = ()
-
-
 def investigate(board: Board, group: Group, limit: int) -> Investigation:
-    view, lineage = board.view, board.lineage
-    candidates = lineage.around([one for finding in group.members for one in finding.record.about], "upstream", HOPS)
-    clues: defaultdict[int, list[Clue]] = defaultdict(list)
-    for node, clue in (*_symptoms(board, group, candidates), *_history(board, group, candidates)):
-        clues[node].append(clue)
-    weights = {
-        node: hops * math.log(_HOP) + sum(clue.weight for clue in clues[node]) for node, hops in candidates.items()
-    }
-    ranked = sorted(weights, key=lambda node: -weights[node])
-    shares = {node: math.exp(weight - weights[ranked[0]]) for node, weight in weights.items()}
-    total, owned = sum(shares.values()), owners(view, ranked[:limit])
+    from watchkeep.diagnosis.questions import entity_numbers
+
+    view, ranked = board.view, origins(board.view, group)
+    numbers = entity_numbers(view, (one.entity for one in ranked[:limit]))
+    owned = {view.names.text(one): view.names.text(owner) for one, owner in owners(view, numbers.values()).items()}
     steps = [
         Lead(
-            entity=view.names.text(node),
-            score=round(shares[node] / total, 4),
-            hops=candidates[node],
-            why=[clue.why for clue in sorted(clues[node], key=lambda clue: not clue.evidence) if clue.why],
-            evidence=[record_id(position) for clue in clues[node] for position in clue.evidence],
-            owner=view.names.text(owned[node]) if node in owned else None,
+            entity=one.entity,
+            score=one.share,
+            hops=max(len(one.path) - 1, 0),
+            why=one.reasons,
+            evidence=[record_id(position) for clue in one.clues for position in clue.records],
+            owner=owned.get(one.entity),
         )
-        for node in ranked[:limit]
+        for one in ranked[:limit]
     ]
     return Investigation(notice=group.origin.record.id, steps=steps, left_out=len(ranked) - len(steps))
 
 
-def _onset(group: Group) -> int:
-    """The median, since the earliest symptom may have joined the group by coincidence."""
-    return median_high(finding.symptom.since for finding in group.members)
+def origins(view: View, group: Group) -> "list[Candidate]":
+    """The ranking that a diagnosis of the group takes its suspects from, without the search for precedents."""
+    from watchkeep.diagnosis.questions import observe
+    from watchkeep.diagnosis.suspects import rank_origins
+
+    question = question_of(view, group)
+    live, around, _ = observe(view, question)
+    return rank_origins(view, question, live, around)
 
 
-def _symptoms(board: Board, group: Group, candidates: Distances) -> Iterator[tuple[int, Clue]]:
-    """A fault shows on its entity and downstream of it, wherever anything is watched."""
-    view, lineage, onset = board.view, board.lineage, _onset(group)
-    below = lineage.reach(candidates, "downstream", HOPS)
-    ailing: dict[int, Finding] = {}
-    nodes = {node for reached in below.values() for node in reached}
-    findings = current_findings(view, about=lineage.ids(nodes))
+def question_of(view: View, group: Group) -> "Question":
+    """The origin's words and surroundings, with the signals of every alert in the group."""
+    from watchkeep.diagnosis.questions import about_notice, merged
+
+    question, members = about_notice(view, group.origin.record), group.members
+    alerts = signals_of(view, [one.symptom.evidence[0] for one in members if one.symptom.kind == "alert"])
+    return replace(
+        question,
+        signals=merged(*alerts.values(), question.signals),
+        own={*question.own, *alerts, *filter(None, (one.incident for one in members))},
+        victims=[view.names.text(entity) for one in members for entity in one.record.about],
+        # The earliest symptom may have joined the group by coincidence.
+        midpoint=median_high(one.symptom.since for one in members),
+        watched=partial(watched, view, group=group),
+        applies=partial(_made_here, _alert_of(view, group.origin)),
+    )
+
+
+def _alert_of(view: View, finding: Finding) -> Alert | None:
+    openings = finding.symptom.evidence[:1] if finding.symptom.kind == "alert" else ()
+    return next(iter(load_alerts(view, openings).values()), None)
+
+
+def _made_here(alert: Alert | None, change: Change) -> bool:
+    """A change says where it was made in its details, under the same names as an alert does in its labels."""
+    labels = {name: value for name, value in change.details.items() if isinstance(value, str)}
+    return alert is None or not _apart(alert, replace(alert, labels=labels))
+
+
+def _apart(one: Alert | None, other: Alert | None) -> bool:
+    """Both are known to be in an environment, and not the same one."""
+    return bool(one and other and one.environment and other.environment and one.environment != other.environment)
+
+
+def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None = None) -> "Iterator[Clue]":
+    """Which of these entities are in trouble, which are known to be well, and which have been the cause before."""
+    from watchkeep.diagnosis.clues import Clue, fading
+
+    findings = current_findings(view, since=onset, about=ids)
     concurrent = [one for one in findings if one.warned and abs(one.symptom.since - onset) <= DAY]
-    for finding in (*group.members, *concurrent):
-        if finding.symptom.entity and finding.symptom.kind != "precursor":
-            ailing.setdefault(lineage.node(finding.symptom.entity), finding)
-    troubled = {lineage.node(entity) for finding in findings if (entity := finding.symptom.entity)}
-    healthy = _watched(view, lineage.ids(nodes), onset)
-    healthy = {lineage.node(entity) for entity in healthy} - troubled
-    consumers = lineage.consumers(nodes)
-    ratios = dict.fromkeys(healthy, spread.HEALTHY)
-    ratios |= {node: spread.ailing(finding.symptom.since - onset) for node, finding in ailing.items()}
-    for node, reached in below.items():
-        weight = spread.log_odds(node, consumers, ratios)
-        if own := ailing.get(node):
-            failed = math.log(_FAILED_ITSELF) if own.symptom.kind == "error" else 0
-            yield node, Clue(failed, own.symptom.text, (own.position,))
-        elif node in healthy:
-            yield node, Clue(0, "its own checks and series look normal")
-        else:
-            yield node, Clue(0, "nothing has checked it lately, so a fault here would not show")
-        states = [other in ailing for other in reached if other != node and other in ratios]
-        why = f"of {plural(len(states), 'watched entity', 'watched entities')} downstream, {sum(states)} in trouble"
-        yield node, Clue(weight, why if states else "")
+    if here := group and _alert_of(view, group.origin):
+        concurrent = [one for one in concurrent if not _apart(here, _alert_of(view, one))]
+    for finding in {one.position: one for one in (*(group.members if group else ()), *concurrent)}.values():
+        symptom = finding.symptom
+        if symptom.entity and symptom.entity in ids:
+            strength = min(symptom.size / _SERIOUS, 1) * fading(symptom.since - onset) ** 0.5
+            yield Clue(ids[symptom.entity], "trouble", strength, symptom.text, (finding.position,))
+    for entity in {one.symptom.entity for one in concurrent if one.symptom.kind == "error"}:
+        yield Clue(ids[entity or 0], "odds", _FAILED_ITSELF)
 
+    # Silence from a series that has not reported lately says nothing.
+    for series in list_series(view, ids.keys() - {one.symptom.entity for one in findings}):
+        if series.last >= onset - DAY and sample_blocks(view, [series.entity], series.metric, since=onset - DAY):
+            yield Clue(ids[series.entity], "healthy")
 
-def _watched(view: View, entities: set[int], onset: int) -> set[int]:
-    """Those that have reported lately. Silence from the others says nothing."""
-    checked = {one.entity for one in latest_checks(view, entities) if one.status == "pass" and one.time >= onset - DAY}
-    return checked | {
-        series.entity
-        for series in list_series(view, entities)
-        if series.last >= onset - DAY and sample_blocks(view, [series.entity], series.metric, since=onset - DAY)
-    }
-
-
-def _history(board: Board, group: Group, candidates: Distances) -> Iterator[tuple[int, Clue]]:
-    view, lineage, onset = board.view, board.lineage, _onset(group)
-    entities = lineage.ids(candidates)
-    changes = read_changes(view.shifted(at=min(view.at, onset)), entities, since=onset - 2 * DAY)
-    for node, change in {lineage.node(change.entity): change for change in changes}.items():
-        age = onset - change.time
-        what = f": {clip(inline(change.summary), 120)}" if change.summary else ""
-        why = f"{inline(change.kind)} {show_duration(age)} before it began{what}"
-        yield node, Clue(math.log1p(_CHANGE * 0.5 ** (age / _CHANGE_HALF_LIFE)), why, (change.record.position,))
-    caused: defaultdict[int, list[int]] = defaultdict(list)
-    for incident in incidents_since(view, view.at - HISTORY, about=view.linked(group.entities)):
-        for cause in entities.intersection(incident.causes):
-            caused[lineage.node(cause)].append(incident.record.position)
-    for node, positions in caused.items():
-        why = f"it caused {plural(len(positions), 'earlier incident')} here"
-        yield node, Clue(math.log1p(_PAST_CAUSE * len(positions)), why, tuple(positions[-3:]))
+    caused: defaultdict[str, list[int]] = defaultdict(list)
+    for incident in incidents_since(view, view.at - HISTORY, about=view.linked(group.entities)) if group else ():
+        for cause in {ids[cause] for cause in incident.causes if cause in ids}:
+            caused[cause].append(incident.record.position)
+    for cause, positions in caused.items():
+        reason = f"it caused {plural(len(positions), 'earlier incident')} here"
+        yield Clue(cause, "odds", _PAST_CAUSE * len(positions), reason, tuple(positions[-3:]))

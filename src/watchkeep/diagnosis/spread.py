@@ -4,8 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from watchkeep.model.time import HOUR
-
 CROSSES = 0.7
 """The chance that a fault passes to a direct consumer."""
 SHOWS = 0.85
@@ -14,22 +12,20 @@ UNRELATED = 0.05
 """The chance that a monitor shows something else."""
 HEALTHY = (1 - SHOWS) / (1 - UNRELATED)
 
-_HALF_LIFE = 6 * HOUR
+
+def ailing(strength: float) -> float:
+    """How much likelier a symptom of this strength, from 0 to 1, is where the fault has reached."""
+    return 1 + (SHOWS / UNRELATED - 1) * strength**2
 
 
-def ailing(apart: int) -> float:
-    """How much likelier a symptom is where the fault has reached, when it began so long before or after the rest."""
-    return 1 + (SHOWS / UNRELATED - 1) * math.exp2(-abs(apart) / _HALF_LIFE)
-
-
-def log_odds(origin: int, consumers: Mapping[int, Sequence[int]], ratios: Mapping[int, float]) -> float:
+def log_odds(origin: str, consumers: Mapping[str, Sequence[str]], ratios: Mapping[str, float]) -> float:
     """The evidence for a fault at `origin`, against none. `ratios` has HEALTHY or `ailing` for what is watched.
 
     It follows the fault down, and what each monitor says revises how likely the fault is to have come that far.
     """
-    spared: defaultdict[int, float] = defaultdict(lambda: 1.0, {origin: 0.0})
+    spared: defaultdict[str, float] = defaultdict(lambda: 1.0, {origin: 0.0})
     evidence = 0.0
-    for node in _upstream_first(origin, consumers):
+    for node in upstream_first(origin, consumers):
         reached = 1 - spared[node]
         if ratio := ratios.get(node):
             likelihood = reached * ratio + (1 - reached)
@@ -40,8 +36,8 @@ def log_odds(origin: int, consumers: Mapping[int, Sequence[int]], ratios: Mappin
     return evidence
 
 
-def _upstream_first(origin: int, consumers: Mapping[int, Sequence[int]]) -> list[int]:
-    """A topological order that, unlike the standard library's, puts up with cycles."""
+def upstream_first(origin: str, consumers: Mapping[str, Sequence[str]]) -> list[str]:
+    """The origin and all below it, in a topological order that puts up with cycles."""
     finished, seen = [], {origin}
     stack = [(origin, iter(consumers.get(origin, ())))]
     while stack:
