@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from watchkeep.model.records import Record
+from watchkeep.model.text import clip, inline
+from watchkeep.model.time import show_time
 from watchkeep.store.database import Connection, Table
 from watchkeep.store.index import Index
 from watchkeep.store.refs import ABOUT
@@ -14,8 +16,9 @@ from watchkeep.store.writer import Writer
 NOTICE, PROPOSAL, STEP, MISS = "notice", "proposal", "watch_step", "miss"
 
 StepName = Literal[
-    "worsened", "triaged", "routed", "acknowledged", "snoozed", "dismissed", "reopened", "escalated", "closed",
-    "resolved", "approved", "rejected", "withdrawn", "started", "deferred", "succeeded", "failed", "unknown", "undone",
+    "worsened", "aggravated", "eased", "triaged", "routed", "held", "cleared", "acknowledged", "snoozed", "dismissed",
+    "reopened", "escalated", "released", "closed", "resolved",
+    "approved", "rejected", "withdrawn", "started", "deferred", "succeeded", "failed", "unknown", "undone",
 ]  # fmt: skip
 
 _LAST = frozenset({"resolved", "rejected", "withdrawn", "succeeded", "failed", "unknown"})
@@ -82,7 +85,7 @@ def take_step(
     return tx.append(
         STEP,
         {"text": text},
-        data={"target": target.position, "step": name, "time": tx.at if time is None else time, **data},
+        data={"target": target.position, "step": name, "time": tx.now if time is None else time, **data},
         needs=entities,
         domains=target.domains or tx.domains_for(entities),
         derived_from=[target.position],
@@ -102,6 +105,17 @@ def steps_of(view: View, targets: Iterable[int]) -> defaultdict[int, list[Step]]
 
 def latest(steps: Iterable[Step], *names: StepName) -> Step | None:
     return max((step for step in steps if step.name in names), default=None)
+
+
+def who_did(view: View, step: Step) -> str:
+    """The step in words, with its author and reason if the reader may see them."""
+    record = view.records([step.position]).get(step.position)
+    when = f"at {show_time(step.time)} UTC"
+    if step.name in ("started", "deferred", "succeeded", "failed", "unknown", "withdrawn"):
+        return f"its last step is {step.name}, {when}"
+    author = view.names.text(record.author) if record else "someone"
+    reason = f" ({clip(inline(text), 200)})" if record and (text := record.text()) else ""
+    return f"{author} {'undid' if step.name == 'undone' else step.name} it {when}{reason}"
 
 
 def unended(view: View, kind: str, *, since: int | None = None, about: Iterable[int] | None = None) -> list[int]:
