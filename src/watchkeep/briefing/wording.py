@@ -10,6 +10,7 @@ from pydantic_core import from_json
 from watchkeep.briefing.entries import Line
 from watchkeep.briefing.traversal import Neighbourhood
 from watchkeep.graph.entities import describe
+from watchkeep.model.secrets import mask
 from watchkeep.model.text import clip, fold, inline, plural
 from watchkeep.model.time import DAY, moment
 from watchkeep.store.refs import ABOUT
@@ -141,6 +142,7 @@ class Wording:
 
     def excerpt(self, text: str, share: float = 1.0) -> str:
         """A long text is cut to the passage that has most of the task's words."""
+        text, _ = mask(text)  # An earlier release may have stored what this one masks.
         length = max(int(self._characters * share), _SHORTEST_EXCERPT)
         if len(text) <= length:
             return text

@@ -38,9 +38,9 @@ class Mirror:
         self._failure, self._resting_until = "", 0.0
         with ExitStack() as opened:
             opened.callback(connection.close)
-            self.replica = Replica(_private(path), embedder)
+            self.replica = Replica(path, embedder)
             opened.callback(self.replica.close)
-            self.outbox = Outbox(_private(path.with_name(f"{path.name}.outbox")), connection.token_id)
+            self.outbox = Outbox(path.with_name(f"{path.name}.outbox"), connection.token_id)
             opened.callback(self.outbox.close)
             self.sync_quietly()
             self._opened = opened.pop_all()
@@ -169,10 +169,3 @@ class Mirror:
                 return False
         self.outbox.remove(entry)
         return True
-
-
-def _private(path: Path) -> Path:
-    """A new file is for its owner alone, and SQLite gives its other files the same mode."""
-    with suppress(OSError):
-        path.touch(mode=0o600, exist_ok=False)
-    return path

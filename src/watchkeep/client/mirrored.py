@@ -15,6 +15,7 @@ from watchkeep.client.remote import RemoteTransport, encode_request, keyed
 from watchkeep.model.errors import Unavailable
 from watchkeep.model.principals import Role
 from watchkeep.model.results import Answer
+from watchkeep.model.secrets import Masker
 from watchkeep.model.text import plural
 from watchkeep.operations.base import Operation
 from watchkeep.operations.mirror.calls import sync
@@ -95,18 +96,21 @@ class MirroredTransport:
             # A note dates from when it was made, not from when it arrives.
             if own_key and dict(request).get("occurred_at", "") is None:
                 request = request.model_copy(update={"occurred_at": datetime.now(UTC)})
-            self.mirror.outbox.add(operation.name, encode_request(request), self.remote.headers, own_key=own_key)
-            return _queued(operation.result, request, f"queued in the mirror's outbox, because {error}")
+            masker, arguments = Masker(), wire.decode(encode_request(request))
+            masked = masker.data(arguments) | {wire.KEY: arguments[wire.KEY]}
+            self.mirror.outbox.add(operation.name, wire.encode(masked), self.remote.headers, own_key=own_key)
+            reason = f"queued in the mirror's outbox, because {error}"
+            return _queued(operation.result, operation.parse(masked), reason, masker.kinds)
         self.mirror.sync_soon()
         return result
 
 
-def _queued(result: type[M], request: BaseModel, reason: str) -> M:
+def _queued(result: type[M], request: BaseModel, reason: str, masked: list[str]) -> M:
     """A result of the usual type that repeats what was asked. What only the server knows is None."""
     lists = {name for name, field in result.model_fields.items() if get_origin(field.annotation) is list}
     fields: dict[str, Any] = {name: value for name, value in request if name in result.model_fields.keys() - lists}
     fields |= {name: list(getattr(request, name, ())) if name in _ECHOED_LISTS else [] for name in lists}
-    queued: M = _queued_type(result).model_construct(**fields | {"degraded": [reason]})
+    queued: M = _queued_type(result).model_construct(**fields | {"degraded": [reason], "masked": masked})
     return queued
 
 

@@ -8,6 +8,7 @@ from watchkeep.client import wire
 from watchkeep.model.time import micros, moment
 from watchkeep.operations.mirror.calls import QueuedWrite
 from watchkeep.store.database import Table
+from watchkeep.store.files import create_private
 from watchkeep.store.opening import open_database
 
 _TABLE = Table(
@@ -38,6 +39,7 @@ class Entry(NamedTuple):
 
 class Outbox:
     def __init__(self, path: Path, token_id: str) -> None:
+        create_private(path)
         self._database = open_database(str(path), create=True)
         self._token_id = token_id
         with self._database.transaction("write") as db:

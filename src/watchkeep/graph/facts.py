@@ -61,10 +61,12 @@ def state_fact(
     if valid_to is not None and valid_to <= start:
         raise InvalidInput(f"valid_to ({show_time(valid_to)}) must be after valid_from ({show_time(start)})")
     about = [subject] if target is None else [subject, target]
+    # A predicate such as "password" labels its value.
+    (value,) = tx.mask({predicate: value}).values()
     return tx.append(
         "fact",
         # An edge has this part too, so that there is something to drop when it is erased.
-        {"value": b"null" if value is None else encode_json(tx.mask(value)).encode()},
+        {"value": b"null" if value is None else encode_json(value).encode()},
         data={
             "predicate": predicate,
             "object": target,

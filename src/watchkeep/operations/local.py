@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from watchkeep.dispatch.deliveries import delivered
 from watchkeep.model.principals import Role
 from watchkeep.model.results import Answer
+from watchkeep.model.secrets import mask
 from watchkeep.operations.base import Operation
 from watchkeep.store.session import Session
 
@@ -29,14 +30,15 @@ class LocalTransport:
     owns_store: bool = False
 
     def call(self, operation: Operation[..., M], request: BaseModel) -> M:
-        def perform() -> M:
-            return operation.perform(self.session, request)
-
         tells = issubclass(operation.result, Answer) and operation.name not in _UNRECORDED
         if self.way and tells and not self.session.principal.confirms:
             asked = {name: getattr(request, name) for name in sorted(request.model_fields_set - {"idempotency_key"})}
-            return delivered(self.session, self.way, operation.name, asked, perform)
-        return perform()
+            # An answer may repeat words of the question, and is logged exactly as it is given.
+            clean = request.model_copy(update={name: mask(v)[0] for name, v in asked.items() if isinstance(v, str)})
+            return delivered(
+                self.session, self.way, operation.name, asked, lambda: operation.perform(self.session, clean)
+            )
+        return operation.perform(self.session, request)
 
     def acting_as(self, name: str, role: Role | None, domains: Sequence[str] | None) -> "LocalTransport":
         principal = self.session.principal.narrowed(name, role, domains)

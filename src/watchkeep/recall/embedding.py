@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from watchkeep.model.errors import InvalidInput, Unavailable
+from watchkeep.model.secrets import mask
 from watchkeep.model.text import clip, inline
 from watchkeep.recall.analysis import is_foreign
 from watchkeep.recall.endpoint import EndpointEmbedder
@@ -101,12 +102,12 @@ class Encoder:
     def documents(self, texts: Sequence[str]) -> Vectors:
         space = self.space()
         with self._guarded():
-            return _checked(self._embedder().embed_documents(list(texts)), len(texts), space)
+            return _checked(self._embedder().embed_documents([mask(text)[0] for text in texts]), len(texts), space)
 
     def query(self, text: str) -> Vectors:
         space = self.space()
         with self._guarded():
-            return _checked([self._embedder().embed_query(text)], 1, space)
+            return _checked([self._embedder().embed_query(mask(text)[0])], 1, space)
 
     def _embedder(self) -> Embedder:
         return load_model(self._source) if isinstance(self._source, str) else self._source

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 from watchkeep.model import limits
 from watchkeep.model.errors import Conflict
 from watchkeep.model.ids import RECORD_ID, position_of
 from watchkeep.model.records import Record, encode_json
+from watchkeep.model.secrets import hints_in, without_credentials
 from watchkeep.store import log
 from watchkeep.store.database import Connection, Table
 from watchkeep.store.index import Index
@@ -45,18 +47,25 @@ def once(tx: Writer, call: KeyedCall | None, result_type: type[M], write: Callab
         return write()
     # A name that was taken on by another caller has keys of its own.
     digest = hashlib.sha256(encode_json([tx.reader.via, call.key]).encode()).digest()
-    request = hashlib.sha256(call.request).hexdigest()
+    request = _fingerprint(call.request)
     author = tx.names.number("author", tx.reader.name)
     if position := tx.db.value("SELECT position FROM calls WHERE author = ? AND digest = ?", author, digest):
         return result_type.model_validate(_replay(tx, position, call.key, request))
     start = tx.position
     result = write()
     if tx.position > start:
-        dumped = result.model_dump(mode="json")
+        dumped = tx.mask(result.model_dump(mode="json"))
         outcome = encode_json({"request": request, "result": dumped}).encode()
         quoted = [tx.position, *mentioned(tx, dumped)]
         tx.append("call", {"key": digest, "outcome": outcome}, quotes={"outcome": quoted})
     return result
+
+
+def _fingerprint(request: bytes) -> str:
+    """It is taken after masking, since a short password could be guessed from a hash of the rest."""
+    if hints_in(request.decode()) and (masked := without_credentials(given := from_json(request))) != given:
+        request = to_json(masked)
+    return hashlib.sha256(request).hexdigest()
 
 
 def mentioned(view: View, value: Any) -> Iterator[int]:

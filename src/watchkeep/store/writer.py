@@ -17,9 +17,6 @@ from watchkeep.store.view import View
 if TYPE_CHECKING:
     from watchkeep.store.store import Store
 
-_LONGEST_REMEMBERED = 300
-_MOST_REMEMBERED = 10_000
-
 
 class Writer(View):
     """A view of the log's end, which sees its own writes. `at` is the record time of all that it appends."""
@@ -30,8 +27,8 @@ class Writer(View):
         self.confirmed = author.confirms
         self.origin: str | None = None
         self.place: dict[str, Any] | None = None
-        self.masked: list[str] = []
-        self._clean: set[str] = set()
+        self._masker = secrets.Masker()
+        self.masked = self._masker.kinds
 
     @property
     def position(self) -> int:
@@ -81,7 +78,7 @@ class Writer(View):
         # One look at the whole is far quicker than a walk, and nearly always finds nothing.
         if isinstance(value, dict | list) and not secrets.hints_in(encoded := encode_json(value)):
             return json.loads(encoded)
-        return self._mask_data(value)
+        return self._masker.data(value)
 
     def append(
         self,
@@ -163,30 +160,6 @@ class Writer(View):
         self.transaction.forget_lookups()
         return drop
 
-    def _mask_data(self, value: Any) -> Any:
-        if isinstance(value, str):
-            value = value if value in self._clean else self._mask_text(value)
-        elif isinstance(value, Mapping):
-            value = {key: self._mask_member(key, item) for key, item in value.items()}
-        elif isinstance(value, list | tuple):
-            value = [item if type(item) in (int, float) else self._mask_data(item) for item in value]
-        return value
-
-    def _mask_text(self, text: str) -> str:
-        text, kinds = secrets.mask(text)
-        self.masked.extend(kind for kind in kinds if kind not in self.masked)
-        # An import repeats the same file names and labels in every record.
-        if len(text) <= _LONGEST_REMEMBERED and len(self._clean) < _MOST_REMEMBERED:
-            self._clean.add(text)
-        return text
-
-    def _mask_member(self, key: Any, value: Any) -> Any:
-        """A key such as "password" marks its value as a credential, as a label does in a text."""
-        if isinstance(value, str) and isinstance(key, str) and (kind := secrets.labelled_as(key, value)):
-            self.masked.extend({kind}.difference(self.masked))
-            return secrets.masked(kind)
-        return self._mask_data(value)
-
     def _encode(self, body: Any) -> bytes:
         if isinstance(body, bytes):
             return body
@@ -194,7 +167,7 @@ class Writer(View):
             if isinstance(body, str):
                 return str(self.mask(body)).encode()
             encoded = encode_json(body)
-            return (encode_json(self._mask_data(body)) if secrets.hints_in(encoded) else encoded).encode()
+            return (encode_json(self._masker.data(body)) if secrets.hints_in(encoded) else encoded).encode()
         except UnicodeEncodeError:
             raise InvalidInput("the text is not valid Unicode") from None
 
