@@ -16,7 +16,24 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_YEAR = r"(?P<year>1\d{3}|20\d\d)"
+# A number that counts or measures something is no year: "2000 rows", "2048 MB", "1920x1080".
+_NOT_A_QUANTITY = (
+    r"(?![\w%]|[.,:]\d|-[a-z]| ?%| (?:[kmgt]i?b|[mnu]?s|sec|min|px|rpm|usd|eur|gbp|people|per|x)\b"
+    r"| (?!(?:was|has|his|its|this|does|across|plus|unless|whereas)\b)[a-z]{2,}s\b)"
+)
+_ANY_YEAR = r"(?:19|20)\d\d"
+_YEAR = rf"(?P<year>{_ANY_YEAR})"
+_LEADS_TO_A_YEAR = (
+    r"in|since|during|until|till|through|throughout|before|after|from|between|around|circa|for|the|year|fy|[qh][1-4]"
+    r"|early|mid|late|spring|summer|autumn|fall|winter|(?:as|start|beginning|middle|end|half|quarter|summer|all) of"
+)
+_MONTH_NAME = _MONTH.replace("?P<month>", "?:")
+# Four digits are a port, a size or an id as often as a year, so only the words around them can make them one.
+_YEARS = (
+    rf"(?:\b(?:{_LEADS_TO_A_YEAR}|{_MONTH_NAME}(?: \d\d?(?:st|nd|rd|th)?)? ?,?)[ -]|\bfy|\( ?)(?P<first>{_ANY_YEAR})"
+    rf"(?:(?: (?:to|and|or|until|till|through) | ?[-\u2013] ?)(?P<last>{_ANY_YEAR}))?+(?![/_]|-\d){_NOT_A_QUANTITY}"
+    rf"(?! (?:to|and|or) \d+\b(?!(?:st|nd|rd|th)? {_MONTH_NAME}))"
+)
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = r"(?P<unit>day|week|month|year)s?"
 
@@ -33,9 +50,8 @@ _CALENDAR = _patterns(
     rf"{_MONTH} {_DAY}(?:, ?| ){_YEAR}",
     rf"{_MONTH},? (?:of )?{_YEAR}",
     rf"{_MONTH} {_DAY}",
-    rf"{_DAY} (?:of )?{_MONTH}",
-    rf"(?:in|during|since|of|last|early|late) {_MONTH}",
-    _YEAR,
+    rf"(?:(?<=on )|(?!\d+ may [a-z])){_DAY} (?:of )?{_MONTH}",  # "node 2 may fail" has no date
+    rf"(?:in|during|since|of|last|early|late) {_MONTH}(?! (?:be|have|not)\b)",
 )
 (_AGO, _LAST, _NAMED_DAY) = _patterns(
     rf"{_COUNT} {_UNIT} ago",
@@ -44,8 +60,8 @@ _CALENDAR = _patterns(
 )
 _MAY_NAME_A_DATE = re.compile(rf"\d|day|week|month|year|night|\b(?:{'|'.join(_MONTHS)})")
 _DATE_WORD = rf"[\d-]+|{_DAY}|{_MONTH}|{_UNIT}|\w+day|last|past|night|ago|{'|'.join(_COUNTS)}"
-# It opens with a digit, not with \b, so that the search can skip ahead.
-_YEAR_IN_TEXT = re.compile(r"[12](?<!\w.)(?:(?<=1)\d|0)\d\d\b")
+_MAY_HOLD_A_YEAR = re.compile(_ANY_YEAR)
+_ISO_YEAR = rf"(?<![\w./-])({_ANY_YEAR})-[01]\d-[0-3]\d"
 
 _Span = tuple[datetime, datetime]
 
@@ -58,6 +74,8 @@ class Period:
     end: int
     first_year: int
     last_year: int
+    names_a_year: bool
+    """The query gives the year, unlike "yesterday" or "in March"."""
 
 
 def period_named(query: str, now: int, newest: int) -> Period | None:
@@ -76,7 +94,7 @@ def period_named(query: str, now: int, newest: int) -> Period | None:
     if not spans:
         return None
     start, end = min(span[0] for span in spans), max(span[1] for span in spans)
-    return Period(micros(start), micros(end), start.year, (end - timedelta(days=1)).year)
+    return Period(micros(start), micros(end), start.year, (end - timedelta(days=1)).year, bool(years_in(text)))
 
 
 def is_date_word(word: str) -> bool:
@@ -84,16 +102,25 @@ def is_date_word(word: str) -> bool:
 
 
 def years_in(text: str) -> list[int]:
-    """The numbers in a text that read as years."""
-    return [int(year) for year in _YEAR_IN_TEXT.findall(text)]
+    """The numbers that a text uses as years."""
+    if not _MAY_HOLD_A_YEAR.search(text):
+        return []
+    return [*_years_in_words(text.lower()), *map(int, re.findall(_ISO_YEAR, text))]
+
+
+def _years_in_words(text: str) -> list[int]:
+    return [int(year) for found in re.finditer(_YEARS, text) for year in found.group("first", "last") if year]
 
 
 def _calendar_spans(text: str, newest: datetime) -> list[_Span]:
     named: list[dict[str, str]] = []
+    years = _years_in_words(text)
     for pattern in _CALENDAR:
         if found := [match.groupdict() for match in re.finditer(pattern, text)]:
             named += found
             text = re.sub(pattern, " ", text)
+    dated = {date.get("year") for date in named}
+    named += [{"year": str(year)} for year in years if str(year) not in dated]
     stated = next((int(date["year"]) for date in named if "year" in date), None)
     spans = []
     for date in named:

@@ -20,6 +20,7 @@ _IMAGINED_NOTES = 10
 _LEAST_SPREAD = 0.3
 # Things are often written down a little after they happen.
 _REPORTING_DELAY = 2 * DAY
+_YEAR = 365 * DAY
 
 
 def rank(corpus: Corpus, query: Query) -> Ranking:
@@ -49,7 +50,10 @@ def rank(corpus: Corpus, query: Query) -> Ranking:
         ranking.add(
             "date", _distinctive(during) * (0.8 + 0.2 * on_the_day), relevant=on_the_day & (spoken | is_the_question)
         )
-        ranking.add("years", _years(corpus, query.period))
+        # A text that mentions the year says little about one day or month of it, if there are notes from that time.
+        is_long = query.period.end - query.period.start >= _YEAR
+        if query.period.names_a_year and (is_long or not during.any()):
+            ranking.add("years", _years(corpus, query.period))
     if corpus.threads:
         add_thread_context(ranking, corpus, corpus.threads, wording, best_bm25)
     add_second_hop(ranking, corpus, coverage, best_bm25)
