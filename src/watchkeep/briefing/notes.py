@@ -47,7 +47,7 @@ def note_entries(
         record, text, mark = memory.record, memory.record.shown(), _marking(view, wording, memory)
         details = record.json("details", {}) if record.kind == "note" else {}
         end = record.data.get("valid_to")
-        ended = end is not None and end <= view.at
+        ended = end is not None and end <= view.now
         said = remarks(
             show_day(occurred_at(record)),
             f"said by {details['speaker']}" if "speaker" in details else None,

@@ -7,6 +7,7 @@ from watchkeep.extraction.rules import OF_THE_TOOL, Candidate
 from watchkeep.graph.facts import state_fact
 from watchkeep.graph.predicates import DEPENDS_ON, OWNED_BY
 from watchkeep.graph.resolution import named_in
+from watchkeep.model.blanks import is_blank
 from watchkeep.model.principals import Principal
 from watchkeep.model.records import PAYLOAD, Record
 from watchkeep.recall.writing import write_note
@@ -78,13 +79,14 @@ def _write(tx: Writer, source: Record, candidate: Candidate) -> list[Record]:
         candidate.text,
         about=list(dict.fromkeys(about)),
         domains=source.domains,
-        key=candidate.key,
+        # With no entity, a key such as "pool size" would replace what was said of another system.
+        key=candidate.key if about and not is_blank(candidate.key) else None,
         tags=filter(None, [candidate.topic]),
         needs=hiding,
         derived_from=sources,
         quotes=sources,
     )
-    if note.repeated or not candidate.relation:
+    if note.repeated or not candidate.relation or any(map(is_blank, candidate.relation)):
         return [note.record]
     return [note.record, *_fact(tx, source, *candidate.relation)]
 

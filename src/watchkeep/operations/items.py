@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import Duration, JsonValue, Names, Text, checked, listed, parse_duration
+from watchkeep.model.inputs import Duration, JsonValue, Names, Text, check_json, checked, listed, parse_duration
 from watchkeep.model.results import Answer, Model, Written
-from watchkeep.model.secrets import mask
+from watchkeep.model.secrets import mask, without_credentials
 from watchkeep.model.time import SECOND
 from watchkeep.operations.base import Calls, listing, read, write
 from watchkeep.recall.filters import Filters
@@ -40,6 +40,33 @@ Label = Annotated[str, Field(min_length=1), AfterValidator(checked(_check_label)
 Namespace = Annotated[Sequence[Label], AfterValidator(checked(_check_namespace))]
 
 
+def _check_value(given: object) -> Any:
+    """What could not be given back as it came is refused."""
+    value = check_json(given)
+    if not _has_text_keys(given):
+        raise InvalidInput("a key that is not a string would come back as one")
+    if (masked := without_credentials(value)) != value:
+        where = ".".join(_path_to_change(value, masked)) or "it"
+        raise InvalidInput(f"{where:.200} holds a credential, and none is stored; keep a reference, such as env:NAME")
+    return value
+
+
+def _has_text_keys(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(name, str) and _has_text_keys(member) for name, member in value.items())
+    return not isinstance(value, list | tuple) or all(map(_has_text_keys, value))
+
+
+def _path_to_change(value: Any, masked: Any) -> list[str]:
+    if isinstance(masked, dict):
+        name = next((name for name in masked if name in value and value[name] != masked[name]), None)
+        return [] if name is None else [name, *_path_to_change(value[name], masked[name])]
+    return []
+
+
+Value = Annotated[Any, BeforeValidator(checked(_check_value))]
+
+
 class Stored(Written):
     id: str | None
 
@@ -61,12 +88,15 @@ def put(
     tx: Writer,
     namespace: Namespace,
     key: Label,
-    value: JsonValue,
+    value: Value,
     *,
     text: Text | None = None,
     ttl: Duration | None = None,
 ) -> Stored:
-    """Store a JSON object, in place of the one before, or retract that one with None. Search reads `text`."""
+    """Store a JSON object, in place of the one before, or retract that one with None. Search reads `text`.
+
+    A value that holds a credential is refused.
+    """
     if not isinstance(value, dict | None):
         raise InvalidInput("value: expected a JSON object, or None")
     life = None if ttl is None else round(parse_duration(ttl).total_seconds() * SECOND)
@@ -99,7 +129,9 @@ def search(
     if not query:
         return Matches(items=[present_item(record) for record in islice(passing, offset, offset + limit)])
     records = list(passing)
-    found = search_notes(view, query, Filters(tags=[tag_of(prefix)], ended=True), _RANKED) if records else []
+    found = (
+        search_notes(view, query, Filters(tags=[tag_of(prefix)], ended=True, items=True), _RANKED) if records else []
+    )
     scores = {one.appraised.record.position: one.score for one in found}
     records.sort(key=lambda record: -scores.get(record.position, -1))
     return Matches(

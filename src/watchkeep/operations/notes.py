@@ -187,6 +187,7 @@ def _filters(
         since=start,
         until=end,
         ended=ended,
+        items=view.reader.confirms,
     )
 
 

@@ -27,21 +27,37 @@ class VisibleCorpus:
 
     With `among`, only those at these positions and, with `general`, those that point to no entity. The work then
     does not grow with the rest of the store.
+
+    Key-value items are left out unless `items` asks for them: each belongs to its namespace, which is often one user's.
     """
 
     def __init__(
-        self, view: View, *, ended: bool = False, among: Collection[int] | None = None, general: bool = False
+        self,
+        view: View,
+        *,
+        ended: bool = False,
+        among: Collection[int] | None = None,
+        general: bool = False,
+        items: bool = False,
     ) -> None:
         self._view = view
         self._catalogue = view.cache(Catalogue, Catalogue)
         self._records: dict[int, Record] = {}
         self.known = known = self._catalogue.known(view)
         self.narrowed = among is not None
-        slot, source = (Selection, self.narrowed, general), (len(known.open), len(known.verdicts), ended, among)
+        lag = view.at - view.now
+        slot, source = (
+            (Selection, self.narrowed, general, items),
+            (len(known.open), len(known.verdicts), ended, among, lag),
+        )
         held: Selection | None = known.scope.derived.get(slot)
         if not (held and held.source == source and held.since <= view.at < held.until):
             entries = known.open if among is None else self._narrowed_to(among, general)
-            held = known.scope.derived[slot] = select(known, source, entries, view.at, ended, held)
+            if not items:
+                entries = entries[~known.columns["item"][entries]]
+            held = known.scope.derived[slot] = select(
+                known, source, entries, view.at, None if ended else view.now, held
+            )
         self.layout, self.states = held.layout, held.states
         self.entries, self.times = held.layout.entries, held.layout.times
 
@@ -155,7 +171,7 @@ def tagged(view: View, tag: str, author: str) -> list[int]:
 def filtered(view: View, filters: Filters) -> tuple[VisibleCorpus, Mask]:
     """A corpus that is narrowed to the filters' entities, and which of its notes pass the other filters."""
     if not filters.about:
-        corpus = VisibleCorpus(view, ended=filters.ended)
+        corpus = VisibleCorpus(view, ended=filters.ended, items=filters.items)
         return corpus, corpus.passing(filters)
     among = view.about(view.linked(filters.about), KINDS)
     corpus = VisibleCorpus(view, ended=filters.ended, among=among, general=filters.general)

@@ -28,6 +28,8 @@ class Filters:
     until: int | None = None
     ended: bool = False
     """Also take notes that are past their end."""
+    items: bool = False
+    """Also take the values of the key-value store."""
 
 
 EVERYTHING = Filters()

@@ -41,13 +41,14 @@ ENTRY = np.dtype(
         ("routine", "?"),  # an alert or a write-back, of which there can be thousands alike
         ("kept", "?"),  # it still has its text
         ("general", "?"),  # it points to no entity
+        ("item", "?"),  # a value of the key-value store
         *TRAITS.descr,
     ]
 )
 # An entry is open to a reader who may see all of its guards: entities by their numbers, domains by theirs negated.
 GUARD = np.dtype([("entry", "<u4"), ("number", "<i8")])
 
-_pack_entry = struct.Struct("<qqqqBB????").pack
+_pack_entry = struct.Struct("<qqqqBB?????").pack
 _pack_guard = struct.Struct("<Iq").pack
 
 
@@ -131,6 +132,11 @@ def note_details(kind: str, parts: Mapping[str, bytes]) -> dict[str, Any]:
     return json.loads(parts["details"]) if kind == "note" and "details" in parts else {}
 
 
+def is_item(record: Record) -> bool:
+    """Whether it is a value of the key-value store. Only such a note has a time of creation."""
+    return record.kind == "note" and "created" in record.data
+
+
 def _is_mission(record: Record) -> bool:
     """A task that was handed out is no memory. What came back from it is."""
     return record.kind == "episode" and record.data["kind"] == "mission"
@@ -154,6 +160,7 @@ def _pack(entry: int, record: Record) -> _Packed:
         record.kind == "write-back" or record.data.get("kind") == "alert",
         text is not None,
         not record.about,
+        is_item(record),
     )
     guards = (*record.about, *record.needs, *(-domain for domain in record.domains))
     return _Packed(body + traits, b"".join([_pack_guard(entry, number) for number in guards]), postings)

@@ -1,4 +1,4 @@
-"""JSON values under a namespace and a key, as LangGraph stores them. Each is a note, so recall finds it too."""
+"""JSON values under a namespace and a key, as LangGraph stores them. Each is a note, kept out of what agents recall."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -38,7 +38,7 @@ class ItemIndex(Index):
     def apply(self, db: Connection, record: Record) -> None:
         if record.kind == "refresh":
             for item in record.data["items"]:
-                db.insert("item_refreshes", (item, record.position, record.recorded_at))
+                db.insert("item_refreshes", (item, record.position, record.written_at))
         elif "item" in record.parts:
             held = record.json("item")
             db.insert("items", (_path(held["namespace"]), held["key"], record.position))
@@ -65,7 +65,7 @@ def put_item(
                 "details": {"tags": [tag_of(namespace[:depth]) for depth in range(len(namespace) + 1)]},
                 "item": {"namespace": namespace, "key": key, "value": value},
             },
-            data={"at": tx.at, "created": created, "ttl": ttl, "valid_to": None if ttl is None else tx.at + ttl},
+            data={"at": tx.at, "created": created, "ttl": ttl, "valid_to": None if ttl is None else tx.now + ttl},
             domains=tx.domains_for(()),
         )
         embed_afterwards(tx)
@@ -126,6 +126,6 @@ def _unexpired(view: View, records: list[Record]) -> Iterator[Record]:
     for record in records:
         if (
             "ttl" not in record.data
-            or view.at < refreshed.get(record.position, record.recorded_at) + record.data["ttl"]
+            or view.now < refreshed.get(record.position, record.written_at) + record.data["ttl"]
         ):
             yield record

@@ -13,7 +13,7 @@ from watchkeep.model.results import Model, Written
 from watchkeep.model.time import moment, optional_moment
 from watchkeep.recall.corpus import filtered
 from watchkeep.recall.filters import Filters
-from watchkeep.recall.index import note_details
+from watchkeep.recall.index import NEVER, note_details
 from watchkeep.recall.sightings import sightings_of
 from watchkeep.recall.staleness import Marks, marks
 from watchkeep.store.names import SHARED
@@ -133,9 +133,8 @@ def occurred_at(record: Record) -> int:
 
 def holds(view: View, note: Record, standing: Standing) -> bool:
     """Whether a note is live, has its text, has happened and has not ended."""
-    return (
-        standing.live and "text" in note.parts and occurred_at(note) <= view.at < note.data.get("valid_to", view.at + 1)
-    )
+    ended = view.now >= note.data.get("valid_to", NEVER)
+    return standing.live and "text" in note.parts and occurred_at(note) <= view.at and not ended
 
 
 def notes_about(view: View, entities: Iterable[int]) -> list[Record]:

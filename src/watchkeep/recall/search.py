@@ -93,7 +93,7 @@ def _understand(view: View, corpus: VisibleCorpus, query: str, allowed: Mask, su
     return Query(
         wanted[:_QUERY_WORDS],
         allowed,
-        period_named(query, view.at, corpus.layout.newest),
+        period_named(query, view.now, corpus.layout.newest),
         nearness=subjects.nearness(corpus) if subjects.named else None,
         by_asker=corpus.labelled("speaker", _ASKERS) if about_the_asker else None,
     )

@@ -76,8 +76,10 @@ class Selection(NamedTuple):
     states: NDArray[np.uint8]
 
 
-def select(known: Known, source: object, entries: Numbers, at: int, ended: bool, last: Selection | None) -> Selection:
-    """Those of the entries that are live and have happened by `at` and, unless `ended`, have not ended."""
+def select(
+    known: Known, source: object, entries: Numbers, at: int, now: int | None, last: Selection | None
+) -> Selection:
+    """Those of the entries that are live and have happened by `at` and, given `now`, have not ended by then."""
     places = entries.astype(np.intp)
     states = known.columns["confirmed"].take(places).view(np.uint8) * (CONFIRMED - OBSERVED) + OBSERVED
     judged, verdicts = find_sorted(entries, known.verdicts["entry"])
@@ -87,9 +89,9 @@ def select(known: Known, source: object, entries: Numbers, at: int, ended: bool,
     chosen = times <= at
     until = int(times[~chosen].min(initial=NEVER))
     chosen &= states != GONE
-    if not ended:
+    if now is not None:
         ends = known.columns["until"].take(places)
-        chosen &= ends > at
+        chosen &= ends > now
         until = int(ends[chosen].min(initial=until))
     if not chosen.all():
         entries, times, states = entries[chosen], times[chosen], states[chosen]

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
-from itertools import product
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -13,6 +12,7 @@ from watchkeep.model.records import Record
 from watchkeep.model.time import show_time
 from watchkeep.recall.analysis import hash_of
 from watchkeep.recall.backlog import embed_afterwards
+from watchkeep.recall.index import is_item
 from watchkeep.recall.notes import holds
 from watchkeep.recall.sightings import add_sighting
 from watchkeep.store.database import Connection, Table
@@ -70,7 +70,7 @@ def write_note(
 
     `outcome` is that of the work that it was learnt in; any but "succeeded" marks it stale.
     """
-    at = tx.at if occurred_at is None else occurred_at
+    at = tx.now if occurred_at is None else occurred_at
     if valid_to is not None and valid_to <= at:
         raise InvalidInput(f"valid_to ({show_time(valid_to)}) must be after the note's own time ({show_time(at)})")
     given: dict[str, Any] = {"key": key, "thread": thread, "speaker": speaker, "tags": sorted(set(tags))}
@@ -81,7 +81,7 @@ def write_note(
     own = asked or tx.domains_for(about, domain)
     # A shared note is open to this writer too, unless it asked for a domain.
     homes = [own] if asked or domain or not own else [own, ()]
-    same = _live(tx, [_content_hash(text, details, data, [*about, *needs], home) for home in homes])
+    same = _live(tx, _unreplaced(tx, [_content_hash(text, details, data, [*about, *needs], home) for home in homes]))
     if same:
         record = same[-1]
         add_sighting(tx, record, derived_from)
@@ -155,11 +155,9 @@ def near_copies(view: View, note: Record) -> list[Record]:
 
 def _replace_keyed(tx: Writer, note: Record, key: str, domains: Sequence[int]) -> list[Record]:
     """A key is one slot for each set of entities in each domain. An observation leaves a confirmed note standing."""
-    same = tx.linked_sets(note.about)
-    rivals = _live(tx, [_key_hash(key, about, domains) for about in product(*(same[entity] for entity in note.about))])
     replaced = [
         rival
-        for rival in rivals
+        for rival in _under_key(tx, key, note.about, domains)
         if rival.position != note.position and (tx.confirmed or not tx.standing(rival).trusted(rival.confirmed))
     ]
     for rival in replaced:
@@ -167,24 +165,41 @@ def _replace_keyed(tx: Writer, note: Record, key: str, domains: Sequence[int]) -
     return replaced
 
 
-def _live(view: View, hashes: list[int]) -> list[Record]:
+def _under_key(view: View, key: str, about: Sequence[int], domains: Sequence[int]) -> list[Record]:
+    """The live notes with this key on the same things, by whichever of their linked ids."""
+    same = view.linked_sets(about)
+    things = set(same.values())
+    if len(things) == len(same):
+        return _live(view, _unreplaced(view, [_key_hash(key, about, domains)]))
+    on_each = [_unreplaced(view, [_member_hash(key, entity, domains) for entity in thing]) for thing in things]
+    return [note for note in _live(view, set.intersection(*on_each)) if same.keys() >= set(note.about)]
+
+
+def _unreplaced(view: View, hashes: list[int]) -> set[int]:
     if not (hashes := [value for value in hashes if view.db.has("note_hashes", "hash", value)]):
-        return []
-    positions = view.db.column(
+        return set()
+    sql = (
         "SELECT position FROM note_hashes AS h WHERE hash IN ? AND NOT EXISTS"
-        " (SELECT 1 FROM annotations WHERE target = h.position AND verdict = 'replaced') ORDER BY position",
-        hashes,
+        " (SELECT 1 FROM annotations WHERE target = h.position AND verdict = 'replaced')"
     )
+    return set(view.db.column(sql, hashes))
+
+
+def _live(view: View, among: set[int]) -> list[Record]:
+    if not (positions := sorted(among)):
+        return []
     standings = view.standings(positions)
     return list(view.records(position for position in positions if standings[position].live).values())
 
 
 def _hashes(note: Record) -> set[int]:
-    if (text := note.text()) is None:
+    if (text := note.text()) is None or is_item(note):
         return set()
     details, entities = note.json("details", {}), note.about + note.needs
     found = {_content_hash(text, details, note.data, entities, note.domains), _subject_hash(entities, note.domains)}
-    return found | {_key_hash(details["key"], note.about, note.domains)} if "key" in details else found
+    if key := details.get("key"):
+        found |= {_key_hash(key, note.about, note.domains), *(_member_hash(key, e, note.domains) for e in note.about)}
+    return found
 
 
 def _content_hash(
@@ -203,3 +218,7 @@ def _subject_hash(entities: tuple[int, ...], domains: tuple[int, ...]) -> int:
 
 def _key_hash(key: str, about: Collection[int], domains: Collection[int]) -> int:
     return hash_of(to_json(["slot", key, sorted(set(about)), sorted(set(domains))]))
+
+
+def _member_hash(key: str, entity: int, domains: Collection[int]) -> int:
+    return hash_of(to_json(["member", key, entity, sorted(set(domains))]))

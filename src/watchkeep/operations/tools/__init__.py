@@ -10,10 +10,12 @@ from typing import Any, Literal
 from pydantic_core import from_json
 
 from watchkeep.dispatch.deliveries import delivered
+from watchkeep.model.blanks import is_blank
 from watchkeep.model.errors import InvalidInput, WatchkeepError
 from watchkeep.model.inputs import Name
 from watchkeep.model.principals import READERS
 from watchkeep.model.results import Model
+from watchkeep.model.secrets import without_credentials
 from watchkeep.model.text import clip
 from watchkeep.operations.base import Calls, Operation, Read, task
 from watchkeep.operations.local import LocalTransport
@@ -70,8 +72,11 @@ def _as_agent(session: Session, way: Way, name: str, arguments: Mapping[str, Any
 def _run(session: Session, tool: Operation[..., Any], given: dict[str, Any], way: Way) -> ToolResult:
     if unknown := [name for name in given if name not in tool.own_parameters]:
         raise InvalidInput(f"{tool.name} has no argument {unknown[0]!r:.80}; it takes {', '.join(tool.own_parameters)}")
+    given = _without_blanks(tool, given)
     request = tool.parse(given)
     if isinstance(tool, Read):
+        # An answer may repeat words of the question, and is logged exactly as it is given.
+        request = tool.parse(without_credentials(given))
         answer = delivered(session, way, tool.name, given, lambda: asking.with_caveats(tool.perform(session, request)))
         return ToolResult(text=answer.text)
     done = tool.perform(session, request)
@@ -85,8 +90,20 @@ def _given(arguments: Mapping[str, Any] | str) -> dict[str, Any]:
         raise InvalidInput(f"the arguments are not JSON: {error}") from None
     if not isinstance(parsed, Mapping):
         raise InvalidInput("the arguments must be a JSON object")
-    # Models often send null for what they mean to leave out.
     return {name: value for name, value in parsed.items() if value is not None}
+
+
+def _without_blanks(tool: Operation[..., Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Models often send "null" or "N/A" for what they mean to leave out. As a key, it would replace another note."""
+    kept = {
+        name: [item for item in value if not is_blank(item)] if isinstance(value, list) else value
+        for name, value in given.items()
+        if tool.request.model_fields[name].is_required() or not is_blank(value)
+    }
+    # A fact with no object needs its value, which may well be "none".
+    if "value" in given and "object" not in kept:
+        kept["value"] = given["value"]
+    return kept
 
 
 class Tools(Calls):

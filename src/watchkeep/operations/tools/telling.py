@@ -42,7 +42,8 @@ def remember(
     type:name makes one. Do not store secrets, or what you were just told by these tools."""
     note = notes.remember.function(tx, text, about=about, key=key, valid_to=valid_to)
     similar = "".join(f" It is nearly the same as [{near.id}]; dispute that if it is wrong." for near in note.similar)
-    return Done(text=f"Remembered as [{note.id}].{similar}")
+    replaced = "".join(f" It replaces [{old}], which had the same key." for old in note.replaces)
+    return Done(text=f"Remembered as [{note.id}].{replaced}{similar}")
 
 
 @write()
