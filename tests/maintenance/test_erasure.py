@@ -1,3 +1,4 @@
+import json
 import random
 import sqlite3
 from contextlib import closing
@@ -5,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import watchkeep
-from tests.support.stores import everything_in
+from tests.support.stores import everything_in, raw
 from watchkeep import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.episodes.models import Cause
 from watchkeep.graph.resolution import mention
@@ -15,6 +16,7 @@ from watchkeep.model.results import Model
 from watchkeep.operations.local import LocalTransport
 from watchkeep.store import sqlite
 from watchkeep.store.database import Table
+from watchkeep.store.erased import fact_text, was_erased
 from watchkeep.store.settings import Setting
 
 
@@ -228,15 +230,85 @@ def test_an_erased_bundle_takes_its_task_out_of_the_mission(local, target):
     assert b"xylophone" not in everything_in(target)
 
 
-def test_an_id_its_names_and_their_spellings_in_json_share_one_search_of_the_log(tmp_path, monkeypatch):
-    searches, search = [], sqlite.SqliteConnection.positions_holding
-    monkeypatch.setattr(
-        sqlite.SqliteConnection, "positions_holding", lambda db, needle: searches.append(needle) or search(db, needle)
-    )
+@pytest.mark.parametrize(
+    ("name", "mentions", "others"),
+    [
+        ("Dana Whitlock", ["DANA  whitlock", "> Dana\r\n> Whitlock", "_Dana\u00a0Whitlock_"], ["Dana Whitlocke"]),
+        ("Bob", ["ask bob.", "Bob's desk", "担当はBobです"], ["Bobsleigh", "kebob", "bob_v2"]),
+        ("José Groß", ["JOSE GROSS", "Jose\u0301 Groß"], ["Josef Groß"]),
+        ("山田 太郎", ["担当は山田太郎です", "山田太\n郎さん"], ["山田次郎"]),
+        ("김철수", ["김철수는 휴가 중"], ["김철호"]),
+    ],
+)
+def test_a_name_is_found_however_it_is_written(tmp_path, name, mentions, others):
     with watchkeep.open(tmp_path / "store.db", embedder=None) as memory:
-        memory.graph.put("person:zelda", name="zelda", aliases=['zelda.quux "zq"'])
-        copy = memory.graph.state("db:orders", "contact", value={"ask": "person:zelda"})
-        mention = memory.graph.state("db:orders", "chair", value='zelda.quux "zq"')
-        erasure = memory.erase("person:zelda", reason="asked")
-    assert (copy.id in [one.id for one in erasure.erased], [one.id for one in erasure.kept]) == (True, [mention.id])
-    assert searches == [b"zelda"]
+        memory.graph.put("person:p1", name=name)
+        expected = set()
+        for text in mentions + others:
+            written = [
+                memory.remember(text),
+                memory.graph.state("db:orders", "remark", value={"said": f"first\n{text}"}),
+                memory.episodes.open("Slow", payload=json.dumps({"body": json.dumps(f"first\n{text}")})),
+            ]
+            expected |= {one.id for one in written if text in mentions}
+        erasure = memory.erase("person:p1", reason=f"asked: {mentions[0]}")
+        assert {one.id for one in erasure.kept} == expected
+        assert "[erased]" in memory.history(erasure.id)[0].text
+
+
+def test_an_id_goes_in_any_case_unless_that_is_another_entitys(local):
+    for entity in "person:zelda", "account:001A", "account:001a":
+        local.graph.put(entity)
+    local.remember("Ask Person:Zelda")
+    local.remember("Bill account:001A")
+    twin = local.remember("Bill account:001a")
+    local.erase("person:zelda", reason="asked")
+    assert twin.id in [one.id for one in local.erase("account:001A", reason="asked").kept]
+    assert [note.id for note in local.notes()] == [twin.id]
+    assert keeps_out(local, "account:001A", "account:001a") == ["account:001A"]
+
+
+def test_erasure_takes_only_the_rules_that_name_the_entity(local, target):
+    others = [{"id": "service:pay*", "domain": "hr"}, {"id": "service:pay-*", "criticality": 0.5}]
+    local.import_rules.set(entities=[{"id": "service:pay", "criticality": 0.1}])
+    local.import_rules.set(entities=[{"id": "Service:Pay", "criticality": 1}, *others])
+    local.graph.put("service:pay")
+    local.erase("service:pay", reason="asked")
+    assert [rule.model_dump(exclude_defaults=True) for rule in local.import_rules.get().entities] == others
+    assert b'service:pay"' not in everything_in(target).lower()
+
+
+def keeps_out(memory, *texts):
+    with memory._transport.session.read() as view:
+        return [text for text in texts if was_erased(view, text)]
+
+
+def test_what_was_erased_is_recognised_until_it_is_let_back(local, tmp_path):
+    local.graph.put("person:zelda", aliases=["zq@example.com"])
+    local.erase("person:zelda", reason="asked")
+    local.erase(local.remember("The door code is 4711").id, reason="secret")
+    local.erase(local.graph.state("site:hq", "phone", value=555).id, reason="secret")
+    texts = ["person:zelda", "ZQ@example.com", "the door code\nis 4711", fact_text("site:hq", "phone", 555)]
+    local.remember("A mention does not let it back", about="person:zelda")
+    local.export(tmp_path / "export.jsonl")
+    with watchkeep.open(tmp_path / "restored.db", embedder=None) as restored:
+        restored.import_file(tmp_path / "export.jsonl")
+        assert keeps_out(restored, *texts, "person:zelda2") == texts
+    local.graph.put("person:zelda")
+    local.readmit("The door code is 4711")
+    assert keeps_out(local, *texts) == [texts[1], texts[3]]
+    with pytest.raises(NotFound):
+        local.readmit("The door code is 4711")
+
+
+def test_postgres_loses_its_dead_rows_and_the_result_says_what_remains(new_target):
+    target = new_target("postgres")
+    with watchkeep.open(target, embedder=None) as memory, raw(target) as run:
+        note = memory.remember("xylophone")
+        assert "write-ahead log" in memory.erase(note.id, reason="asked").degraded[0]
+        run("CHECKPOINT")
+        files = run(
+            "SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class"
+            " WHERE relnamespace = current_schema()::regnamespace"
+        )
+    assert not any(b"xylophon" in content for (content,) in files)

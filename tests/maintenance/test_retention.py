@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.stores import everything_in, populate
-from watchkeep import Forbidden, InvalidInput
+from watchkeep import Conflict, Forbidden, InvalidInput
 
 CATEGORIES = ["payloads", "samples", "narratives", "annotations", "bundles"]
 
@@ -36,7 +36,7 @@ def test_a_rule_for_a_source_overrides_its_categorys(mem, clock):
     fresh = mem.acting_as("bot", role="agent").remember("recent")
     mem.retention.run()
     assert {note.id for note in mem.notes()} == {kept.id, fresh.id}
-    assert mem.retention.set("narratives", "default", source="system").keep == timedelta(weeks=1)
+    assert mem.retention.set("narratives", "default", source="system", confirm=True).keep == timedelta(weeks=1)
     mem.retention.run()
     assert mem.note(kept.id).text == "[expired]"
 
@@ -78,8 +78,41 @@ def test_rules_are_checked_and_are_for_admins(mem):
 
 def test_retention_on_the_command_line(cli):
     cli("remember", "short-lived")
-    assert cli("retention", "set", "narratives", "0s", "--source", "human").code == 0
+    assert cli("retention", "set", "narratives", "0s", "--source", "human").code == 1
+    assert cli("retention", "set", "narratives", "0s", "--source", "human", "--confirm").code == 0
     assert "for 30 days" in cli("retention", "rules").out
     assert cli("retention", "run", "--dry-run").out == "Would expire narratives: 1 record.\n"
     assert cli("retention", "run").out == "Expired narratives: 1 record.\n"
     assert "is not a length of time" in cli("retention", "set", "samples", "soon").err
+
+
+def test_months_and_years_are_understood(mem):
+    days = {"6 months": 183, "6mo": 183, "1y": 365, "7 Years": 2557, "30D": 30, "2 weeks": 14, "720min": 0.5}
+    assert {keep: mem.retention.set("samples", keep).keep / timedelta(days=1) for keep in days} == days
+    assert mem.retention.set("samples", timedelta(seconds=7)).keep == timedelta(seconds=7)
+
+
+@pytest.mark.parametrize("keep", ["6M", "6 M", "6m", 90])
+def test_an_ambiguous_period_is_refused(local, keep):
+    with pytest.raises(InvalidInput, match="ambiguous"):
+        local.retention.set("narratives", keep)
+
+
+def test_a_rule_that_would_drop_records_now_counts_them_and_needs_a_confirmation(mem, clock):
+    held, *_ = (mem.remember(text) for text in ("evidence", "old", "older"))
+    mem.hold(held.id, reason="case 31")
+    clock.advance(days=10)
+    mem.remember("new")
+    with pytest.raises(Conflict, match="would drop 2 records of narratives"):
+        mem.retention.set("narratives", "1w")
+    assert mem.retention.run().expired == {}
+    mem.retention.set("narratives", "1w", confirm=True)
+    mem.retention.set("narratives", "8d")
+    assert mem.retention.run().expired == {"narratives": 2}
+
+
+def test_an_expired_payload_leaves_the_files_of_an_open_store(local, target, clock):
+    local.episodes.open("Slow", payload="xylophone " * 2000)
+    clock.advance(days=31)
+    assert local.retention.run().degraded == []
+    assert b"xylophone" not in everything_in(target)

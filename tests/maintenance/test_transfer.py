@@ -86,7 +86,7 @@ DAMAGE = {
     "lines swapped": lambda lines: [*lines[:5], lines[6], lines[5], *lines[7:]],
     "text changed": lambda lines: [line.replace("nightly", "weekly") for line in lines],
     "a header changed": lambda lines: [line.replace('\\"kind\\":\\"note', '\\"kind\\":\\"link') for line in lines],
-    "a newer format": lambda lines: [lines[0].replace('"format":1', '"format":2'), *lines[1:]],
+    "a newer format": lambda lines: [lines[0].replace('"format":', '"format":9'), *lines[1:]],
 }
 
 

@@ -198,7 +198,7 @@ def test_a_workers_report_waits_for_the_server(flaky, opener):
 def test_expiry_reaches_the_copy(flaky, opener, operator):
     flaky.admin.remember("the invoice is late")
     with opener(operator) as memory:
-        flaky.admin.retention.set("narratives", 0)
+        flaky.admin.retention.set("narratives", 0, confirm=True)
         flaky.admin.retention.run()
         memory.sync()
         flaky.stop()

@@ -1,5 +1,6 @@
 """Format versions, foreign databases, and what is particular to PostgreSQL."""
 
+import os
 import threading
 from contextlib import closing
 
@@ -34,16 +35,16 @@ def test_an_older_store_migrates_in_one_transaction_and_a_newer_one_is_refused(t
     with opened(target) as old_process, raw(target) as run:
         populate(old_process)
         with monkeypatch.context() as release:
-            release.setattr(log, "FORMAT", 2)
+            release.setattr(log, "FORMAT", 3)
             (index := NextRelease()).broken = True
             with pytest.raises(KeyboardInterrupt):
                 open_store(target, [*INDEXES, index], clock=None, key=None, create=False)
-            assert run("SELECT format, (SELECT COUNT(*) FROM facts) FROM head") == [(1, 2)]
+            assert run("SELECT format, (SELECT COUNT(*) FROM facts) FROM head") == [(2, 2)]
             open_store(target, [*INDEXES, NextRelease()], clock=None, key=None, create=False).close()
-            assert run("SELECT format, (SELECT COUNT(*) FROM note_positions) FROM head") == [(2, 2)]
-        with pytest.raises(Unavailable, match="format 2"):
+            assert run("SELECT format, (SELECT COUNT(*) FROM note_positions) FROM head") == [(3, 2)]
+        with pytest.raises(Unavailable, match="format 3"):
             old_process.remember("in the old format")
-    with pytest.raises(InvalidInput, match="has format 2, but this release reads up to 1"):
+    with pytest.raises(InvalidInput, match="has format 3, but this release reads up to 2"):
         opened(target)
 
 
@@ -144,3 +145,25 @@ def test_an_argument_of_the_wrong_type_is_named_and_makes_no_store(tmp_path, wro
 def test_acting_as_refuses_an_argument_of_the_wrong_type(local, wrong):
     with pytest.raises(watchkeep.InvalidInput, match=r"name|role"):
         local.acting_as(**{"name": "bot", **wrong})
+
+
+def test_a_sqlite_that_is_too_old_is_refused_before_a_file_is_made(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(Unavailable, match=r"SQLite 3\.35 or later"):
+        opened(tmp_path / "old.db")
+    assert list(tmp_path.glob("old.db*")) == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="POSIX modes")
+def test_a_store_and_what_is_written_from_it_are_private(cli, tmp_path):
+    note = cli("remember", "The salary review is in March", "--json").json()["id"]
+    with opened(tmp_path / "watchkeep.db") as memory:
+        memory.remember("while the WAL exists")
+        memory.dispatch("bot", "Plan the review")
+        cli("copy", "watchkeep.db", "backup.db")
+        cli("export", "log.jsonl")
+        cli("ledger", "receipt", note, "--out", "receipt")
+        cli("ledger", "report", "--since", "2020-01-01", "--out", "report")
+        modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir() if path.is_file()}
+    assert modes.keys() >= {"watchkeep.db-wal", "watchkeep.db-shm", "backup.db", "log.jsonl", "receipt", "report"}
+    assert set(modes.values()) == {0o600}

@@ -48,3 +48,11 @@ def test_a_store_on_several_hosts_is_named_by_each_with_its_port():
     postgres = pytest.importorskip("watchkeep.store.postgres")
     database = postgres.PostgresDatabase("postgresql://me:hunter22@a:1,b:2/ops")
     assert database.name == "postgresql://a:1,b:2/ops?schema=watchkeep"
+
+
+def test_writes_leave_a_connection_that_has_turned_read_only(local):
+    local.remember("before")
+    for driver in local._transport.session.store.database._pool._idle:
+        driver.execute("SET default_transaction_read_only = on")
+    local.remember("after")
+    assert len(local.notes()) == 2

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from watchkeep.cli.base import Limit, command, group
 from watchkeep.cli.run import Columns, Run
 from watchkeep.model.text import clip, plural
+from watchkeep.store.files import write_private
 
 if TYPE_CHECKING:
     from watchkeep.dispatch.audit import Given
@@ -133,7 +134,7 @@ def report(
 ) -> None:
     """Export a period's missions and deliveries as an evidence pack that verifies offline."""
     pack = run.memory.ledger.report(since=since, until=until)
-    out.write_bytes(pack.text.encode())
+    write_private(out, pack.text.encode())
     counted = plural(sum(pack.records.values()), "record")
     run.show(
         pack, f"Wrote {counted} to {out}. Check it anywhere with:\n  watchkeep ledger check {out} --key {pack.key}"

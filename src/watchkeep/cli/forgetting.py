@@ -49,6 +49,14 @@ def _show_erasure(run: Run, erasure: "Erasure", dry_run: bool) -> None:
         run.table(erasure.kept, columns | {"why": lambda one: one.why})
 
 
+@command(commands, does="change", example="readmit person:dana")
+def readmit(
+    run: Run, text: Annotated[str, Argument(help="An erased id or alias, or an erased record's text.")]
+) -> None:
+    """Let imports and alerts bring in again what was erased."""
+    run.show(run.memory.readmit(text), "Imports and alerts may bring it in again.")
+
+
 @command(commands, does="change", example='hold customer:acme --reason "case 2026-031"')
 def hold(run: Run, target: Target, reason: Because) -> None:
     """Place a legal hold, which stops retention and erasure."""
@@ -84,11 +92,14 @@ def holds(run: Run, limit: Limit = None) -> None:
 def set_rule(
     run: Run,
     category: Annotated[Literal["payloads", "samples", "narratives", "annotations", "bundles"], Argument()],
-    keep: Annotated[str, Argument(help="A length of time such as 90d; forever; or default, to remove the rule.")],
+    keep: Annotated[
+        str, Argument(help="A length of time such as 90d, 6mo or 1y; forever; or default, to remove the rule.")
+    ],
     source: Annotated[Source | None, Option(help="Only for records from this source.")] = None,
+    confirm: Annotated[bool, Option("--confirm", help="Save it even though stored records would be dropped.")] = False,
 ) -> None:
     """Say how long a category is kept, counted from when each record was written."""
-    rule = run.memory.retention.set(category, keep, source=source)
+    rule = run.memory.retention.set(category, keep, source=source, confirm=confirm)
     run.show(rule, f"{category.capitalize()}{f' from the source {source}' if source else ''} are kept {_period(rule)}.")
 
 
@@ -100,9 +111,15 @@ def rules(run: Run, limit: Limit = None) -> None:
 
 
 @command(retention, "run", does="change", example="retention run --dry-run")
-def run_rules(run: Run, dry_run: DryRun = False) -> None:
+def run_rules(
+    run: Run,
+    dry_run: DryRun = False,
+    trust_clock: Annotated[
+        bool, Option("--trust-clock", help="A gap of years in the log is real: count it towards records' ages.")
+    ] = False,
+) -> None:
     """Drop what is past its time. The background loop does this every hour."""
-    expiry = run.memory.retention.run(dry_run=dry_run)
+    expiry = run.memory.retention.run(dry_run=dry_run, trust_clock=trust_clock)
     verb = "Would expire" if dry_run else "Expired"
     lines = [f"{verb} {category}: {plural(count, 'record')}." for category, count in expiry.expired.items()]
     spared = [f"Legal holds spared {plural(expiry.held, 'record')}."] if expiry.held else []

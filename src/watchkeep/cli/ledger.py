@@ -11,6 +11,7 @@ from watchkeep.cli.keys import trusted_keys
 from watchkeep.cli.run import Run
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.text import plural
+from watchkeep.store.files import write_private
 
 if TYPE_CHECKING:
     from watchkeep.operations.ledger.offline import CheckedReceipt, ProvedRecord
@@ -62,7 +63,7 @@ def receipt(run: Run, record: Annotated[str, Argument(help="A record's or a bund
     """Write one file that proves a record offline: ID.tlog-proof, unless --out names another."""
     made = run.memory.ledger.receipt(record)
     path = out or Path(f"{made.id}.tlog-proof")
-    path.write_bytes(made.text.encode())
+    write_private(path, made.text.encode())
     run.show(made, f"Wrote {path}. Check it anywhere with:\n  watchkeep ledger check {path} --key {made.key}")
 
 

@@ -2,27 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from watchkeep.graph.entities import describe
+from watchkeep.maintenance.mentions import SHORT, Part, Sought, search_log
 from watchkeep.maintenance.provenance import descendants, versions
 from watchkeep.maintenance.targets import is_entity
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.records import CORE, PLACE, Record, encode_json
 from watchkeep.store import log
-from watchkeep.store.database import Connection
 from watchkeep.store.drops import last_erasure
+from watchkeep.store.erased import fact_text
 from watchkeep.store.names import ERASED
 from watchkeep.store.refs import ABOUT, DERIVED, NEEDS
+from watchkeep.store.settings import Setting
 from watchkeep.store.store import Store
 from watchkeep.store.view import View
 
-Part = tuple[int, str]
-"""A record's position, and the name of one of its parts."""
-
-_SHORTEST_SOUGHT = 4
-_ESCAPED = re.compile(r'["\\\x00-\x1f]')
 # What the store itself did. Such a record can quote another, but says nothing of its own about it.
 _BOOKKEEPING = ["annotation", "bundle", "call", "custody", "delivery", "drop", "end", "hold", "sighting"]
 # A plain hash of a record's other parts, which would confirm a guess at any of them.
@@ -30,11 +27,14 @@ _DIGEST = "sha256"
 # The parts that an agent may repeat from a brief. A few words can recur by chance, so they prove no copy.
 _PROSE = ("text", "value", "fix", "description", "discriminator", "why")
 _SHORTEST_COPY = 12
+# In a rule, service:pay* and service:pay-{env} stand for other entities than service:pay.
+_WILDCARD = re.compile(r"(?<=[\w./@:-])[*?]|\{(?=\w+\})")
 
 
 class ErasurePlan:
     """`parts` is what goes. `kept` is what stays but a person should look at, with the reason.
 
+    `barred` is the ids and texts that no import or alert may bring back.
     The view must see every domain: a copy that is hidden from the caller still has to go.
     """
 
@@ -44,7 +44,10 @@ class ErasurePlan:
         self._view = view
         self._db = view.db
         self._followed: set[int] = set()
-        self._sought: list[str] = []
+        self._sought: dict[str, Sought] = {}
+        self._ids: dict[str, bool] = {}
+        """The entity's ids, each with whether another entity's differs from it only in case."""
+        self.barred: set[str] = set()
         self.parts: defaultdict[int, set[str]] = defaultdict(set)
         self._doubts: dict[int, str] = {}
         erased = self._take_entity(target.position) if is_entity(target) else self._take_record(target)
@@ -65,27 +68,57 @@ class ErasurePlan:
     def without_erased_text(self, reason: str) -> str:
         """A reason is kept, so it must not repeat what it erases."""
         for text in sorted(self._sought, key=len, reverse=True):
-            reason = _as_a_whole(text).sub(ERASED, reason)
+            reason = self._sought[text].removed_from(reason)
         return reason
+
+    def unrelated_rules(self, setting: Setting[Any]) -> Iterator[tuple[str, Any]]:
+        """For each value of this setting that goes, its key and the value without the list items that name the id."""
+        for key, record in setting.records(self._view).items():
+            if record.position in self.parts and (value := record.json("setting")["value"]):
+                rest = {
+                    field: [one for one in held if not self._rule_names_id(one)] if isinstance(held, list) else held
+                    for field, held in value.items()
+                }
+                if rest != value and not self._rule_names_id([key, rest]):
+                    yield key, setting.model.model_validate(rest)
 
     def _take_entity(self, entity: int) -> list[int]:
         view = self._view
         same = sorted(view.linked([entity]))
-        names = {name for found in describe(view, same).values() for name in (found.name, *found.aliases)}
+        entities = describe(view, same).values()
+        aliases = {alias for entity in entities for alias in entity.aliases}
+        names = {entity.name for entity in entities} | aliases
         about = self._db.column("SELECT position FROM refs WHERE target IN ? AND via = ?", same, ABOUT)
         self._take(self._all_parts([*same, *about]))
         ids = set(map(view.names.text, same)) - {ERASED}
-        holding = _holding(self._db, ids | names)
+        self.barred |= ids | aliases
+        holding = self._search(ids | names)
         for entity_id in ids:
-            for record, part in self._mentions(entity_id, holding):
-                if record.kind != "name" or (record.text() == entity_id and record.data["space"] != "domain"):
+            mentions = list(self._mentions(holding[entity_id]))
+            self._ids[entity_id] = any(_is_twin(record, entity_id) for record, _ in mentions)
+            for record, part in mentions:
+                if self._holds_id(record, part, entity_id):
                     self._take_copy(record, part)
-                else:
-                    self._doubts[record.position] = "is a longer name that contains its id"
+                    self.barred.update([record.shown()] if (record.kind, part) == ("note", "text") else ())
+                elif record.kind != "call":
+                    self._doubts[record.position] = "holds a longer name or another id that is like its id"
         for name in names:
-            mentions = (record for record, _ in self._mentions(name, holding) if record.kind != "call")
-            self._doubts |= {record.position: "mentions its name" for record in mentions}
+            mentioning = (record for record, _ in self._mentions(holding[name]) if record.kind != "call")
+            self._doubts |= {record.position: "mentions its name" for record in mentioning}
         return about
+
+    def _holds_id(self, record: Record, part: str, entity_id: str) -> bool:
+        """Whether a part in which the search found an id means that entity, and not one with a similar id."""
+        if record.kind == "name":
+            return record.text() == entity_id and record.data["space"] != "domain"
+        if record.kind == "setting" and part == "setting":
+            return self._rule_names_id(record.json(part))
+        body = record.parts.get(part) or self._view.payload(record) or b""
+        return not self._ids[entity_id] or entity_id.encode() in body
+
+    def _rule_names_id(self, rule: object) -> bool:
+        text = _WILDCARD.sub("x", encode_json(rule))
+        return any(self._sought[one].found_in(text) and (one in text or not twin) for one, twin in self._ids.items())
 
     def _take_record(self, record: Record) -> list[int]:
         """A note goes with its drafts. A later edit stays, as it may have been made to take a secret out."""
@@ -98,9 +131,13 @@ class ErasurePlan:
             self._take_task(record)
         relatives = self._relatives(positions)
         texts = {(draft.text() or "").strip() for draft in drafts}
-        holding = _holding(self._db, texts)
-        for text in texts:
-            for other, part in self._mentions(text, holding):
+        self.barred |= texts - {""}
+        if record.kind == "fact" and not record.dropped:
+            subject, *objects = map(self._view.names.text, record.about)
+            value = objects[0] if objects else record.json("value")
+            self.barred.add(fact_text(subject, record.data["predicate"], value))
+        for holders in self._search(text for text in texts if len(text.encode()) >= SHORT).values():
+            for other, part in self._mentions(holders):
                 if other.position in relatives:
                     self._take_copy(other, part)
                 elif other.kind != "call":
@@ -125,8 +162,10 @@ class ErasurePlan:
         }
         others = [(record, *prose) for record in self._view.stream(staying) for prose in _prose(record)]
         everything = "\n".join(text for _, _, text in others)
-        patterns = [_as_a_whole(text) for text in texts if text in everything]
-        self._take([(record.position, part) for record, part, text in others if any(p.search(text) for p in patterns)])
+        patterns = [Sought(text) for text in texts if text in everything]
+        self._take(
+            [(record.position, part) for record, part, text in others if any(p.found_in(text) for p in patterns)]
+        )
 
     def _take_copy(self, record: Record, part: str) -> None:
         """Take a part that was found by its bytes. The same search finds its copies, so a side part goes alone."""
@@ -177,18 +216,15 @@ class ErasurePlan:
         same = versions(self._view, positions)
         return (same | descendants(self._db, same)).difference(positions)
 
-    def _mentions(self, text: str, holding: Mapping[str, list[int]]) -> Iterator[tuple[Record, str]]:
-        """Every kept part of the whole log in which this text stands, as it is or inside JSON."""
-        if len(text) < _SHORTEST_SOUGHT:
-            return
-        self._sought.append(text)
-        sql = "SELECT name, body FROM parts WHERE position = ? AND name != ? AND dropped IS NULL"
-        patterns = [_as_a_whole(spelling) for spelling in {text, encode_json(text)[1:-1]}]
-        for position in holding[text]:
-            for name, body in self._db.query(sql, position, CORE):
-                content = "" if name in self.parts.get(position, ()) else body.decode(errors="replace")
-                if any(pattern.search(content) for pattern in patterns):
-                    yield log.load(self._db, [position])[position], name
+    def _search(self, texts: Iterable[str]) -> dict[str, list[Part]]:
+        self._sought = {text: Sought(text) for text in texts}
+        return search_log(self._db, self._sought.values())
+
+    def _mentions(self, holders: list[Part]) -> Iterator[tuple[Record, str]]:
+        """Those of these parts that are not going already."""
+        for position, name in sorted(holders):
+            if name not in self.parts.get(position, ()):
+                yield log.load(self._db, [position])[position], name
 
 
 def scrub(store: Store) -> None:
@@ -198,19 +234,9 @@ def scrub(store: Store) -> None:
     store.database.scrub(position)
 
 
-def _holding(db: Connection, texts: Iterable[str]) -> dict[str, list[int]]:
-    """For each text, the records that may hold it. Each search reads the whole log, so texts share one where they can.
-
-    A search is for a text's longest stretch that is spelt the same inside JSON, or for another's that lies within it.
-    """
-    stretches = {text: max(_ESCAPED.split(text), key=len) for text in texts if len(text) >= _SHORTEST_SOUGHT}
-    search = cache(lambda needle: db.positions_holding(needle.encode()))
-    shared = sorted({stretch for stretch in stretches.values() if len(stretch) >= _SHORTEST_SOUGHT}, key=len)
-    found = {}
-    for text, stretch in stretches.items():
-        needles = [needle for needle in shared if needle in stretch][:1] or [text, encode_json(text)[1:-1]]
-        found[text] = sorted({position for needle in needles for position in search(needle)})
-    return found
+def _is_twin(record: Record, entity_id: str) -> bool:
+    """Some systems, such as Salesforce, give different things ids that differ only in case."""
+    return is_entity(record) and len(record.shown()) == len(entity_id)
 
 
 def _prose(record: Record) -> Iterator[tuple[str, str]]:
@@ -219,8 +245,3 @@ def _prose(record: Record) -> Iterator[tuple[str, str]]:
             text := record.json(part) if (record.kind, part) == ("fact", "value") else record.text(part), str
         ):
             yield part, text.strip()
-
-
-def _as_a_whole(text: str) -> re.Pattern[str]:
-    """Finds db:orders in a sentence, but not in db:orders_v2 or db:orders.archive."""
-    return re.compile(rf"(?:(?<![\w-])|(?<=\\[nt])){re.escape(text)}(?![-.:/@]?\w)")

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 from watchkeep.model import limits
 from watchkeep.model.records import Record
+from watchkeep.maintenance.targets import is_entity
+from watchkeep.store import log
 from watchkeep.store.database import Connection
 from watchkeep.store.drops import drops_of
 from watchkeep.store.refs import ABOUT, NEEDS
 from watchkeep.store.view import View
 
 # What is said about a record, as opposed to what is made from it.
-_REMARKS = ("annotation", "end", "closing", "finding", "attempt", "join", "sighting", "hold")
+_REMARKS = ("annotation", "end", "closing", "alert_update", "finding", "attempt", "join", "sighting", "hold")
 # Too many to read, and no version of anything.
-_MEASUREMENTS = ("samples", "check")
+_MEASUREMENTS = ("samples", "check", "job_run")
 _LEDGER = frozenset({"bundle", "delivery", "custody"})
 _ADMINISTRATION = frozenset({"setting", "hold"})
 
@@ -28,7 +30,15 @@ class Step(NamedTuple):
 def open_to(view: View, record: Record) -> bool:
     """Whether the reader's role lets it read a visible record of this kind outside the feature that owns it."""
     if record.kind in _ADMINISTRATION:
-        return view.reader.role == "admin"
+        # A setting that points to no entity may name any domain's.
+        return view.reader.role == "admin" and not (view.restricted and record.kind == "setting" and not record.about)
+    if record.kind == "drop" and record.parts and view.restricted:
+        # Its reason is about what it erased.
+        erased = log.load_cores(view.db, [position for position, _ in record.data["parts"]]).values()
+        return all(
+            view.sees([one.position]) if is_entity(one) else one.kind == "call" or view.sees_record(one)
+            for one in erased
+        )
     return view.reader.confirms or record.kind not in _LEDGER
 
 

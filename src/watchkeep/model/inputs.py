@@ -16,8 +16,20 @@ from watchkeep.model.time import parse_time
 T = TypeVar("T")
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
-_DURATION_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([a-zA-Z]+)")
+_DURATION_UNITS = {
+    spelling: length
+    for spellings, length in {
+        "s sec secs second seconds": timedelta(seconds=1),
+        "m min mins minute minutes": timedelta(minutes=1),
+        "h hr hrs hour hours": timedelta(hours=1),
+        "d day days": timedelta(days=1),
+        "w wk wks week weeks": timedelta(weeks=1),
+        "mo month months": timedelta(days=365.25 / 12),
+        "y yr yrs year years": timedelta(days=365.25),
+    }.items()
+    for spelling in spellings.split()
+}
 
 
 def check_name(name: str) -> str:
@@ -73,17 +85,26 @@ def check_json(value: object) -> Any:
 
 
 def parse_duration(duration: object) -> timedelta:
-    """Read a timedelta, a number of seconds, or text such as "90s", "5m", "12h", "30d" or "2w"."""
+    """Read a timedelta, a number of seconds, or text such as "90s", "5m", "12h", "30d", "2w", "6 months" or "1y"."""
     try:
-        if isinstance(duration, str) and (match := _DURATION.fullmatch(duration.strip().lower())):
-            duration = timedelta(**{_DURATION_UNITS[match[2]]: float(match[1])})
+        if isinstance(duration, str) and (match := _DURATION.fullmatch(duration.strip())):
+            duration = _in_units(*match.groups()) if match[2].lower() in _DURATION_UNITS else duration
         elif isinstance(duration, int | float) and not isinstance(duration, bool):
             duration = timedelta(seconds=duration)
     except (OverflowError, ValueError):
         pass
     if isinstance(duration, timedelta) and timedelta(0) <= duration <= timedelta(days=365_000):
         return duration
-    raise InvalidInput(f"{duration!r:.80} is not a length of time; write it as 90s, 5m, 12h, 30d or 2w")
+    raise InvalidInput(f"{duration!r:.80} is not a length of time; write it as 90s, 5m, 12h, 30d, 2w, 6mo or 1y")
+
+
+def _in_units(count: str, unit: str) -> timedelta:
+    if unit == "M":
+        raise InvalidInput(f"{count}M is ambiguous: it could be minutes or months; write {count}min or {count}mo")
+    length = _DURATION_UNITS[unit.lower()]
+    # Months and years vary, so they are taken at their mean length, to the nearest day.
+    days = float(count) * length / timedelta(days=1)
+    return timedelta(days=round(days)) if length > timedelta(weeks=1) else float(count) * length
 
 
 def listed(names: str | Sequence[str]) -> Sequence[str]:

@@ -29,7 +29,7 @@ from pydantic_core import to_json
 
 from watchkeep.model.errors import Forbidden, InvalidInput
 from watchkeep.model.inputs import Count, KnownAt, Name, When, explain
-from watchkeep.model.principals import READERS, Principal, Role, Roles
+from watchkeep.model.principals import ADMINS, READERS, Principal, Role, Roles
 from watchkeep.model.results import Answer, Listing, Written
 from watchkeep.model.time import moment
 from watchkeep.store.idempotency import KeyedCall
@@ -51,11 +51,15 @@ class Operation(Generic[P, R]):
     options: ClassVar[Mapping[str, Any]] = {}
     """The keyword arguments that every operation of this sort takes."""
 
-    def __init__(self, function: Callable[..., Any], roles: Roles, *, local: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., Any], roles: Roles, *, local: bool = False, within_domains: bool = False
+    ) -> None:
         self.function = function
         self.roles = roles
         self.local = local
         """It touches the caller's files or objects, so it has no HTTP route."""
+        self.spans_store = roles == ADMINS and not within_domains
+        """An admin's operation acts on every domain, unless it says that it keeps within the caller's."""
         self.name = function.__name__
         """Its path in the API, such as "graph.state", once it has one."""
         self.__doc__ = inspect.getdoc(function)
@@ -102,6 +106,8 @@ class Operation(Generic[P, R]):
             raise Forbidden(
                 f"{self.name} needs the role {' or '.join(sorted(self.roles))}; {caller.name} is {caller.role}"
             )
+        if self.spans_store and caller.domains is not None:
+            raise Forbidden(f"{self.name} spans the whole store, and {caller.name} holds only some domains")
 
     def perform(self, session: Session, request: BaseModel) -> R:
         self.permit(session.principal)
@@ -167,20 +173,24 @@ def read(roles: Roles = READERS) -> Callable[[Callable[Concatenate[View, P], A]]
 
 
 def listing(
-    roles: Roles = READERS,
+    roles: Roles = READERS, *, within_domains: bool = False
 ) -> Callable[[Callable[Concatenate[View, P], Iterable[T]]], Operation[P, Listing[T]]]:
     """A read that yields items, lazily if they can be many. It also gains `limit` and `cursor`."""
-    return lambda function: Listed(function, roles)
+    return lambda function: Listed(function, roles, within_domains=within_domains)
 
 
-def write(roles: Roles = READERS) -> Callable[[Callable[Concatenate[Writer, P], W]], Operation[P, W]]:
+def write(
+    roles: Roles = READERS, *, within_domains: bool = False
+) -> Callable[[Callable[Concatenate[Writer, P], W]], Operation[P, W]]:
     """A function in one transaction: all of it is written, or none. It gains `idempotency_key`."""
-    return lambda function: Write(function, roles)
+    return lambda function: Write(function, roles, within_domains=within_domains)
 
 
-def task(roles: Roles, *, local: bool = False) -> Callable[[Callable[Concatenate[Session, P], M]], Operation[P, M]]:
+def task(
+    roles: Roles, *, local: bool = False, within_domains: bool = False
+) -> Callable[[Callable[Concatenate[Session, P], M]], Operation[P, M]]:
     """A function that opens its own transactions. Its `Session.write_once` honours `idempotency_key`."""
-    return lambda function: Task(function, roles, local=local)
+    return lambda function: Task(function, roles, local=local, within_domains=within_domains)
 
 
 def stamped(view: View, answer: A) -> A:

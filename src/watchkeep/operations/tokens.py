@@ -12,7 +12,7 @@ from watchkeep.model.errors import Conflict, Forbidden, InvalidInput, NotFound
 from watchkeep.model.inputs import Duration, Name, Names, check_name, parse_duration
 from watchkeep.model.principals import ADMINS, Principal, Role
 from watchkeep.model.results import Model, Written
-from watchkeep.model.time import moment
+from watchkeep.model.time import micros, moment
 from watchkeep.operations.base import Calls, Group, listing, task, write
 from watchkeep.store.session import Session
 from watchkeep.store.settings import Setting
@@ -40,9 +40,11 @@ class Grant(Model):
     def holder(self) -> Principal:
         return Principal(self.name, self.role, None if self.domains is None else tuple(self.domains))
 
-    def state(self, now: int) -> Literal["live", "expired", "revoked"]:
+    def state(self, view: View) -> Literal["live", "expired", "revoked"]:
         if self.revoked_at:
             return "revoked"
+        # A clock that reads earlier than the token's making is no judge of it, and must not revive it.
+        now = view.at if view.unconfirmed(micros(self.created_at)) else view.now
         return "expired" if self.expires_at and self.expires_at <= moment(now) else "live"
 
 
@@ -84,13 +86,13 @@ def authenticate(store: Store, token: str) -> Principal:
         grant = GRANTS.get(view, identifier) if identifier else None
         if grant is None or not hmac.compare_digest(grant.sha256, _digest(token)):
             raise Forbidden("the token is not known here; an admin makes one with `watchkeep token create`")
-        if (state := grant.state(view.at)) != "live":
+        if (state := grant.state(view)) != "live":
             raise Forbidden(f"the token of {grant.name} is {state}")
     return grant.holder
 
 
 def live_grants(view: View) -> dict[str, Grant]:
-    return {identifier: grant for identifier, grant in GRANTS.all(view).items() if grant.state(view.at) == "live"}
+    return {identifier: grant for identifier, grant in GRANTS.all(view).items() if grant.state(view) == "live"}
 
 
 def token_domains(view: View, name: str) -> list[str] | None:
@@ -100,7 +102,7 @@ def token_domains(view: View, name: str) -> list[str] | None:
     return [domain for domain in limited[0] if all(domain in other for other in limited)] if limited else None
 
 
-@task(ADMINS)
+@task(ADMINS, within_domains=True)
 def create(
     session: Session,
     name: Name,
@@ -119,6 +121,8 @@ def create(
     """
     if signing_secret and role != "ingest":
         raise InvalidInput("a signing secret goes with the role ingest")
+    if signing_secret:
+        session.require_every_domain("a signing secret")
     holder = session.principal.narrowed(name, role, domains)
     # Settings, monitors and routes act on the whole store, so such a token would only seem to be confined.
     if role == "admin" and holder.domains is not None:
@@ -129,7 +133,10 @@ def create(
     def issue(tx: Writer) -> Token:
         if tx.mask(name) != name:
             raise InvalidInput("the name looks like a credential; name the agent or the person who will hold the token")
-        now = moment(tx.at)
+        # A name is an author, and has its missions.
+        if any(other.name == name and not _within_reach(tx, other) for other in live_grants(tx).values()):
+            raise Forbidden(f"the name {name!r} is not for {tx.reader.name} to give")
+        now = moment(tx.now)
         grant = Grant(
             name=name,
             role=role,
@@ -149,7 +156,7 @@ def create(
     return NewToken(**issued.model_dump(), token=token)
 
 
-@listing(ADMINS)
+@listing(ADMINS, within_domains=True)
 def list_tokens(view: View, name: Name | None = None) -> Iterator[Token]:
     """The tokens, oldest first, with those that have expired or been revoked."""
     records = sorted(GRANTS.records(view).items(), key=lambda item: item[1].position)
@@ -159,14 +166,14 @@ def list_tokens(view: View, name: Name | None = None) -> Iterator[Token]:
             yield _described(view, identifier, grant)
 
 
-@write(ADMINS)
+@write(ADMINS, within_domains=True)
 def revoke(tx: Writer, token: Name) -> Revocation:
     """Revoke the token with this id, or every live one with this name. It holds at once on every server."""
     wanted = token_id(token) or token
     revoked = []
     for identifier, grant in live_grants(tx).items():
         if wanted in (identifier, grant.name) and _within_reach(tx, grant):
-            ended = grant.model_copy(update={"revoked_at": moment(tx.at)})
+            ended = grant.model_copy(update={"revoked_at": moment(tx.now)})
             GRANTS.put(tx, ended, identifier)
             revoked.append(_described(tx, identifier, ended))
     if not revoked:
@@ -183,7 +190,7 @@ def _within_reach(view: View, grant: Grant) -> bool:
 
 
 def _described(view: View, identifier: str, grant: Grant) -> Token:
-    return Token(id=identifier, state=grant.state(view.at), **grant.model_dump(exclude={"sha256"}))
+    return Token(id=identifier, state=grant.state(view), **grant.model_dump(exclude={"sha256"}))
 
 
 class Tokens(Calls):

@@ -173,10 +173,6 @@ class Connection(ABC):
     def tables(self) -> set[str]: ...
 
     @abstractmethod
-    def positions_holding(self, needle: bytes) -> list[int]:
-        """The records that have these bytes in some part. It reads the whole log."""
-
-    @abstractmethod
     def _stream(self, sql: str) -> Iterator[Row]: ...
 
     @abstractmethod
@@ -189,6 +185,8 @@ class Connection(ABC):
 class Database(ABC):
     name: str
     """For messages: it holds no password."""
+    remains: str | None = None
+    """Where erased text may outlast all that a client can do about it."""
 
     @abstractmethod
     def transaction(self, mode: Mode) -> AbstractContextManager[Connection]:
@@ -210,6 +208,12 @@ class Database(ABC):
 
     def scrub(self, erasure: int) -> None:  # noqa: B027
         """Clear the database's files of what the erasures up to this position deleted, where a client can."""
+
+    def empty_wal(self) -> None:  # noqa: B027
+        """Clear the write-ahead log of what has been deleted, where a client can."""
+
+    def vacuum(self) -> None:  # noqa: B027
+        """Remove the old versions of rows, where the database keeps them."""
 
     @contextmanager
     def turn(self, queue: "threading.Semaphore | threading.Lock", mode: Mode) -> Iterator[None]:

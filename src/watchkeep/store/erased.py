@@ -14,7 +14,7 @@ from watchkeep.store.settings import Setting
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 
-_ID = re.compile(r"\b\w[\w-]*:[\w@/.:+-]*\w", re.ASCII)
+_ID = re.compile(r"(?<![\w-])\w[\w-]*:[\w@/.:+-]*\w")
 
 
 class Barred(Model):
@@ -26,7 +26,19 @@ _BARRED = Setting("erased", Barred)
 
 def was_erased(view: View, text: str) -> bool:
     """Whether this is the id or an alias of an erased entity, or the whole text of an erased record."""
-    return _any_barred(view) and _BARRED.get(view, _digest(view, text)) is not None
+    record = _BARRED.record(view, _digest(view, text)) if _any_barred(view) else None
+    if record is None or _BARRED.value(record) is None:
+        return False
+    if (entity := view.names.number("entity", text)) is None:
+        return True
+    # One that is older than the erasure is another entity, whose id differs in case. An operator can define it anew.
+    definitions = view.cores(view.about([entity], ["entity"])).values()
+    return entity > record.position and not any(one.confirmed and one.origin is None for one in definitions)
+
+
+def fact_text(subject: str, predicate: str, object_or_value: object) -> str:
+    """What stands for a fact in `was_erased`."""
+    return f"{subject} {predicate} {object_or_value}"
 
 
 def without_erased(view: View, text: str) -> str:
@@ -41,6 +53,7 @@ def without_erased(view: View, text: str) -> str:
 def bar(tx: Writer, texts: Iterable[str]) -> None:
     for digest in sorted({_digest(tx, text) for text in texts}):
         _BARRED.put(tx, Barred(), digest)
+    tx.transaction.forget_lookups()
 
 
 def readmit(tx: Writer, text: str) -> bool:

@@ -20,6 +20,12 @@ def create_private(path: Path) -> None:
         raise Unavailable(f"cannot write {path}: {error.strerror}") from error
 
 
+def write_private(path: Path, content: bytes) -> None:
+    """Write where the user asks, which may be a pipe or a link. A new file is readable by its owner alone."""
+    with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+
+
 @contextmanager
 def private_file(path: Path) -> Iterator[IO[bytes]]:
     """Write a file that only its owner can read. It appears whole and durable, or not at all."""

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from watchkeep.model.errors import InvalidInput, NotFound, Unavailable
 from watchkeep.store.database import Database
-from watchkeep.store.files import create_private
 from watchkeep.store.index import Index
 from watchkeep.store.sqlite import SqliteDatabase
 from watchkeep.store.store import Clock, Store
@@ -41,5 +40,4 @@ def open_database(target: str, *, create: bool) -> Database:
         raise NotFound(f"there is no folder {path.parent}")
     if not create and not path.exists():
         raise NotFound(f"there is no store at {path}; pass --db, or start one with `watchkeep import PATH`")
-    create_private(path.resolve())
     return SqliteDatabase(path)

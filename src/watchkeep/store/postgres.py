@@ -60,7 +60,9 @@ _BUILD = """
     SELECT set_config('maintenance_work_mem', '1GB', false)
     WHERE pg_size_bytes(current_setting('maintenance_work_mem')) < pg_size_bytes('1GB')
 """
+_READ_ONLY_FLAGS = ("default_transaction_read_only", "in_hot_standby")
 _BUILD_PAUSE_SECONDS = 30
+_LARGEST_REWRITTEN = 64 * 2**20
 _logger = logging.getLogger("watchkeep")
 
 
@@ -147,9 +149,6 @@ class PostgresConnection(Connection):
         """Returns at once. The build is no part of this transaction, and holds up no reader or writer."""
         self._database.start_building(name, definition)
 
-    def positions_holding(self, needle: bytes) -> list[int]:
-        return self.column("SELECT DISTINCT position FROM parts WHERE position(? IN body) > 0", needle)
-
     def _stream(self, sql: str) -> Iterator[Row]:
         name = f"stream_{next(self._streams)}"
         self._run(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", ())
@@ -201,6 +200,11 @@ class PostgresConnection(Connection):
 
 
 class PostgresDatabase(Database):
+    remains = (
+        "PostgreSQL's write-ahead log, with its archives and replicas, keeps the erased text until it is recycled;"
+        " dead rows may stay in the files of a table that is large or in use, until VACUUM FULL is run on it"
+    )
+
     def __init__(self, url: str) -> None:
         self._options, self.schema = _parse(url)
         hosts, ports, database = (self._options.get(name, "") for name in ("host", "port", "dbname"))
@@ -237,6 +241,15 @@ class PostgresDatabase(Database):
                 connection.commit()
             finally:
                 self._give_back(driver, mode)
+
+    def vacuum(self) -> None:
+        """Only a rewrite clears the bytes, but it locks readers out, so a large table just has its space freed."""
+        with self.explained(), self._connect() as driver:
+            db = PostgresConnection(driver, self)
+            for table in sorted(db.tables()):
+                if db.value("SELECT pg_relation_size(to_regclass(?))", table):
+                    size = db.value("SELECT pg_total_relation_size(to_regclass(?))", table)
+                    db.query(f"VACUUM (FULL {size <= _LARGEST_REWRITTEN}, ANALYZE, SKIP_LOCKED) {table}")
 
     def close(self) -> None:
         self._pool.close()
@@ -275,11 +288,11 @@ class PostgresDatabase(Database):
             self._building.release()
 
     def _started(self, mode: Mode) -> Driver:
-        """A connection in a new transaction. One that died while idle had done nothing, so a fresh one replaces it."""
+        """A connection in a new transaction. A fresh one replaces one that died or lost its primary while idle."""
         with suppress(_Lost):
             return self._start(self._pool.take(), mode)
         self._pool.drain()
-        return self._start(self._pool.take(), mode)
+        return self._start(self._connect(), mode)
 
     def _start(self, driver: Driver, mode: Mode) -> Driver:
         try:
@@ -291,6 +304,11 @@ class PostgresDatabase(Database):
             if lost:
                 raise _Lost(*error.args) from error
             raise
+        # A switchover can leave the old primary's connections open, and what is read through them would be stale.
+        needs_primary = mode == "write" or self._options.get("target_session_attrs") == "read-write"
+        if needs_primary and "on" in map(driver.info.parameter_status, _READ_ONLY_FLAGS):
+            driver.close()
+            raise _Lost(f"{self.name} is read-only")
         return driver
 
     def _give_back(self, driver: Driver, mode: Mode) -> None:
@@ -318,7 +336,7 @@ class PostgresDatabase(Database):
 
 
 class _Lost(Unavailable):
-    """The connection is gone."""
+    """The connection is gone, or no longer leads to the primary."""
 
 
 def _lock_number(name: str) -> int:
@@ -340,4 +358,6 @@ def _parse(url: str) -> tuple[dict[str, Any], str]:
         raise InvalidInput(
             "not a PostgreSQL URL, which reads postgresql://USER@HOST:PORT/DATABASE?schema=NAME"
         ) from None
+    if "," in str(options.get("host", "")):
+        options.setdefault("target_session_attrs", "read-write")
     return {**_DEFAULTS, **options, "client_encoding": "UTF8"}, schema

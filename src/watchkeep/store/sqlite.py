@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from watchkeep.model.errors import Corrupt, InvalidInput, Unavailable, WatchkeepError
 from watchkeep.store.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Row, Table
+from watchkeep.store.files import create_private
 from watchkeep.store.pool import Pool
 
 _WAIT_FOR_READERS_SECONDS = 10
@@ -42,9 +43,6 @@ class SqliteConnection(Connection):
 
     def tables(self) -> set[str]:
         return set(self.column("SELECT name FROM sqlite_master WHERE type = 'table'"))
-
-    def positions_holding(self, needle: bytes) -> list[int]:
-        return list(dict.fromkeys(self.column("SELECT position FROM parts WHERE instr(body, ?) > 0", needle)))
 
     def check_storage(self) -> list[str]:
         return [f"SQLite reports: {fault}" for fault in self.column("PRAGMA integrity_check") if fault != "ok"]
@@ -81,7 +79,13 @@ class SqliteConnection(Connection):
 
 class SqliteDatabase(Database):
     def __init__(self, path: Path) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):  # The first with RETURNING.
+            raise Unavailable(
+                f"watchkeep needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version};"
+                " use a newer build of Python, or PostgreSQL"
+            )
         self.path = path.resolve()
+        create_private(self.path)
         self.name = str(path)
         self._pool = Pool(self.name, self._connect)
         # Threads queue here, where they are woken at once, rather than poll in SQLite's busy handler.
@@ -126,10 +130,17 @@ class SqliteDatabase(Database):
             # What VACUUM puts in its temporary file is only what is kept.
             db.query("PRAGMA temp_store = FILE")
             db.query("VACUUM")
-            db.query(f"PRAGMA busy_timeout = {_WAIT_FOR_READERS_SECONDS * 1000}")
-            if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-                raise Unavailable(f"a long read is still using {self.name}")
+            self._truncate_wal(db)
             db.query(f"PRAGMA user_version = {erasure}")
+
+    def empty_wal(self) -> None:
+        with self.turn(self._writer, "write"), closing(self._connect()) as driver:
+            self._truncate_wal(SqliteConnection(driver, self))
+
+    def _truncate_wal(self, db: Connection) -> None:
+        db.query(f"PRAGMA busy_timeout = {_WAIT_FOR_READERS_SECONDS * 1000}")
+        if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            raise Unavailable(f"a long read is still using {self.name}")
 
     def close(self) -> None:
         self._pool.close()

@@ -13,6 +13,7 @@ from watchkeep.model.errors import Conflict, Corrupt, InvalidInput, Unavailable
 from watchkeep.model.inputs import explain
 from watchkeep.model.results import Answer
 from watchkeep.operations.ledger.offline import check_receipt
+from watchkeep.store.files import write_private
 
 _MISSION, _TEXT, _RECEIPT, _WRITE_BACK = "mission.json", "bundle.md", "receipt.tlog-proof", "write-back.json"
 
@@ -40,7 +41,7 @@ class Assignment(Answer):
         try:
             target.mkdir(parents=True, exist_ok=True)
             for name, text in files.items():
-                (target / name).write_bytes(text.encode())
+                write_private(target / name, text.encode())
         except OSError as error:
             raise Unavailable(f"the mission cannot be saved in {target}: {error.strerror}") from None
 

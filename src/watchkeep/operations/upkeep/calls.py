@@ -11,7 +11,7 @@ from watchkeep.model.errors import Conflict, InvalidInput
 from watchkeep.model.principals import ADMINS
 from watchkeep.model.results import Model
 from watchkeep.operations.base import Calls, Group, task
-from watchkeep.operations.upkeep.forgetting import Retention, erase, hold, holds, release
+from watchkeep.operations.upkeep.forgetting import Retention, erase, hold, holds, readmit, release
 from watchkeep.operations.upkeep.history import history, why
 from watchkeep.operations.upkeep.status import status
 from watchkeep.proof.encoding import to_base64
@@ -65,7 +65,6 @@ def export(session: Session, path: str | Path, *, progress: Progress | None = No
 
 
 def _whole(session: Session, work: str) -> Session:
-    session.require_every_domain(work)
     if session.store.writing:
         raise InvalidInput(f"{work} cannot be made inside a batch")
     return session
@@ -80,6 +79,7 @@ class UpkeepCalls(Calls):
     why = why
     status = status
     erase = erase
+    readmit = readmit
     hold = hold
     release = release
     holds = holds

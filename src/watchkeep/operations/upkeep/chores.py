@@ -2,10 +2,10 @@
 
 from watchkeep.episodes.sweeper import sweep
 from watchkeep.extraction.queue import work_through
-from watchkeep.maintenance import retention
 from watchkeep.maintenance.erasure import scrub
 from watchkeep.maintenance.loop import Chore
 from watchkeep.operations.review import promote_in_background
+from watchkeep.operations.upkeep.forgetting import run_retention
 from watchkeep.store import signing
 from watchkeep.store.session import Session
 from watchkeep.watch.passes import attend_to_alerts, run_pass
@@ -22,7 +22,7 @@ CHORES: tuple[Chore, ...] = (
     Chore("sweep", 10, _sweep),
     Chore("extraction", 5, work_through),
     Chore("promotion", 60, promote_in_background),
-    Chore("retention", 3600, retention.expire),
+    Chore("retention", 3600, run_retention.function),
     Chore("scrub", 60, lambda session: scrub(session.store)),
     Chore("checkpoint", 60, lambda session: signing.sign(session.store)),
 )

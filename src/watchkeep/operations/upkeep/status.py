@@ -17,6 +17,7 @@ from watchkeep.model.results import Answer
 from watchkeep.model.text import plural
 from watchkeep.model.time import SECOND, moment, show_duration, show_time
 from watchkeep.operations.base import read
+from watchkeep.operations.upkeep.clock import clock_warnings
 from watchkeep.store import log, signing
 from watchkeep.store.drops import last_erasure
 from watchkeep.store.keys import origin_of, public_keys
@@ -103,6 +104,8 @@ def status(view: View) -> StoreStatus:
         view.degrade(f"this process cannot sign: {error}")
     if not store.database.scrubbed(last_erasure(db)):
         view.degrade("the files may still hold erased text; run `watchkeep retention run`")
+    for warning in clock_warnings(view):
+        view.degrade(warning)
     return StoreStatus(
         store=store.database.name,
         origin=origin_of(store.identity),

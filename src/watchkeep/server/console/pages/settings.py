@@ -92,7 +92,7 @@ def show_retention(visit: Visit) -> Context:
 
 
 def set_retention(visit: Visit) -> Done:
-    rule = visit.live.retention.set(**visit.fields("category", "keep", "source"))
+    rule = visit.live.retention.set(**visit.fields("category", "keep", "source"), confirm=bool(visit.posted("confirm")))
     return Done(f"Saved the rule for {rule.category}.")
 
 
