@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from watchkeep.maintenance.targets import is_entity
 from watchkeep.model import limits
 from watchkeep.model.records import Record
-from watchkeep.maintenance.targets import is_entity
 from watchkeep.store import log
 from watchkeep.store.database import Connection
 from watchkeep.store.drops import drops_of
@@ -32,13 +32,9 @@ def open_to(view: View, record: Record) -> bool:
     if record.kind in _ADMINISTRATION:
         # A setting that points to no entity may name any domain's.
         return view.reader.role == "admin" and not (view.restricted and record.kind == "setting" and not record.about)
-    if record.kind == "drop" and record.parts and view.restricted:
-        # Its reason is about what it erased.
-        erased = log.load_cores(view.db, [position for position, _ in record.data["parts"]]).values()
-        return all(
-            view.sees([one.position]) if is_entity(one) else one.kind == "call" or view.sees_record(one)
-            for one in erased
-        )
+    if record.kind == "drop":
+        # A drop can span many domains, and its reason may be about any of them.
+        return not view.restricted
     return view.reader.confirms or record.kind not in _LEDGER
 
 
