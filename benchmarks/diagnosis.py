@@ -263,6 +263,23 @@ def replay(incidents):
     print("\ndejavu:", ", ".join(f"{name} {sum(marks)} of {len(marks)}" for name, marks in right.items()))
 
 
+def suspects(folder):
+    """With nothing in memory and the call graph known, how often the struck entity leads the suspects."""
+    incidents, places = load(folder / "incidents.jsonl.gz"), []
+    with new_store() as memory:
+        with memory.batch():
+            for caller, callee in json.loads((folder / "graph.json").read_text())["edges"]:
+                if caller != callee:
+                    memory.graph.state(entity_id(caller), "depends_on", entity_id(callee))
+        for incident in incidents:
+            alert = incident.get("alert")
+            symptom, about = (alert["metric"], [entity_id(alert["entity"])]) if alert else (SYMPTOM, [])
+            found = memory.diagnose(symptom, about=about, signals=signals_of(incident)).suspects
+            places.append([suspect.entity == cause_of(incident)[0] for suspect in found])
+    first, three = (sum(any(row[:top]) for row in places) for top in (1, 3))
+    print(f"{folder.name}: the first suspect in {first} of {len(incidents)}, among the first three in {three}")
+
+
 def generated(random, signals):
     """An incident of one of 40 causes, each of which moves three signals."""
     cause = int(random.integers(40))
@@ -305,6 +322,8 @@ def main():
     if options.data:
         accuracy(options.data, options)
         replay(load(options.data / "incidents" / "dejavu" / "incidents.jsonl.gz"))
+        for name in ("petshop", "nezha_ob"):
+            suspects(options.data / "incidents" / name)
     if options.speed:
         speed(10_000, 30)
         speed(500, 2_000)

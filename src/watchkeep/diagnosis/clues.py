@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import exp, exp2
+from statistics import geometric_mean
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -52,11 +53,15 @@ def of_signals(live: Live) -> Iterator[Clue]:
     deviating = np.flatnonzero(prints.deviates).tolist()
     metrics = {prints.names[index][1] for index in deviating}
     named = {metric for metric in metrics if not said.isdisjoint(metric_words(metric))}
+    moves: dict[str, float] = {}
     for index in deviating:
-        entity, metric = prints.names[index]
-        strength = 1 - exp(-abs(float(prints.entries["change"][index])))
+        (entity, metric), change = prints.names[index], abs(float(prints.entries["change"][index]))
         relevance = UNNAMED if named and metric not in named else 1
-        yield Clue(entity, "trouble", strength * relevance, f"{inline(metric)} is {prints.show(index)}")
+        moves[entity] = max(moves.get(entity, 0), 1 + change * relevance)
+        yield Clue(entity, "trouble", (1 - exp(-change)) * relevance, f"{inline(metric)} is {prints.show(index)}")
+    # A fault weakens as it spreads, so the entity that moved further than the others is the likelier origin.
+    usual = geometric_mean(moves.values() or [1])
+    yield from (Clue(entity, "odds", (move / usual) ** 3 - 1) for entity, move in moves.items())
     windows = np.flatnonzero(prints.entries["kind"] == Kind.WINDOW).tolist()
     yield from (Clue(entity, "healthy") for entity in {prints.names[index][0] for index in windows})
 

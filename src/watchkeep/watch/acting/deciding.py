@@ -10,7 +10,7 @@ from watchkeep.watch.acting.responses import obsolete
 from watchkeep.watch.acting.settings import ROUTES
 from watchkeep.watch.monitors.settings import MONITORS
 from watchkeep.watch.notices.findings import load_findings
-from watchkeep.watch.steps import PROPOSAL, take_step
+from watchkeep.watch.steps import PROPOSAL, latest, take_step, who_did
 
 
 def proposal_by_id(view: View, proposal_id: str) -> Tracked:
@@ -22,7 +22,8 @@ def proposal_by_id(view: View, proposal_id: str) -> Tracked:
 def decide(tx: Writer, proposal: Tracked, *, approved: bool, reason: str | None) -> None:
     record, verb = proposal.record, "approved" if approved else "rejected"
     if proposal.steps:
-        raise Conflict(f"{record.id} cannot be {verb}: its last step is {proposal.last}")
+        step = latest(proposal.steps, "approved", "rejected") or proposal.steps[-1]
+        raise Conflict(f"{record.id} cannot be {verb}: {who_did(tx, step)}")
     if approved and (why_not := obstacle(tx, proposal) or why_obsolete(tx, proposal)):
         raise Conflict(f"{record.id} cannot be approved: {why_not}")
     decision = _decision(tx, proposal, verb, reason)
@@ -30,6 +31,8 @@ def decide(tx: Writer, proposal: Tracked, *, approved: bool, reason: str | None)
 
 
 def undo(tx: Writer, proposal: Tracked, reason: str | None) -> None:
+    if proposal.last == "undone":
+        raise Conflict(f"{proposal.record.id} cannot be undone: {who_did(tx, proposal.steps[-1])}")
     if proposal.action not in ("monitor", "sensitivity") or proposal.last != "succeeded":
         raise Conflict(
             f"only a monitor or a sensitivity that is in force can be undone, and {proposal.record.id} is not"
