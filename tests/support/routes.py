@@ -133,12 +133,13 @@ ROUTES = {
     "promotion/run": (ADMIN, {}),
     "promotion/set": (ADMIN, {"authors": 3}),
     "quarantine": (OPERATORS, {"producer": "admin", "since": "2026-01-01", "reason": "faulty"}),
+    "readmit": (ADMIN, {"text": "person:gone"}),
     "recall": (READERS, {"query": "the ledger is slow"}),
     "release": (ADMIN, {"target": "$held", "reason": "done"}),
     "remember": (READERS, {"text": "a note", "about": DB}),
     "retention/rules": (OPERATORS, {}),
     "retention/run": (ADMIN, {}),
-    "retention/set": (ADMIN, {"category": "payloads", "keep": "1d"}),
+    "retention/set": (ADMIN, {"category": "payloads", "keep": "1d", "confirm": True}),
     "review": (OPERATORS, {}),
     "search_mode": (READERS, {}),
     "import_rules/set": (ADMIN, {}),
@@ -214,6 +215,7 @@ def seed(admin):
     """Fill the domain finance, and return the ids that the bodies name. Nothing here points at a host or a file."""
     for entity in (DB, "db:ledger-new", "db:ledger-old", "db:hush"):
         admin.graph.put(entity, aliases=[f"hush {entity}"], domain="finance", criticality=1)
+    admin.erase(admin.graph.put("person:gone").id, reason="asked")
     admin.graph.link(DB, "db:ledger-old")
     admin.graph.state("service:books", "depends_on", "db:hush")
     closed = admin.episodes.open("hush: the ledger is slow", about=DB, payload="hush", signals={DB: {"hush": 1}})
