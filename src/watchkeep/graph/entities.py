@@ -84,7 +84,7 @@ def put_entity(
 
     `retired_at=False` brings an entity back. An import places an entity only when it is the first to define it.
     """
-    patches = _patches(tx, [entity])[entity]
+    patches = _defining(_patches(tx, [entity])[entity])
     origin = tx.names.number("origin", tx.origin) if tx.origin else None
     own = [patch for patch in patches if patch.origin == origin and bool(origin) == bool(tx.origin)]
     held = _fields(own)
@@ -102,6 +102,20 @@ def put_entity(
     return tx.append("entity", {"names": names}, data=data, about=[entity])
 
 
+def place_entity(tx: Writer, entity: int, domain: str | None, criticality: float | None = None) -> None:
+    """Apply an import's rule to an entity without defining it. One that has been given a domain before keeps it."""
+    patches = _patches(tx, [entity])[entity]
+    data: dict[str, Any] = {}
+    if domain and not any("domain" in patch.data for patch in patches):
+        if not tx.reader.holds(domain):
+            raise tx.refusal("entity", tx.names.text(entity))
+        data["domain"] = tx.domain_number(domain)
+    if criticality is not None and not patches:
+        data["criticality"] = criticality
+    if data:
+        tx.append("entity", {}, data=data | {"placed": True}, about=[entity])
+
+
 def after_put(tx: Writer, entity: int, patch: Record | None) -> Entity:
     """An entity that `put_entity` has just been given. One that is as new as its patch needs no reading."""
     if patch and patch.position == entity + 1:
@@ -113,7 +127,7 @@ def _move(tx: Writer, entity: int, domain: str, *, defined: bool) -> dict[str, i
     old, new = tx.names.domain(entity), tx.domain_number(domain)
     if old == new:
         return {}
-    if defined and SHARED in (old, new) and tx.reader.role != "admin":
+    if (new == SHARED or (defined and old == SHARED)) and tx.reader.role != "admin":
         raise Forbidden(f"only an admin can move {tx.names.text(entity)} to or from the shared entities")
     return {"domain": new}
 
@@ -137,6 +151,10 @@ def _patches(view: View, entities: list[int]) -> defaultdict[int, list[Record]]:
     return patches
 
 
+def _defining(patches: list[Record]) -> list[Record]:
+    return [patch for patch in patches if "placed" not in patch.data]
+
+
 def _fields(patches: Iterable[Record]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for patch in patches:
@@ -147,9 +165,10 @@ def _fields(patches: Iterable[Record]) -> dict[str, Any]:
 
 def _merge(view: View, entity: int, patches: list[Record]) -> Entity:
     # What a person stated wins over imports, and those over observations. Each origin keeps its own aliases.
-    fields = _fields(sorted(patches, key=lambda patch: (patch.confirmed, patch.origin is None)))
+    fields = _fields(sorted(patches, key=lambda p: ("placed" not in p.data, p.confirmed, p.origin is None)))
+    stated = _defining(patches)
     by_origin = {
-        origin: _fields(p for p in patches if p.origin == origin) for origin in dict.fromkeys(p.origin for p in patches)
+        origin: _fields(p for p in stated if p.origin == origin) for origin in dict.fromkeys(p.origin for p in stated)
     }
     entity_id = view.names.text(entity)
     return Entity(
@@ -159,7 +178,7 @@ def _merge(view: View, entity: int, patches: list[Record]) -> Entity:
         domain=_domain(view, entity, bool(patches)),
         aliases=list(dict.fromkeys(alias for own in by_origin.values() for alias in own.get("aliases", ()))),
         criticality=fields.get("criticality"),
-        placeholder=not patches,
+        placeholder=not stated,
         retired_at=optional_moment(_retired_at(by_origin)),
     )
 

@@ -60,6 +60,7 @@ class Note(Item):
     thread: str | None = None
     speaker: str | None = None
     until: int | None = None
+    tags: Sequence[str] = ()
 
 
 @dataclass(slots=True)
@@ -105,7 +106,7 @@ class Change(Item):
 
 @dataclass(slots=True)
 class Alert(Item):
-    """One message about an alert. Messages with the same `key` and `started_at` are about one occurrence."""
+    """One message about an alert. One with a `comment` says nothing of the alert's state."""
 
     key: str
     summary: str
@@ -113,7 +114,11 @@ class Alert(Item):
     started_at: int | None = None
     """None when the sender gives no start: the message is then about the key's latest occurrence."""
     at: int | None = None
-    """When it came to be in this state."""
+    """When it was resolved, or the comment was made."""
+    sent_at: int | None = None
+    """When the sender wrote the message. Only PagerDuty says."""
+    logged: bool = False
+    """It comes from a log of many messages, so it need not be true now."""
     resolved: bool = False
     moved: bool = False
     """It has passed to the entity that its labels now name."""
@@ -136,6 +141,8 @@ class Incident(Item):
     cause_entity: str | None = None
     fault: str | None = None
     fix: str | None = None
+    failed: Sequence[str] = ()
+    """What was tried and did not help."""
     passages: Sequence[str] = ()
     """Sentences that may state the cause, for a person to choose from."""
     text: str | None = None

@@ -18,6 +18,10 @@ class ImportOptions(Model):
     """Report the difference and write nothing."""
     about: Name | None = None
     """The entity for series, alerts, incidents and notes that name none."""
+    domain: Name | None = None
+    """The domain for the files' records, and for the entities that they are the first to name."""
+    end_missing: bool = False
+    """End what a snapshot leaves out, even when that is an unusual share of it."""
     metric: Name | None = None
     """The name for series that have none."""
     mapping: list[TableMapping] = []

@@ -44,6 +44,8 @@ class FileReport(ImportCounts):
     """What the file held, in its format's own terms: rows, spans, events."""
     skips: list[ImportSkip] = []
     remarks: list[str] = []
+    held_back: int = 0
+    """How much it would have ended, had that not been an unusual share. `end_missing` ends it."""
     differences: list[ImportDifference] = []
     """Listed for a dry run."""
     episodes: list[str] = []
@@ -81,6 +83,7 @@ class Tracker:
     origin: str | None = None
     error: str | None = None
     lists_differences: bool = False
+    held_back: int = 0
     counts: dict[str, Counter[str]] = field(default_factory=dict)
     held: Counter[str] = field(default_factory=Counter)
     skips: list[ImportSkip] = field(default_factory=list)
@@ -113,6 +116,7 @@ class Tracker:
             held={_encodable(name): count for name, count in self.held.items()},
             skips=self.skips,
             remarks=self.remarks,
+            held_back=self.held_back,
             differences=self.differences,
             episodes=list(self.episodes),
             **sum(self.counts.values(), Counter()),

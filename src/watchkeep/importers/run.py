@@ -12,9 +12,17 @@ from typing import IO
 from watchkeep.importers.apply import apply_items
 from watchkeep.importers.apply.facts import report_dangling
 from watchkeep.importers.apply.job import Held, Job, label
-from watchkeep.importers.apply.snapshots import end_absent, import_times, latest_snapshots, record_import
+from watchkeep.importers.apply.placing import Placer
+from watchkeep.importers.apply.snapshots import (
+    earlier_domain,
+    end_absent,
+    import_times,
+    is_unusual,
+    latest_snapshots,
+    record_import,
+)
 from watchkeep.importers.files import File, files_at, order
-from watchkeep.importers.formats import choose_format
+from watchkeep.importers.formats import choose_format, why_empty
 from watchkeep.importers.items import Include, Item, Origin, Remark, Skip
 from watchkeep.importers.mapping import turn_of
 from watchkeep.importers.options import ImportOptions
@@ -22,7 +30,7 @@ from watchkeep.importers.report import ImportReport, Tracker, total
 from watchkeep.importers.rules import RULES, ImportRules
 from watchkeep.importers.source import Format, Source, Unrecognised
 from watchkeep.model.errors import Conflict, Forbidden, InvalidInput, NotFound, WatchkeepError
-from watchkeep.model.time import HOUR, show_time
+from watchkeep.model.time import DAY, HOUR, micros_or, show_time
 from watchkeep.store.session import Session
 from watchkeep.store.writer import Writer
 
@@ -54,6 +62,7 @@ class Run:
     """Snapshots that later files may add to, because the caller gave them all one origin."""
 
     def inputs(self, inputs: Sequence[Path | IO[bytes]]) -> ImportReport:
+        self._check_time()
         streams = [given for given in inputs if not isinstance(given, Path)]
         with self._whole():
             for path in sorted((given for given in inputs if isinstance(given, Path)), key=lambda path: order(path)[0]):
@@ -79,6 +88,11 @@ class Run:
                 with self.session.read() as view:
                     report_dangling(view, referred, report)
         return self._result()
+
+    def _check_time(self) -> None:
+        with self.session.read() as view:
+            if (at := micros_or(self.options.at, view.at)) > view.at + DAY:
+                raise InvalidInput(f"--at is {show_time(at)}, in the future; it is {show_time(view.at)} now")
 
     def _enqueue(self, files: list[File]) -> None:
         for file in files:
@@ -155,7 +169,7 @@ class Run:
         )
         rules = RULES.get(tx) or ImportRules()
         scope = origin.snapshot or f"{format.name} events"
-        return Job(
+        job = Job(
             stamped,
             self.options,
             rules,
@@ -166,22 +180,32 @@ class Run:
             from_file=file is not None,
             lasting=origin.lasting,
         )
+        asked = self.options.domain or (None if name in _NAMELESS else earlier_domain(job))
+        if asked:
+            tx.domain_number(asked)  # Refuses one that the caller does not hold.
+        # A dbt node has a path of its own, and the folder that its artifacts lie in says nothing about it.
+        path = "" if format.name == "dbt" else file.real_name if file else report.file
+        job.placer = Placer(rules.entities, name, path, asked)
+        return job
 
     def _write(self, job: Job, format: Format, origin: Origin, items: Iterator[Item], file: File | None) -> None:
         start, key = job.tx.position, (job.tx.origin or "", job.scope)
         # Two streams with no name and no origin need not come from one system, so neither ends the other.
         if origin.snapshot and job.tx.origin not in _NAMELESS:
-            if (times := import_times(job)) and job.at < times[-1]:
+            if job.dated and (times := import_times(job)) and job.at < times[-1]:
                 job.report.skip(
                     f"it dates from {show_time(job.at)}; the store has a newer snapshot, of {show_time(times[-1])}", 1
                 )
                 return
             begun = self._unfinished.get(key)
-            job.held, job.earlier_notes = (begun.held, begun.earlier_notes) if begun else (Held(start), None)
+            job.held, job.earlier_notes = (begun and begun.held) or Held(start), begun.earlier_notes if begun else None
+            job.held.reports.append(job.report)
         if job.at > job.tx.at + HOUR:
             job.report.remark(f"it is dated {show_time(job.at)}, in the future, so reads will not show it until then")
         includes = apply_items(job, items, lambda count: self.progress and self.progress(job.report.file, count))
         self._follow(includes, file, job.report)
+        if not job.report.counts and not includes:
+            job.report.remark(why_empty(format))
         if job.held and self.options.origin and not origin.name and len(self._seen) > 1:
             self._unfinished[key] = job
         elif job.held:
@@ -201,18 +225,28 @@ class Run:
         """A file that has left the folder is a snapshot that holds nothing."""
         with self.session.read() as view:
             latest = latest_snapshots(view, folder + os.sep)
-        for origin, record in latest:
-            if Path(self.hidden_prefix + origin).exists() or not (
-                record.data["feed"] or self.session.principal.confirms
-            ):
-                continue
+        departed = [
+            (origin, record)
+            for origin, record in latest
+            if not Path(self.hidden_prefix + origin).exists()
+            and (record.data["feed"] or self.session.principal.confirms)
+        ]
+        if is_unusual(len(departed), len(latest)) and not self.options.end_missing:
+            report = Tracker(folder, "removed", held_back=len(departed))
+            report.remark(
+                f"nothing was ended for the {len(departed):,} files that have left the folder, as they are so many; "
+                "if they are really gone, import it again with --end-missing"
+            )
+            self._reports.append(report)
+            return
+        for origin, record in departed:
             report = self._tracker(origin, "removed")
             with self._guarded(origin), self.session.write() as tx:
                 stamped = tx.stamping(source=record.source, confirmed=record.confirmed, origin=origin, file=origin)
                 job = Job(stamped, self.options, ImportRules(), report, record.data["scope"])
-                if job.at >= record.data["time"]:
-                    end_absent(job, Held(tx.position))
-                    stamped.stamping(confirmed=True).annotate(record, "retracted", "its file is gone")
+                if not job.at < record.data["time"] <= job.horizon:
+                    if end_absent(job, Held(tx.position)):
+                        stamped.stamping(confirmed=True).annotate(record, "retracted", "its file is gone")
                     self._reports.append(report)
 
     def _tracker(self, file: str, format: str) -> Tracker:

@@ -113,13 +113,17 @@ def _upheavals(view: View, entities: set[int]) -> dict[int, list[tuple[tuple[int
         view.db.column("SELECT position FROM upheavals WHERE entity IN ? ORDER BY position", list(same))
     )
     standings = view.standings(records)
-    retired = describe(view, [record.about[0] for record in records.values() if record.kind == "entity"])
+    described = describe(view, [record.about[0] for record in records.values()])
+    returns = {r.about[0]: position for position, r in records.items() if r.data.get("retired_at") is False}
     latest: defaultdict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
     for position, record in records.items():
         entity = record.about[0]
+        retired_at = described[entity].retired_at if entity in described else None
         if record.kind == "event":
             kind, time = record.json("event")["kind"], record.data["time"]
-        elif entity in retired and (retired_at := retired[entity].retired_at):
+            if kind == "retired" and not retired_at and returns.get(entity, 0) > position:
+                continue
+        elif retired_at:
             kind, time = "retired", micros(retired_at)
         else:
             continue

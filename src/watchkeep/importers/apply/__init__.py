@@ -7,6 +7,7 @@ from typing import Any
 
 from watchkeep.importers import items
 from watchkeep.importers.apply import alerts, entities, facts, incidents, notes, signals, write_backs
+from watchkeep.importers.apply.erasures import cleared
 from watchkeep.importers.apply.job import Job
 from watchkeep.model.errors import InvalidInput
 
@@ -35,14 +36,19 @@ def apply_items(job: Job, stream: Iterable[items.Item], progress: Callable[[int]
         by_type: defaultdict[type[items.Item], list[items.Item]] = defaultdict(list)
         for item in chunk:
             if type(item) in _WRITERS:
-                by_type[type(item)].append(item)
+                if kept := cleared(job, item) if job.tx.transaction.head.last_drop else item:
+                    by_type[type(item)].append(kept)
+                else:
+                    job.leave_out(item)
             elif isinstance(item, items.Include):
                 includes.append(item)
             else:
                 _report(job, item)
         for item_type, write in _WRITERS.items():
             if item_type in by_type:
+                job.start = job.tx.position
                 write(job, by_type[item_type])
+                job.place(own=item_type is not items.Fact)
         job.known.clear()
         progress(len(chunk))
     if job.invalid and not includes and job.report.counts.keys() == {""}:

@@ -6,15 +6,15 @@ from itertools import combinations
 from typing import Any
 
 from watchkeep.feeds.changes import record_change
-from watchkeep.graph.entities import describe, put_entity
+from watchkeep.graph.entities import describe, place_entity, put_entity
 from watchkeep.graph.links import link_entities, links_between
 from watchkeep.importers.apply.job import Job, label
 from watchkeep.importers.items import Entity, present
 from watchkeep.importers.profiles import answering_to
-from watchkeep.importers.rules import place
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.records import Record
 from watchkeep.model.text import clip
+from watchkeep.store.names import ERASED, SHARED
 from watchkeep.store.writer import Writer
 
 
@@ -33,7 +33,6 @@ def apply_entities(job: Job, items: list[Entity]) -> None:
             known = entity in defined or entity in profiles
             written = _apply_entity(job, tx, entity, item, profiles, defined.get(entity, {}))
             job.report.count("entities", "unchanged" if not written else "changed" if known else "added", item.id)
-            job.domains.add(tx.names.domain(entity))
             if checksum := item.attributes.get("checksum"):
                 job.checksums[checksum] = None if known or checksum in job.checksums else entity
             if not known:
@@ -78,6 +77,8 @@ def _definitions(job: Job, entities: list[int]) -> dict[int, dict[str, Any]]:
     own = job.origin
     found: dict[int, dict[str, Any]] = {}
     for patch in job.tx.records(job.tx.about(entities, ["entity"])).values():
+        if "placed" in patch.data:
+            continue
         fields = found.setdefault(patch.about[0], {})
         if own and patch.origin == own:
             job.keep(patch.position)
@@ -86,7 +87,9 @@ def _definitions(job: Job, entities: list[int]) -> dict[int, dict[str, Any]]:
 
 
 def _define(job: Job, tx: Writer, entity: int, item: Entity, held: dict[str, Any]) -> bool:
-    placement = place(job.rules.entities, item.id, tx.origin or "", job.report.file, item.attributes)
+    placement = job.placer.of(item.id, item.attributes)
+    if held and placement.domain and tx.names.domain(entity) == SHARED:
+        _place_late(job, tx, entity, placement.domain)
     name = label(item.name or item.id)
     aliases = [label(alias) for alias in item.aliases if alias.strip() and alias != name]
     # Most are as they were, and asking the graph about each would take most of the time.
@@ -104,6 +107,17 @@ def _define(job: Job, tx: Writer, entity: int, item: Entity, held: dict[str, Any
             retired_at=False,
         )
     )
+
+
+def _place_late(job: Job, tx: Writer, entity: int, domain: str) -> None:
+    """A rule that was set after the first import still applies, unless another origin or a person defined it too."""
+    alone = all(patch.origin == job.origin for patch in tx.stream(tx.about([entity], ["entity"])))
+    if alone and (domain != job.placer.asked or tx.reader.role == "admin"):
+        place_entity(tx, entity, domain)
+    if tx.names.domain(entity) == SHARED:
+        job.report.remark(f"some entities were already shared and stay so; `graph put --domain {domain}` moves one")
+    else:
+        job.report.count("domains", "changed", f"{tx.names.text(entity)} moves to {domain}")
 
 
 def _describe(job: Job, tx: Writer, entity: int, item: Entity, earlier: Record | None) -> Record | None:
@@ -191,11 +205,23 @@ def _link(job: Job, first: int, second: int, reason: str) -> None:
         job.report.count("links", "added", f"{job.tx.names.text(first)} = {job.tx.names.text(second)}")
 
 
+def retirable(job: Job, entities: list[int]) -> list[int]:
+    """Those of them that this origin has not retired already, and that do not outlive it."""
+    own = _definitions(job, entities)
+    return [
+        entity
+        for entity in entities
+        if (id := job.tx.names.text(entity)) != ERASED
+        and id.partition(":")[0] not in job.lasting
+        and own.get(entity)
+        and not 0 < own[entity].get("retired_at", 0) <= job.horizon
+    ]
+
+
 def retire(job: Job, entities: list[int]) -> None:
     tx, profiles = job.tx, current_profiles(job, entities)
     for entity in entities:
-        if tx.names.text(entity).partition(":")[0] in job.lasting or not put_entity(tx, entity, retired_at=job.at):
-            continue
+        put_entity(tx, entity, retired_at=job.at)
         job.report.count("entities", "ended", tx.names.text(entity))
         profile = profiles[entity].json("profile", {}) if entity in profiles else {}
         if renamed := job.checksums.get(profile.get("attributes", {}).get("checksum")):

@@ -17,6 +17,7 @@ from watchkeep.importers.report import Tracker
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.inputs import check_json, check_name
 from watchkeep.model.text import fold
+from watchkeep.store.names import SHARED
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 
@@ -64,8 +65,9 @@ def apply_facts(job: Job, items: list[Fact]) -> None:
         with job.writing(item) as tx:
             subject, predicate = job.exact(item.subject), check_name(item.predicate)
             target = _target(job, item)
-            value = None if target else tx.mask(check_json(item.value))
+            value = None if target else next(iter(tx.mask({predicate: check_json(item.value)}).values()))
             same = known.saying[subject, predicate, target or repr(value)]
+            domains = job.domains_for([]) if job.placer.domain and tx.names.domain(subject) == SHARED else ()
             if match := _match(job, item, same, known.of[subject, predicate]):
                 # The same edge can be given twice, as from both of its ends.
                 job.report.count("facts", "unchanged", number=int(not match.counted))
@@ -73,7 +75,9 @@ def apply_facts(job: Job, items: list[Fact]) -> None:
                 job.keep(match.position)
                 continue
             start = job.time(item.valid_from)
-            record = state_fact(tx, subject, predicate, target, value=value, valid_from=start, valid_to=item.valid_to)
+            record = state_fact(
+                tx, subject, predicate, target, value=value, valid_from=start, valid_to=item.valid_to, domains=domains
+            )
             fact = _Imported(record.position, target, start, item.valid_to, value, counted=True)
             outdated = [
                 old for old in same if item.valid_from == old.start and job.held and old.position not in job.held
@@ -90,7 +94,13 @@ def apply_facts(job: Job, items: list[Fact]) -> None:
 
 def _match(job: Job, item: Fact, same: list[_Imported], rivals: list[_Imported]) -> _Imported | None:
     if job.held:
-        return next((old for old in same if old.end == item.valid_to and item.valid_from in (None, old.start)), None)
+        # One that a mistyped date put in the future does not say what holds today.
+        begun = (
+            old
+            for old in same
+            if item.valid_from == old.start or (item.valid_from is None and old.start <= job.horizon)
+        )
+        return next((old for old in begun if old.end == item.valid_to), None)
     start = job.at if item.valid_from is None else item.valid_from
     # Events are evidence: they add nothing to an edge that is known to stand, but an owner has a time.
     timed = item.predicate == OWNED_BY and len(rivals) > len(same)
@@ -140,22 +150,28 @@ def _by_name(job: Job, id: str) -> int | None:
     return next(iter(named), None)
 
 
+def endable_facts(job: Job, positions: Iterable[int], at: int) -> list[int]:
+    """Those of them that still hold at that time, and that this import may end."""
+    return [
+        claim.position
+        for claim in claims.at_positions(job.tx, positions)
+        if not claim.dropped
+        and (claim.end is None or claim.end > max(at, claim.start))
+        and (job.tx.confirmed or not claim.trusted)
+    ]
+
+
 def end_facts(job: Job, positions: Iterable[int], at: int) -> None:
     tx = job.tx
-    live = [claim for claim in claims.at_positions(tx, positions) if not claim.dropped]
-    ending = {claim.position: claim for claim in live if claim.end is None or claim.end > max(at, claim.start)}
-    for position, record in tx.records(ending).items():
-        claim = ending[position]
-        if tx.confirmed or not claim.trusted:
-            end_fact(tx, record, max(at, claim.start))
-            said = tx.names.text(claim.object) if claim.object else record.json("value")
-            job.report.count("facts", "ended", f"{tx.names.text(claim.subject)} {claim.predicate} {said}")
+    for record in tx.stream(endable_facts(job, positions, at)):
+        end_fact(tx, record, max(at, record.data["valid_from"]))
+        said = tx.names.text(target) if (target := record.data.get("object")) else record.json("value")
+        job.report.count("facts", "ended", f"{tx.names.text(record.about[0])} {record.data['predicate']} {said}")
 
 
 def report_dangling(view: View, referred: dict[int, int | None], report: Tracker) -> None:
     """Name the objects that nothing defines. They stay as placeholders, for another file to fill in."""
-    defined = set(view.db.column("SELECT target FROM refs WHERE target IN ? AND kind = 'entity'", list(referred)))
-    if dangling := [entity for entity in referred if entity not in defined]:
+    if dangling := [number for number, entity in describe(view, referred).items() if entity.placeholder]:
         report.held["undefined_targets"] = len(dangling)
         named = ", ".join(f"{view.names.text(entity)} (line {referred[entity] or 1})" for entity in dangling[:5])
         more = f" and {len(dangling) - 5:,} more" if len(dangling) > 5 else ""

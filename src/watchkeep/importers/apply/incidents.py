@@ -7,7 +7,7 @@ from watchkeep.diagnosis.indexes import keep_case_afterwards
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.writing import Explanation, close_episode, explain_episode, open_episode
-from watchkeep.graph.resolution import mention, named_in
+from watchkeep.graph.resolution import named_in
 from watchkeep.importers.apply.job import Job, label, prose
 from watchkeep.importers.items import Incident, present
 from watchkeep.importers.report import Outcome
@@ -90,10 +90,12 @@ def _explanation(job: Job, item: Incident) -> Explanation:
 
 def _record(job: Job, tx: Writer, key: str, item: Incident, explanation: Explanation, digest: str) -> Record:
     at, summary = job.time(item.at), check_text(prose(item.summary) or "")
+    about = _subjects(job, item)
     episode = open_episode(
         tx,
         summary,
-        _subjects(job, item),
+        about,
+        domains=job.domains_for(about),
         occurred_at=at,
         severity=item.severity and label(item.severity),
         payload=item.text if item.text and len(item.text.encode()) <= limits.PAYLOAD_BYTES else None,
@@ -113,9 +115,7 @@ def _record(job: Job, tx: Writer, key: str, item: Incident, explanation: Explana
 def _subjects(job: Job, item: Incident) -> list[int]:
     """The services that it lists or, failing that, the known ones that its story names."""
     tx = job.tx
-    stated = [job.entity(name) for name in item.about]
-    if job.options.about:
-        stated.append(mention(tx, job.options.about))
+    stated = [*map(job.entity, item.about), *job.given_entity()]
     named = [] if stated else named_in(tx, f"{item.summary}\n{item.cause or ''}\n{item.fix or ''}")
     return (
         stated

@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from watchkeep.graph.entities import ENTITY_ID, entity_number
 from watchkeep.graph.resolution import find, mention
+from watchkeep.importers.apply.placing import Placer
 from watchkeep.importers.items import Item
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.profiles import answering_to
@@ -18,9 +19,15 @@ from watchkeep.model.errors import InvalidInput
 from watchkeep.model.inputs import check_name
 from watchkeep.model.records import Record
 from watchkeep.model.text import clip
-from watchkeep.model.time import micros_or, show_time
+from watchkeep.model.time import HOUR, micros_or, show_time
+from watchkeep.store.erased import was_erased
+from watchkeep.store.names import SHARED
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
+
+
+class _Erased(Exception):
+    """The item in hand names an entity that was erased."""
 
 
 class Held:
@@ -30,6 +37,8 @@ class Held:
         self._marks = bytearray(log_size + 1)
         self.complete = True
         """False once a part could not be read, as what seems to have gone may only have been missed."""
+        self.reports: list[Tracker] = []
+        """Those of the files that make up the snapshot."""
 
     def add(self, position: int) -> None:
         if position < len(self._marks):
@@ -52,10 +61,12 @@ class Job:
     stated_at: int | None = None
     from_file: bool = False
     lasting: Sequence[str] = ()
+    placer: Placer = field(default_factory=Placer)
     held: Held | None = None
     """Set for a snapshot."""
     invalid: list[str] = field(default_factory=list)
     domains: set[int] = field(default_factory=set)
+    """Those of all that the file names. Whoever lacks one is not shown its origin."""
     identifiers: set[str] = field(default_factory=set)
     """Those that may now join two entities."""
     checksums: dict[str, int | None] = field(default_factory=dict)
@@ -65,9 +76,13 @@ class Job:
     """The objects of facts, each with the line that first names it."""
     noted: set[tuple[object, ...]] = field(default_factory=set)
     incidents: set[str] = field(default_factory=set)
+    erased_ids: set[str] = field(default_factory=set)
+    """New ids for what was erased under another."""
     earlier_notes: dict[str, list[Record]] | None = None
     known: dict[str, int] = field(default_factory=dict)
     """The numbers of the ids in the chunk in hand."""
+    start: int = 0
+    """The log's size before the items in hand."""
     _said_undated: bool = False
 
     @property
@@ -82,6 +97,11 @@ class Job:
     def at(self) -> int:
         return micros_or(self.options.at, self.tx.at) if self.stated_at is None else self.stated_at
 
+    @property
+    def horizon(self) -> int:
+        """What an earlier import dated later than this was misdated, and holds nothing back."""
+        return max(self.at, self.tx.at + HOUR)
+
     def time(self, stated: int | None) -> int:
         """An item's own time, else the file's, else the caller's, else now."""
         if stated is None and self.stated_at is None and not self._said_undated:
@@ -95,8 +115,14 @@ class Job:
         """A writer that stamps the item's line. An item that is not valid is skipped."""
         try:
             yield self.tx.stamping(file=self.report.file, line=item.line or 1)
+        except _Erased:
+            self.leave_out(item)
         except InvalidInput as error:
             self.reject(str(error), item.line)
+
+    def leave_out(self, item: Item) -> None:
+        self.report.skip("it was erased", item.line)
+        self.report.remark("what was erased from the store is left out; `watchkeep readmit ID` lets an entity back")
 
     def reject(self, reason: str, line: int | None) -> None:
         self.report.skip(reason, line)
@@ -132,16 +158,54 @@ class Job:
 
     def exact(self, id: str) -> int:
         if id not in self.known:
+            if id in self.erased_ids or was_erased(self.tx, id):
+                raise _Erased
             self.known[id] = entity_number(self.tx, check_name(id))
         return self.known[id]
 
     def entity(self, name: str) -> int:
-        return entity_number(self.tx, id_for(self.tx, name))
+        id = id_for(self.tx, name)
+        if was_erased(self.tx, name) and not self.tx.names.number("entity", id):
+            raise _Erased
+        return self.exact(id)
+
+    def given_entity(self) -> list[int]:
+        """The entity that the caller said the file is about, if any."""
+        if not (name := self.options.about):
+            return []
+        if was_erased(self.tx, name):
+            raise _Erased
+        return [self.exact(self.tx.names.text(mention(self.tx, name)))]
+
+    def domains_for(self, entities: Iterable[int]) -> tuple[int, ...]:
+        """The own domain of a note or an episode from this file."""
+        return self.tx.domains_for(entities, self.placer.domain)
+
+    def check_domain(self, entity: int) -> None:
+        """Samples, checks and changes have no domain but their entity's, so a shared one would show them to all."""
+        if not self.placer.domain or entity > self.start or self.tx.names.domain(entity) != SHARED:
+            return
+        self.placer.place_named(self.tx, [entity], first_named_after=None)
+        if self.tx.names.domain(entity) != SHARED:
+            return
+        id, domain = self.tx.names.text(entity), self.placer.domain
+        problem = f"{id} is shared, so its signals cannot be kept in {domain}; move it with `graph put --domain`"
+        if self.placer.asked:
+            raise InvalidInput(problem)
+        self.report.remark(problem)
+
+    def place(self, *, own: bool) -> None:
+        """Place the entities that the items in hand have named. `own` says that the new ones are the file's."""
+        sql = "SELECT number FROM names WHERE number > ? AND space || '' = 'entity'"  # By the key, not the index.
+        named = sorted({*self.known.values(), *self.tx.db.column(sql, self.start)})
+        if self.placer.rules or self.placer.asked:
+            self.placer.place_named(self.tx, named, first_named_after=self.start if own else None)
+        self.domains.update(map(self.tx.names.domain, named))
 
     def subject(self, labels: Mapping[str, str]) -> tuple[int | None, frozenset[str]]:
         """The entity that labels point to, else the caller's; and the labels that named it."""
         if self.options.about:
-            return mention(self.tx, self.options.about), frozenset()
+            return self.given_entity()[0], frozenset()
         labelled = entity_for(self.rules.labels, labels)
         return (self.entity(labelled.entity), labelled.used) if labelled else (None, frozenset())
 

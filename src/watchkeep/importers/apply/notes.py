@@ -3,8 +3,8 @@
 from collections import defaultdict
 from functools import cache
 
-from watchkeep.graph.resolution import mention, named_in
-from watchkeep.importers.apply.job import Held, Job, label
+from watchkeep.graph.resolution import named_in
+from watchkeep.importers.apply.job import Job, label
 from watchkeep.importers.items import Note
 from watchkeep.model.inputs import check_text
 from watchkeep.model.records import Record
@@ -25,22 +25,28 @@ def apply_notes(job: Job, items: list[Note]) -> None:
         with job.writing(item) as tx:
             text, key = tx.mask(check_text(item.text)), item.key and label(item.key)
             about = tuple(job.exact(id) for id in item.about)
+            tags = sorted(map(label, item.tags))
             if (text, about, key) in job.noted:
                 continue
             job.noted.add((text, about, key))
-            same = [note for note in earlier.get(text, ()) if set(about) <= set(note.about) and _key(note) == key]
+            same = [note for note in earlier.get(text, ()) if _is_same(job, note, about, key, tags)]
             # The source's ids hold across files, so an older export must not undo a newer one.
             rival = keyed(about).get(key) if key else None
-            if same or (rival and (rival.text() == text or occurred_at(rival) > job.time(item.at))):
+            if same or (
+                rival and _in_place(job, rival) and (rival.text() == text or occurred_at(rival) > job.time(item.at))
+            ):
                 job.report.count("notes", "unchanged")
                 for note in same:
                     job.keep(note.position)
+                    job.domains.update(note.domains)
                 continue
             at = job.time(item.at)
             written = write_note(
                 tx,
                 text,
                 about=_subjects(job, about, text),
+                domain=job.placer.domain,
+                tags=tags,
                 occurred_at=at if item.at is not None or job.dated else None,
                 valid_to=item.until,
                 key=key,
@@ -52,15 +58,22 @@ def apply_notes(job: Job, items: list[Note]) -> None:
             job.report.count("notes", "changed" if written.replaced or written.repeated else "added", clip(text, 100))
 
 
-def _key(note: Record) -> str | None:
-    key: str | None = note.json("details", {}).get("key")
-    return key
+def _is_same(job: Job, note: Record, about: tuple[int, ...], key: str | None, tags: list[str]) -> bool:
+    details = note.json("details", {})
+    if not set(about) <= set(note.about) or details.get("key") != key:
+        return False
+    return job.tx.standing(note).verdict is not None or (details.get("tags", []) == tags and _in_place(job, note))
+
+
+def _in_place(job: Job, note: Record) -> bool:
+    """False for one that was misdated, or imported before its file had a domain: it is written anew."""
+    misplaced = job.placer.domain and not note.domains
+    misdated = job.held and occurred_at(note) > job.horizon
+    return not misplaced and not misdated
 
 
 def _subjects(job: Job, stated: tuple[int, ...], text: str) -> list[int]:
-    if job.options.about:
-        return [*stated, mention(job.tx, job.options.about)]
-    return list(stated) or named_in(job.tx, text)[:_MOST_MENTIONS]
+    return [*stated, *job.given_entity()] or named_in(job.tx, text)[:_MOST_MENTIONS]
 
 
 def _earlier(job: Job) -> dict[str, list[Record]]:
@@ -79,18 +92,19 @@ def _earlier(job: Job) -> dict[str, list[Record]]:
     return job.earlier_notes
 
 
-def retract_absent(job: Job, held: Held) -> None:
+def retractable(job: Job, absent: list[int]) -> list[int]:
+    """Those of these notes that are still this origin's to take back: nobody has confirmed or repeated them."""
     tx = job.tx
-    for page in job.written("note"):
-        absent = [position for position in page if position not in held]
-        standings = tx.standings(absent)
-        # What someone else has said too is no longer this origin's to take back.
-        repeated = {seen.data["target"] for seen in tx.stream(tx.derived_from(absent, ["sighting"]))}
-        for position, note in tx.records(absent).items():
-            if (
-                standings[position].live
-                and not standings[position].trusted(note.confirmed)
-                and position not in repeated
-            ):
-                tx.annotate(note, "retracted", "no longer in its file")
-                job.report.count("notes", "ended", clip(note.shown(), 100))
+    standings = tx.standings(absent)
+    repeated = {seen.data["target"] for seen in tx.stream(tx.derived_from(absent, ["sighting"]))}
+    return [
+        position
+        for position, note in tx.records(absent).items()
+        if standings[position].live and not standings[position].trusted(note.confirmed) and position not in repeated
+    ]
+
+
+def retract(job: Job, positions: list[int]) -> None:
+    for note in job.tx.stream(positions):
+        job.tx.annotate(note, "retracted", "no longer in its file")
+        job.report.count("notes", "ended", clip(note.shown(), 100))

@@ -1,22 +1,27 @@
 """What a newer snapshot ends, and the record that says when an origin was last heard from."""
 
-from watchkeep.importers.apply.entities import retire
-from watchkeep.importers.apply.facts import end_facts
+from collections import Counter
+from collections.abc import Iterator
+
+from watchkeep.importers.apply.entities import retirable, retire
+from watchkeep.importers.apply.facts import end_facts, endable_facts
 from watchkeep.importers.apply.job import Held, Job
-from watchkeep.importers.apply.notes import retract_absent
+from watchkeep.importers.apply.notes import retract, retractable
 from watchkeep.importers.origins import RECENT_IMPORTS, usual_gap
 from watchkeep.model.records import Record
 from watchkeep.model.time import MINUTE
-from watchkeep.store.names import ERASED, SHARED
+from watchkeep.store.names import SHARED
 from watchkeep.store.view import View
 
 _EVENT_HEARTBEAT = 10 * MINUTE
+_FEWEST_GUARDED = 20
+_USUAL_SHARE = 0.3
 
 
 def import_times(job: Job) -> list[int]:
     """Of the latest imports of its origin and scope, oldest first."""
-    sql = f"SELECT DISTINCT time FROM imports WHERE origin = ? AND scope = ? ORDER BY time DESC LIMIT {RECENT_IMPORTS}"
-    return job.tx.db.column(sql, job.origin, job.scope)[::-1]
+    sql = "SELECT DISTINCT time FROM imports WHERE origin = ? AND scope = ? AND time <= ? ORDER BY time DESC LIMIT ?"
+    return job.tx.db.column(sql, job.origin, job.scope, job.horizon, RECENT_IMPORTS)[::-1]
 
 
 def latest_snapshots(view: View, prefix: str) -> list[tuple[str, Record]]:
@@ -28,25 +33,67 @@ def latest_snapshots(view: View, prefix: str) -> list[tuple[str, Record]]:
     return [(view.names.text(record.origin), record) for record in live if record.origin]
 
 
-def end_absent(job: Job, held: Held) -> None:
-    tx = job.tx
+def earlier_domain(job: Job) -> str | None:
+    """The domain that was asked for when this origin was last imported. Forgetting the option must not share it."""
+    latest = job.tx.db.column("SELECT MAX(position) FROM imports WHERE origin = ? AND scope = ?", job.origin, job.scope)
+    record = next(job.tx.stream(list(filter(None, latest))), None)
+    if record and "domain" in record.data and job.tx.standing(record).live:
+        return job.tx.names.text(record.data["domain"])
+    return None
+
+
+def is_unusual(lost: int, among: int) -> bool:
+    """Whether so many going at once looks more like a file that was cut short than like a change."""
+    return among >= _FEWEST_GUARDED and lost > _USUAL_SHARE * among
+
+
+def end_absent(job: Job, held: Held) -> bool:
+    """End what earlier imports made and this one does not hold. False if that was held back."""
     if not held.complete:
         if import_times(job):
             job.report.remark("nothing was ended, since what is missing may be in the part that could not be read")
-        return
-    for positions in job.written("fact"):
-        end_facts(job, [position for position in positions if position not in held], job.at)
-    retract_absent(job, held)
-    for positions in job.written("entity"):
-        entities = dict.fromkeys(record.about[0] for record in tx.stream([p for p in positions if p not in held]))
-        retire(job, [entity for entity in entities if entity not in held and tx.names.text(entity) != ERASED])
+        return False
+    facts = [fact for page in _absent(job, held, "fact") for fact in endable_facts(job, page, job.at)]
+    notes = [note for page in _absent(job, held, "note") for note in retractable(job, page)]
+    entities: dict[int, None] = {}
+    for page in _absent(job, held, "entity"):
+        named = dict.fromkeys(record.about[0] for record in job.tx.stream(page))
+        entities |= dict.fromkeys(retirable(job, [entity for entity in named if entity not in held]))
+    ending = {"entities": len(entities), "notes": len(notes), "facts": len(facts)}
+    if not job.options.end_missing and (loss := _unusual_loss(held, ending)):
+        job.report.remark(
+            f"nothing was ended, since {loss} would have gone, as when a file is cut short; "
+            "if they are really gone, import it again with --end-missing"
+        )
+        job.report.held_back = sum(ending.values())
+        return False
+    end_facts(job, facts, job.at)
+    retract(job, notes)
+    retire(job, list(entities))
+    return True
+
+
+def _absent(job: Job, held: Held, kind: str) -> Iterator[list[int]]:
+    return ([position for position in page if position not in held] for page in job.written(kind))
+
+
+def _unusual_loss(held: Held, ending: dict[str, int]) -> str | None:
+    for kind, count in ending.items():
+        counts = sum((report.counts.get(kind, Counter()) for report in held.reports), Counter[str]())
+        before = count + counts["unchanged"] + counts["changed"]
+        if kind == "entities" and 0 < before < _FEWEST_GUARDED and not ending["notes"]:
+            return None  # A small snapshot, however many facts it has.
+        # A new value or wording takes an old one's place, which is no loss. Another entity does not.
+        if is_unusual(count if kind == "entities" else count - counts["added"], before):
+            return f"{count:,} of its {before:,} {kind}"
+    return None
 
 
 def record_import(job: Job, start: int, *, feed: bool) -> None:
     """Written only when it says something new, so that importing the same file again writes nothing."""
     times = import_times(job)
     silence = job.at - times[-1] if times else None
-    if job.tx.position > start and (job.held or job.noted):
+    if job.tx.position > start and (job.held or job.noted or job.placer.asked not in (None, earlier_domain(job))):
         due = True
     elif not job.held:
         due = job.dated and "facts" in job.report.counts and (silence is None or silence >= _EVENT_HEARTBEAT)
@@ -58,6 +105,8 @@ def record_import(job: Job, start: int, *, feed: bool) -> None:
         # An unchanged, undated file leaves no trace until its origin would otherwise look abandoned.
         due = (gap := usual_gap(times, dated=False)) is not None and silence >= gap
     if due:
-        data = {"scope": job.scope, "start": start, "time": job.at, "dated": job.dated, "feed": feed}
+        data: dict[str, object] = {"scope": job.scope, "start": start, "time": job.at, "dated": job.dated, "feed": feed}
         data["snapshot"] = job.held is not None
-        job.tx.append("import", {}, data=data, domains=sorted(job.domains - {SHARED}))
+        data["domain"] = job.placer.asked and job.tx.domain_number(job.placer.asked)
+        domains = {*job.domains, *(job.domains_for([]) if job.placer.domain else ())} - {SHARED}
+        job.tx.append("import", {}, data=data, domains=sorted(domains))

@@ -14,6 +14,13 @@ _MODULES = (
     "write_back", "backstage", "compose", "table", "series", "incidents", "postmortem", "notes",
 )  # fmt: skip
 
+_SOUGHT = {
+    "dbt": "model, source or result", "openlineage": "job or dataset", "otlp": "span with a service.name",
+    "alertmanager": "alert", "grafana": "alert", "pagerduty": "event about an incident", "prometheus": "sample",
+    "mem0": "memory", "mcp-memory": "entity or relation", "changes": "change", "backstage": "entity",
+    "compose": "service", "notes": "text besides its headings and comments",
+}  # fmt: skip
+
 
 @cache
 def formats() -> dict[str, Format]:
@@ -47,6 +54,10 @@ def choose_format(source: Source) -> Format:
         "not in a format that watchkeep reads; a table needs --mapping (draft one with --suggest-mapping), "
         "a list of incidents --format incidents, and plain text --format notes"
     )
+
+
+def why_empty(format: Format) -> str:
+    return f"nothing to import: it was read as {format.name}, and holds no {_SOUGHT.get(format.name, 'record')}"
 
 
 def _load(name: str, load: Callable[[], object]) -> Format:

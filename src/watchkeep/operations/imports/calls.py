@@ -8,13 +8,14 @@ from typing import IO, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from watchkeep.graph.entities import existing
 from watchkeep.importers.mapping import TableMapping
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.origins import OriginStatus, list_origins
 from watchkeep.importers.reading.shapes import shaped
 from watchkeep.importers.report import ImportReport
 from watchkeep.importers.rules import RULES, EntityRule, ImportRules, LabelRule
-from watchkeep.model.errors import InvalidInput
+from watchkeep.model.errors import Forbidden, InvalidInput
 from watchkeep.model.inputs import Name, When, checked
 from watchkeep.model.principals import ADMINS, OPERATORS, Roles
 from watchkeep.model.results import Answer, Written
@@ -66,6 +67,8 @@ def import_file(
     at: When | None = None,
     dry_run: bool = False,
     about: Name | None = None,
+    domain: Name | None = None,
+    end_missing: bool = False,
     metric: Name | None = None,
     mapping: Annotated[Any, BeforeValidator(checked(_mappings))] = (),
     date_format: Name | None = None,
@@ -76,6 +79,7 @@ def import_file(
     """Import a file, a folder or a binary stream, or a list of them. The format is detected from the content.
 
     A file that fails leaves nothing. Alone, it raises; among others, it is listed in the report's `failed`.
+    `domain` is for its records and new entities. `end_missing` lets a snapshot end an unusual share of itself.
     `mapping` is a mapping file's path or its content. `progress` is told a file's name and a count of items done.
     """
     options = ImportOptions(
@@ -84,6 +88,8 @@ def import_file(
         at=at,
         dry_run=dry_run,
         about=about,
+        domain=domain,
+        end_missing=end_missing,
         metric=metric,
         mapping=mapping,
         date_format=date_format,
@@ -123,7 +129,22 @@ def run_import(
 @read(OPERATORS)
 def get_rules(view: View) -> CurrentImportRules:
     """The rules that give imported entities a domain and a criticality, and alerts and series an entity."""
-    return CurrentImportRules(**dict(RULES.get(view) or ImportRules()))
+    rules = RULES.get(view) or ImportRules()
+    if not view.restricted:
+        return CurrentImportRules(**dict(rules))
+    view.degrade("only the rules for your own domains and entities are shown")
+    return CurrentImportRules(
+        entities=[rule for rule in rules.entities if _is_open(view, rule.id, rule.domain)],
+        labels=[rule for rule in rules.labels if _is_open(view, rule.entity, None)],
+    )
+
+
+def _is_open(view: View, id: str | None, domain: str | None) -> bool:
+    """A pattern can spell out a hidden name, so a rule is shown only if its domain or its very entity is open."""
+    number = view.names.number("entity", id) if id else None
+    if number and not view.sees([number]):
+        return False
+    return view.reader.holds(domain) if domain else bool(number and existing(view, [number]))
 
 
 @write(ADMINS)
@@ -133,7 +154,9 @@ def set_rules(
     entities: Sequence[EntityRule | Mapping[str, Any]] = (),
     labels: Sequence[LabelRule | Mapping[str, Any]] = (),
 ) -> SavedImportRules:
-    """Replace the rules. They apply to later imports, and never move an entity that is already defined."""
+    """Replace the rules. They apply to later imports, and never move an entity that has been given a domain."""
+    if tx.restricted:
+        raise Forbidden("the rules are replaced as a whole, so only an admin of every domain may set them")
     rules = shaped(ImportRules, {"entities": entities, "labels": labels})
     RULES.put(tx, rules)
     return SavedImportRules(**dict(rules))

@@ -17,7 +17,7 @@ from watchkeep.model.errors import InvalidInput, NotFound
 from watchkeep.server.console.visit import Context, Page, Visit
 
 _WAIT_SECONDS = 15 * 60
-_OPTIONS = ("format", "origin", "about", "metric", "date_format")
+_OPTIONS = ("format", "origin", "domain", "about", "metric", "date_format")
 
 
 @dataclass(frozen=True)
