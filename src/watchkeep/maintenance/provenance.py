@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from watchkeep.maintenance.targets import is_entity
 from watchkeep.model import limits
 from watchkeep.model.records import Record
-from watchkeep.store import log
 from watchkeep.store.database import Connection
 from watchkeep.store.drops import drops_of
 from watchkeep.store.refs import ABOUT, NEEDS
