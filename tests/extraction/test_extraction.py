@@ -33,6 +33,8 @@ class StandIn(BaseHTTPRequestHandler):
         body = json.dumps(
             {"choices": [{"message": {"content": reply if isinstance(reply, str) else json.dumps(reply)}}]}
         )
+        if isinstance(reply, dict) and "finish_reason" in reply:
+            body = json.dumps({"choices": [reply]})
         if reply == "reasoning":
             body = json.dumps({"error": {"param": "max_tokens", "code": "unsupported_parameter"}})
         self.send_response(429 if reply == "limited" else 400 if reply == "reasoning" else 200)
@@ -215,3 +217,33 @@ def test_the_command_refuses_a_file_that_it_cannot_keep_whole(cli, tmp_path, mon
     monkeypatch.setattr("watchkeep.model.limits.PAYLOAD_BYTES", 2**20)
     (tmp_path / "output").write_bytes(content)
     assert error in cli("extract", "output").err
+
+
+CUT = {"finish_reason": "length", "message": {"content": None, "reasoning": "Let me see"}}
+
+
+@pytest.mark.parametrize("wrapping", ["%s", "<think>A {brace}</think>\n%s", "Hm.</think>```json\n%s\n```"])
+def test_a_thinking_model_is_given_room(mem, endpoint, wrapping):
+    text = "The pool size of checkout is 50"
+    endpoint.replies = [CUT, wrapping % json.dumps({"items": [item(text, text)]})]
+    made = mem.extract(text)
+    mem.extraction.run()
+    assert [memory.text for memory in mem.extraction.get(made.id).memories] == [text]
+    assert [body["max_tokens"] for _, body in endpoint.requests] == [1_000, 16_000]
+
+
+@pytest.mark.parametrize(
+    ("replies", "fault"),
+    [
+        ([{"finish_reason": "stop", "message": {"content": None, "refusal": "No."}}], "refused"),
+        ([{"finish_reason": "content_filter"}], "refused"),
+        ([CUT, CUT], "ran out of tokens"),
+    ],
+)
+def test_what_a_model_will_never_answer_fails_at_once_and_says_why(mem, clock, endpoint, replies, fault):
+    endpoint.replies = list(replies)
+    mem.extract(LOG)
+    assert fault in mem.extraction.run().fault
+    clock.advance(days=1)
+    mem.extraction.run()
+    assert (len(endpoint.requests), mem.status().sections["extraction"]["failed"]) == (len(replies), 1)

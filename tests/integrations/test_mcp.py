@@ -4,7 +4,7 @@ import sys
 import anyio
 import httpx2
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 import watchkeep
@@ -20,6 +20,9 @@ async def converse(client, revision):
     refused = await client.call_tool("look_up", {"entity": "model:payroll"})
     assert (stored.is_error, refused.is_error) == (False, True)
     assert "there is no entity" in refused.content[0].text
+    with pytest.raises(MCPError, match="no tool 'nope'") as unknown:
+        await client.call_tool("nope", {})
+    assert unknown.value.code == -32602
     return (await client.call_tool("recall", {"query": "export"})).content[0].text
 
 
@@ -64,3 +67,7 @@ def test_over_http(store, mode):
     with site(path) as serving, running(serving.app) as url:
         check(mem, anyio.run(talk, url))
         assert httpx2.post(f"{url}/mcp", json={}).status_code == 401
+        for origin, status in {url: 200, "https://other.example": 403, "null": 403, f"{url}0": 403}.items():
+            headers = {"Authorization": f"Bearer {token}", "Accept": "application/json", "Origin": origin}
+            ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+            assert httpx2.post(f"{url}/mcp", json=ping, headers=headers).status_code == status

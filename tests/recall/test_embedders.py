@@ -113,7 +113,8 @@ def test_what_is_no_embedder_is_refused(tmp_path, bad):
         watchkeep.open(tmp_path / "a.db", embedder=bad)
 
 
-def test_an_openai_compatible_endpoint(tmp_path, monkeypatch):
+@pytest.mark.parametrize("unnumbered", [0, 1, 2])
+def test_an_openai_compatible_endpoint(tmp_path, monkeypatch, unnumbered):
     seen = set()
 
     class Handler(BaseHTTPRequestHandler):
@@ -122,9 +123,11 @@ def test_an_openai_compatible_endpoint(tmp_path, monkeypatch):
             seen.add((self.path, self.headers["Authorization"], request["model"]))
             vectors = Concepts().embed_documents(request["input"])
             data = [{"index": n, "embedding": vector.tolist()} for n, vector in enumerate(vectors)]
+            for item in data[:unnumbered]:
+                del item["index"]
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps({"data": data[::-1]}).encode())
+            self.wfile.write(json.dumps({"data": data if unnumbered == 2 else data[::-1]}).encode())
 
     monkeypatch.setenv("WATCHKEEP_EMBEDDER_KEY", "sesame")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:

@@ -1,5 +1,6 @@
 """Asking a model at an OpenAI-compatible endpoint for JSON."""
 
+import re
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -20,6 +21,11 @@ Url = Annotated[Name, Field(pattern=r"^https?://[^@\s]+$")]
 
 # A small model needs both. OpenAI's reasoning models refuse both, and are asked again without.
 _SAMPLING = {"temperature": 0, "max_tokens": 1_000}
+_REFUSED_SAMPLING = re.compile("temperature|max_tokens|maximum context length")
+# Thinking counts against the cap, so a model that runs out is asked again with this one.
+_THINKING_TOKENS = 16_000
+# Some servers leave the thinking in the answer, and some models fence their JSON.
+_WRAPPING = re.compile(r"\A(?:(?!\s*\{).*?</think>)?\s*(?:```(?:json)?)?|```\s*\Z", re.DOTALL)
 
 
 class LanguageModel(Written):
@@ -39,6 +45,24 @@ class Busy(Unavailable):
         self.seconds = seconds
 
 
+class Declined(Unavailable):
+    """Asking again would give the same."""
+
+
+class _Part(BaseModel, defer_build=True):
+    text: str = ""
+
+
+class _Message(BaseModel, defer_build=True):
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel, defer_build=True):
+    message: _Message = Field(default_factory=_Message)
+    finish_reason: str | None = None
+
+
 def ask(model: LanguageModel, instructions: str, passage: str, answer: type[M]) -> M:
     """Any fault is `Unavailable`, with a message that repeats nothing of the passage or the reply."""
     schema = {"name": answer.__name__, "schema": answer.model_json_schema(), "strict": True}
@@ -47,16 +71,35 @@ def ask(model: LanguageModel, instructions: str, passage: str, answer: type[M]) 
         "messages": [{"role": "system", "content": instructions}, {"role": "user", "content": passage}],
         "response_format": {"type": "json_schema", "json_schema": schema},
     }
-    response = _post(model, body | _SAMPLING)
-    if response.status_code == HTTPStatus.BAD_REQUEST and any(name in response.text for name in _SAMPLING):
+    choice = _complete(model, body, _SAMPLING)
+    if choice.finish_reason == "length":
+        # At a temperature of 0 a thinking model tends to go round in circles.
+        choice = _complete(model, body, {"max_tokens": _THINKING_TOKENS})
+    if choice.message.refusal or choice.finish_reason == "content_filter":
+        raise Declined("the model refused to read the text")
+    content = choice.message.content or ""
+    text = content if isinstance(content, str) else "".join(part.text for part in content)
+    try:
+        return answer.model_validate_json(_WRAPPING.sub("", text), extra="ignore")
+    except ValueError:
+        if choice.finish_reason == "length":
+            raise Declined("the model ran out of tokens; give it a longer context, or turn its thinking off") from None
+        raise Unavailable("the model's answer was not the JSON that was asked for") from None
+
+
+def _complete(model: LanguageModel, body: dict[str, Any], sampling: dict[str, int]) -> _Choice:
+    response = _post(model, body | sampling)
+    if response.status_code == HTTPStatus.BAD_REQUEST and _REFUSED_SAMPLING.search(response.text):
         response = _post(model, body)
     if response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
         wait = response.headers.get("Retry-After", "")
         raise Busy(int(wait[:5]) if wait.isdecimal() else 0)
+    if response.status_code == HTTPStatus.BAD_REQUEST and "content_filter" in response.text:
+        raise Declined("the endpoint's content filter refused the text")
     if not response.is_success:
         raise Unavailable(f"the model's endpoint answered {response.status_code}")
     try:
-        return answer.model_validate_json(response.json()["choices"][0]["message"]["content"], extra="ignore")
+        return _Choice.model_validate(response.json()["choices"][0])
     except (ValueError, LookupError, TypeError, RecursionError):
         raise Unavailable("the model's answer was not the JSON that was asked for") from None
 

@@ -8,8 +8,9 @@ from pydantic import Field
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.writing import Explanation
 from watchkeep.extraction.endpoint import LanguageModel, ask
-from watchkeep.extraction.rules import NEGATION, Candidate, key_for, shape_of, topic_of
+from watchkeep.extraction.rules import NEGATION, Candidate, key_for, topic_of
 from watchkeep.model.results import Model
+from watchkeep.model.secrets import mask
 
 PASSAGE_CHARACTERS = 4_000
 
@@ -53,7 +54,7 @@ class Account(Model):
 def by_model(model: LanguageModel, text: str, offset: int, *, from_tool: bool) -> Iterator[Candidate]:
     """What the model finds in the passage at this offset, less what the passage does not support."""
     passage = text[offset : offset + PASSAGE_CHARACTERS]
-    for item in ask(model, _DISTIL, passage, Items).items:
+    for item in ask(model, _DISTIL, mask(passage)[0], Items).items:
         if (found := _locate(item.quote, passage)) and _supports(found[0], item.text):
             predicate = re.sub(r"\W+", "_", item.predicate.strip().lower())
             stated = predicate and all(_supports(found[0], part, negated=False) for part in (item.subject, item.object))
@@ -63,7 +64,7 @@ def by_model(model: LanguageModel, text: str, offset: int, *, from_tool: bool) -
                 offset + found.end(),
                 item.text.strip(),
                 topic=topic,
-                key=key_for(found[0], topic, from_tool) or shape_of(re.sub(r"[^\w\s]", " ", item.key)) or None,
+                key=key_for(found[0], topic, from_tool) or " ".join(re.findall(r"\w+", item.key.lower())) or None,
                 relation=(item.subject, predicate, item.object) if stated else None,
             )
 
@@ -73,7 +74,7 @@ def explanation_by_model(model: LanguageModel, report: str) -> Explanation:
     found: dict[str, str] = {}
     for offset in range(0, len(report), PASSAGE_CHARACTERS):
         passage = report[offset : offset + PASSAGE_CHARACTERS]
-        for field, quote in ask(model, _EXPLAIN, passage, Account):
+        for field, quote in ask(model, _EXPLAIN, mask(passage)[0], Account):
             if located := _locate(quote, passage):
                 found.setdefault(field, located[0])
         if len(found) == len(Account.model_fields):

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from watchkeep.extraction.endpoint import MODEL, Busy, LanguageModel
+from watchkeep.extraction.endpoint import MODEL, Busy, Declined, LanguageModel
 from watchkeep.extraction.prompts import PASSAGE_CHARACTERS, by_model
 from watchkeep.extraction.rules import Candidate, by_rules
 from watchkeep.extraction.writing import author_of, text_of, write_extraction
@@ -107,7 +107,8 @@ def _by_rules(view: View, source: Record, text: str, start: int) -> list[Candida
 
 def _put_off(session: Session, one: Waiting, error: WatchkeepError) -> None:
     pause = min(_FIRST_PAUSE * 2 ** min(one.tries, _TRIES), _LONGEST_PAUSE)
+    tries = max(one.tries + 1, _TRIES if isinstance(error, Declined) else 0)
     with session.store.transaction("cache") as transaction:
         due = session.store.now(transaction) + max(pause, error.seconds * SECOND if isinstance(error, Busy) else 0)
         transaction.db.query("DELETE FROM extraction_tries WHERE position = ?", one.position)
-        transaction.db.insert("extraction_tries", (one.position, one.tries + 1, due, str(error)))
+        transaction.db.insert("extraction_tries", (one.position, tries, due, str(error)))

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import anyio
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 from mcp.server.stdio import stdio_server
@@ -31,6 +31,11 @@ def mcp_server(memory_for: Callable[[Context], Memory]) -> Server[Any]:
         return types.ListToolsResult(tools=[_described(name) for name in TOOLS])
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in TOOLS:
+            raise MCPError(
+                types.INVALID_PARAMS, f"there is no tool {call.name!r:.80}; the tools are {', '.join(TOOLS)}"
+            )
+
         def run() -> ToolResult:
             try:
                 return call_by("mcp", memory_for(context).tools, call.name, call.arguments or {})

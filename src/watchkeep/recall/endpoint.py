@@ -31,4 +31,8 @@ class EndpointEmbedder:
         response = self._client.post("embeddings", json=body)
         if not response.is_success:
             raise Unavailable(f"the endpoint answered {response.status_code} {response.reason_phrase}")
-        return [item["embedding"] for item in sorted(response.json()["data"], key=lambda item: item["index"])]
+        # Gemini leaves out an index of 0, and some servers give none at all. The sort keeps those in order.
+        items = sorted(response.json()["data"], key=lambda item: item.get("index") or 0)
+        if len(items) != len(texts):
+            raise Unavailable(f"the endpoint gave {len(items)} embeddings for {len(texts)} texts")
+        return [item["embedding"] for item in items]

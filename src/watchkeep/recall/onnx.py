@@ -29,7 +29,6 @@ class OnnxEmbedder:
     def __init__(self, folder: Path, name: str) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
 
         if (weights := _weights_in(folder)) is None:
             raise Unavailable(f"{folder} needs {_TOKENIZER} and one of {', '.join(_WEIGHTS)}")
@@ -39,10 +38,7 @@ class OnnxEmbedder:
         self._inputs = [node.name for node in self._session.get_inputs()]
         outputs = [node.name for node in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
-        tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
-        tokenizer.padding = None
-        tokenizer.truncation = Truncation(_settings(folder / _LENGTH).get("max_seq_length") or _DEFAULT_TOKENS)
-        self._tokenizer = tokenizer.compile()
+        self._tokenizer = _tokenizer(folder)
         self._pooling = _settings(folder / _POOLING)
         is_e5 = re.search(r"\be5\b", Path(name).name, re.IGNORECASE)
         self._prompts = _settings(folder / _PROMPTS).get("prompts") or (_E5_PROMPTS if is_e5 else {})
@@ -71,6 +67,17 @@ class OnnxEmbedder:
         else:
             pooled = states.mean(axis=0)
         return np.asarray(pooled, np.float32)
+
+
+def _tokenizer(folder: Path) -> Any:
+    """transformers holds tokenizers below 1.0, whose API differs. Both read their settings from the file's JSON."""
+    from tokenizers import Tokenizer
+
+    length = _settings(folder / _LENGTH).get("max_seq_length") or _DEFAULT_TOKENS
+    truncation = {"max_length": length, "direction": "Right", "strategy": "LongestFirst", "stride": 0}
+    settings = _settings(folder / _TOKENIZER) | {"padding": None, "truncation": truncation}
+    tokenizer = Tokenizer.from_str(json.dumps(settings))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 @cache

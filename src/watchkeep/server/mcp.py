@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from watchkeep.memory import Memory
 from watchkeep.model import limits
+from watchkeep.model.errors import Forbidden
 from watchkeep.model.principals import READERS
 from watchkeep.operations.local import LocalTransport
 from watchkeep.operations.tools import call
@@ -25,6 +26,10 @@ class _HandedOver(Response):
 
 
 async def _handle(request: Request) -> Response:
+    # Only a browser sends Origin, and the transport's specification has a server refuse another site's pages.
+    origin = request.headers.get("Origin")
+    if origin is not None and origin.partition("://")[2].lower() != request.headers.get("Host", "").lower():
+        raise Forbidden("a page from another origin cannot use MCP here")
     session = await request.app.state.gate.session(request)
     call.permit(session.principal)
     request.state.memory = Memory(LocalTransport(session))
