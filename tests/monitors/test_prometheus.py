@@ -18,12 +18,14 @@ class Prometheus(BaseHTTPRequestHandler):
     def do_POST(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
         self.server.asked.append({**form, "path": self.path, "authorization": self.headers["Authorization"]})
+        self.server.asked[-1]["tenant"] = self.headers["X-Scope-OrgID"]
         start, end, step = (int(float(form[name])) for name in ("start", "end", "step"))
         result = [
             {"metric": labels, "values": [[time, value] for time in range(start, end + 1, step)]}
             for labels, value in self.server.series
         ]
-        code, body = self.server.reply or (200, json.dumps({"status": "success", "data": {"result": result}}).encode())
+        answer = {"status": "success", "data": {"result": result}} | self.server.amend(start, end)
+        code, body = self.server.reply or (200, json.dumps(answer).encode())
         self.send_response(code)
         self.end_headers()
         self.wfile.write(body)
@@ -35,7 +37,7 @@ class Prometheus(BaseHTTPRequestHandler):
 @pytest.fixture
 def prometheus(local, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Prometheus) as server:
-        server.asked, server.reply = [], None
+        server.asked, server.reply, server.amend = [], None, lambda start, end: {}
         server.series = [({"job": "cart"}, "1.5"), ({"job": "pay"}, "2"), ({"job": "idle"}, "NaN")]
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setenv("METRICS_TOKEN", "open-sesame")
@@ -122,7 +124,7 @@ def test_a_real_prometheus(new_target, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     (tmp_path / "prometheus.yml").write_text("{}")
-    program = ["prometheus", f"--web.listen-address={address}", "--log.level=error"]
+    program = ["prometheus", f"--web.listen-address={address}", "--log.level=error", "--query.max-samples=500"]
     with subprocess.Popen(program, cwd=tmp_path) as server, watchkeep.open(new_target("sqlite"), embedder=None) as mem:
         try:
             mem.watch.connect("metrics", "prometheus", f"http://{address}")
@@ -152,3 +154,57 @@ def test_a_real_prometheus(new_target, tmp_path):
 def test_an_answer_with_no_usable_points_says_why(local, prometheus, reply, problem):
     prometheus.reply = 200, json.dumps(reply).encode()
     assert problem in local.watch.poll()[0].problems[0]
+
+
+@pytest.mark.parametrize("partial", [{"warnings": ["store-1: connection refused"]}, {"isPartial": True}])
+def test_a_partial_answer_is_not_stored_and_is_asked_for_again(local, clock, prometheus, partial):
+    local.watch.poll()
+    prometheus.amend = lambda start, end: partial
+    clock.advance(hours=1)
+    (polled,) = local.watch.poll()
+    assert (polled.points, "partial" in polled.problems[0]) == (0, True)
+    prometheus.amend = lambda start, end: {"warnings": ["PromQL info: metric might not be a counter"]}
+    clock.advance(hours=1)
+    assert local.watch.poll()[0].points == 4
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        {"warnings": ["store-1: connection refused"]},
+        {"status": "error", "error": "query processing would load too many samples into memory"},
+        {"status": "error", "errorType": "timeout", "error": "query timed out"},
+    ],
+)
+def test_trouble_with_the_past_does_not_keep_the_present_from_being_watched(local, clock, prometheus, trouble):
+    prometheus.amend = lambda start, end: trouble if start < clock().timestamp() - 86_400 else {}
+    (polled,) = local.watch.poll()
+    assert (polled.points, len(polled.problems)) == (2, 1)
+    prometheus.amend = lambda start, end: {}
+    assert local.watch.poll("errors")[0].points == 2 * 28 * 24
+
+
+def test_options_are_sent_as_headers_or_refused(local, prometheus):
+    target = local.watch.connections()[0].target
+    with pytest.raises(watchkeep.InvalidInput, match="X-Scope-OrgID; 'tenant' is none"):
+        local.watch.connect("metrics", "prometheus", target, options={"tenant": "shop"})
+    local.watch.connect("metrics", "prometheus", target, options={"X-Scope-OrgID": 7})
+    local.watch.poll()
+    assert prometheus.asked[0]["tenant"] == "7"
+
+
+def test_a_reader_of_some_domains_learns_nothing_of_the_monitors_of_others(local, prometheus):
+    local.graph.put("table:layoffs", domain="hr")
+    local.watch.connect("layoffs", "sqlite", "/absent.db")
+    local.watch.monitor("layoffs", "layoffs", "table:layoffs", table="layoffs")
+    local.watch.monitor("errors", "metrics", "service:{job}", query="layoffs_total")
+    local.watch.monitor("cart", "metrics", "service:cart", query="up")
+    prometheus.reply = 422, b'{"status": "error", "error": "duplicate series for {job=layoffs}"}'
+    local.watch.poll()
+    reader = local.acting_as("fin", role="admin", domains=["finance"])
+    watch = reader.watch
+    told = [*watch.monitors(), *watch.connections(), *watch.poll("cart"), reader.status().sections]
+    assert "layoffs" not in repr(told)
+    assert [(one.name, len(one.problems)) for one in watch.monitors()] == [("cart", 1)]
+    with pytest.raises(watchkeep.Forbidden):
+        watch.disconnect("layoffs")

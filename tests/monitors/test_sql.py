@@ -136,7 +136,7 @@ def test_a_stale_notice_follows_its_monitor_and_ends_with_it(mem, shop):
     assert mem.watch.run().resolved == []
     mem.watch.unmonitor("lines")
     assert noticed(mem) == []
-    assert [check.status for check in mem.watch.checks()] == ["fail", "fail"]
+    assert mem.watch.checks() == []
 
 
 def test_only_the_series_of_a_removed_monitor_may_fall_silent(local, clock, shop):

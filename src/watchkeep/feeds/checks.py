@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Literal
 
 from watchkeep.feeds.samples import EARLIEST
@@ -14,10 +15,12 @@ from watchkeep.store.writer import Writer
 CheckStatus = Literal["pass", "warn", "fail", "error", "skipped", "unchecked"]
 CheckKind = Literal["run", "test", "freshness"]
 
+_NEVER = 2**62
+
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """One result. A check is known by its entity and name; `run` is the sender's id for the run that gave it."""
+    """One result. No two checks of an entity share a name. `run` is the sender's id for the run that gave it."""
 
     record: Record
     entity: int
@@ -27,6 +30,8 @@ class Check:
     time: int
     message: str | None
     run: str | None
+    key: str | None = None
+    """What its sender knows the check by. Format 1 stored none."""
 
 
 class CheckIndex(Index):
@@ -40,24 +45,38 @@ class CheckIndex(Index):
             key="thread, time, position",
             indexes=("entity, name, run", "entity, time"),
         ),
-        Table("check_threads", "entity INTEGER, thread INTEGER, time INTEGER, position INTEGER", key="entity, thread"),
+        Table(
+            "check_threads",
+            "entity INTEGER, thread INTEGER, time INTEGER, position INTEGER, name TEXT, sender_key TEXT",
+            key="entity, thread",
+            indexes=("entity, name", "sender_key, entity"),
+        ),
     )
 
     def apply(self, db: Connection, record: Record) -> None:
         entity, time, check = record.about[0], record.data["time"], record.json("check", {})
         thread = record.data.get("thread", record.position)
         db.insert("checks", (thread, time, record.position, entity, check.get("name"), check.get("run")))
+        # Once a clock that was set ahead has been put right, the results that it dated outrank no others.
+        believable = record.written_at if record.written_at < record.recorded_at else _NEVER
         db.query(
-            "INSERT INTO check_threads VALUES (?, ?, ?, ?) ON CONFLICT (entity, thread) DO UPDATE"
-            " SET time = excluded.time, position = excluded.position WHERE excluded.time >= check_threads.time",
-            *(entity, thread, time, record.position),
+            "INSERT INTO check_threads VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (entity, thread) DO UPDATE SET"
+            " time = excluded.time, position = excluded.position, name = excluded.name,"
+            " sender_key = excluded.sender_key WHERE excluded.time >= check_threads.time OR check_threads.time > ?",
+            *(entity, thread, time, record.position, check.get("name"), check.get("key"), believable),
         )
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
         if "check" in after.dropped:
+            thread = after.data.get("thread", after.position)
             db.query(
                 "UPDATE checks SET name = NULL, run = NULL WHERE thread = ? AND time = ? AND position = ?",
-                *(after.data.get("thread", after.position), after.data["time"], after.position),
+                *(thread, after.data["time"], after.position),
+            )
+            db.query(
+                "UPDATE check_threads SET name = NULL, sender_key = NULL"
+                " WHERE entity = ? AND thread = ? AND position = ?",
+                *(after.about[0], thread, after.position),
             )
 
 
@@ -71,10 +90,16 @@ def record_check(
     kind: CheckKind = "test",
     message: str | None = None,
     run: str | None = None,
+    key: str | None = None,
+    explains: bool = False,
 ) -> Record | None:
-    """Store a result. None for a repeat: the same status from the same run or, with no run, at the same time."""
-    name, run = tx.mask([name, run])
-    thread = tx.db.value("SELECT thread FROM checks WHERE entity = ? AND name = ? LIMIT 1", entity, name)
+    """Store a result. None for a repeat: the same status from the same run or, with no run, at the same time.
+
+    A result supersedes those with its `key`, which is by default its name. With `explains`, it is no repeat if it
+    brings the first message.
+    """
+    name, run, key = tx.mask([name, run, key or name])
+    thread, name = _thread_for(tx, entity, name, key)
     if thread is not None:
         if run is None:
             earlier = tx.db.column("SELECT position FROM checks WHERE thread = ? AND time = ?", thread, time)
@@ -82,14 +107,62 @@ def record_check(
             earlier = tx.db.column(
                 "SELECT position FROM checks WHERE entity = ? AND name = ? AND run = ?", entity, name, run
             )
-        if any(record.data["status"] == status for record in tx.stream(earlier)):
+        same = [one for one in tx.stream(earlier) if one.data["status"] == status and "ended" not in one.data]
+        if same and not (explains and message and all("text" not in {*one.parts, *one.dropped} for one in same)):
             return None
     return tx.stamping(source="monitor").append(
         "check",
-        {"check": {"name": name, "run": run}, "text": message or None},
+        {"check": {"name": name, "run": run, "key": key}, "text": message or None},
         data={"time": time, "kind": kind, "status": status, "thread": thread},
         about=[entity],
     )
+
+
+def _thread_for(tx: Writer, entity: int, name: str, key: str) -> tuple[int | None, str]:
+    """The thread that a result continues, if any, and the name that the check goes by."""
+    sql = "SELECT thread, name FROM check_threads WHERE sender_key = ? AND entity = ?"
+    for thread, own in tx.db.query(sql, key, entity):
+        return thread, own
+    # Where another check has the name, the end of the key tells them apart: "freshness (monitor orders)".
+    detail = key.rpartition(".")[2] if key.startswith("check:") else key
+    names = chain([name], [f"{name} ({detail})"] if key != name else [], (f"{name} ({n})" for n in count(2)))
+    sql = "SELECT thread, position FROM check_threads WHERE entity = ? AND name = ?"
+    while holders := tx.db.query(sql, entity, free := next(names)):
+        thread, position = holders[0]
+        if (holder := tx.records([position]).get(position)) and _gives_way(tx, holder, keyed=key != name):
+            return thread, free
+    return None, free
+
+
+def _gives_way(tx: Writer, latest: Record, *, keyed: bool) -> bool:
+    """Whether a new key takes over this check: it has ended, or format 1 stored it for the same kind of sender."""
+    if "key" in latest.json("check"):
+        return "ended" in latest.data
+    # An import's results have an origin, and a monitor's have none.
+    return not keyed or (latest.origin is None) == (tx.origin is None)
+
+
+def end_check(tx: Writer, check: Check, time: int) -> None:
+    """It will not be run again, so its last result no longer stands. Its history stays."""
+    thread = check.record.data.get("thread", check.record.position)
+    tx.stamping(source="monitor").append(
+        "check",
+        {"check": {"name": check.name, "run": None, "key": check.key or check.name}},
+        data={
+            "time": max(time, check.time),
+            "kind": check.kind,
+            "status": "unchecked",
+            "thread": thread,
+            "ended": True,
+        },
+        about=[check.entity],
+    )
+
+
+def checks_with_key(tx: Writer, key: str) -> list[Check]:
+    """The latest result under this key, on each entity where it has not ended."""
+    sql = "SELECT position FROM check_threads WHERE sender_key = ? ORDER BY position"
+    return list(_live(tx, tx.stream(tx.db.column(sql, tx.mask(key)))))
 
 
 def read_checks(view: View, entities: Collection[int], *, since: int = EARLIEST) -> list[Check]:
@@ -119,7 +192,7 @@ def _head(view: View, thread: int) -> int | None:
 
 
 def _live(view: View, records: Iterable[Record]) -> Iterator[Check]:
-    kept = [record for record in records if "check" in record.parts]
+    kept = [record for record in records if "check" in record.parts and "ended" not in record.data]
     standings = view.standings(record.position for record in kept)
     for record in kept:
         if standings[record.position].live:
@@ -133,4 +206,5 @@ def _live(view: View, records: Iterable[Record]) -> Iterator[Check]:
                 data["time"],
                 record.text(),
                 check["run"],
+                check.get("key"),
             )

@@ -18,6 +18,7 @@ _NO_MONITORS = "Add one with `watchkeep watch connect` and `watchkeep watch moni
     commands,
     does="write",
     example="watch connect metrics prometheus http://localhost:9090 --password env:PROMETHEUS_TOKEN\n"
+    "watch connect mimir prometheus https://mimir.example/prometheus --option X-Scope-OrgID=shop\n"
     "watch connect warehouse postgresql env:WAREHOUSE_URL",
 )
 def connect(
@@ -27,7 +28,10 @@ def connect(
     target: Annotated[str | None, Argument(help="A URL, path or connection string, or env:NAME or file:PATH.")] = None,
     user: Annotated[str | None, Option(help="The name to sign in with.")] = None,
     password: Annotated[str | None, Option(metavar="env:NAME|file:PATH", help="Or a bearer token.")] = None,
-    option: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="For the driver. Repeat for more.")] = None,
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="For the driver, or an HTTP header for Prometheus. Repeat for more."),
+    ] = None,
 ) -> None:
     """Name a Prometheus or a database for monitors to ask."""
     options = {

@@ -1,13 +1,15 @@
 """Samples, check results and change events."""
 
 import zlib
+from collections.abc import Callable
+from typing import Any
 
 from watchkeep.feeds.changes import record_change
 from watchkeep.feeds.checks import record_check
 from watchkeep.feeds.samples import record_samples
 from watchkeep.graph.entities import describe
 from watchkeep.importers.apply.job import Job, label, prose
-from watchkeep.importers.items import Change, Check, Samples, Unreported
+from watchkeep.importers.items import Change, Check, Item, Samples, Unreported
 from watchkeep.importers.profiles import answering_to
 from watchkeep.model import limits
 from watchkeep.model.inputs import check_json
@@ -21,6 +23,7 @@ def apply_samples(job: Job, items: list[Samples]) -> None:
             if entity is None:
                 entity = job.exact(f"series:{job.file_stem}")
                 job.report.remark(f"no entity is named, so the points go to {tx.names.text(entity)}; see --about")
+            job.check_domain(entity)
             others = ",".join(f'{name}="{value}"' for name, value in sorted(item.labels.items()) if name not in used)
             metric = _metric_name(f"{item.metric}{{{others}}}" if others else item.metric)
             added = record_samples(tx, entity, metric, item.points)
@@ -41,6 +44,7 @@ def apply_checks(job: Job, items: list[Check]) -> None:
         with job.writing(item) as tx:
             entity, name = _checked_entity(job, item), label(item.name)
             job.checked.add(entity)
+            job.check_domain(entity)
             message, run = prose(item.message), label(item.run)
             record = record_check(tx, entity, name, item.status, item.at, kind=item.kind, message=message, run=run)
             job.report.count(
@@ -78,8 +82,17 @@ def apply_changes(job: Job, items: list[Change]) -> None:
     for item in items:
         with job.writing(item) as tx:
             entity, summary = job.entity(item.entity), prose(item.summary)
+            job.check_domain(entity)
             details, key = check_json(item.details), item.key and label(item.key)
             record = record_change(
                 tx, entity, label(item.kind), job.time(item.at), summary=summary, details=details, key=key
             )
             job.report.count("events", "added" if record else "unchanged", f"{tx.names.text(entity)}: {summary}")
+
+
+WRITERS: dict[type[Item], Callable[[Job, list[Any]], None]] = {
+    Samples: apply_samples,
+    Check: apply_checks,
+    Unreported: apply_unreported,
+    Change: apply_changes,
+}

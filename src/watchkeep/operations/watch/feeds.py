@@ -58,7 +58,7 @@ def check(
     occurred_at: When | None = None,
 ) -> Fed:
     """Record the result of a run, a test or a freshness check. The same result from the same `run` is stored once."""
-    time = micros_or(occurred_at, tx.at)
+    time = micros_or(occurred_at, tx.now)
     record = record_check(tx, mention(tx, entity), name, status, time, kind=kind, message=message, run=run)
     return Fed(id=record.id if record else None)
 
@@ -99,7 +99,7 @@ def change(
     """Record a change to an entity, such as a deploy or a new schema. A repeat of its `key` is stored once."""
     if not isinstance(details, dict | None):
         raise InvalidInput('details: expected an object, such as {"version": "1.4"}')
-    time = micros_or(occurred_at, tx.at)
+    time = micros_or(occurred_at, tx.now)
     record = record_change(tx, mention(tx, entity), kind, time, summary=summary, details=details, key=key)
     return Fed(id=record.id if record else None)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from watchkeep.importers.reading.shapes import shaped
-from watchkeep.model.errors import Conflict, NotFound
+from watchkeep.model.errors import Conflict, Forbidden, InvalidInput, NotFound
 from watchkeep.model.inputs import Duration, Name, Text, parse_duration
 from watchkeep.model.principals import ADMINS, OPERATORS
 from watchkeep.model.results import Listing, Written
@@ -15,7 +15,8 @@ from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 from watchkeep.watch.monitors import polling
 from watchkeep.watch.monitors.polling import Polled
-from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, Connection, Monitor
+from watchkeep.watch.monitors.prometheus import is_header
+from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Connection, Monitor
 
 
 class Configured(Written):
@@ -48,12 +49,17 @@ def connect(
     """Name a Prometheus or a database for monitors to ask. Give secrets by reference, as env:NAME or file:PATH."""
     fields = {"driver": driver, "target": target, "user": user, "password": password, "options": options or {}}
     connection = shaped(Connection, fields)
+    # Checked here and not by the model, which must still read what was stored with such options.
+    if driver == PROMETHEUS and (unused := [option for option in connection.options if not is_header(option)]):
+        raise InvalidInput(f"the options of Prometheus are HTTP headers, such as X-Scope-OrgID; {unused[0]!r} is none")
+    _require_every_domain(tx)
     return Configured(name=name, changed=CONNECTIONS.put(tx, connection, name) is not None)
 
 
 @write(ADMINS)
 def disconnect(tx: Writer, name: Name) -> Configured:
     """Remove a connection that no monitor uses."""
+    _require_every_domain(tx)
     if users := [key for key, monitor in MONITORS.all(tx).items() if monitor.connection == name]:
         raise Conflict(f"{name} is used by the monitor {users[0]!r}; remove that first")
     if CONNECTIONS.put(tx, None, name) is None:
@@ -63,8 +69,16 @@ def disconnect(tx: Writer, name: Name) -> Configured:
 
 @listing(ADMINS)
 def connections(view: View) -> Iterable[NamedConnection]:
-    """Every connection, in order of name."""
-    return (NamedConnection(name=name, **dict(connection)) for name, connection in CONNECTIONS.all(view).items())
+    """Every connection, in order of name. A reader of some domains sees those that its monitors use."""
+    used = {monitor.connection for _, monitor in polling.visible_monitors(view).values()}
+    for name, connection in CONNECTIONS.all(view).items():
+        if name in used or not view.restricted:
+            yield NamedConnection(name=name, **dict(connection))
+
+
+def _require_every_domain(tx: Writer) -> None:
+    if tx.restricted:
+        raise Forbidden("a connection serves every domain, so only an admin who holds them all can change one")
 
 
 @write(ADMINS)
@@ -102,7 +116,7 @@ def monitor(
 @write(ADMINS)
 def unmonitor(tx: Writer, name: Name) -> Configured:
     """Remove a monitor. What it has fed stays."""
-    if not MONITORS.remove(tx, name):
+    if not polling.remove_monitor(tx, name):
         raise NotFound(f"there is no monitor {name!r}")
     return Configured(name=name, changed=True)
 
@@ -110,12 +124,11 @@ def unmonitor(tx: Writer, name: Name) -> Configured:
 @listing(OPERATORS)
 def monitors(view: View) -> Iterable[NamedMonitor]:
     """Every monitor, with how its last poll went."""
-    for name, record in MONITORS.records(view).items():
-        if value := MONITORS.value(record):
-            polled_at, _, problems = polling.progress(view, record)
-            yield NamedMonitor(
-                name=name, polled_at=optional_moment(polled_at), problems=problems.splitlines(), **dict(value)
-            )
+    for name, (record, value) in polling.visible_monitors(view).items():
+        polled_at, _, problems = polling.progress(view, record)
+        yield NamedMonitor(
+            name=name, polled_at=optional_moment(polled_at), problems=problems.splitlines(), **dict(value)
+        )
 
 
 @task(ADMINS)

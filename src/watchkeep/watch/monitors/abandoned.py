@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from watchkeep.model.records import Record
 from watchkeep.store.view import View
-from watchkeep.watch.monitors.prometheus import could_fill
+from watchkeep.watch.monitors.prometheus import could_fill, has_text
 from watchkeep.watch.monitors.settings import MONITORS
 
 
@@ -35,6 +35,9 @@ class Feeds:
 
     def abandoned(self, entity: int, name: str, *, is_check: bool, last_fed: int) -> bool:
         """Whether it was last fed, at that position, under a monitor that has gone, and no other has taken over."""
+        # Only a format 1 monitor's check needs this. An import's has an origin, and any later one a key.
+        if is_check and any(r.origin or "key" in r.json("check", {}) for r in self._view.stream([last_fed])):
+            return False
         entity_id = self._view.names.text(entity)
         feeds = [
             feed
@@ -48,7 +51,7 @@ def _feeds_of(record: Record, end: int | None) -> list[_Feed]:
     monitor = MONITORS.value(record)
     if monitor is None:
         return []
-    named = [(monitor.metric or "row_count", False)]
-    named += [("updates", False)] if monitor.updated_column else []
+    named = [(name, False) for name in monitor.series]
     named += [("freshness", True)] if monitor.max_age else []
-    return [_Feed(monitor.entity, name, is_check, record.position, end) for name, is_check in named]
+    # A name of labels alone would claim every series that anyone else feeds to the entity.
+    return [_Feed(monitor.entity, name, is_check, record.position, end) for name, is_check in named if has_text(name)]

@@ -5,9 +5,10 @@ import math
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from http import HTTPStatus
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from watchkeep.feeds.samples import LARGEST_VALUE, Point
 from watchkeep.model.errors import InvalidInput, Unavailable
@@ -17,6 +18,25 @@ from watchkeep.watch.monitors.settings import Connection
 
 _TIMEOUT_SECONDS = 60
 _LABEL = re.compile(r"\{([^{}]+)\}")
+_HEADER = re.compile(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)+")
+# As Prometheus, Thanos, Mimir, Cortex and VictoriaMetrics word their limits.
+_TOO_LARGE = re.compile(
+    r"too many (samples|points|series|chunks)|exceed(s|ed)? .*(limit|maximum)|limit .*(exceeded|violated)"
+    r"|hit the .*limit|cannot select more than|not enough memory",
+    re.IGNORECASE,
+)
+
+
+class TooLarge(Unavailable):
+    """A shorter range may be answered."""
+
+
+class TooSlow(TooLarge):
+    pass
+
+
+class Partial(Unavailable):
+    """Some of the data could not be reached, so sums and counts would be too low."""
 
 
 class Series(BaseModel, defer_build=True):
@@ -39,7 +59,13 @@ class _Reply(BaseModel, defer_build=True):
     status: Literal["success", "error"]
     data: _Matrix | None = None
     error: str = ""
+    error_type: str = Field("", alias="errorType")
     warnings: list[str] = []
+    is_partial: bool = Field(False, alias="isPartial")
+
+
+def is_header(option: str) -> bool:
+    return bool(_HEADER.fullmatch(option)) and not option.lower().startswith(("content-", "transfer-"))
 
 
 def query_range(connection: Connection, query: str, start: int, end: int, step: int) -> tuple[list[Series], list[str]]:
@@ -47,26 +73,42 @@ def query_range(connection: Connection, query: str, start: int, end: int, step: 
     import httpx2
 
     secret = reveal(connection.password) if connection.password else None
+    headers = {name: reveal(str(value)) for name, value in connection.options.items() if is_header(name)}
+    if secret and not connection.user:
+        headers["Authorization"] = f"Bearer {secret}"
     try:
         response = httpx2.post(
             f"{reveal(connection.target or '').rstrip('/')}/api/v1/query_range",
             data={"query": query, "start": start / SECOND, "end": end / SECOND, "step": step / SECOND},
             auth=(connection.user, secret or "") if connection.user else None,
-            headers={"Authorization": f"Bearer {secret}"} if secret and not connection.user else None,
+            headers=headers,
             timeout=_TIMEOUT_SECONDS,
         )
     except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
-        raise Unavailable("the target or the token has a character that HTTP does not allow") from None
+        raise Unavailable("the target, the token or a header has a character that HTTP does not allow") from None
+    except httpx2.ReadTimeout:
+        raise TooSlow(f"Prometheus did not answer within {_TIMEOUT_SECONDS} seconds") from None
     except httpx2.HTTPError as error:
         raise Unavailable(f"cannot reach Prometheus: {error}") from None
+    if response.status_code == HTTPStatus.UNAUTHORIZED:
+        raise Unavailable("Prometheus answered 401: it needs a password, or a tenant as the option X-Scope-OrgID")
     try:
         reply = _Reply.model_validate_json(response.content)
     except ValidationError:
-        raise Unavailable(f"the answer is not a Prometheus result (HTTP {response.status_code})") from None
+        fault = TooSlow if response.status_code == HTTPStatus.GATEWAY_TIMEOUT else Unavailable
+        raise fault(f"the answer is not a Prometheus result (HTTP {response.status_code})") from None
     if reply.status == "error" or reply.data is None:
-        raise Unavailable(f"Prometheus refused the query: {reply.error}")
+        fault = (
+            TooSlow if reply.error_type == "timeout" else TooLarge if _TOO_LARGE.search(reply.error) else Unavailable
+        )
+        raise fault(f"Prometheus refused the query: {reply.error}")
+    # PromQL's own remarks are about the query. Any other warning is about data that could not be read.
+    missing = [warning for warning in reply.warnings if not warning.startswith("PromQL ")]
+    if missing or reply.is_partial:
+        raise Partial(": ".join(["the answer was partial, and will be asked for again", *missing[:1]]))
     if any(series.histograms for series in reply.data.result):
         reply.warnings.append("native histograms are left out; ask for a number, as with histogram_quantile")
+    reply.warnings += [f"the option {name} is not sent" for name in connection.options if not is_header(name)]
     return reply.data.result, reply.warnings
 
 
@@ -74,10 +116,14 @@ def has_labels(template: str) -> bool:
     return bool(_LABEL.search(template))
 
 
+def has_text(template: str) -> bool:
+    return bool(_LABEL.sub("", template))
+
+
 def could_fill(template: str, text: str) -> bool:
-    """Whether some labels give this text. A template of labels alone would claim everything, so it claims nothing."""
+    """Whether some labels give this text."""
     fixed = _LABEL.split(template)[::2]
-    return any(fixed) and fnmatchcase(text, "*".join(map(glob.escape, fixed)))
+    return fnmatchcase(text, "*".join(map(glob.escape, fixed)))
 
 
 def fill(template: str, labels: Mapping[str, str]) -> str:

@@ -37,7 +37,7 @@ class Connection(Model):
     password: Reference | None = None
     """For Prometheus with no user, a bearer token."""
     options: dict[Name, int | Text] = {}
-    """Further arguments for a database driver's `connect`. A value may be a reference."""
+    """HTTP headers for Prometheus, or arguments for a database driver's `connect`. A value may be a reference."""
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -66,6 +66,12 @@ class Monitor(Model):
     table: SqlName | None = None
     updated_column: SqlName | None = None
     max_age: timedelta | None = None
+    updates_metric: Name = "updates"
+    """The series with a point at each new time in `updated_column`."""
+
+    @property
+    def series(self) -> list[str]:
+        return [self.metric or "row_count", *([self.updates_metric] if self.updated_column else [])]
 
     @model_validator(mode="after")
     def _asks_one_thing(self) -> Self:
