@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from watchkeep.graph.apis import through_apis
 from watchkeep.graph.claims import in_pages
 from watchkeep.graph.predicates import DEPENDS_ON
 from watchkeep.graph.timeline import Claim
@@ -69,9 +70,15 @@ def _edges(
     view: View, frontier: list[int], direction: Direction, predicates: Collection[str] | None, observed: bool
 ) -> Iterator[list[tuple[int, int, Claim]]]:
     """Pages of edges, each as its near end, its far end and its claim."""
-    if direction == "upstream":
-        for claims in in_pages(view, subjects=frontier, predicates=predicates, observed=observed):
-            yield [(claim.subject, claim.object, claim) for claim in claims if claim.object]
-    else:
-        for claims in in_pages(view, objects=frontier, predicates=predicates, observed=observed):
-            yield [(claim.object, claim.subject, claim) for claim in claims if claim.object]
+    upstream = direction == "upstream"
+    subjects, objects = (frontier, None) if upstream else (None, frontier)
+    for claims in in_pages(view, subjects=subjects, objects=objects, predicates=predicates, observed=observed):
+        yield _directed(claims, upstream)
+    if predicates and DEPENDS_ON in predicates:
+        yield _directed(through_apis(view, frontier, upstream=upstream, observed=observed), upstream)
+
+
+def _directed(claims: list[Claim], upstream: bool) -> list[tuple[int, int, Claim]]:
+    if upstream:
+        return [(claim.subject, claim.object, claim) for claim in claims if claim.object]
+    return [(claim.object, claim.subject, claim) for claim in claims if claim.object]
