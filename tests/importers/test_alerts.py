@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import pytest
 
@@ -107,3 +108,102 @@ def test_traces_name_databases_and_follow_links(local):
         ("service:mail", "service:web"),
         ("service:web", "service:cart"),
     ]
+
+
+def send(memory, start, end=None, *, origin=None, values=None, summary="5xx", **labels):
+    alert = {
+        "status": "resolved" if end else "firing",
+        "labels": {"alertname": "HighErrors", "service": "checkout", "severity": "critical", **labels},
+        "annotations": {"summary": summary},
+        "startsAt": start.isoformat(),
+        "endsAt": end.isoformat() if end else "0001-01-01T00:00:00Z",
+        "values": values or {},
+    }
+    return memory.import_file(stream({"version": "4", "alerts": [alert]}), origin=origin)
+
+
+def page(memory, kind, at, **fields):
+    data = {"type": "incident", "id": "Q1", "title": "Slow", "service": {"summary": "checkout"}} | fields
+    return memory.import_file(stream({"event": {"event_type": kind, "occurred_at": at.isoformat(), "data": data}}))
+
+
+def states(memory):
+    episodes = memory.episodes.find(kind="alert")
+    return ["recovered" if one.recovered_at else "closed" if one.outcome else "open" for one in episodes]
+
+
+def told(memory):
+    return [notice.entity for notice in memory.watch.run().notices if not notice.quiet]
+
+
+def test_a_new_start_ends_an_occurrence_whose_resolution_is_late(local, clock):
+    send(local, first := clock.now)
+    send(local, clock.advance(hours=3))
+    assert states(local) == ["closed", "open"]
+    send(local, first, first + timedelta(hours=1))
+    assert states(local) == ["recovered", "open"]
+
+
+@pytest.mark.parametrize(("start", "after"), [(-1, ["recovered"]), (5, ["closed", "recovered"]), (20, ["recovered"])])
+def test_a_resolution_may_carry_another_start(local, clock, start, after):
+    send(local, first := clock.now)
+    end = clock.advance(minutes=20)
+    for _ in range(2):
+        send(local, first + timedelta(minutes=start), end)
+    assert states(local) == after
+
+
+def test_a_refire_with_the_old_start_is_told_from_an_overtaken_message(local, clock):
+    send(local, start := clock.now, values={"A": 2})
+    send(local, start, end := clock.advance(minutes=20))
+    clock.advance(seconds=20)
+    send(local, start, values={"A": 2})
+    assert states(local) == ["recovered"]
+    send(local, start, values={"A": 3})
+    send(local, start, end)
+    assert states(local) == ["recovered", "open"]
+    send(local, start, clock.advance(minutes=20))
+    clock.advance(minutes=5)
+    send(local, start)
+    assert states(local) == ["recovered", "recovered", "open"]
+
+
+def test_repeats_keep_an_alert_open_and_write_little(local, clock):
+    send(local, start := clock.now)
+    written = 0
+    for _ in range(9 * 8):
+        clock.advance(hours=3)
+        written += send(local, start).changed
+        assert local.episodes.sweep().episodes == []
+    assert written == 9 * 2
+    clock.advance(days=7, minutes=1)
+    local.episodes.sweep()
+    assert states(local) == ["closed"]
+    send(local, start)
+    assert (states(local), told(local)) == (["open"], ["service:checkout"])
+
+
+def test_an_alert_that_someone_closed_comes_back_while_it_fires(local, clock):
+    (episode,) = send(local, start := clock.now).files[0].episodes
+    local.episodes.close(episode, "succeeded", fix="Restarted it.")
+    clock.advance(hours=4)
+    send(local, start)
+    assert (states(local), local.episodes.get(episode).episode.fix) == (["closed", "open"], "Restarted it.")
+
+
+def test_two_named_senders_do_not_resolve_each_others_alerts(local, clock):
+    send(local, start := clock.now, origin="eu")
+    send(local, start, origin="us")
+    send(local, start, clock.advance(minutes=5), origin="eu")
+    assert states(local) == ["recovered", "open"]
+
+
+def test_a_note_on_an_unseen_incident_is_only_a_note(local, clock):
+    note = {"type": "incident_note", "incident": {"id": "Q9", "summary": "Slow"}, "content": "Written up."}
+    page(local, "incident.annotated", clock.now, **note)
+    assert (states(local), [one.text for one in local.notes()]) == ([], ["Slow: Written up."])
+
+
+def test_a_huge_annotation_still_pages(local, clock):
+    send(local, clock.now, summary="x " * 100_000)
+    assert told(local) == ["service:checkout"]

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs
 
-from watchkeep.episodes.threads import UPDATE, Thread, load_threads
+from watchkeep.episodes.occurrences import Occurrences
+from watchkeep.episodes.threads import Thread, load_threads
 from watchkeep.model.records import Record
 from watchkeep.model.text import fold
 from watchkeep.model.time import DAY
@@ -106,15 +107,14 @@ def load_alerts(view: View, positions: Iterable[int]) -> dict[int, Alert]:
 
 
 def alert_of(view: View, thread: Thread) -> Alert:
-    opening = thread.opening
-    updates = [event.data for event in thread.events if event.kind == UPDATE]
-    latest = thread.latest
+    opening, latest = thread.opening, thread.latest
     details = latest.json("details", {})
     if "annotations" not in details and opening.data.get("payload") and "key" in opening.parts:
         # Format 1 kept the annotations and the link in the payload alone.
         details = _json_object(view.payload(opening)) | details
-    labels, arrived = _texts(details.get("labels")), heard_at(opening)
-    since = min(opening.data["at"], arrived)
+    labels = _texts(details.get("labels"))
+    since = min(opening.data["at"], opening.written_at, view.now)
+    heard = last_heard(thread)
     return Alert(
         record=opening,
         latest=latest,
@@ -123,18 +123,26 @@ def alert_of(view: View, thread: Thread) -> Alert:
         text=latest.shown(),
         severity=latest.text("severity"),
         since=since,
-        heard=updates[-1]["heard"] if updates else arrived,
-        history=arrived - since > OLD and not any(data.get("live") for data in (opening.data, *updates)),
+        heard=since if heard is None else heard,
+        history=heard is None and opening.written_at - opening.data["at"] > OLD,
         labels=labels,
         annotations=_texts(details.get("annotations")),
         url=url if isinstance(url := details.get("url"), str) else None,
     )
 
 
-def heard_at(record: Record) -> int:
-    """When it arrived, by the clock. Its record time is later than that if the clock was once set ahead."""
-    heard: int = record.data.get("heard", record.recorded_at)
-    return heard
+def last_heard(thread: Thread) -> int | None:
+    """When a live message was last noted to say that it fires. None if none has, as for one from a log."""
+    noted = [data["at"] for data in thread.updates if data.get("live")]
+    return noted[-1] if noted else thread.opening.written_at if thread.opening.data.get("live") else None
+
+
+def recovery_of(view: View, alert: Alert) -> int | None:
+    """When its sender said that it, or the occurrence that took its place, had stopped. None if it only fell silent."""
+    thread = load_threads(view, [alert.record.position]).get(alert.record.position)
+    if thread and thread.recovered_at is None and thread.closing and (key := alert.record.text("key")):
+        thread = Occurrences(view, key).current()
+    return thread.recovered_at if thread else None
 
 
 def _first(labels: Mapping[str, str], names: Iterable[str]) -> str | None:

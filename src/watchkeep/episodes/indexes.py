@@ -15,7 +15,7 @@ class EpisodeIndex(Index):
             "episodes",
             "position INTEGER, kind TEXT, occurred_at INTEGER, external_key TEXT, happened INTEGER",
             key="position",
-            indexes=("occurred_at, position", "external_key"),
+            indexes=("occurred_at, position", "external_key, occurred_at, position"),
         ),
         Table("open_episodes", "position INTEGER, kind TEXT, occurred_at INTEGER", key="position"),
         # `data` repeats the record's, because closings and joins apply even where their records are hidden.

@@ -45,6 +45,10 @@ class Thread:
         return next((record for _, record in reversed(self.visible(UPDATE)) if "text" in record.parts), self.opening)
 
     @property
+    def updates(self) -> list[dict[str, Any]]:
+        return [event.data for event in self.events if event.kind == UPDATE]
+
+    @property
     def closing(self) -> Event | None:
         """The one that holds. A recovery says nothing of the outcome, so it overrides none."""
         held = None

@@ -7,7 +7,7 @@ from typing import Any
 from watchkeep.episodes.models import Cause, Episode, Finding, Kind, Outcome, Result
 from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.signals import append_signals, number_signals
-from watchkeep.episodes.threads import Thread, load_threads
+from watchkeep.episodes.threads import UPDATE, Thread, load_threads
 from watchkeep.episodes.vocabulary import FAULTS, known_reason, usual_spelling
 from watchkeep.graph.resolution import mention
 from watchkeep.model.errors import Conflict, InvalidInput, NotFound
@@ -40,10 +40,12 @@ def open_episode(
     domains: Iterable[int] = (),
     derived_from: Iterable[int] = (),
     quotes: Iterable[int] = (),
+    marks: Mapping[str, int] | None = None,
 ) -> Record:
     """`key` is its id in the system that it came from. `history` says that it is read from a file, not live.
 
-    `quotes` is the records and further entities that the summary or the details copy from.
+    `quotes` is the records and further entities that the summary or the details copy from. `marks` is flags and times
+    that say how an alert was heard.
     """
     numbered = number_signals(tx, signals or {})
     entities = list(about) or [entity for entity in numbered if isinstance(entity, int)]
@@ -53,9 +55,10 @@ def open_episode(
         parts | {PAYLOAD: payload},
         data={
             "kind": kind,
-            "at": tx.at if occurred_at is None else occurred_at,
+            "at": tx.now if occurred_at is None else occurred_at,
             "payload": None if payload is None else "text" if isinstance(payload, str) else "bytes",
             "history": history or None,
+            **(marks or {}),
         },
         about=entities,
         domains=tuple(domains) or tx.domains_for(entities),
@@ -79,7 +82,7 @@ def record_attempt(
     closing = _thread(tx, episode).closing
     if closing and closing.data["outcome"] != "unknown":
         raise Conflict(f"{episode.id} is closed, so it takes no more attempts")
-    data = {"result": result, "at": tx.at if occurred_at is None else occurred_at}
+    data = {"result": result, "at": tx.now if occurred_at is None else occurred_at}
     return _follow(tx, episode, "attempt", {"text": action, "detail": detail}, data)
 
 
@@ -103,7 +106,7 @@ def close_episode(
     held = _thread(tx, episode).closing
     closing = None
     if held is None or held.yields_to(outcome, trusted=tx.confirmed):
-        at = max(tx.at, episode.data["at"]) if occurred_at is None else occurred_at
+        at = max(tx.now, episode.data["at"]) if occurred_at is None else occurred_at
         data = {"outcome": outcome, "at": at, "superseded_by": superseded_by and superseded_by.position}
         closing = _follow(tx, episode, "closing", {"reason": reason}, data, derived_from=derived_from)
     elif (
@@ -129,6 +132,19 @@ def record_recovery(tx: Writer, alert: Record, recovered_at: int) -> Record | No
         return None
     data = {"outcome": "unknown", "at": max(recovered_at, alert.data["at"]), "recovered": True}
     return _follow(tx, alert, "closing", {}, data)
+
+
+def lapse_alert(tx: Writer, alert: Record, at: int) -> Record:
+    """A later occurrence shows that this one is over, though its resolution has not come."""
+    return _follow(tx, alert, "closing", {}, {"outcome": "unknown", "at": max(at, alert.data["at"])})
+
+
+def update_alert(
+    tx: Writer, alert: Record, parts: Mapping[str, Any], entity: int | None, *, live: bool, sent: int | None
+) -> Record:
+    """Note that an alert still fires. `parts` and `entity` describe it anew, if it has changed."""
+    data = {"at": tx.now, "live": live or None, "sent": sent}
+    return _follow(tx, alert, UPDATE, parts, data, about=[entity] if entity else [])
 
 
 def explain_episode(

@@ -87,7 +87,12 @@ def place(rules: Sequence[EntityRule], id: str, origin: str, file: str, attribut
 
 
 def entity_for(rules: Sequence[LabelRule], labels: Mapping[str, str]) -> Labelled | None:
-    for rule in (*rules, *_USUAL):
+    """For a series. An alert's subject is found by `episodes.subjects`."""
+    return ruled_entity((*rules, *_USUAL), labels)
+
+
+def ruled_entity(rules: Sequence[LabelRule], labels: Mapping[str, str]) -> Labelled | None:
+    for rule in rules:
         used = frozenset(_LABEL.findall(rule.entity))
         if all(labels.get(label, "").strip() for label in used) and _labels_match(rule.labels, labels):
             return Labelled(_LABEL.sub(lambda match: labels[match[1]].strip(), rule.entity), used)

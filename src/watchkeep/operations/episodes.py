@@ -129,7 +129,7 @@ def close(
 def recover(tx: Writer, episode: Name, *, occurred_at: When | None = None) -> Episode:
     """Record that the symptom has gone. That closes the episode as `unknown`, never as a fix that worked."""
     opening = tx.record(episode, "episode")
-    record_recovery(tx, opening, micros_or(occurred_at, tx.at))
+    record_recovery(tx, opening, micros_or(occurred_at, tx.now))
     return load_episode(tx, opening)
 
 

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from watchkeep.client import wire
+from watchkeep.importers.formats.alerts import WEBHOOK
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport
 from watchkeep.model.errors import InvalidInput
@@ -21,7 +22,7 @@ from watchkeep.server.logs import logger
 from watchkeep.server.uploads import options_from
 from watchkeep.store.session import Session
 
-_QUERY = ["origin", "about"]
+_QUERY = ["origin", "about", "domain"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Sender:
     description: str
     signature: signatures.Scheme | None = None
     busy: int = 429
-    """The status that makes this sender try again later. Alertmanager gives up on any 4xx."""
+    """The status that makes this sender try again later. Alertmanager and OpenLineage give up on any 4xx."""
 
     async def receive(self, request: Request) -> Response:
         try:
@@ -72,11 +73,11 @@ def _import(session: Session, body: bytes, options: ImportOptions) -> ImportRepo
     if not isinstance(wire.decode(body), dict | list):
         raise InvalidInput("the body must be a JSON object, or a list of them")
     stream = io.BytesIO(body)
-    stream.name = "webhook"
+    stream.name = WEBHOOK
     return run_import(session, [stream], options)
 
 
-_LINEAGE = Sender("openlineage", "Take OpenLineage events, at the path that its clients use.")
+_LINEAGE = Sender("openlineage", "Take OpenLineage events, at the path that its clients use.", busy=503)
 _SENDERS = [
     Sender("alertmanager", "Take a group of alerts from Alertmanager.", busy=503),
     Sender("grafana", "Take alerts from Grafana, with a token or its HMAC signature.", signatures.GRAFANA, busy=503),

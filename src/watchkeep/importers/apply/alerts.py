@@ -1,94 +1,310 @@
-"""Alerts: one episode for each occurrence, however often and in whatever order its messages arrive."""
+"""An alert's life: one episode for each occurrence, however often and in whatever order its messages arrive.
 
+Senders repeat themselves, lose resolutions and reuse starts. So a message is placed among the occurrences of its key by
+its times, and a live one that says "firing" always leaves one of them open.
+"""
+
+import re
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from watchkeep.episodes.alerts import OLD, Alert, alert_of
+from watchkeep.episodes.labels import clues_in
+from watchkeep.episodes.occurrences import Occurrences
 from watchkeep.episodes.signals import check_signals
-from watchkeep.episodes.threads import load_threads
-from watchkeep.episodes.writing import open_episode, record_recovery
+from watchkeep.episodes.subjects import subject_of
+from watchkeep.episodes.sweeper import bounds, was_swept
+from watchkeep.episodes.threads import Thread
+from watchkeep.episodes.writing import lapse_alert, open_episode, record_recovery, update_alert
 from watchkeep.feeds.changes import record_change
+from watchkeep.graph.resolution import mention
+from watchkeep.importers import items
 from watchkeep.importers.apply.job import Job, label, prose
-from watchkeep.importers.items import Alert, present
 from watchkeep.importers.report import Outcome
-from watchkeep.model.inputs import check_json
+from watchkeep.importers.rules import ImportRules, ruled_entity
+from watchkeep.model.errors import Forbidden
 from watchkeep.model.records import Record, encode_json
+from watchkeep.model.text import clip
+from watchkeep.model.time import MINUTE, micros_or
 from watchkeep.recall.backlog import embed_afterwards
 from watchkeep.recall.writing import write_note
+from watchkeep.store.erased import was_erased, without_erased
+from watchkeep.store.names import ERASED
+from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 
-_LOOKUP = "SELECT position FROM episodes WHERE external_key = ? AND occurred_at {} ? ORDER BY occurred_at {} LIMIT 1"
+_OVERTAKEN = 2 * MINUTE
+"""A "firing" that comes this soon after its resolution was overtaken on the way, as between two Alertmanagers."""
+_REPEATS_NOTED_PER_BOUND = 14
+_DETAIL_CHARACTERS = 4_000
+_USUAL_TYPES = ("service", "component", "resource", "host", "database", "person")
 
 
-def apply_alerts(job: Job, items: list[Alert]) -> None:
-    for item in items:
-        with job.writing(item) as stamped:
-            tx = stamped.stamping(source="monitor", confirmed=stamped.reader.confirms)
-            key = label(f"alert/{item.key}")
-            entity = job.subject(item.labels)[0]
-            known = _occurrence(job, key, item)
-            episode = known or _open(job, tx, key, entity, item)
-            start = tx.position
-            if item.resolved and not _has_ended(tx, episode, None):
-                record_recovery(tx, episode, job.time(item.at))
-            if item.comment and item.comment.strip():
-                _comment(tx, episode, item)
-            if entity and item.moved and entity not in episode.about:
-                record_change(tx, entity, "incident", job.time(item.at), summary=prose(f"took over: {item.summary}"))
-            outcome: Outcome = "added" if not known else "changed" if tx.position > start else "unchanged"
-            job.report.count("alerts", outcome, item.summary + " (resolved)" * item.resolved)
-            if outcome != "unchanged":
-                job.report.episodes[episode.id] = None
+def apply_alerts(job: Job, alerts: list[items.Alert]) -> None:
+    refusals = []
+    for item in alerts:
+        try:
+            with job.writing(item) as tx:
+                _Message(job, tx.stamping(source="monitor", confirmed=tx.reader.confirms), item).apply()
+        except Forbidden as refusal:
+            # Alertmanager does not send a refused group again, so the others in it must get through.
+            refusals.append(refusal)
+            job.report.skip(str(refusal), item.line)
+    if len(refusals) == len(alerts):
+        raise refusals[0]
 
 
-def _occurrence(job: Job, key: str, item: Alert) -> Record | None:
-    def nearest(comparison: str, order: str, time: int) -> Record | None:
-        return next(job.tx.stream(job.tx.db.column(_LOOKUP.format(comparison, order), key, time)), None)
-
-    if item.started_at is not None:
-        # A message that gave no start may have come first.
-        found = nearest(">=", "ASC", item.started_at)
-        matches = found and (found.data["at"] == item.started_at or found.json("details", {}).get("start_unknown"))
-        return found if matches else None
-    time = job.time(item.at)
-    latest = nearest("<=", "DESC", time)
-    fires_anew = latest and not item.resolved and not item.comment and _has_ended(job.tx, latest, time)
-    return None if fires_anew else latest
+def subject_for(view: View, rules: ImportRules, labels: Mapping[str, str]) -> str | None:
+    ruled = ruled_entity(rules.labels, labels)
+    return subject_of(view, labels, ruled.entity if ruled else None)
 
 
-def _has_ended(tx: Writer, episode: Record, before: int | None) -> bool:
-    thread = load_threads(tx.shifted(at=2**62), [episode.position]).get(episode.position)
-    if thread is None:
-        return before is None
-    return thread.recovered_at is not None and (before is None or thread.recovered_at < before)
+@dataclass
+class _Message:
+    job: Job
+    tx: Writer
+    item: items.Alert
 
+    def __post_init__(self) -> None:
+        job, item = self.job, self.item
+        self.key = label(f"alert/{item.key}")
+        self.occurrences = Occurrences(self.tx, self.key, sender=job.options.origin and self.tx.origin)
+        self.now = micros_or(job.options.at, self.tx.now)
+        self.sent = self.now if item.sent_at is None else item.sent_at
+        undated_log = item.sent_at is None and (item.logged or job.from_file)
+        self.live = not undated_log and self.tx.now - self.sent <= OLD
+        self.opened = False
 
-def _open(job: Job, tx: Writer, key: str, entity: int | None, item: Alert) -> Record:
-    name = label(item.labels.get("alertname", "").strip() or "alert")
-    values = {name: "firing"} | {label(f"{name} {metric}"): value for metric, value in item.signals.items()}
-    if entity is None:
-        job.report.remark("no rule or label ties an alert to an entity; see `import-rules set`, or pass --about")
-    embed_afterwards(tx)
-    return open_episode(
-        tx,
-        prose(item.summary) or name,
-        [entity] if entity else [],
-        kind="alert",
-        occurred_at=job.time(item.at if item.started_at is None else item.started_at),
-        severity=label(item.severity) if item.severity and item.severity.strip() else None,
-        signals=check_signals({tx.names.text(entity): values}) if entity and "alertname" in item.labels else None,
-        payload=encode_json(item.payload),
-        key=key,
-        details=check_json(present(labels=dict(item.labels), start_unknown=item.started_at is None)),
-        history=job.from_file,
-    )
+    def apply(self) -> None:
+        item, before = self.item, self.tx.position
+        if item.comment is not None:
+            episode = self._comment(item.comment)
+        else:
+            episode = self._resolved() if item.resolved else self._firing()
+        outcome: Outcome = "added" if self.opened else "changed" if self.tx.position > before else "unchanged"
+        self.job.report.count("alerts", outcome, item.summary + " (resolved)" * item.resolved)
+        if episode and outcome != "unchanged":
+            self.job.report.episodes[episode.id] = None
 
+    def _firing(self) -> Record:
+        item = self.item
+        # The latest time at which it is known to have fired: all that Alertmanager tells is the start.
+        start = self.sent if item.started_at is None else item.started_at
+        seen = start if item.sent_at is None else max(start, item.sent_at)
+        current = self.occurrences.current()
+        if self.live and item.sent_at is None and current and not _follows(current, start, item):
+            if current.closing is None or was_swept(current):
+                return self._still_firing(current)
+            if not self._overtaken(current):
+                return self._open(self.now, refired=True)
+        earlier = self.occurrences.last_begun_by(seen)
+        if earlier and not _follows(earlier, start, item):
+            ended = _ended_at(earlier)
+            if ended is None or seen <= ended:
+                return self._still_firing(earlier) if self._is_news(earlier, current) else earlier.opening
+            start = seen
+        later = self.occurrences.first_begun_after(seen)
+        if later and later.opening.json("details", {}).get("start_unknown"):
+            return later.opening
+        opening = self._open(start)
+        if later and not self.tx.unconfirmed(later.opening.data["at"]):
+            lapse_alert(self.tx, opening, later.opening.data["at"])
+        return opening
 
-def _comment(tx: Writer, episode: Record, item: Alert) -> None:
-    text = tx.mask(prose(item.comment))
-    if all(note.text() != text for note in tx.stream(tx.derived_from([episode.position], ["note"]))):
-        write_note(
-            tx.stamping(source="tool", confirmed=False),
-            text,
-            about=episode.about,
-            domains=episode.domains,
-            occurred_at=item.at,
-            thread=episode.id,
-            derived_from=[episode.position],
+    def _resolved(self) -> Record:
+        item = self.item
+        end = self.sent if item.at is None else item.at
+        start = end if item.started_at is None else min(item.started_at, end)
+        current = self.occurrences.current()
+        own = self.occurrences.last_begun_by(end if start == end else end - 1)
+        ended = own and own.recovered_at
+        if current and current.closing is None and end > (ended or 0) and self._began_too_late(current, end):
+            own = current
+        elif own and _follows(own, start, item):
+            own = None
+        elif ended and item.at and end > ended + _OVERTAKEN:
+            # It fired again with the old start, and only this resolution tells of that.
+            own, start = None, end - 1
+        opening = own.opening if own else self._open(start)
+        record_recovery(self.tx, opening, end)
+        for other in self.occurrences.open():
+            if other.opening.data["at"] < end:
+                lapse_alert(self.tx, other.opening, end)
+        return opening
+
+    def _began_too_late(self, thread: Thread, end: int) -> bool:
+        """Whether its start may lie after its own end: it is when a refire was heard, or is in the future."""
+        data = thread.opening.data
+        refired_just_then = "refired" in data and data["at"] < end + _OVERTAKEN
+        return self.live and (refired_just_then or self.tx.unconfirmed(data["at"]))
+
+    def _overtaken(self, ended: Thread) -> bool:
+        """Whether this message is older than the resolution that came just before it. New values show it is not."""
+        recoveries = [record for event, record in ended.visible("closing") if event.data.get("recovered")]
+        if not recoveries or self.item.started_at is None or self.tx.waited(recoveries[0].written_at, _OVERTAKEN):
+            return False
+        known = ended.opening.json("details", {}).get("values")
+        return not known or known == self.item.signals
+
+    def _is_news(self, thread: Thread, current: Thread | None) -> bool:
+        """Whether a dated message is the last word on an occurrence that is open, or was swept before it was sent."""
+        if self.item.sent_at is None or not current or current.opening.position != thread.opening.position:
+            return False
+        if closing := thread.closing:
+            return self.live and was_swept(thread) and self.sent > closing.data["at"]
+        return all(self.sent >= data.get("sent", 0) for data in (thread.opening.data, *thread.updates))
+
+    def _still_firing(self, thread: Thread) -> Record:
+        """Most repeats write nothing. One is noted when it changes something, or keeps the sweeper away."""
+        tx, item, alert = self.tx, self.item, alert_of(self.tx, thread)
+        reopened = thread.closing is not None
+        for event, closing in thread.visible("closing"):
+            if not event.data.get("recovered"):
+                tx.stamping(confirmed=True).annotate(closing, "retracted", "it is still firing")
+        due = tx.waited(alert.heard, bounds(tx)["alert"] / _REPEATS_NOTED_PER_BOUND)
+        changed = item.moved or _severity(item) != alert.severity
+        if changed or (self.live and (reopened or due or alert.history)):
+            self._update(alert, routine=self.live and not changed)
+        return thread.opening
+
+    def _update(self, alert: Alert, *, routine: bool) -> None:
+        tx, (item, entity) = self.tx, self._described()
+        entity = entity or alert.entity
+        same = (entity, tx.mask(_severity(item))) == (alert.entity, alert.severity)
+        if same and not routine:
+            return
+        parts = {} if same else {"text": _summary(item), "severity": _severity(item), "details": _details(item)}
+        update_alert(tx, alert.record, parts, None if same else entity, live=self.live, sent=item.sent_at)
+        if entity and item.moved and entity != alert.entity:
+            record_change(tx, entity, "incident", self.sent, summary=prose(f"took over: {item.summary}"))
+
+    def _open(self, start: int, *, refired: bool = False) -> Record:
+        tx, (item, entity) = self.tx, self._described()
+        for earlier in self.occurrences.open():
+            if earlier.opening.data["at"] <= start or tx.unconfirmed(earlier.opening.data["at"]):
+                lapse_alert(tx, earlier.opening, start)
+        name, about = _name(item), [entity] if entity else []
+        values = {name: "firing"} | {label(f"{name} {metric}"): value for metric, value in item.signals.items()}
+        if entity is None:
+            self.job.report.remark(
+                "no rule or label ties an alert to an entity; see `import-rules set`, or pass --about"
+            )
+        embed_afterwards(tx)
+        self.opened = True
+        return open_episode(
+            tx,
+            _summary(item),
+            about,
+            kind="alert",
+            occurred_at=start,
+            severity=_severity(item),
+            signals=check_signals({tx.names.text(entity): values}) if entity and "alertname" in item.labels else None,
+            payload=encode_json(item.payload),
+            key=self.key,
+            details=_details(item) | items.present(start_unknown=item.started_at is None),
+            history=self.job.from_file or item.logged,
+            domains=self.job.domains_for(about),
+            marks=items.present(live=self.live, sent=item.sent_at, refired=refired),
         )
+
+    def _described(self) -> tuple[items.Alert, int | None]:
+        """The message without what has been erased, and its entity."""
+        job = self.job
+        item = _without_erased(self.tx, self.item)
+        id = subject_for(self.tx, job.rules, {name: text for name, text in item.labels.items() if ERASED not in text})
+        if id and not was_erased(self.tx, id):
+            return item, job.exact(id)
+        return item, mention(self.tx, job.options.about) if job.options.about else None
+
+    def _comment(self, comment: str) -> Record | None:
+        """A note says nothing of the state. It often follows the resolution, so it opens no alert."""
+        job, tx = self.job, self.tx.stamping(source="tool", confirmed=False)
+        text = tx.mask(prose(without_erased(tx, comment)))
+        key = label(f"{self.key}/{self.sent}/{zlib.crc32((text or '').encode()):08x}")
+        # Those that came before their alert are found through the import that wrote them.
+        loose = (note for page in job.written("note") for note in tx.stream(page))
+        if text in (None, ERASED) or (key,) in job.noted or any(n.json("details", {}).get("key") == key for n in loose):
+            return None
+        thread = self.occurrences.last_begun_by(self.sent) or self.occurrences.first_begun_after(self.sent)
+        if thread is None:
+            job.noted.add((key,))
+            item, entity = self._described()
+            about, text = [entity] if entity else [], f"{clip(_summary(item), _DETAIL_CHARACTERS)}: {text}"
+            write_note(tx, text, about=about, domains=self.job.domains_for(about), occurred_at=self.sent, key=key)
+            return None
+        episode = thread.opening
+        if all(note.text() != text for note in tx.stream(tx.derived_from([episode.position], ["note"]))):
+            write_note(
+                tx,
+                text,
+                about=thread.latest.about,
+                domains=episode.domains,
+                needs=episode.about,
+                occurred_at=self.sent,
+                thread=episode.id,
+                derived_from=[episode.position],
+            )
+        return episode
+
+
+def _ended_at(thread: Thread) -> int | None:
+    """The sweeper only guesses that an alert is over, so its closing does not count."""
+    closing = thread.closing
+    return thread.recovered_at or (closing.data["at"] if closing and not was_swept(thread) else None)
+
+
+def _follows(thread: Thread, start: int, item: items.Alert) -> bool:
+    """Whether a message's own start makes it a later occurrence than this one."""
+    return item.started_at is not None and start > thread.opening.data["at"] and start >= (thread.recovered_at or start)
+
+
+def _name(item: items.Alert) -> str:
+    return label(item.labels.get("alertname", "").strip() or "alert")
+
+
+def _summary(item: items.Alert) -> str:
+    return prose(item.summary) or _name(item)
+
+
+def _severity(item: items.Alert) -> str | None:
+    return label(item.severity) if item.severity and item.severity.strip() else None
+
+
+def _details(item: items.Alert) -> dict[str, Any]:
+    """Cut to fit, since an alert with a huge annotation must still page. The payload has the whole."""
+
+    def fitted(texts: dict[str, str]) -> dict[str, str]:
+        return {prose(name) or "": clip(prose(text) or "", _DETAIL_CHARACTERS) for name, text in texts.items()}
+
+    details = {"labels": fitted(dict(item.labels)), "annotations": fitted(item.payload.get("annotations", {}))}
+    return details | items.present(url=prose(item.payload.get("url")), values=dict(item.signals))
+
+
+def _without_erased(view: View, item: items.Alert) -> items.Alert:
+    """An alert that names something erased still pages, with "[erased]" in the name's place."""
+    named = [*item.labels.items(), *((clue.type, clue.name) for clue in clues_in(item.labels))]
+    names = {
+        name
+        for type, name in named
+        if type not in ("alertname", "severity")
+        and name.strip()
+        and any(was_erased(view, text) for text in (name, *(f"{kind}:{name}" for kind in (type, *_USUAL_TYPES))))
+    }
+    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+
+    def clean(text: str) -> str:
+        text = without_erased(view, text)
+        return re.sub(rf"(?<![^\W_])(?:{pattern})(?![^\W_])", ERASED, text, flags=re.IGNORECASE) if names else text
+
+    summary, labels = clean(item.summary), {name: clean(text) for name, text in item.labels.items()}
+    annotations = {name: clean(text) for name, text in item.payload.get("annotations", {}).items()}
+    if (summary, labels, annotations) == (item.summary, item.labels, item.payload.get("annotations", {})):
+        return item
+    if summary == ERASED:
+        # The summary is made of the annotations.
+        summary, annotations = f"{clean(_name(item))}: {ERASED}", {}
+    # The link and the names of the values repeat the labels, in forms that cannot be searched.
+    payload = items.present(labels=labels, annotations=annotations)
+    return replace(item, summary=summary, labels=labels, payload=payload, signals={})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from pydantic import Field
@@ -13,6 +14,9 @@ from watchkeep.importers.reading.values import finite
 from watchkeep.importers.source import Format, Source
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.text import plural
+
+WEBHOOK = "webhook"
+"""The name of a request's body."""
 
 _FNV_OFFSET, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
 _VALUE = re.compile(r"\[ (?:var|metric)='([^']*)'[^\]]*? value=(\S+) \]")
@@ -77,7 +81,18 @@ def first_body(source: Source) -> Mapping[str, Any]:
 
 
 def _parse(source: Source) -> Iterator[Item]:
-    return each(source.documents(), lambda document: _body(request_body(document)))
+    logged = _is_log(source)
+    for item in each(source.documents(), lambda document: _body(request_body(document))):
+        if isinstance(item, Alert):
+            item.logged = logged
+        yield item
+
+
+def _is_log(source: Source) -> bool:
+    """These bodies do not say when they were sent. A request, or a nameless stream of one body, is sent now."""
+    if source.name not in ("<stream>", "<stdin>"):
+        return source.name != WEBHOOK
+    return request_body(source.first) is not source.first or len(list(islice(source.documents(), 2))) > 1
 
 
 def _body(body: Any) -> Iterator[Item]:
@@ -103,14 +118,16 @@ def _alert(alert: _Alert, group: _Group) -> Alert:
     texts = [alert.annotations.get(name, "").strip() for name in ("summary", "description", "message")]
     name, detail = alert.labels.get("alertname", "Alert"), " - ".join(dict.fromkeys(filter(None, texts)))
     numbers = alert.values or dict(_VALUE.findall(alert.value_string[:10_000]))
+    # Grafana can give a resolution's own time as its start.
+    start_known = status == "firing" or alert.starts_at != alert.ends_at
     return Alert(
         key=alert.fingerprint or fingerprint(alert.labels),
         summary=f"{name}: {detail}" if detail else name,
         labels=alert.labels,
-        started_at=alert.starts_at,
-        at=alert.ends_at if status == "resolved" else alert.starts_at,
+        started_at=alert.starts_at if start_known else None,
+        at=alert.ends_at if status == "resolved" else None,
         resolved=status == "resolved",
-        severity=alert.labels.get("severity"),
+        severity=alert.labels.get("severity") or alert.labels.get("priority"),
         signals={key: number for key, value in numbers.items() if (number := finite(value)) is not None},
         payload=present(labels=alert.labels, annotations=alert.annotations, url=alert.generator_url),
     )

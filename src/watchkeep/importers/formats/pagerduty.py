@@ -23,6 +23,7 @@ class _Incident(Shape):
     status: str = ""
     created_at: OptionalTime = None
     reopened_at: OptionalTime = None
+    resolved_at: OptionalTime = None
     service: _Reference = Field(default_factory=_Reference)
     priority: _Reference = Field(default_factory=_Reference)
     teams: list[_Reference] = []
@@ -55,7 +56,7 @@ def _body(document: Any) -> Iterator[Item]:
     elif event.data.get("type") == "incident_note":
         note = shaped(_Note, event.data)
         summary = note.incident.summary or note.incident.id
-        yield Alert(f"pagerduty/{note.incident.id}", summary, at=event.occurred_at, comment=note.content)
+        yield Alert(f"pagerduty/{note.incident.id}", summary, sent_at=event.occurred_at, comment=note.content)
     else:
         yield Skip(f"{event.event_type:.80} says nothing of an incident's state", invalid=False)
 
@@ -75,7 +76,8 @@ def _alert(event: _Event, incident: _Incident) -> Alert:
         summary=incident.title or incident.id,
         labels=labels,
         started_at=stated or (event.occurred_at if begins else None),
-        at=event.occurred_at,
+        at=incident.resolved_at,
+        sent_at=event.occurred_at,
         resolved=event.event_type == "incident.resolved" or incident.status == "resolved",
         moved=event.event_type == "incident.service_updated",
         severity=incident.priority.summary or incident.urgency or None,

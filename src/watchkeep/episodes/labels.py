@@ -1,0 +1,170 @@
+"""What labels call the thing that they are about. An exporter only reports, so its own labels are passed over."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+_SERVICE_LABELS = ("service", "service_name", "app", "application", "app_kubernetes_io_name", "k8s_app")
+_MESH_LABELS = ("destination_canonical_service", "destination_workload", "destination_service_name")
+_HOST_LABELS = ("node", "nodename", "hostname", "host")
+_STORE_LABELS = {"datname": "database", "database": "database", "queue": "queue", "topic": "topic"}
+# For each label that names a workload, what Kubernetes or a chart adds to the workload's name.
+_WORKLOAD_LABELS = {
+    **dict.fromkeys(("deployment", "statefulset", "daemonset", "cronjob", "rollout", "workload"), ""),
+    "job_name": r"-\d{8,}$",
+    "replicaset": r"-[a-z\d]{5,10}$",
+    **dict.fromkeys(("horizontalpodautoscaler", "hpa"), r"^keda-hpa-|-hpa$"),
+    "poddisruptionbudget": r"-pdb$",
+}
+_OTHER_SPELLING = re.compile(r"(?:k8s|kubernetes)_(\w+?)(?:_name)?|(pod|container|host)_name|label_(\w+)")
+
+_CLUSTER_REPORTER = re.compile(r"kube-?state-?metrics|kubelet|cadvisor|^ksm$|^kubernetes-nodes$")
+_NODE_REPORTER = re.compile(r"(node|windows|wmi)-?exporter|^nodes?$")
+_PROBE = re.compile(r"black-?box|(^|[-/])probes?($|[-/])")
+_REPORTER = re.compile(
+    rf"{_CLUSTER_REPORTER.pattern}|{_NODE_REPORTER.pattern}|{_PROBE.pattern}|push-?gateway|telegraf|^federate$"
+    r"|-exporter($|-)|^kubernetes-(pods|services|service-endpoints)|(otel|opentelemetry)-collector"
+)
+_ABOUT_THE_REPORTER = re.compile(r"TargetDown|KubeStateMetrics")
+_ABOUT_A_NODE = re.compile(r"(Node|Host)(?!JS|Js)[A-Z]")
+
+# Kubernetes draws generated names from letters that spell no words. Older versions hashed in hexadecimal.
+_DRAWN = "[bcdfghjklmnpqrstvwxz2456789]"
+_POD_SUFFIX = re.compile(
+    rf"-({_DRAWN}{{6,10}}|(?=[a-f]*\d)[a-f\d]{{5,10}})-[a-z\d]{{5}}$"  # Deployment and CronJob
+    rf"|-({_DRAWN}{{5}}|{_DRAWN}{{10,15}}|(?=[a-z]*\d)[a-z\d]{{5}})$"  # DaemonSet, Job, and names that were cut to fit
+    r"|-\d+$"  # StatefulSet
+)
+_VOLUME_AFFIXES = re.compile(r"^.*?(data|datadir|storage|volume|pvc|logs|wal|www)-|-(\d+|data|storage|pvc|claim)$")
+_ROLE_SUFFIX = re.compile(r"[-_ ](service|svc|metrics|headless|canary|primary|prod|production)$", re.IGNORECASE)
+_SIDECARS = {"pod", "app", "main", "istio-proxy", "linkerd-proxy", "envoy", "nginx", "redis", "kube-rbac-proxy"}
+_COMMON_HOSTS = {"www", "api", "app", "web", "status", "localhost"}
+
+
+class Clue(NamedTuple):
+    type: str
+    name: str
+    sure: bool = True
+    """False for a guess, which counts only if a known entity has that name."""
+
+
+def clues_in(given: Mapping[str, str]) -> list[Clue]:
+    """The names that the subject may go by, the best first."""
+    labels = _plain(given)
+    job = labels.get("job", "")
+    services = [Clue("service", name) for name in _values(labels, *_MESH_LABELS, *_SERVICE_LABELS)]
+    services = [clue for clue in services if not _is(_REPORTER, clue.name)]
+    reported = list(_workloads(labels)) or list(_behind_the_reporter(labels))
+    clues = [*services, *reported]
+    if job and not _is(_REPORTER, job):
+        # The operator names a PodMonitor's job "namespace/name".
+        clues.append(Clue("service", job.rpartition("/")[2] or job))
+        clues += [Clue("service", host, sure=False) for host in _host_names(labels.get("instance", ""))]
+    clues += [Clue("service", _ROLE_SUFFIX.sub("", clue.name), sure=False) for clue in clues if clue.type == "service"]
+    if not any(clue.sure for clue in clues):
+        clues += [Clue("service", name) for name in _values(labels, *_SERVICE_LABELS, "job")]
+    return [clue for clue in dict.fromkeys(clues) if clue.name]
+
+
+def _plain(given: Mapping[str, str]) -> dict[str, str]:
+    """Under their usual names. Prometheus calls a metric's own label `exported_pod` if the target has a `pod` too."""
+    labels = {re.sub(r"\W", "_", name.lower()): " ".join(value.split()) for name, value in given.items()}
+    labels = {name: value for name, value in labels.items() if value not in ("", "unknown") and value.isprintable()}
+    for name, value in list(labels.items()):
+        if name.startswith("exported_"):
+            labels[name.removeprefix("exported_")] = value
+        elif (other := _OTHER_SPELLING.fullmatch(name)) and (usual := other[other.lastindex or 0]) != "job":
+            labels.setdefault(usual, value)
+    return labels
+
+
+def _workloads(labels: Mapping[str, str]) -> Iterator[Clue]:
+    for label, added in _WORKLOAD_LABELS.items():
+        if name := labels.get(label):
+            yield Clue("service", re.sub(added, "", name))
+    if claim := labels.get("persistentvolumeclaim"):
+        yield Clue("volume", claim)
+        yield Clue("service", _VOLUME_AFFIXES.sub("", claim), sure=False)
+    pod, container = labels.get("pod", ""), labels.get("container", "")
+    if pod and not _is_the_reporter(pod, labels):
+        yield Clue("service", _POD_SUFFIX.sub("", pod))
+    # A chart puts the release's name before the pod's, and leaves the container's plain.
+    main = not pod or container in pod
+    if container and main and container.lower() not in _SIDECARS and not _is(_REPORTER, pod or container):
+        yield Clue("service", container, sure=not pod and _is(_CLUSTER_REPORTER, labels.get("job", "")))
+
+
+def _is_the_reporter(pod: str, labels: Mapping[str, str]) -> bool:
+    """An exporter's pod is the subject only when the cluster reports on it, as when it crashes."""
+    if _is(_CLUSTER_REPORTER, labels.get("job", "")):
+        return _is(_CLUSTER_REPORTER, pod)
+    return _is(_REPORTER, pod) or _is(_PROBE, labels.get("job", ""))
+
+
+def _behind_the_reporter(labels: Mapping[str, str]) -> Iterator[Clue]:
+    job, name, instance = (labels.get(label, "") for label in ("job", "alertname", "instance"))
+    if _is(_PROBE, job) or name.startswith(("Blackbox", "Probe")) or instance.startswith(("http://", "https://")):
+        yield from _probed(labels.get("target", instance))
+    elif _is(_NODE_REPORTER, job) or _ABOUT_A_NODE.match(name) or instance.endswith(":9100"):
+        yield from _hosts(_values(labels, *_HOST_LABELS, "instance"))
+    elif _is(_CLUSTER_REPORTER, job):
+        yield from _hosts(_values(labels, "node"))
+        if "node" not in labels and not _ABOUT_THE_REPORTER.match(name):
+            yield from (Clue("namespace", namespace) for namespace in _values(labels, "namespace"))
+    elif _is(_REPORTER, job):
+        yield from _exported(labels)
+    elif not job:
+        yield from _hosts(_values(labels, *_HOST_LABELS))
+        yield from (Clue("host", host, sure=False) for host in _host_names(instance))
+
+
+def _probed(target: str) -> Iterator[Clue]:
+    if names := _host_names(target):
+        in_cluster = "." not in names[0] or ".svc." in f"{names[0]}."
+        yield Clue("service", names[-1]) if in_cluster else Clue("endpoint", names[0])
+        yield from (Clue("service", name, sure=False) for name in names)
+
+
+def _hosts(addresses: list[str]) -> Iterator[Clue]:
+    for address in addresses:
+        yield from (Clue("host", name, sure=not place) for place, name in enumerate(_host_names(address)))
+
+
+def _exported(labels: Mapping[str, str]) -> Iterator[Clue]:
+    """What a database's or a broker's exporter watches."""
+    yield from (Clue("service", group, sure=False) for group in _values(labels, "consumergroup"))
+    yield from (Clue(type, labels[label]) for label, type in _STORE_LABELS.items() if label in labels)
+    for address in _values(labels, "server", "target", "instance"):
+        for place, name in enumerate(_host_names(address)):
+            if not _is(_REPORTER, name):
+                yield Clue("host", name, sure=not place and name != "localhost" and not _is_numeric(name))
+    for exporter in _values(labels, "service", "pod", "job"):
+        if named := re.match(r"(.+?)(-prometheus-\w+)?[-_]exporter", exporter):
+            yield Clue("service", named[1], sure=False)
+            yield Clue("service", named[1].rpartition("-")[0], sure=False)
+
+
+def _host_names(address: str) -> list[str]:
+    """The host of an address or a URL, and then its short name if that says anything."""
+    try:
+        host = urlsplit(address if "://" in address else f"//{address}").hostname
+    except ValueError:
+        host = None
+    if not host:
+        return []
+    short = host.partition(".")[0]
+    telling = short != host and not _is_numeric(host) and (short not in _COMMON_HOSTS or ".svc" in host)
+    return [host, short] if telling else [host]
+
+
+def _is_numeric(host: str) -> bool:
+    return ":" in host or host.replace(".", "").isdigit()
+
+
+def _is(reporter: re.Pattern[str], name: str) -> bool:
+    return bool(reporter.search(name.lower().replace("_", "-")))
+
+
+def _values(labels: Mapping[str, str], *names: str) -> list[str]:
+    return [labels[name] for name in names if name in labels]
