@@ -1,12 +1,13 @@
 """What a parser yields. Items are plain data: times are microseconds since the epoch, or None if the file has none."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from watchkeep.dispatch.write_backs import ReportFile
 from watchkeep.feeds.checks import CheckKind, CheckStatus
+from watchkeep.feeds.runs import Progress
 
 
 @dataclass(slots=True, kw_only=True)
@@ -84,6 +85,30 @@ class Check(Item):
     message: str | None = None
     fallback: str | None = None
     """The entity that takes the result when nothing answers to the identifier."""
+    key: str | None = None
+    """The sender's id for the check, where its name may not tell it from another."""
+    reused: bool = False
+    """Nothing ran, so it can repeat a pass but cannot end a failure."""
+
+
+@dataclass(slots=True)
+class Declared(Item):
+    """The name of every test and hook of a dbt project, by key. The checks of any others have ended."""
+
+    checks: Mapping[str, str]
+    projects: Sequence[str]
+    """The entities that hold the results of its hooks, and of tests that are tied to no model."""
+    without_freshness: Collection[str]
+    """Its sources that have no freshness rule."""
+
+
+@dataclass(slots=True)
+class JobRun(Item):
+    """What one file tells of a run. Its other events may come in other files, earlier or later."""
+
+    job: str
+    id: str
+    progress: Progress
 
 
 @dataclass(slots=True)

@@ -21,10 +21,7 @@ _WRITERS: dict[type[items.Item], Callable[[Job, list[Any]], None]] = {
     items.Alert: alerts.apply_alerts,
     items.Incident: incidents.apply_incidents,
     items.WriteBack: write_backs.apply_write_backs,
-    items.Samples: signals.apply_samples,
-    items.Check: signals.apply_checks,
-    items.Unreported: signals.apply_unreported,
-    items.Change: signals.apply_changes,
+    **signals.WRITERS,
 }
 
 

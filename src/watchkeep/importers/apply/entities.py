@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -46,7 +47,9 @@ def _apply_entity(
 ) -> bool:
     earlier = profiles.get(entity)
     if earlier and not job.held and job.time(item.at) < earlier.data["time"]:
-        return False
+        # A late event only fills in what newer ones left out.
+        newer = earlier.json("profile", {}).get("attributes", {})
+        item = replace(item, name=None, attributes={**item.attributes, **newer}, at=earlier.data["time"])
     if profile := _describe(job, tx, entity, item, earlier):
         profiles[entity] = profile
     elif earlier and earlier.origin != job.origin:
