@@ -223,7 +223,7 @@ def test_escalating_opens_one_incident_that_the_alerts_join(mem):
 
 
 def test_an_alert_with_no_entity_is_a_notice_too(mem):
-    alert = mem.episodes.open("Watchdog: nothing is being scraped", kind="alert")
+    alert = mem.episodes.open("TargetsDown: nothing is being scraped", kind="alert")
     (notice,) = mem.watch.run().notices
     assert (notice.entity, notice.quiet, mem.watch.investigate(notice.id).steps) == (None, False, [])
     mem.episodes.recover(alert.id)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from watchkeep.episodes.threads import UPDATE
 from watchkeep.model.ids import record_id
 from watchkeep.model.records import Record
 from watchkeep.model.results import Answer
@@ -42,9 +43,10 @@ class Pass(Answer):
 def run_pass(session: Session, *, polling: bool = True) -> Pass:
     """Only a caller who sees every domain can tell who should be told, or what nothing warned of."""
     whole, batched = session.principal.domains is None, session.store.writing is not None
-    degraded: list[str] = []
+    # Other domains' monitors are named in their problems, so those are kept from all that is written.
+    degraded, problems = list[str](), list[str]()
     if polling and whole and session.principal.role == "admin" and not batched:
-        degraded += [f"monitor {one.name}: {problem}" for one in poll(session) for problem in one.problems]
+        problems += [f"monitor {one.name}: {problem}" for one in poll(session) for problem in one.problems]
     with session.read() as view:
         start, after = view.position, view.db.value("SELECT position FROM watch_progress")
     plans: list[Plan] = [partial(reconcile, after=after)]
@@ -65,19 +67,21 @@ def run_pass(session: Session, *, polling: bool = True) -> Pass:
         if start != after:
             _remember_progress(session, start)
     with session.read() as view:
-        view.degraded = degraded
+        view.degraded = [*problems, *degraded]
         return _outcome(view, start, written, attempted)
 
 
 def attend_to_alerts(session: Session) -> None:
-    """A pass, if an alert has just arrived or is still waiting for others. Finding that none has costs one query."""
+    """A pass, if an alert has just arrived or changed, or is still waiting for others. Finding none is cheap."""
     with session.read() as view:
         waited = view.at - watch_settings(view).group_wait.total_seconds() * SECOND - _GRACE
         sql = (
             "SELECT records.position FROM open_episodes JOIN records ON records.position = open_episodes.position"
             " WHERE open_episodes.kind = 'alert' AND (records.position > ? OR recorded_at >= ?) LIMIT 1"
         )
-        alerted = view.db.value(sql, view.db.value("SELECT position FROM watch_progress") or 0, int(waited))
+        progress = view.db.value("SELECT position FROM watch_progress") or 0
+        changed = "SELECT position FROM episode_events WHERE position > ? AND kind IN ? LIMIT 1"
+        alerted = view.db.value(sql, progress, int(waited)) or view.db.value(changed, progress, [UPDATE, "closing"])
     if alerted:
         run_pass(session, polling=False)
 

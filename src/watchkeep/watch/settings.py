@@ -30,6 +30,8 @@ class WatchSettings(Model):
     """From this score an incident is proposed."""
     group_wait: timedelta = timedelta(seconds=15)
     """How long a new alert waits for others from the same fault, before anything is done about it."""
+    recovery_wait: timedelta = timedelta(minutes=10)
+    """How long trouble must stay away before its recovery is told. If it is back sooner, it is the same trouble."""
     console_url: Name | None = None
     """Messages link to their notice under it."""
 

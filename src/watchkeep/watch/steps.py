@@ -49,7 +49,7 @@ class StepIndex(Index):
             "watch_steps",
             "target INTEGER, position INTEGER, name TEXT, time INTEGER, until INTEGER, link INTEGER",
             key="target, position",
-            indexes=("name, time",),
+            indexes=("name, time", "link"),
         ),
     )
     caches = (Table("watch_progress", "one INTEGER, position INTEGER", key="one"),)

@@ -24,7 +24,7 @@ NOTICE_COLUMNS: "Columns[Notice]" = {
     "what": lambda notice: clip(notice.text, 160 if notice.kind == "precursor" else 100),
     "owner": lambda notice: notice.owner,
     "victims": lambda notice: _some(notice.victims),
-    "state": lambda notice: notice.state != "open" and notice.state,
+    "state": lambda notice: notice.state if notice.state != "open" else notice.quiet and "quiet",
 }
 
 
@@ -52,7 +52,9 @@ def show_detail(run: Run, detail: "NoticeDetail") -> None:
             "entity": one.entity,
             "what": one.text,
             "since": one.since,
-            "state": [one.state, *["quiet"] * one.quiet, *["old history"] * one.historical],
+            "state": one.state,
+            "quiet": one.why_quiet,
+            "where": list(filter(None, (one.environment, one.cluster))),
             "expected by": one.expected_by,
             "snoozed until": one.snoozed_until,
             "owner": one.owner and one.owner + nearest,

@@ -39,6 +39,7 @@ def configure(
     notify_from: Annotated[float | None, Option(help="The score from which the owner is told.")] = None,
     incident_from: Annotated[float | None, Option(help="The score from which an incident is proposed.")] = None,
     group_wait: Annotated[str | None, Option(metavar="DURATION", help="How long an alert waits for others.")] = None,
+    recovery_wait: Annotated[str | None, Option(metavar="DURATION", help="How long a recovery must last.")] = None,
     console_url: Annotated[str | None, Option(metavar="URL", help='What messages link to; "" removes it.')] = None,
 ) -> None:
     """Change the settings given."""
@@ -48,6 +49,7 @@ def configure(
         notify_from=notify_from,
         incident_from=incident_from,
         group_wait=group_wait,
+        recovery_wait=recovery_wait,
         console_url=console_url,
     )
     run.show(saved, lambda: _show_settings(run, saved))
@@ -191,6 +193,7 @@ def _show_settings(run: Run, found: "WatchSettings") -> None:
             "notify from": found.notify_from,
             "incident from": found.incident_from,
             "group wait": show_duration(found.group_wait.total_seconds() * SECOND),
+            "recovery wait": show_duration(found.recovery_wait.total_seconds() * SECOND),
             "console url": found.console_url,
         }
     )

@@ -117,7 +117,7 @@ def investigate(view: View, notice: Name, *, steps: Count = 10) -> Investigation
 
 @write(OPERATORS)
 def acknowledge(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
-    """Say that someone is on it. It stays listed, and no message is sent for it."""
+    """Say that someone is on it. It stays listed, and its owner is told only if it gets worse."""
     return _mark(tx, notice, "acknowledged", reason)
 
 
@@ -128,8 +128,8 @@ def snooze(
     """Put a notice aside for a while, or until a time. It comes back if it has not recovered by then."""
     if (duration is None) == (until is None):
         raise InvalidInput("give either a duration, such as 4h, or until")
-    end = micros_or(until, tx.at + round(parse_duration(duration or 0).total_seconds() * SECOND))
-    if end <= tx.at:
+    end = micros_or(until, tx.now + round(parse_duration(duration or 0).total_seconds() * SECOND))
+    if end <= tx.now:
         raise InvalidInput(f"a snooze must end in the future, and {show_time(end)} is not")
     return _mark(tx, notice, "snoozed", reason, end)
 
@@ -142,14 +142,16 @@ def dismiss(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
 
 @write(OPERATORS)
 def reopen(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
-    """Undo an acknowledgement, a snooze or a dismissal."""
+    """Undo an acknowledgement, a snooze or a dismissal, whoever made it. A flaky check is no longer quiet."""
     return _mark(tx, notice, "reopened", reason)
 
 
 @write(OPERATORS)
 def escalate(tx: Writer, notice: Name, *, summary: Text | None = None, severity: Name | None = None) -> Episode:
     """Turn a notice into an incident, with its alerts and the signals around it. A repeat returns the same one."""
-    return load_episode(tx, handling.escalate(tx, Board(tx).group_of(notice), summary=summary, severity=severity))
+    group = Board(tx).group_of(notice)
+    handling.check_current(tx, group, notice, "escalated")
+    return load_episode(tx, handling.escalate(tx, group, summary=summary, severity=severity))
 
 
 @listing()
@@ -166,7 +168,9 @@ def report(view: View, *, since: When | None = None) -> Report:
 
 
 def _mark(tx: Writer, notice_id: str, step: StepName, reason: str | None, until: int | None = None) -> Handled:
-    handling.mark(tx, Board(tx).group_of(notice_id), step, reason, until=until)
+    group = Board(tx).group_of(notice_id)
+    handling.check_current(tx, group, notice_id, step)
+    handling.mark(tx, group, step, reason, until=until)
     return Handled(**dict(Board(tx).entry(notice_id).notice))
 
 

@@ -59,11 +59,17 @@ def configure(
     notify_from: Fraction | None = None,
     incident_from: Fraction | None = None,
     group_wait: Duration | None = None,
+    recovery_wait: Duration | None = None,
     console_url: str | None = None,
 ) -> SavedSettings:
     """Change the settings given, and only the weights given. `console_url=""` removes it."""
     held = watch_settings(tx)
-    given = {"notify_from": notify_from, "incident_from": incident_from, "group_wait": group_wait}
+    given = {
+        "notify_from": notify_from,
+        "incident_from": incident_from,
+        "group_wait": group_wait,
+        "recovery_wait": recovery_wait,
+    }
     fields = dict(held) | {name: value for name, value in given.items() if value is not None}
     fields["weights"] = held.weights | (weights or {})
     fields["console_url"] = held.console_url if console_url is None else console_url or None
@@ -106,8 +112,9 @@ def unroute(tx: Writer, owner: Name | None = None) -> Configured:
 
 @listing(OPERATORS)
 def routes(view: View) -> Iterable[Route]:
-    """Every route, the fallback first."""
-    return ROUTES.all(view).values()
+    """Every route, the fallback first, with those of its domains that the reader holds."""
+    for one in ROUTES.all(view).values():
+        yield one.model_copy(update={"domains": list(filter(view.reader.holds, one.domains))})
 
 
 @write(ADMINS)

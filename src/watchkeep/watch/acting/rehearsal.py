@@ -3,16 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from watchkeep.episodes.alerts import load_alerts
 from watchkeep.episodes.writing import open_episode
 from watchkeep.graph.entities import entity_number
 from watchkeep.model.results import Model
 from watchkeep.store.writer import Writer
+from watchkeep.watch.acting.batching import Batcher
 from watchkeep.watch.acting.cases import Cases
-from watchkeep.watch.acting.responses import messages_to
+from watchkeep.watch.acting.routing import Due, Router
 from watchkeep.watch.acting.settings import destination, policy_for
 from watchkeep.watch.notices.board import Board, Entry
 from watchkeep.watch.notices.findings import record_finding
 from watchkeep.watch.notices.sensing import excused, of_alert
+
+_VERBS = {"auto": "is sent", "ask": "waits for approval to go", "suggest": "is only suggested, and not sent"}
 
 
 class Trigger(NamedTuple):
@@ -51,30 +55,29 @@ def rehearse(tx: Writer, triggers: Sequence[Trigger]) -> list[Rehearsed]:
         )
         for trigger in triggers
     ]
-    for symptom in list(excused(tx, [of_alert(opening) for opening in openings])):
+    alerts = load_alerts(tx, [opening.position for opening in openings]).values()
+    for symptom in list(excused(tx, [of_alert(alert) for alert in alerts if not alert.heartbeat])):
         record_finding(tx, symptom)
     board = Board(tx)
-    cases = Cases(board)
+    router, batcher = Router(board), Batcher(board, Cases(board), {})
     touched = [group for group in board.groups() if any(finding.position > start for finding in group.members)]
-    return [_rehearsed(tx, cases, entry, start) for entry in board.entries(touched)]
+    return [_rehearsed(tx, router, batcher, entry, start) for entry in board.entries(touched)]
 
 
-def _rehearsed(tx: Writer, cases: Cases, entry: Entry, start: int) -> Rehearsed:
+def _rehearsed(tx: Writer, router: Router, batcher: Batcher, entry: Entry, start: int) -> Rehearsed:
     notice, found, message = entry.notice, destination(tx, entry.owner), None
-    mode = policy_for(tx, "route", entry.group.origin.symptom.entity).mode
-    if notice.state not in ("open", "escalated"):
-        why = f"expected, by {notice.expected_by}" if notice.expected_by else f"part of {notice.id}, {notice.state}"
-        outcome = f"nobody is told: it is {why}"
+    due = [] if notice.quiet else [one for one in router.route(entry) if isinstance(one, Due)]
+    if due:
+        verb = _VERBS[policy_for(tx, "route", entry.group.origin.symptom.entity).mode]
+        owners = [one.audience.to.route.owner or "the fallback route" for one in due]
+        outcome = f"one message {verb} to {' and one to '.join(owners)}"
+        found, message = due[0].audience.to, "\n".join(line.text for line in batcher.draft(due[:1]).grounds)
+    elif notice.quiet or notice.state not in ("open", "escalated"):
+        outcome = f"nobody is told: it is {notice.why_quiet or f'part of {notice.id}, {notice.state}'}"
     elif found is None:
         outcome = "nobody is told: there is no route for its owner, and no fallback"
-    elif messages_to(tx, entry.group.members, found):
-        outcome = f"no new message: it joins {notice.id}, which has one"
     else:
-        verb = {"auto": "is sent", "ask": "waits for approval to go", "suggest": "is only suggested, and not sent"}[
-            mode
-        ]
-        outcome = f"one message {verb} to {found.route.owner or 'the fallback route'}"
-        message = "\n".join(line.text for line in cases.of(entry, found.route.domains).lines())
+        outcome = f"no new message: an earlier one stands for {notice.id}"
     new = [finding.symptom for finding in entry.group.members if finding.position > start]
     return Rehearsed(
         alerts=[symptom.text for symptom in new],

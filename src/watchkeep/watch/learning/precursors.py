@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
+from watchkeep.episodes.alerts import alert_of
 from watchkeep.episodes.threads import load_threads
 from watchkeep.feeds.changes import changes_after, read_changes
 from watchkeep.feeds.checks import read_checks
@@ -174,4 +175,4 @@ def _stated_onsets(view: View, entities: set[int], since: int) -> Iterator[Sympt
     sql = "SELECT position FROM episodes WHERE kind = 'alert' AND position IN ? AND occurred_at >= ? AND happened <= ?"
     for thread in load_threads(view, view.db.column(sql, view.about(entities, ["episode"]), since, view.at)).values():
         if thread.standing.live and not thread.standing.disputed and "text" in thread.opening.parts:
-            yield of_alert(thread.opening)
+            yield of_alert(alert_of(view, thread))

@@ -4,10 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.walk import Direction
-from watchkeep.model import limits
 from watchkeep.model.errors import NotFound
 from watchkeep.model.ids import record_id
 from watchkeep.model.time import DAY, moment, optional_moment
@@ -15,9 +13,19 @@ from watchkeep.store.view import View
 from watchkeep.watch.incidents import WARNING, incidents_since
 from watchkeep.watch.lineage import FAR, Distances, Lineage
 from watchkeep.watch.notices import triage
-from watchkeep.watch.notices.findings import OPEN, Finding, Key, current_findings, findings_about, load_findings
+from watchkeep.watch.notices.findings import (
+    CRITICAL,
+    OPEN,
+    Finding,
+    Key,
+    current_findings,
+    findings_about,
+    load_findings,
+)
+from watchkeep.watch.notices.flaky import why_flaky
 from watchkeep.watch.notices.grouping import group
 from watchkeep.watch.notices.models import Effect, Notice
+from watchkeep.watch.notices.owners import Owner, Owners
 from watchkeep.watch.settings import Factor, watch_settings
 from watchkeep.watch.steps import NOTICE, latest
 
@@ -53,6 +61,7 @@ class Board:
         self.view = view
         self.lineage = Lineage(view)
         self.settings = watch_settings(view)
+        self.owners = Owners(view, self.lineage)
         self._holding: dict[int, Group] = {}
 
     def groups(self, about: set[int] | None = None) -> list[Group]:
@@ -87,10 +96,11 @@ class Board:
         return [found[position] for position in sorted(found)]
 
     def _pooled(self, findings: list[Finding]) -> list[Group]:
-        """Dismissed findings group among themselves, as do expected ones, so that neither can hide a live one."""
+        """Dismissed, expected and disputed findings each group among themselves, so that none hides a live one."""
         pools: defaultdict[str, list[Finding]] = defaultdict(list)
         for finding in findings:
-            pools[finding.state if finding.state in ("dismissed", "expected", "resolved") else "live"].append(finding)
+            aside = finding.state in ("dismissed", "expected", "resolved")
+            pools[finding.state if aside else "disputed" if finding.status == "disputed" else "live"].append(finding)
         return [found for pool in pools.values() for found in self.grouped(pool)]
 
     def grouped(self, findings: Sequence[Finding]) -> list[Group]:
@@ -108,6 +118,7 @@ class Board:
                 for node, hops in above.get(entity or 0, {}).items()
                 for other in located.get(node, ())
                 if other != index and spans[other][0] <= end and start <= spans[other][1]
+                if not _would_hide(findings[other], findings[index])
             }
             for index, (entity, (start, end)) in enumerate(zip(entities, spans, strict=True))
         ]
@@ -138,9 +149,14 @@ class Board:
         origins = {entity for one in groups if (entity := one.origin.symptom.entity)}
         below = self.lineage.reach(origins, "downstream", FAR)
         described = describe(self.view, [*origins, *(node for reached in below.values() for node in reached)])
-        owned, earlier = self._owners(origins), self._by_pattern(origins)
+        patterns = self._by_pattern(origins)
         entries = []
-        for one in groups:
+        for one, owner in zip(groups, self.owners.of([one.origin.symptom for one in groups]), strict=True):
+            earlier = [
+                finding
+                for finding in patterns[one.origin.symptom.pattern]
+                if finding.position < one.origin.position and not finding.symptom.expected_by
+            ]
             entity = one.origin.symptom.entity or 0
             reached = below.get(entity, {})
             consumers = [
@@ -152,27 +168,15 @@ class Board:
                 "use_cases": triage.use_cases(consumers),
                 "consumers": triage.consumers(len(consumers)),
                 "size": triage.Reasoned(worst.size, worst.text),
-                "history": self._history(one.origin, earlier[one.origin.symptom.pattern], reached),
+                "history": self._history(one.origin, earlier, reached),
             }
-            owner, owner_of = owned.get(entity, (None, None))
-            entries.append(Entry(one, self._notice(one, factors, owner, owner_of), owner))
+            if flaky := why_flaky(self.view, one.origin, earlier):
+                factors["history"] = factors["history"]._replace(reason=flaky)
+            entries.append(Entry(one, self._notice(one, factors, owner, flaky), owner.entity))
         return sorted(entries, key=lambda entry: (-entry.notice.score, entry.group.origin.position))
 
     def _in_use(self, entity: Entity | None) -> bool:
         return entity is not None and (entity.retired_at is None or entity.retired_at > moment(self.view.at))
-
-    def _owners(self, entities: set[int]) -> dict[int, tuple[int, int]]:
-        """The owner and what it owns: the entity, else the nearest with an owner, and downstream before upstream."""
-        found = {entity: (owner, entity) for entity, owner in owners(self.view, entities).items()}
-        for hops in (limits.WALK_HOPS, FAR):
-            ownerless = entities - found.keys()
-            walks = [self.lineage.reach(ownerless, direction, hops) for direction in _DIRECTIONS]
-            owner_of = owners(self.view, {node for walk in walks for reached in walk.values() for node in reached})
-            for entity in ownerless:
-                if owned := [pair for walk in walks for pair in walk[entity].items() if pair[0] in owner_of]:
-                    nearest, _ = min(owned, key=lambda pair: pair[1])
-                    found[entity] = (owner_of[nearest], nearest)
-        return found
 
     def _by_pattern(self, entities: set[int]) -> defaultdict[Key, list[Finding]]:
         found: defaultdict[Key, list[Finding]] = defaultdict(list)
@@ -180,10 +184,9 @@ class Board:
             found[finding.symptom.pattern].append(finding)
         return found
 
-    def _history(self, finding: Finding, same: list[Finding], downstream: Distances) -> triage.Reasoned:
+    def _history(self, finding: Finding, earlier: list[Finding], downstream: Distances) -> triage.Reasoned:
         if finding.symptom.kind == "precursor":
             return triage.Reasoned(finding.symptom.size, "how often an incident has followed")
-        earlier = [one for one in same if one.position < finding.position and not one.symptom.expected_by]
         if not earlier:
             return triage.history(0, 0)
         incidents = incidents_since(self.view, self.view.at - HISTORY, about=self.lineage.ids(downstream))
@@ -195,13 +198,28 @@ class Board:
         )
         return triage.history(len(earlier), mattered)
 
-    def _notice(
-        self, one: Group, factors: dict[Factor, triage.Reasoned], owner: int | None, owner_of: int | None
-    ) -> Notice:
+    def _why_quiet(self, one: Group, score: float, flaky: str | None) -> str | None:
+        origin, live = one.origin, [finding for finding in one.members if not finding.symptom.historical]
+        if origin.symptom.expected_by:
+            return f"expected, by {record_id(origin.symptom.expected_by)}"
+        if origin.status == "disputed":
+            return "disputed"
+        if not live:
+            return "old history"
+        if any(finding.symptom.kind in ("alert", "precursor") for finding in live):
+            return None
+        if not flaky and score >= self.settings.notify_from:
+            return None
+        # An origin that matters little must not silence an effect that would be told on its own.
+        alone = [Group(finding) for finding in live if finding is not origin]
+        if alone and not all(entry.notice.quiet for entry in self.entries(alone)):
+            return None
+        return flaky or f"it scores under {self.settings.notify_from:g}"
+
+    def _notice(self, one: Group, factors: dict[Factor, triage.Reasoned], owner: Owner, flaky: str | None) -> Notice:
         origin, symptom, name = one.origin, one.origin.symptom, self._name
         score = triage.score(factors, self.settings.weights)
-        live = [finding.symptom for finding in one.members if not finding.symptom.historical]
-        counts = score >= self.settings.notify_from or any(symptom.kind in ("alert", "precursor") for symptom in live)
+        why_quiet = self._why_quiet(one, score, flaky)
         snooze = latest(origin.steps, "snoozed") if origin.state == "snoozed" else None
         incident = self.view.records(filter(None, (finding.incident for finding in one.members)))
         return Notice(
@@ -217,14 +235,17 @@ class Board:
             score=score,
             factors={name: factor.value for name, factor in factors.items()},
             reasons={name: factor.reason for name, factor in factors.items()},
-            quiet=not (live and counts) or symptom.expected_by is not None or origin.status == "disputed",
-            owner=name(owner),
-            owner_of=name(owner_of),
+            quiet=why_quiet is not None,
+            why_quiet=why_quiet,
+            environment=symptom.alert.environment if symptom.alert else None,
+            cluster=symptom.cluster,
+            owner=owner.name,
+            owner_of=name(owner.of),
             victims=[self.view.names.text(entity) for entity in one.entities if entity != symptom.entity],
             effects=[self._effect(effect) for effect in one.effects],
             evidence=[record_id(position) for position in symptom.evidence],
             expected_by=record_id(symptom.expected_by) if symptom.expected_by else None,
-            historical=not live,
+            historical=all(finding.symptom.historical for finding in one.members),
             incident=next((record.id for record in incident.values()), None),
             snoozed_until=optional_moment(snooze.until if snooze else None),
             resolved_at=optional_moment(origin.ended_at),
@@ -237,6 +258,11 @@ class Board:
 
     def _name(self, entity: int | None) -> str | None:
         return None if entity is None else self.view.names.text(entity)
+
+
+def _would_hide(origin: Finding, effect: Finding) -> bool:
+    """A snoozed notice is not listed, so it takes in no critical alert that was not snoozed with it."""
+    return origin.state == "snoozed" and effect.state != "snoozed" and effect.symptom.severity == CRITICAL
 
 
 def _touching(groups: Iterable[Group], entities: set[int] | None) -> list[Group]:

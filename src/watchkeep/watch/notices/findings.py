@@ -1,9 +1,10 @@
 """A finding is what one notice record holds: one entity, and one way in which it departs from normal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from watchkeep.episodes.alerts import Alert, load_alerts
 from watchkeep.model.records import Record, Status
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
@@ -20,6 +21,13 @@ OPEN: frozenset[State] = frozenset({"open", "acknowledged", "escalated"})
 DEPARTURES: frozenset[Kind] = frozenset({"spike", "shift", "flat"})
 HANDLING: tuple[StepName, ...] = ("acknowledged", "snoozed", "dismissed", "reopened", "escalated")
 OF_SERIES = DEPARTURES | {"silence"}
+OF_CHECKS: frozenset[Kind] = frozenset({"error", "failure", "stale", "warning", "unchecked", "skipped"})
+
+INFO, WARNING, ERROR, CRITICAL = range(4)
+"""Severities. Only an alert can be critical."""
+
+_REVISIONS: tuple[StepName, ...] = ("worsened", "aggravated", "eased")
+_MUCH_WORSE = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +48,36 @@ class Symptom:
     """It was old when the store learnt of it, so nothing is done about it."""
     until: int | None = None
     """When it recovered or, for a precursor, when the warning lapses."""
+    alert: Alert | None = None
+    """The alert as it stands now, for its labels. It is not stored with the notice."""
+
+    @property
+    def environment(self) -> str:
+        """What does not say is taken for production."""
+        return (self.alert and self.alert.environment) or "production"
+
+    @property
+    def cluster(self) -> str | None:
+        return self.alert.cluster if self.alert else None
+
+    @property
+    def team(self) -> str | None:
+        return self.alert.team if self.alert else None
+
+    @property
+    def severity(self) -> int:
+        if self.kind == "alert":
+            return CRITICAL if self.size >= 1 else ERROR if self.size > 0.5 else WARNING if self.size > 0.2 else INFO
+        if self.kind in ("error", "failure"):
+            return ERROR
+        return WARNING if self.kind in OF_SERIES or self.kind == "stale" else INFO
+
+    @property
+    def trouble(self) -> Hashable:
+        """The same for each time that one alert, check or series goes wrong in one place, in whatever way."""
+        feed = "series" if self.kind in OF_SERIES else "check" if self.kind in OF_CHECKS else self.kind
+        what = self.alert.identity if self.alert and not self.entity else self.subject
+        return self.entity, feed, what, self.environment, self.cluster
 
     @property
     def pattern(self) -> Key:
@@ -49,7 +87,9 @@ class Symptom:
     @property
     def key(self) -> tuple[Key, tuple[int, ...]]:
         """The same while one occurrence lasts."""
-        return self.pattern, self.evidence[:1] if self.kind in ("alert", "precursor") else ()
+        if self.kind == "alert":
+            return (self.entity, self.kind, ""), self.evidence[:1]  # Its title can be edited.
+        return self.pattern, self.evidence[:1] if self.kind == "precursor" else ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +100,8 @@ class Finding:
     state: State
     status: Status
     retracted: bool
+    revisions: Sequence[Record] = ()
+    """The steps that changed its size, in order."""
 
     @property
     def position(self) -> int:
@@ -67,18 +109,22 @@ class Finding:
 
     @property
     def incident(self) -> int | None:
-        step = latest(self.steps, "escalated")
+        step = latest(self.steps, "escalated", "released")
         return step.link if step else None
+
+    def size_at(self, position: int) -> float:
+        records = [self.record, *(one for one in self.revisions if one.position <= position)]
+        return float(records[-1].data["size"])
 
     @property
     def dismissed(self) -> bool:
         """Whether or not it has resolved since."""
-        step = latest(self.steps, *HANDLING)
+        step = standing_act(self.steps)
         return step is not None and step.name == "dismissed"
 
     @property
     def ended_at(self) -> int | None:
-        step = latest(self.steps, "resolved", "closed")
+        step = _ending(self.steps)
         return step.time if step else None
 
     @property
@@ -86,6 +132,17 @@ class Finding:
         """It was a live sign of trouble, as against history, something expected or a gap in what is known."""
         symptom = self.symptom
         return not (symptom.historical or symptom.expected_by or symptom.kind in ("unchecked", "skipped"))
+
+
+def much_worse(size: float, than: float) -> bool:
+    """An alert has risen by a severity, or a deviation has grown fourfold."""
+    return round(size - than, 4) >= _MUCH_WORSE
+
+
+def standing_act(steps: Sequence[Step]) -> Step | None:
+    """The last thing that someone did with a notice. It lapses when that gets much worse, or outlives its incident."""
+    step = latest(steps, *HANDLING, "aggravated", "released")
+    return step if step and step.name in HANDLING else None
 
 
 def record_finding(tx: Writer, symptom: Symptom) -> Record:
@@ -119,15 +176,18 @@ def load_findings(view: View, positions: Iterable[int]) -> list[Finding]:
     records = [r for r in view.stream(list(positions)) if not r.dropped and r.data["since"] <= view.at]
     steps = steps_of(view, (record.position for record in records))
     standings = view.standings(record.position for record in records)
-    revisions = view.records(step.position for own in steps.values() if (step := latest(own, "worsened")))
+    revised = view.records(step.position for own in steps.values() for step in own if step.name in _REVISIONS)
+    alerts = load_alerts(view, (record.derived_from[0] for record in records if record.data["kind"] == "alert"))
     findings = []
     for record in records:
         own, standing, symptom = steps[record.position], standings[record.position], _symptom(record)
-        if (step := latest(own, "worsened")) and (revision := revisions.get(step.position)):
-            text = revision.text() or symptom.text
-            symptom = replace(symptom, kind=revision.data["kind"], size=revision.data["size"], text=text)
-        state = _state(symptom, own, view.at)
-        findings.append(Finding(record, symptom, own, state, standing.status(record.confirmed), not standing.live))
+        if symptom.kind == "alert":
+            symptom = replace(symptom, alert=alerts.get(symptom.evidence[0]))
+        if revisions := [revised[step.position] for step in own if step.position in revised]:
+            last = revisions[-1]
+            symptom = replace(symptom, kind=last.data["kind"], size=last.data["size"], text=last.text() or symptom.text)
+        state, status = _state(view, symptom, own), standing.status(record.confirmed)
+        findings.append(Finding(record, symptom, own, state, status, not standing.live, revisions))
     return findings
 
 
@@ -154,15 +214,20 @@ def _symptom(record: Record) -> Symptom:
     )
 
 
-def _state(symptom: Symptom, steps: Sequence[Step], now: int) -> State:
-    if latest(steps, "resolved", "closed") or (symptom.until is not None and symptom.until <= now):
+def _ending(steps: Sequence[Step]) -> Step | None:
+    step = latest(steps, "resolved", "closed", "released")
+    return step if step and step.name != "released" else None
+
+
+def _state(view: View, symptom: Symptom, steps: Sequence[Step]) -> State:
+    if _ending(steps) or (symptom.until is not None and symptom.until <= view.now):
         return "resolved"
-    step = latest(steps, *HANDLING)
+    step = standing_act(steps)
     match step.name if step else None:
         case "acknowledged" | "dismissed" | "escalated" as state:
             return state
-        case "snoozed" if step and now < (step.until or 0):
+        case "snoozed" if step and view.now < (step.until or 0) and not view.unconfirmed(step.time):
             return "snoozed"
-    if latest(steps, "escalated"):
+    if (last := latest(steps, "escalated", "released")) and last.name == "escalated":
         return "escalated"
     return "expected" if symptom.expected_by else "open"

@@ -1,7 +1,7 @@
 """Which symptoms are one fault. Those along a lineage path gather at the one furthest upstream."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from watchkeep.model.time import DAY, HOUR
 from watchkeep.watch.notices.findings import Kind, Symptom
@@ -11,6 +11,11 @@ _STAND_ALONE: frozenset[Kind] = frozenset({"error", "failure", "warning", "unche
 _EXPLAIN_NOTHING: frozenset[Kind] = frozenset({"warning", "unchecked", "precursor"})
 # An origin can show after its effects, as silence does. One that is much older is another matter.
 _ORIGIN_LATER, _ORIGIN_EARLIER = 6 * HOUR, 2 * DAY
+# Data is loaded in batches, so a fault takes a day to spread. Alerts follow their cause at once.
+_ALERT_APART = HOUR
+
+Rank = tuple[bool, int, int, int]
+"""Of two symptoms that explain each other, the lower is the origin: the more severe, then the earlier."""
 
 
 def group(symptoms: Sequence[Symptom], upstream: Sequence[Mapping[int, int]]) -> dict[int, list[int]]:
@@ -19,8 +24,13 @@ def group(symptoms: Sequence[Symptom], upstream: Sequence[Mapping[int, int]]) ->
     `upstream[i]` gives the hops to each other symptom that lies upstream of symptom i, or on the same entity.
     A skipped run is never an origin, and is an effect of every failure that stopped it.
     """
-    ranks = [(symptom.kind not in _STAND_ALONE, symptom.since, index) for index, symptom in enumerate(symptoms)]
+    ranks = [(one.kind not in _STAND_ALONE, -one.severity, one.since, index) for index, one in enumerate(symptoms)]
     above = _through_skipped(symptoms, upstream)
+    skipped = {symptom.entity for symptom in symptoms if symptom.kind == "skipped"}
+
+    def absorbs(origin: int, effect: int) -> bool:
+        return origin in above[effect] and _explains(symptoms[origin], symptoms[effect], skipped)
+
     parents: dict[int, int] = {}
     for index, symptom in enumerate(symptoms):
         if symptom.kind == "precursor":
@@ -32,10 +42,10 @@ def group(symptoms: Sequence[Symptom], upstream: Sequence[Mapping[int, int]]) ->
             candidates = [
                 (index in above[other], hops, ranks[other])
                 for other, hops in above[index].items()
-                if _explains(symptoms[other], symptom) and (index not in above[other] or ranks[other] < ranks[index])
+                if absorbs(other, index) and (ranks[other] < ranks[index] or not absorbs(index, other))
             ]
             if candidates:
-                parents[index] = min(candidates)[2][2]
+                parents[index] = min(candidates)[2][-1]
     origins = {index: _origin(index, parents, ranks) for index, one in enumerate(symptoms) if one.kind != "skipped"}
     groups: dict[int, list[int]] = {origin: [] for origin in sorted(set(origins.values()))}
     for index, symptom in enumerate(symptoms):
@@ -63,13 +73,23 @@ def _through_skipped(symptoms: Sequence[Symptom], upstream: Sequence[Mapping[int
     return above
 
 
-def _explains(origin: Symptom, effect: Symptom) -> bool:
-    if origin.kind in _EXPLAIN_NOTHING:
+def _explains(origin: Symptom, effect: Symptom, skipped: Collection[int | None] = ()) -> bool:
+    """Whether the origin plausibly accounts for the effect: no less severe, in the same place, and near in time."""
+    if origin.kind in _EXPLAIN_NOTHING or origin.severity < effect.severity:
         return False
+    if origin.historical and not effect.historical:
+        return False
+    # What names no cluster may serve them all.
+    if origin.environment != effect.environment or origin.cluster not in (None, effect.cluster):
+        return False
+    if effect.kind == "alert":
+        return abs(effect.since - origin.since) <= _ALERT_APART
+    if effect.entity in skipped and origin.kind in ("error", "failure"):
+        return True  # It cannot catch up while the failure stops it from running.
     return -_ORIGIN_LATER <= effect.since - origin.since <= _ORIGIN_EARLIER
 
 
-def _origin(index: int, parents: Mapping[int, int], ranks: Sequence[tuple[bool, int, int]]) -> int:
+def _origin(index: int, parents: Mapping[int, int], ranks: Sequence[Rank]) -> int:
     """Follow the parents up. In a cycle, the earliest symptom is the origin."""
     path: dict[int, int] = {}
     while index in parents and index not in path:

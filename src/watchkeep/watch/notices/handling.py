@@ -4,10 +4,32 @@ from watchkeep.episodes.threads import load_threads
 from watchkeep.episodes.writing import join_incident, open_episode
 from watchkeep.model.errors import Conflict
 from watchkeep.model.records import Record
+from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 from watchkeep.watch.notices.board import Group
-from watchkeep.watch.notices.findings import HANDLING
-from watchkeep.watch.steps import StepName, latest, take_step
+from watchkeep.watch.notices.findings import OF_CHECKS, standing_act
+from watchkeep.watch.steps import StepName, take_step, who_did
+
+
+def check_current(view: View, group: Group, notice_id: str, act: StepName) -> None:
+    """Refuse an act that would undo a colleague's, or cover something worse than the notice that it names."""
+    origin = group.origin
+    if act == "reopened" or origin.state == "resolved":
+        return
+    named = next((one for one in group.members if one.record.id == notice_id), origin)
+    if act != "escalated" and named.symptom.severity < origin.symptom.severity:
+        raise Conflict(f"{notice_id} has joined {origin.record.id}, which is more severe; look at that, and act on it")
+    for finding in group.members:
+        step = standing_act(finding.steps)
+        if step is None or step.name != finding.state or (step.name == act and act != "snoozed"):
+            continue
+        if act == "escalated" and step.name != "dismissed":
+            continue
+        record = view.records([step.position]).get(step.position)
+        own = record is not None and view.names.text(record.author) == view.reader.name
+        # An incident is open on it, so even its author must say first that the escalation was wrong.
+        if not own or (step.name, act) == ("escalated", "dismissed"):
+            raise Conflict(f"{notice_id} cannot be {act}: {who_did(view, step)}; `reopen` it first to overrule that")
 
 
 def mark(tx: Writer, group: Group, name: StepName, reason: str | None, *, until: int | None = None) -> None:
@@ -15,8 +37,10 @@ def mark(tx: Writer, group: Group, name: StepName, reason: str | None, *, until:
     if group.origin.state == "resolved" and name != "dismissed":
         raise Conflict(f"the notice {group.origin.record.id} has resolved already")
     for finding in group.members:
-        last = latest(finding.steps, *HANDLING)
-        if (last.name, last.until) != (name, until) if last else name != "reopened":
+        last = standing_act(finding.steps)
+        # With nothing to undo, reopening still tells that a check is not flaky.
+        idle = name == "reopened" and finding.symptom.kind not in OF_CHECKS
+        if (last.name, last.until) != (name, until) if last else not idle:
             take_step(tx, finding.record, name, reason, until=until)
 
 
@@ -33,7 +57,7 @@ def escalate(tx: Writer, group: Group, *, summary: str | None = None, severity: 
             tx,
             summary or (f"{tx.names.text(symptom.entity)}: {symptom.text}" if symptom.entity else symptom.text),
             about,
-            occurred_at=tx.at if symptom.kind == "precursor" else symptom.since,
+            occurred_at=tx.now if symptom.kind == "precursor" else symptom.since,
             severity=severity,
             signals=gather_signals(tx, survey(tx, about, symptom.since)),
             domains=origin.record.domains,

@@ -35,10 +35,15 @@ class Notice(Model):
     reasons: dict[Factor, str]
     """Each factor in words."""
     quiet: bool
-    """Nobody is told and nothing is proposed: it scores too low, is expected or is old history."""
+    """Nobody is told and nothing is proposed: see `why_quiet`."""
+    why_quiet: str | None
+    """It scores too low, or is flaky, expected, disputed or old history."""
+    environment: str | None
+    """As an alert's labels give it."""
+    cluster: str | None
     owner: str | None
     owner_of: str | None
-    """What the owner owns: the notice's entity or, if that has no owner, the nearest that has."""
+    """What the owner owns: the notice's entity or, with neither an owner nor a `team` label, the nearest that has."""
     victims: list[str]
     """The other entities that deviate, alert or were skipped because of it."""
     effects: list[Effect]

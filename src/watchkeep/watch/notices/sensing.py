@@ -4,20 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from watchkeep.episodes.threads import load_threads
+from watchkeep.episodes.alerts import OLD, Alert, firing_alerts
 from watchkeep.feeds.checks import Check
-from watchkeep.graph.entities import describe
-from watchkeep.model.records import Record
+from watchkeep.feeds.samples import list_series
 from watchkeep.model.text import clip, fold, inline
-from watchkeep.model.time import DAY, moment
 from watchkeep.store.view import View
 from watchkeep.watch.baselines.deviations import Deviation, current_deviations
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
 from watchkeep.watch.notices.findings import Kind, Symptom
 from watchkeep.watch.notices.triage import deviation_size
-
-OLD = DAY
-"""A result, an alert or an incident that is older than this when it arrives is history."""
 
 _TEXT_CHARACTERS = 300
 _OF_STATUS: dict[str, tuple[Kind, float, str]] = {
@@ -30,32 +25,42 @@ _OF_STATUS: dict[str, tuple[Kind, float, str]] = {
 _STALE: tuple[Kind, float, str] = ("stale", 0.7, "is stale")
 _ALERT_SIZE = 0.8
 _SIZE_OF_SEVERITY = {
-    **dict.fromkeys(("critical", "page", "emergency", "fatal", "high", "p1", "sev1"), 1.0),
-    **dict.fromkeys(("warning", "warn", "minor", "low", "p3", "sev3"), 0.5),
-    **dict.fromkeys(("info", "informational", "none", "p4", "p5"), 0.2),
+    **dict.fromkeys(("critical", "crit", "page", "paging", "emergency", "fatal", "disaster", "high", "urgent"), 1.0),
+    **dict.fromkeys(("p0", "p1", "sev0", "sev1"), 1.0),
+    **dict.fromkeys(("warning", "warn", "minor", "low", "ticket", "p3", "sev3"), 0.5),
+    **dict.fromkeys(("info", "informational", "none", "p4", "p5", "sev4", "sev5"), 0.2),
 }
+_OF_A_RUN = frozenset({"run_seconds", "rows_affected", "rows_written", "bytes_written"})
 
 
 def sense(view: View, checks: list[Check], *, after: int | None) -> list[Symptom]:
-    """With `after`, a position, deviations that came and went since then are included. Retired entities are not."""
-    stated = [*_of_checks(checks), *_firing(view)]
-    found = [*map(_of_deviation, current_deviations(view, after=after)), *excused(view, stated)]
-    described = describe(view, {symptom.entity for symptom in found if symptom.entity})
-    retired = {n for n, entity in described.items() if entity.retired_at and entity.retired_at <= moment(view.at)}
-    return [symptom for symptom in found if symptom.entity not in retired]
+    """With `after`, a position, deviations that came and went since then are included."""
+    alerts = [of_alert(alert) for alert in firing_alerts(view) if not alert.heartbeat]
+    runs = {check.entity: check for check in sorted(checks, key=lambda check: check.time) if check.kind == "run"}
+    deviations = [one for one in current_deviations(view, after=after) if not _nothing_due(view, one, runs)]
+    return [*map(_of_deviation, deviations), *excused(view, [*filter(None, map(of_check, checks)), *alerts])]
+
+
+def _nothing_due(view: View, deviation: Deviation, runs: dict[int, Check]) -> bool:
+    """A run that was skipped, failed or reused gives no figures, so their silence is no trouble of its own."""
+    if deviation.kind != "silence" or deviation.metric not in _OF_A_RUN or not (run := runs.get(deviation.entity)):
+        return False
+    return all(one.last < run.time for one in list_series(view, [run.entity]) if one.metric == deviation.metric)
 
 
 def excused(view: View, symptoms: list[Symptom]) -> Iterator[Symptom]:
-    """Each with the expectation that covers it, if one does. An alert must be covered for as long as it fires."""
+    """Mark the symptoms that a stated expectation covers. An alert must be covered for as long as it fires."""
     same = view.linked_sets(symptom.entity for symptom in symptoms if symptom.entity)
     stated: defaultdict[int | None, list[Stated]] = defaultdict(list)
     for one in expectations(view, same):
         for entity in same[one.record.about[0]]:
             stated[entity].append(one)
     for symptom in symptoms:
-        when = view.at if symptom.kind == "alert" else symptom.since
-        late = symptom.kind == "stale" or symptom.subject == "freshness"
-        covering = excuse(stated[symptom.entity], symptom.subject, when, late=late)
+        # Two checks of one name differ in a suffix, as "freshness (dbt)" does.
+        name = symptom.subject if symptom.alert else symptom.subject.partition(" (")[0]
+        when, late = view.now if symptom.alert else symptom.since, symptom.kind == "stale" or name == "freshness"
+        own = stated[symptom.entity]
+        covering = excuse(own, symptom.subject, when, late=late) or excuse(own, name, when, late=late)
         yield replace(symptom, expected_by=covering.record.position) if covering else symptom
 
 
@@ -70,40 +75,26 @@ def of_check(check: Check) -> Symptom | None:
         what = "the data" if kind == "stale" else check.name
     text = clip(inline(f"{what} {verb}" + (f": {check.message}" if check.message else "")), _TEXT_CHARACTERS)
     size = 1.0 if check.kind == "run" and kind == "failure" else size
-    old = check.record.recorded_at - check.time > OLD
+    old = check.record.written_at - check.time > OLD
     return Symptom(check.entity, kind, check.name, text, check.time, size, (check.record.position,), historical=old)
 
 
-def of_alert(opening: Record) -> Symptom:
-    since = min(opening.data["at"], opening.recorded_at)
-    labels = opening.json("details", {}).get("labels")
-    name = labels.get("alertname") if isinstance(labels, dict) else None
-    text = clip(inline(opening.shown()), _TEXT_CHARACTERS)
+def of_alert(alert: Alert) -> Symptom:
     return Symptom(
-        opening.about[0] if opening.about else None,
+        alert.entity,
         "alert",
-        name if isinstance(name, str) else text.partition(": ")[0],
-        text,
-        since,
-        alert_size(opening.text("severity")),
-        (opening.position,),
-        historical=opening.recorded_at - since > OLD,
+        clip(inline(alert.name), _TEXT_CHARACTERS),
+        clip(inline(alert.text), _TEXT_CHARACTERS),
+        alert.since,
+        alert_size(alert.severity),
+        tuple(dict.fromkeys((alert.record.position, alert.latest.position))),
+        historical=alert.history,
+        alert=alert,
     )
 
 
 def alert_size(severity: str | None) -> float:
-    return _SIZE_OF_SEVERITY.get(fold(severity or ""), _ALERT_SIZE)
-
-
-def _of_checks(checks: list[Check]) -> Iterator[Symptom]:
-    return filter(None, map(of_check, checks))
-
-
-def _firing(view: View) -> Iterator[Symptom]:
-    positions = view.db.column("SELECT position FROM open_episodes WHERE kind = 'alert' ORDER BY position")
-    for thread in load_threads(view, positions).values():
-        if thread.standing.live and not thread.standing.disputed and "text" in thread.opening.parts:
-            yield of_alert(thread.opening)
+    return _SIZE_OF_SEVERITY.get("".join(filter(str.isalnum, fold(severity or ""))), _ALERT_SIZE)
 
 
 def _of_deviation(deviation: Deviation) -> Symptom:
