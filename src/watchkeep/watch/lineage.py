@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from watchkeep.graph.apis import through_apis
 from watchkeep.graph.claims import holding
 from watchkeep.graph.predicates import DEPENDS_ON
 from watchkeep.graph.walk import Direction
@@ -84,6 +85,7 @@ class Lineage:
                 objects=None if upstream else new,
                 predicates=[DEPENDS_ON],
             )
+            claims += through_apis(self._view, new, upstream=upstream)
             pairs = [(claim.subject, claim.object) for claim in claims if claim.object]
             self.learn(entity for pair in pairs for entity in pair)
             edges |= {node: [] for node in new}

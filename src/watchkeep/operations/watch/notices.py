@@ -78,7 +78,7 @@ def notices(
     board, entities = Board(view), chosen(view, about)
     groups = board.groups(entities)
     if state in ("resolved", "any"):
-        groups += board.resolved_groups(micros_or(since, view.at - _LOOK_BACK), entities)
+        groups += board.resolved_groups(micros_or(since, view.now - _LOOK_BACK), entities)
     elif since is not None:
         raise InvalidInput("since goes with the state resolved or any")
     groups = [group for group in groups if state == "any" or group.origin.state in ({state} if state else OPEN)]
@@ -164,7 +164,7 @@ def precursors(view: View, about: Names = ()) -> Iterable[Precursor]:
 @read()
 def report(view: View, *, since: When | None = None) -> Report:
     """Incidents caught and missed, false alarms, lead time and adjustments, by default over six weeks."""
-    return reporting.report(view, micros_or(since, view.at - _LOOK_BACK))
+    return reporting.report(view, micros_or(since, view.now - _LOOK_BACK))
 
 
 def _mark(tx: Writer, notice_id: str, step: StepName, reason: str | None, until: int | None = None) -> Handled:

@@ -30,7 +30,7 @@ def within_reach(lineage: Lineage, entity: int, incidents: Sequence[Incident]) -
 
 
 def try_sensitivity(view: View, entity: int, metric: str, value: float, incidents: Sequence[Incident]) -> Trial:
-    deviations = past_deviations(view, entity, metric, sensitivity=value, since=view.at - HISTORY)
+    deviations = past_deviations(view, entity, metric, sensitivity=value, since=view.now - HISTORY)
     onsets = [deviation.since for deviation in deviations if deviation.excuse is None]
     leads = {
         incident.record.position: incident.time - max(before)

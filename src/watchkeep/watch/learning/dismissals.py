@@ -22,7 +22,7 @@ _STEPS = (0.8, 0.67, 0.5, 0.33, 0.25, 0.1)
 
 def dismissals(view: View, *, after: int | None) -> Iterator[Write]:
     sql = "SELECT DISTINCT target FROM watch_steps WHERE name = 'dismissed' AND time >= ? AND position > ?"
-    lately = load_findings(view, sorted(view.db.column(sql, view.at - HISTORY, after or 0)))
+    lately = load_findings(view, sorted(view.db.column(sql, view.now - HISTORY, after or 0)))
     series = {(one.record.about[0], one.symptom.subject) for one in lately if one.symptom.kind in OF_SERIES}
     for entity, metric in sorted(series):
         dismissed = _unanswered(view, entity, metric)
@@ -39,13 +39,13 @@ def _unanswered(view: View, entity: int, metric: str) -> list[Finding]:
     last = max((one.record.position for one in earlier), default=0)
     return [
         one
-        for one in findings_about(view, [entity], since=view.at - HISTORY)
+        for one in findings_about(view, [entity], since=view.now - HISTORY)
         if one.dismissed and one.position > last and one.symptom.kind in OF_SERIES and one.symptom.subject == metric
     ]
 
 
 def _lower(view: View, entity: int, metric: str, dismissed: list[Finding]) -> Draft | None:
-    incidents = within_reach(Lineage(view), entity, incidents_since(view, view.at - HISTORY))
+    incidents = within_reach(Lineage(view), entity, incidents_since(view, view.now - HISTORY))
     held = sensitivity(view, entity, metric)
     now = try_sensitivity(view, entity, metric, held, incidents)
     spans = [(one.symptom.since, one.ended_at or view.at) for one in dismissed]

@@ -32,11 +32,11 @@ _MOST_SERIES = 25
 def misses(view: View, *, after: int | None) -> Iterator[Write]:
     """With `after`, a position, only the incidents recorded since then are looked at."""
     sql = "SELECT position FROM episodes WHERE kind = 'incident' AND occurred_at >= ? AND position > ?"
-    fresh = set(view.db.column(sql, view.at - REVIEWED, after or 0))
+    fresh = set(view.db.column(sql, view.now - REVIEWED, after or 0))
     fresh -= {miss.derived_from[0] for miss in view.stream(view.derived_from(fresh, [MISS]))}
     if not fresh:
         return
-    lineage, incidents = Lineage(view), incidents_since(view, view.at - HISTORY)
+    lineage, incidents = Lineage(view), incidents_since(view, view.now - HISTORY)
     new = [incident for incident in incidents if incident.record.position in fresh and is_live(view, incident)]
     warned = warnings_of(view, lineage, new)
     taught: set[tuple[int | None, str]] = set()
@@ -51,11 +51,11 @@ def misses(view: View, *, after: int | None) -> Iterator[Write]:
 def missed_entities(view: View) -> dict[int, int]:
     """The entities and causes of recent misses, each with its miss. A cause can be added long after."""
     sql = "SELECT position FROM episodes WHERE kind = 'incident' AND occurred_at >= ?"
-    recent = view.derived_from(view.db.column(sql, view.at - REVIEWED), [MISS])
+    recent = view.derived_from(view.db.column(sql, view.now - REVIEWED), [MISS])
     missed = {miss.derived_from[0]: miss.position for miss in view.stream(recent)}
     return {
         entity: missed[incident.record.position]
-        for incident in (incidents_since(view, view.at - REVIEWED) if missed else ())
+        for incident in (incidents_since(view, view.now - REVIEWED) if missed else ())
         if incident.record.position in missed
         for entity in incident.entities + incident.causes
     }

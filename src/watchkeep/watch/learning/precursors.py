@@ -65,7 +65,7 @@ class Pattern:
 
 def find_patterns(view: View, lineage: Lineage, targets: Collection[int] | None = None) -> list[Pattern]:
     """For these entities or for all, the strongest first. Every entity that could have one counts as tried."""
-    incidents = incidents_since(view, view.at - HISTORY)
+    incidents = incidents_since(view, view.now - HISTORY)
     lineage.learn(entity for incident in incidents for entity in incident.entities)
     suffered: defaultdict[int, list[Incident]] = defaultdict(list)
     for incident in incidents:
@@ -105,7 +105,7 @@ def present(view: View, pattern: Pattern) -> Precursor:
 
 def warnings(view: View, *, after: int | None) -> Iterator[Write]:
     """A notice for each precursor that has just come again. With `after`, only what is new since then is looked at."""
-    recent = view.at - max(WINDOWS)
+    recent = view.now - max(WINDOWS)
     changes = read_changes(view, since=recent) if after is None else changes_after(view, after)
     findings = current_findings(view, since=recent)
     fresh = [one.symptom for one in findings if one.position > (after or 0) and one.symptom.kind != "precursor"]
@@ -118,7 +118,7 @@ def warnings(view: View, *, after: int | None) -> Iterator[Write]:
     for pattern in find_patterns(view, lineage, lineage.around(sources, "downstream")):
         found, last = pattern.association, pattern.events[-1]
         rate = len(found.hits) / found.times
-        if view.at < last.time + found.window and pattern.followed[-1].time < last.time and rate >= _WORTH_A_WARNING:
+        if view.now < last.time + found.window and pattern.followed[-1].time < last.time and rate >= _WORTH_A_WARNING:
             symptom = Symptom(
                 pattern.target,
                 "precursor",
@@ -135,11 +135,11 @@ def warnings(view: View, *, after: int | None) -> Iterator[Write]:
 
 def _incidents_recur(view: View) -> bool:
     sql = "SELECT COUNT(*) FROM episodes WHERE kind = 'incident' AND occurred_at >= ?"
-    return bool(view.db.value(sql, view.at - HISTORY) >= FEWEST_HITS)
+    return bool(view.db.value(sql, view.now - HISTORY) >= FEWEST_HITS)
 
 
 def _words(view: View, pattern: Pattern) -> str:
-    found, span = pattern.association, view.at - pattern.start
+    found, span = pattern.association, view.now - pattern.start
     period = f"{round(span / WEEK)} weeks" if span >= 2 * WEEK else show_duration(span)
     return (
         f"{inline(pattern.event)} on {view.names.text(pattern.source)} came before an incident"
@@ -149,7 +149,7 @@ def _words(view: View, pattern: Pattern) -> str:
 
 def _events(view: View, lineage: Lineage, nodes: set[int]) -> dict[tuple[int, str], list[Event]]:
     """The changes, and the onsets of failed checks, alerts and noticed deviations, by entity and name."""
-    entities, since = lineage.ids(nodes), view.at - HISTORY
+    entities, since = lineage.ids(nodes), view.now - HISTORY
     events: defaultdict[tuple[int, str], list[Event]] = defaultdict(list)
     for change in read_changes(view, entities, since=since):
         events[lineage.node(change.entity), change.kind].append(Event(change.time, change.record.position))

@@ -76,7 +76,7 @@ def _led_to_nothing(view: View, entry: Entry, useful: set[int]) -> bool:
     origin = entry.group.origin
     if any(finding.position in useful or finding.incident for finding in entry.group.members):
         return False
-    return origin.dismissed or (origin.ended_at is not None and view.at - origin.ended_at >= WARNING)
+    return origin.dismissed or (origin.ended_at is not None and view.now - origin.ended_at >= WARNING)
 
 
 def _review(view: View, incident: Incident, warnings: list[Finding]) -> Reviewed:

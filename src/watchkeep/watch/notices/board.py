@@ -180,7 +180,7 @@ class Board:
 
     def _by_pattern(self, entities: set[int]) -> defaultdict[Key, list[Finding]]:
         found: defaultdict[Key, list[Finding]] = defaultdict(list)
-        for finding in findings_about(self.view, entities, since=self.view.at - HISTORY):
+        for finding in findings_about(self.view, entities, since=self.view.now - HISTORY):
             found[finding.symptom.pattern].append(finding)
         return found
 
@@ -189,7 +189,7 @@ class Board:
             return triage.Reasoned(finding.symptom.size, "how often an incident has followed")
         if not earlier:
             return triage.history(0, 0)
-        incidents = incidents_since(self.view, self.view.at - HISTORY, about=self.lineage.ids(downstream))
+        incidents = incidents_since(self.view, self.view.now - HISTORY, about=self.lineage.ids(downstream))
         times = [incident.time for incident in incidents]
         mattered = sum(
             not one.dismissed

@@ -3,6 +3,7 @@
 from collections.abc import Container, Hashable, Iterator
 from functools import partial
 
+from watchkeep.episodes.alerts import recovery_of
 from watchkeep.episodes.threads import Thread, load_threads
 from watchkeep.feeds.checks import latest_checks, read_checks
 from watchkeep.feeds.samples import list_series
@@ -50,7 +51,7 @@ def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
             del current[held.key]
             yield from _updates(finding, now, threads)
         elif now or held.kind not in ("error", "failure", "stale") or (held.entity, held.subject) not in untried:
-            doubt = "a new notice follows it" if now else unwatched.get(held.key) or _doubt(held, threads, passing)
+            doubt = "a new notice follows it" if now else unwatched.get(held.key) or _doubt(view, held, threads, passing)
             yield partial(take_step, target=finding.record, name="resolved", text=doubt, recovered=doubt is None)
     for symptom in (*_unrecorded(view, [one for one in symptoms if one.until is not None]), *current.values()):
         yield partial(record_finding, symptom=symptom)
@@ -70,14 +71,14 @@ def _unwatched(view: View, symptoms: list[Symptom]) -> dict[Hashable, str]:
     return found
 
 
-def _doubt(ended: Symptom, threads: dict[int, Thread], passing: Container[object]) -> str | None:
+def _doubt(view: View, ended: Symptom, threads: dict[int, Thread], passing: Container[object]) -> str | None:
     """Why a symptom has gone, if it is not known to have recovered."""
     if ended.kind in OF_SERIES:
         return None
     if ended.kind != "alert":
         return None if (ended.entity, ended.subject) in passing else "its check has ended, or fails in another way"
     thread = threads.get(ended.evidence[0])
-    if thread and thread.recovered_at is not None:
+    if ended.alert and recovery_of(view, ended.alert) is not None:
         return None
     if thread is None or thread.closing is None:
         return "its alert was moved, disputed or withdrawn"
