@@ -26,7 +26,10 @@ _RUN_STATUS: dict[str, CheckStatus] = {
 # A freshness "error" means that the check ran and the source is stale.
 _FRESHNESS_STATUS: dict[str, CheckStatus] = _RUN_STATUS | {"error": "fail"}
 # These commands report success for models that they never ran.
-_BUILDS_NOTHING = ("compile", "generate", "docs", "parse", "show")
+_BUILDS_NOTHING = ("compile", "generate", "docs", "parse", "show", "list", "ls", "clone")
+# These flags build and test a few rows or none.
+_TRIAL_FLAGS = ("empty", "sample")
+_NOT_RUN = ("reused", "no-op")
 
 
 class _Metadata(manifest.Metadata):
@@ -122,6 +125,8 @@ def _runs(source: Source) -> Iterator[Item]:
     yield origin
     if (command := artifact.args.get("which")) in _BUILDS_NOTHING:
         yield Skip(f"`dbt {command}` ran nothing, so its results say nothing of the models", invalid=False, line=1)
+    elif flag := next((flag for flag in _TRIAL_FLAGS if artifact.args.get(flag)), None):
+        yield Skip(f"a run with --{flag} says nothing of the real data", invalid=False, line=1)
     else:
         yield from each(documents, lambda result: _run(shaped(_Result, result), artifact))
     yield tally
@@ -131,21 +136,20 @@ def _run(result: _Result, artifact: _Results) -> Iterator[Item]:
     key, status = result.unique_id, result.status_in(_RUN_STATUS)
     at = max(filter(None, (step.completed_at for step in result.timing)), default=artifact.metadata.generated_at)
     message = result.message if status != "pass" else None
-    project = f"project:{manifest.package_of(key)}"
+    reused = result.status.strip().lower() in _NOT_RUN
+    name, identifier, project = manifest.check_name(key), manifest.test_identifier(key), manifest.project_of(key)
     if manifest.node_type(key) in manifest.TEST_TYPES:
-        name = re.sub(r"\.[0-9a-f]{10}$", "", key.split(".", 2)[-1])
-        yield Check(manifest.test_identifier(key), name, "test", status, at, artifact.run, message, project)
+        yield Check(identifier, name, "test", status, at, artifact.run, message, project, identifier, reused)
+    elif manifest.node_type(key) == manifest.HOOK_TYPE:
+        yield Check(project, name, "run", status, at, artifact.run, message, key=identifier)
     elif manifest.node_type(key) in manifest.ENTITY_TYPES:
         entity = manifest.entity_id(key)
-        yield Check(entity, "run", "run", status, at, artifact.run, message)
-        if status == "pass" and result.execution_time:
-            yield Samples(entity, "run_seconds", [(at, result.execution_time)])
-        if (
-            status == "pass"
-            and (rows := finite(result.adapter_response.get("rows_affected"))) is not None
-            and rows >= 0
-        ):
-            yield Samples(entity, "rows_affected", [(at, rows)])
+        yield Check(entity, "run", "run", status, at, artifact.run, message, reused=reused)
+        if status == "pass" and not reused:
+            if result.execution_time:
+                yield Samples(entity, "run_seconds", [(at, result.execution_time)])
+            if (rows := finite(result.adapter_response.get("rows_affected"))) is not None and rows >= 0:
+                yield Samples(entity, "rows_affected", [(at, rows)])
     else:
         yield Skip(
             f"{key or 'a result with no unique_id'} is neither a table nor a test ({result.status})", invalid=False
@@ -173,7 +177,7 @@ def _age(result: _Result, artifact: _Results) -> Iterator[Item]:
         limit = result.criteria.get("warn_after" if status == "warn" else "error_after")
         if status != "pass" and isinstance(limit, dict):
             message += f"; the limit is {limit.get('count')} {limit.get('period')}{'s' * (limit.get('count') != 1)}"
-    yield Check(entity, "freshness", "freshness", status, at, artifact.run, message)
+    yield Check(entity, "freshness", "freshness", status, at, artifact.run, message, key=manifest.FRESHNESS_KEY)
 
 
 def _catalog(source: Source) -> Iterator[Item]:

@@ -9,15 +9,17 @@ from typing import Any
 
 from pydantic import Field
 
-from watchkeep.importers.items import Entity, Fact, Item, Origin, Skip, Tally, present
+from watchkeep.importers.items import Declared, Entity, Fact, Item, Origin, Skip, Tally, present
 from watchkeep.importers.reading.shapes import OptionalTime, Shape, shaped
 from watchkeep.importers.source import Source
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.inputs import listed
 from watchkeep.model.text import clip
 
-ENTITY_TYPES = ("model", "seed", "snapshot", "source", "exposure", "metric")
+ENTITY_TYPES = ("model", "seed", "snapshot", "source", "exposure", "metric", "function")
 TEST_TYPES = ("test", "unit_test")
+HOOK_TYPE = "operation"
+FRESHNESS_KEY = "from dbt"
 
 _NODE_MAPS = ("nodes", "sources", "exposures", "metrics", "semantic_models", "saved_queries", "functions", "unit_tests")
 _NODE_KEY = r'"([a-z_]+\.[^"\n]+)": *\{\n'
@@ -117,6 +119,16 @@ def test_identifier(unique_id: str) -> str:
     return f"check:{unique_id}"
 
 
+def check_name(unique_id: str) -> str:
+    """A test's or a hook's name, without the hash that ends a generic test's id."""
+    name = re.sub(r"\.[0-9a-f]{10}$", "", unique_id.split(".", 2)[-1])
+    return f"hook {name}" if node_type(unique_id) == HOOK_TYPE else name
+
+
+def project_of(unique_id: str) -> str:
+    return f"project:{package_of(unique_id)}"
+
+
 def project_name(metadata: Metadata, unique_ids: Iterable[str]) -> str | None:
     """Manifests before dbt 1.6 give only the MD5 of the name, and other artifacts nothing at all."""
     packages = Counter(map(package_of, unique_ids))
@@ -132,7 +144,8 @@ def parse_manifest(source: Source) -> Iterator[Item]:
     manifest = shaped(_Manifest, source.first)
     nodes = dict(_nodes(source))
     lines = source.lines_of(_NODE_KEY)
-    yield Origin(project_name(manifest.metadata, nodes), manifest.metadata.generated_at, "dbt", lasting=["team"])
+    project = project_name(manifest.metadata, nodes)
+    yield Origin(project, manifest.metadata.generated_at, "dbt", lasting=["team"])
 
     owners = {group.name: group.owner for group in manifest.groups.values()}
     groups = {member: group for group, members in manifest.group_map.items() for member in members}
@@ -159,6 +172,12 @@ def parse_manifest(source: Source) -> Iterator[Item]:
             if team.id not in teams or (team.attributes and not teams[team.id].attributes):
                 teams[team.id] = team
     yield from teams.values()
+    checks = [key for key in nodes if node_type(key) in (*TEST_TYPES, HOOK_TYPE)]
+    yield Declared(
+        {test_identifier(key): check_name(key) for key in checks},
+        sorted({f"project:{project}", *map(project_of, nodes)}),
+        {entity_id(key) for key, node in described.items() if node.source_name and not _has_freshness(node)},
+    )
     yield Tally({"nodes": len(nodes), "edges": sum(len(set(node.depends_on.nodes)) for node in nodes.values())})
 
 
@@ -187,9 +206,13 @@ def _aliases(node: _Described) -> list[str]:
     return list(dict.fromkeys(filter(None, (bare, in_source, node.relation))))
 
 
-def _attributes(node: _Described, group: str) -> dict[str, Any]:
+def _has_freshness(node: _Described) -> bool:
     rules = (node.freshness, node.config.freshness) if node.source_name else ()
     thresholds = (rule.get(level) for rule in rules for level in ("warn_after", "error_after"))
+    return any(isinstance(limit, dict) and limit.get("count") is not None for limit in thresholds)
+
+
+def _attributes(node: _Described, group: str) -> dict[str, Any]:
     return present(
         description=clip(node.description.strip(), 1000),
         path=node.original_file_path.replace("\\", "/"),
@@ -201,7 +224,7 @@ def _attributes(node: _Described, group: str) -> dict[str, Any]:
         },
         checksum=str(node.checksum.get("checksum") or ""),
         materialized=node.config.materialized,
-        freshness=any(isinstance(limit, dict) and limit.get("count") is not None for limit in thresholds),
+        freshness=_has_freshness(node),
         kind=node.type,
         maturity=node.maturity,
         url=node.url,

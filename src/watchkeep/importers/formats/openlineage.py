@@ -2,23 +2,24 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 from watchkeep.feeds.checks import CheckStatus
-from watchkeep.importers.items import Check, Entity, Fact, Item, Origin, Samples, Tally, present
+from watchkeep.feeds.runs import Measure, Progress
+from watchkeep.importers.items import Check, Entity, Fact, Item, JobRun, Origin, Samples, Tally, present
 from watchkeep.importers.reading.shapes import CamelShape, Time, each, shaped
 from watchkeep.importers.reading.values import finite
 from watchkeep.importers.source import Format, Source
 from watchkeep.model.errors import InvalidInput
 from watchkeep.model.text import clip
-from watchkeep.model.time import SECOND
 
-_OUTCOMES: dict[str, CheckStatus] = {"COMPLETE": "pass", "FAIL": "error", "ABORT": "warn"}
+_OUTCOMES: dict[str, Literal["pass", "warn", "error"]] = {"COMPLETE": "pass", "FAIL": "error", "ABORT": "warn"}
+_MESSAGE_CHARACTERS = 4_000
 _OWNER_TYPES = {"user": "person", "person": "person", "team": "team", "group": "team", "application": "service"}
 
 
@@ -109,8 +110,7 @@ class _Run:
     line: int
     first: int
     last: int
-    started: int | None = None
-    ending: tuple[int, str] | None = None
+    progress: Progress = field(default_factory=Progress)
     names: dict[str, _Named] = field(default_factory=dict)
     facets: dict[str, dict[str, _Facet]] = field(default_factory=dict)
     edges: dict[tuple[str, str], None] = field(default_factory=dict)
@@ -122,10 +122,7 @@ class _Run:
     def merge(self, event: _Event, nodes: list[tuple[str, _Node, dict[str, _Facet]]]) -> None:
         is_latest = event.event_time >= self.last
         self.first, self.last = min(self.first, event.event_time), max(self.last, event.event_time)
-        if (kind := event.event_type.upper()) == "START":
-            self.started = event.event_time
-        elif kind in _OUTCOMES:
-            self.ending = max(self.ending or (event.event_time, kind), (event.event_time, kind))
+        self.progress = self.progress.merged(_progress(event, nodes))
         for entity, node, facets in nodes:
             self.names[entity] = node
             known = self.facets.get(entity, {})
@@ -133,6 +130,26 @@ class _Run:
         if self.job:
             self.edges.update({(self.job, _dataset(node)): None for node in event.inputs})
             self.edges.update({(_dataset(node), self.job): None for node in event.outputs})
+
+
+def _progress(event: _Event, nodes: list[tuple[str, _Node, dict[str, _Facet]]]) -> Progress:
+    kind, at = event.event_type.upper(), event.event_time
+    progress = Progress(started=at if kind == "START" else None, under_way=kind in ("START", "RUNNING"))
+    if kind in _OUTCOMES:
+        progress.ending = at, _OUTCOMES[kind]
+    for entity, _, facets in nodes:
+        stated = {name: facet for name, facet in facets.items() if not facet.deleted}
+        if (error := stated.get("errorMessage")) and error.message:
+            progress.message = at, clip(error.message.encode(errors="replace").decode(), _MESSAGE_CHARACTERS)
+        measured: dict[str, Any] = {}
+        if quality := stated.get("dataQualityMetrics"):
+            measured |= {"row_count": quality.row_count, "bytes": quality.bytes}
+        if written := stated.get("outputStatistics"):
+            measured |= {"rows_written": written.row_count, "bytes_written": written.size}
+        for metric, value in measured.items():
+            if (number := finite(value)) is not None:
+                progress.measures.append(Measure(at, entity, metric, number))
+    return progress
 
 
 def _dataset(node: _Named) -> str:
@@ -181,15 +198,15 @@ def _items(run: _Run) -> Iterator[Item]:
             prefix, _, name = owner.partition(":")
             team = f"{_OWNER_TYPES[prefix]}:{name}" if prefix in _OWNER_TYPES and name else f"team:{owner}"
             yield Fact(entity, "owned_by", team, valid_from=run.first)
-        yield from _measurements(run, entity)
+        yield from _assertions(run, entity)
     for subject, upstream in run.edges:
         yield Fact(subject, "depends_on", upstream, valid_from=run.first)
-    if run.job and run.id and run.ending:
-        at, kind = run.ending
-        message = run.facet(run.job, "errorMessage").message or {"ABORT": "the run was aborted"}.get(kind)
-        yield Check(run.job, "run", "run", _OUTCOMES[kind], at, run.id, message)
-        if kind == "COMPLETE" and run.started is not None and run.started <= at:
-            yield Samples(run.job, "run_seconds", [(at, (at - run.started) / SECOND)])
+    if run.job and run.id:
+        yield JobRun(run.job, run.id, run.progress)
+    else:
+        for at, entity, metric, value in run.progress.measures:
+            if metric in ("row_count", "bytes"):
+                yield Samples(entity, metric, [(at, value)])
 
 
 def _entity(run: _Run, entity: str, node: _Named) -> Entity:
@@ -220,20 +237,17 @@ def _column_lineage(fields: dict[str, _ColumnLineage]) -> dict[str, list[str]]:
     return {column: sorted({source.name for source in read.input_fields}) for column, read in fields.items()}
 
 
-def _measurements(run: _Run, entity: str) -> Iterator[Item]:
-    at = run.ending[0] if run.ending else run.last
-    quality, written = run.facet(entity, "dataQualityMetrics"), run.facet(entity, "outputStatistics")
-    measured = {"row_count": quality.row_count, "bytes": quality.bytes}
-    # What a run has written so far says nothing of what it will have written.
-    if run.ending and run.ending[1] == "COMPLETE":
-        measured |= {"rows_written": written.row_count, "bytes_written": written.size}
-    for metric, value in measured.items():
-        if (number := finite(value)) is not None:
-            yield Samples(entity, metric, [(at, number)])
-    for check in run.facet(entity, "dataQualityAssertions").assertions:
-        name = check.name or " ".join(filter(None, (check.assertion, check.column)))
-        failure: CheckStatus = "warn" if check.severity.lower() == "warn" else "fail"
-        yield Check(entity, name, "test", "pass" if check.success else failure, at, run.id or str(at))
+def _assertions(run: _Run, entity: str) -> Iterable[Check]:
+    at = run.progress.ending[0] if run.progress.ending else run.last
+    checks: dict[str, Check] = {}
+    # Of those that nothing tells apart, the worst comes last and stands for all.
+    stated = run.facet(entity, "dataQualityAssertions").assertions
+    for one in sorted(stated, key=lambda one: (not one.success, one.severity.lower() != "warn")):
+        name = one.name or " ".join(filter(None, (one.assertion, one.column)))
+        key = f"{name} on {one.column}" if one.name and one.column else name
+        failure: CheckStatus = "warn" if one.severity.lower() == "warn" else "fail"
+        checks[key] = Check(entity, name, "test", "pass" if one.success else failure, at, run.id or str(at), key=key)
+    return checks.values()
 
 
 def _detect(source: Source) -> bool:
