@@ -234,7 +234,11 @@ def test_an_erased_bundle_takes_its_task_out_of_the_mission(local, target):
     ("name", "mentions", "others"),
     [
         ("Dana Whitlock", ["DANA  whitlock", "> Dana\r\n> Whitlock", "_Dana\u00a0Whitlock_"], ["Dana Whitlocke"]),
-        ("Bob", ["ask bob.", "Bob's desk", "担当はBobです"], ["Bobsleigh", "kebob", "bob_v2"]),
+        (
+            "Bob",
+            ["ask bob.", "Bob's desk", "Al/Bob/Cy", "bob@example.com", "担当はBobです"],
+            ["Bobsleigh", "kebob", "bob_v2"],
+        ),
         ("José Groß", ["JOSE GROSS", "Jose\u0301 Groß"], ["Josef Groß"]),
         ("山田 太郎", ["担当は山田太郎です", "山田太\n郎さん"], ["山田次郎"]),
         ("김철수", ["김철수는 휴가 중"], ["김철호"]),
@@ -299,6 +303,19 @@ def test_what_was_erased_is_recognised_until_it_is_let_back(local, tmp_path):
     assert keeps_out(local, *texts) == [texts[1], texts[3]]
     with pytest.raises(NotFound):
         local.readmit("The door code is 4711")
+
+
+def test_a_line_that_named_an_erased_entity_stays_out_until_the_entity_is_readmitted(local, tmp_path):
+    lines = ["Call person:zelda on 555-0100", "Zelda Quux has the spare key", "Restart the pool"]
+    (runbook := tmp_path / "runbook.md").write_text("".join(f"- {line}\n" for line in lines))
+    local.graph.put("person:zelda", name="Zelda Quux", aliases=["zq@example.com"])
+    local.import_file(runbook)
+    local.erase("person:zelda", reason="asked")
+    local.import_file(runbook)
+    assert [note.text for note in local.notes()] == lines[2:]
+    local.readmit("person:zelda")
+    local.import_file(runbook)
+    assert ({note.text for note in local.notes()}, keeps_out(local, "zq@example.com")) == (set(lines), [])
 
 
 def test_postgres_loses_its_dead_rows_and_the_result_says_what_remains(new_target):

@@ -92,19 +92,21 @@ class ErasurePlan:
         self._take(self._all_parts([*same, *about]))
         ids = set(map(view.names.text, same)) - {ERASED}
         self.barred |= ids | aliases
-        holding = self._search(ids | names)
+        holding = self._search(ids, names - ids)
         for entity_id in ids:
             mentions = list(self._mentions(holding[entity_id]))
             self._ids[entity_id] = any(_is_twin(record, entity_id) for record, _ in mentions)
             for record, part in mentions:
                 if self._holds_id(record, part, entity_id):
                     self._take_copy(record, part)
-                    self.barred.update([record.shown()] if (record.kind, part) == ("note", "text") else ())
                 elif record.kind != "call":
                     self._doubts[record.position] = "holds a longer name or another id that is like its id"
-        for name in names:
+        for name in names - ids:
             mentioning = (record for record, _ in self._mentions(holding[name]) if record.kind != "call")
             self._doubts |= {record.position: "mentions its name" for record in mentioning}
+        # An import would no longer know that such a text is about the entity, and would take it in again.
+        going = {p for holders in holding.values() for p, part in holders if part in self.parts.get(p, ())}
+        self.barred |= {record.shown() for record in view.stream(sorted(going)) if record.kind == "note"}
         return about
 
     def _holds_id(self, record: Record, part: str, entity_id: str) -> bool:
@@ -113,8 +115,8 @@ class ErasurePlan:
             return record.text() == entity_id and record.data["space"] != "domain"
         if record.kind == "setting" and part == "setting":
             return self._rule_names_id(record.json(part))
-        body = record.parts.get(part) or self._view.payload(record) or b""
-        return not self._ids[entity_id] or entity_id.encode() in body
+        has_twin = self._ids[entity_id]
+        return not has_twin or entity_id.encode() in (record.parts.get(part) or self._view.payload(record) or b"")
 
     def _rule_names_id(self, rule: object) -> bool:
         text = _WILDCARD.sub("x", encode_json(rule))
@@ -131,7 +133,8 @@ class ErasurePlan:
             self._take_task(record)
         relatives = self._relatives(positions)
         texts = {(draft.text() or "").strip() for draft in drafts}
-        self.barred |= texts - {""}
+        if record.kind not in _BOOKKEEPING:
+            self.barred |= texts - {""}
         if record.kind == "fact" and not record.dropped:
             subject, *objects = map(self._view.names.text, record.about)
             value = objects[0] if objects else record.json("value")
@@ -216,8 +219,8 @@ class ErasurePlan:
         same = versions(self._view, positions)
         return (same | descendants(self._db, same)).difference(positions)
 
-    def _search(self, texts: Iterable[str]) -> dict[str, list[Part]]:
-        self._sought = {text: Sought(text) for text in texts}
+    def _search(self, texts: Iterable[str], names: Iterable[str] = ()) -> dict[str, list[Part]]:
+        self._sought = {text: Sought(text) for text in texts} | {name: Sought(name, is_name=True) for name in names}
         return search_log(self._db, self._sought.values())
 
     def _mentions(self, holders: list[Part]) -> Iterator[tuple[Record, str]]:

@@ -31,14 +31,18 @@ _MOST_NESTED_JSON = 3
 
 
 class Sought:
-    """Finds db:orders in a sentence, but not in db:orders_v2 or db:orders.archive; and Bob, but not Bobsleigh."""
+    """Finds db:orders in a sentence, but not in db:orders_v2 or db:orders.archive.
 
-    def __init__(self, text: str) -> None:
+    A name ends at any punctuation, so Bob is found in Bob/Alice and bob@example.com, but not in Bobsleigh.
+    """
+
+    def __init__(self, text: str, *, is_name: bool = False) -> None:
         self.text = text
         plain = " ".join(_fold(text).split()) or text
         self._clue = max(re.split(f"[ {_UNSPACED}]", plain), key=len) or plain[0]
-        start = "" if _IS_UNSPACED(plain[0]) else rf"(?<!{_LETTER})(?<!{_LETTER}[-_])"
-        end = "" if _IS_UNSPACED(plain[-1]) else rf"(?![-_.:/@]?_*{_LETTER})"
+        joins_before, joins_after = ("_", "_") if is_name else ("[-_]", "[-_.:/@]")
+        start = "" if _IS_UNSPACED(plain[0]) else rf"(?<!{_LETTER})(?<!{_LETTER}{joins_before})"
+        end = "" if _IS_UNSPACED(plain[-1]) else rf"(?!{joins_after}?_*{_LETTER})"
         self._pattern = re.compile(start + "".join(_steps(plain)) + end)
 
     def found_in(self, content: str) -> bool:

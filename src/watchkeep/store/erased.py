@@ -18,7 +18,10 @@ _ID = re.compile(r"(?<![\w-])\w[\w-]*:[\w@/.:+-]*\w")
 
 
 class Barred(Model):
-    """The digest is the setting's key, and there is nothing more to say."""
+    """The digest is the setting's key."""
+
+    erasure: int
+    """The position of the drop. What was barred together is let back together."""
 
 
 _BARRED = Setting("erased", Barred)
@@ -51,14 +54,21 @@ def without_erased(view: View, text: str) -> str:
 
 
 def bar(tx: Writer, texts: Iterable[str]) -> None:
+    """Call it straight after the drop."""
+    barred = Barred(erasure=tx.position)
     for digest in sorted({_digest(tx, text) for text in texts}):
-        _BARRED.put(tx, Barred(), digest)
+        _BARRED.put(tx, barred, digest)
     tx.transaction.forget_lookups()
 
 
 def readmit(tx: Writer, text: str) -> bool:
-    """Let an erased id or text in again. Returns whether it was barred."""
-    return _BARRED.remove(tx, _digest(tx, text))
+    """Let in again all that was erased together with this id or text. Returns whether it was barred."""
+    if (named := _BARRED.get(tx, _digest(tx, text))) is None:
+        return False
+    for digest, barred in _BARRED.all(tx).items():
+        if barred == named:
+            _BARRED.remove(tx, digest)
+    return True
 
 
 def _any_barred(view: View) -> bool:
