@@ -9,7 +9,7 @@ from watchkeep.extraction.writing import author_of, text_of, write_extraction
 from watchkeep.graph.resolution import named_in
 from watchkeep.model.errors import WatchkeepError
 from watchkeep.model.records import Record
-from watchkeep.model.time import HOUR, SECOND
+from watchkeep.model.time import DAY, HOUR, SECOND
 from watchkeep.store.session import Session
 from watchkeep.store.view import View
 
@@ -46,7 +46,7 @@ def work_through(session: Session, *, retry: bool = False) -> list[int]:
     """Distil the texts that are due or, with `retry`, all that wait. Returns the positions of those done."""
     with session.read() as view:
         model = MODEL.get(view)
-        due = [one for one in waiting(view) if retry or not model or (one.due <= view.at and not one.failed)]
+        due = [one for one in waiting(view) if retry or not model or _is_due(view, one)]
     done = []
     for one in due[:_PER_PASS]:
         try:
@@ -56,6 +56,11 @@ def work_through(session: Session, *, retry: bool = False) -> list[int]:
             if isinstance(error, Busy):
                 break
     return done
+
+
+def _is_due(view: View, one: Waiting) -> bool:
+    """No pause is two days long, so a time further off was set by a wrong clock."""
+    return not one.failed and not view.now < one.due < view.now + 2 * DAY
 
 
 def distil(session: Session, position: int, model: LanguageModel | None) -> bool:
@@ -108,7 +113,8 @@ def _by_rules(view: View, source: Record, text: str, start: int) -> list[Candida
 def _put_off(session: Session, one: Waiting, error: WatchkeepError) -> None:
     pause = min(_FIRST_PAUSE * 2 ** min(one.tries, _TRIES), _LONGEST_PAUSE)
     tries = max(one.tries + 1, _TRIES if isinstance(error, Declined) else 0)
+    with session.read() as view:
+        due = view.now + max(pause, error.seconds * SECOND if isinstance(error, Busy) else 0)
     with session.store.transaction("cache") as transaction:
-        due = session.store.now(transaction) + max(pause, error.seconds * SECOND if isinstance(error, Busy) else 0)
         transaction.db.query("DELETE FROM extraction_tries WHERE position = ?", one.position)
         transaction.db.insert("extraction_tries", (one.position, tries, due, str(error)))

@@ -12,7 +12,7 @@ from watchkeep.feeds.samples import record_samples
 from watchkeep.graph.entities import describe
 from watchkeep.importers.apply.job import Job, label, prose
 from watchkeep.importers.formats.dbt_manifest import FRESHNESS_KEY
-from watchkeep.importers.items import Change, Check, Declared, JobRun, Item, Samples, Unreported
+from watchkeep.importers.items import Change, Check, Declared, Item, JobRun, Samples, Unreported
 from watchkeep.importers.profiles import answering_to
 from watchkeep.model import limits
 from watchkeep.model.inputs import check_json
