@@ -135,7 +135,7 @@ def _precedent(view: View, episode: Episode, similarity: float) -> Precedent:
         fix=episode.fix,
         fixed_by=episode.fixed_by,
         similarity=round(min(max(similarity, 0), 1), 4),
-        stale=view.at - micros(episode.occurred_at) > HALF_LIFE,
+        stale=view.now - micros(episode.occurred_at) > HALF_LIFE,
         observed=episode.observed,
     )
 

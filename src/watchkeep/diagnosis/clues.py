@@ -57,9 +57,10 @@ def of_signals(live: Live) -> Iterator[Clue]:
     for index in deviating:
         (entity, metric), change = prints.names[index], abs(float(prints.entries["change"][index]))
         relevance = UNNAMED if named and metric not in named else 1
-        moves[entity] = max(moves.get(entity, 0), 1 + change * relevance)
+        if entity not in live.about:
+            moves[entity] = max(moves.get(entity, 0), 1 + change * relevance)
         yield Clue(entity, "trouble", (1 - exp(-change)) * relevance, f"{inline(metric)} is {prints.show(index)}")
-    # A fault weakens as it spreads, so the entity that moved further than the others is the likelier origin.
+    # The entity that moved further than the others is the likelier origin. That the symptom is loud says nothing.
     usual = geometric_mean(moves.values() or [1])
     yield from (Clue(entity, "odds", (move / usual) ** 3 - 1) for entity, move in moves.items())
     windows = np.flatnonzero(prints.entries["kind"] == Kind.WINDOW).tolist()

@@ -83,7 +83,7 @@ def observe(view: View, question: Question) -> tuple[Live, Surroundings, bool]:
     anchors = [numbers[entity] for entity in question.about or sorted(question.signals) if entity in numbers]
     if not question.about and not question.signals:
         anchors = list(islice(named_in(view, question.symptom[:NAMED_TEXT]), MOST_NAMED))
-    around = survey(view, anchors, view.at - ASSUMED_AGE if question.onset is None else question.onset)
+    around = survey(view, anchors, view.now - ASSUMED_AGE if question.onset is None else question.onset)
     gathered = gather_signals(view, around) if question.onset is not None or not question.signals else {}
     prints = fingerprint(merged(gathered, question.signals))
     return Live(question.symptom, prints, view.at, tuple(question.about), around.depends_on), around, bool(gathered)

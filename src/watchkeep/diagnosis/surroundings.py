@@ -10,6 +10,7 @@ from typing import Any
 from watchkeep.feeds.changes import Change, read_changes
 from watchkeep.feeds.checks import Check, latest_checks
 from watchkeep.feeds.samples import Point, list_series, read_samples
+from watchkeep.graph.apis import through_apis
 from watchkeep.graph.claims import holding
 from watchkeep.graph.predicates import DEPENDS_ON
 from watchkeep.graph.walk import walk
@@ -52,7 +53,7 @@ def survey(view: View, entities: Sequence[int], onset: int) -> Surroundings:
 def dependencies(view: View, ids: Mapping[int, str]) -> dict[str, list[str]]:
     """What each of these entities depends on, among the others."""
     depends_on: defaultdict[str, list[str]] = defaultdict(list)
-    for claim in holding(view, subjects=list(ids), predicates=[DEPENDS_ON]):
+    for claim in holding(view, subjects=list(ids), predicates=[DEPENDS_ON]) + through_apis(view, ids, upstream=True):
         if claim.object and claim.object in ids:
             depends_on[ids[claim.subject]].append(ids[claim.object])
     return dict(depends_on)
