@@ -207,3 +207,55 @@ def test_a_note_on_an_unseen_incident_is_only_a_note(local, clock):
 def test_a_huge_annotation_still_pages(local, clock):
     send(local, clock.now, summary="x " * 100_000)
     assert told(local) == ["service:checkout"]
+
+
+def test_a_log_pages_nobody_until_its_alert_is_heard_live(local, tmp_path):
+    body = alert_group(service="checkout")
+    local.import_file([write(tmp_path / "old.json", json.dumps(body)), stream(body, alert_group(service="cart"))])
+    assert told(local) == []
+    local.import_file(stream(body))
+    assert (states(local), told(local)) == (["open", "open"], ["service:checkout"])
+
+
+def test_a_pagerduty_incident_changes_priority_and_service(local, clock):
+    page(local, "incident.triggered", first := clock.now, priority={"summary": "P5"})
+    page(local, "incident.priority_updated", clock.advance(minutes=5), priority={"summary": "P1"})
+    page(local, "incident.triggered", first, priority={"summary": "P5"})
+    assert [episode.severity for episode in local.episodes.find()] == ["P1"]
+    moved = {"service": {"summary": "cart"}, "priority": {"summary": "P1"}}
+    page(local, "incident.service_updated", clock.advance(minutes=5), **moved)
+    assert told(local) == ["service:cart"]
+    clock.advance(days=8)
+    local.episodes.sweep()
+    assert states(local) == ["closed"]
+    page(local, "incident.escalated", clock.advance(minutes=1), **moved)
+    assert states(local) == ["open"]
+
+
+def test_a_clock_set_years_ahead_neither_sweeps_nor_silences(local, clock):
+    send(local, start := clock.now)
+    clock.advance(days=3650)
+    local.remember("Written while the clock was wrong.")
+    assert local.episodes.sweep().episodes == []
+    clock.advance(days=-3650, minutes=5)
+    assert local.episodes.sweep().episodes == []
+    send(local, start, clock.now)
+    clock.advance(minutes=5)
+    send(local, start)
+    assert (states(local), told(local)) == (["recovered", "open"], ["service:checkout"])
+
+
+def test_a_repeat_pages_without_what_was_erased(local, clock):
+    local.graph.put("customer:globex")
+    local.graph.put("component:checkout")
+    local.graph.put("person:oh", aliases=["Omar Haddad"])
+    summary = "Checkout fails for Globex, says Omar Haddad."
+    send(local, start := clock.now, customer="globex", summary=summary)
+    local.erase("person:oh", reason="request")
+    local.erase("customer:globex", reason="request")
+    local.erase("component:checkout", reason="request")
+    for _ in range(2):
+        send(local, start, customer="globex", summary=summary + " Still.")
+    assert told(local) == [None]
+    kept = repr([local.episodes.find(), local.graph.entities()]).lower()
+    assert [name for name in ("globex", "checkout", "haddad", "still") if name in kept] == ["still"]

@@ -4,14 +4,13 @@ Senders repeat themselves, lose resolutions and reuse starts. So a message is pl
 its times, and a live one that says "firing" always leaves one of them open.
 """
 
-import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from watchkeep.episodes.alerts import OLD, Alert, alert_of
-from watchkeep.episodes.labels import clues_in
 from watchkeep.episodes.occurrences import Occurrences
 from watchkeep.episodes.signals import check_signals
 from watchkeep.episodes.subjects import subject_of
@@ -19,7 +18,7 @@ from watchkeep.episodes.sweeper import bounds, was_swept
 from watchkeep.episodes.threads import Thread
 from watchkeep.episodes.writing import lapse_alert, open_episode, record_recovery, update_alert
 from watchkeep.feeds.changes import record_change
-from watchkeep.graph.resolution import mention
+from watchkeep.episodes.redaction import erased_names, redact
 from watchkeep.importers import items
 from watchkeep.importers.apply.job import Job, label, prose
 from watchkeep.importers.report import Outcome
@@ -39,7 +38,6 @@ _OVERTAKEN = 2 * MINUTE
 """A "firing" that comes this soon after its resolution was overtaken on the way, as between two Alertmanagers."""
 _REPEATS_NOTED_PER_BOUND = 14
 _DETAIL_CHARACTERS = 4_000
-_USUAL_TYPES = ("service", "component", "resource", "host", "database", "person")
 
 
 def apply_alerts(job: Job, alerts: list[items.Alert]) -> None:
@@ -153,7 +151,7 @@ class _Message:
         if self.item.sent_at is None or not current or current.opening.position != thread.opening.position:
             return False
         if closing := thread.closing:
-            return self.live and was_swept(thread) and self.sent > closing.data["at"]
+            return self.live and was_swept(thread) and self.sent >= closing.data["at"]
         return all(self.sent >= data.get("sent", 0) for data in (thread.opening.data, *thread.updates))
 
     def _still_firing(self, thread: Thread) -> Record:
@@ -216,7 +214,9 @@ class _Message:
         id = subject_for(self.tx, job.rules, {name: text for name, text in item.labels.items() if ERASED not in text})
         if id and not was_erased(self.tx, id):
             return item, job.exact(id)
-        return item, mention(self.tx, job.options.about) if job.options.about else None
+        if job.options.about and not was_erased(self.tx, job.options.about):
+            return item, job.given_entity()[0]
+        return item, None
 
     def _comment(self, comment: str) -> Record | None:
         """A note says nothing of the state. It often follows the resolution, so it opens no alert."""
@@ -284,20 +284,7 @@ def _details(item: items.Alert) -> dict[str, Any]:
 
 def _without_erased(view: View, item: items.Alert) -> items.Alert:
     """An alert that names something erased still pages, with "[erased]" in the name's place."""
-    named = [*item.labels.items(), *((clue.type, clue.name) for clue in clues_in(item.labels))]
-    names = {
-        name
-        for type, name in named
-        if type not in ("alertname", "severity")
-        and name.strip()
-        and any(was_erased(view, text) for text in (name, *(f"{kind}:{name}" for kind in (type, *_USUAL_TYPES))))
-    }
-    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-
-    def clean(text: str) -> str:
-        text = without_erased(view, text)
-        return re.sub(rf"(?<![^\W_])(?:{pattern})(?![^\W_])", ERASED, text, flags=re.IGNORECASE) if names else text
-
+    clean = partial(redact, view, erased_names(view, item.labels, item.summary))
     summary, labels = clean(item.summary), {name: clean(text) for name, text in item.labels.items()}
     annotations = {name: clean(text) for name, text in item.payload.get("annotations", {}).items()}
     if (summary, labels, annotations) == (item.summary, item.labels, item.payload.get("annotations", {})):
