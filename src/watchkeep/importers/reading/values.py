@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import lru_cache
 
 from watchkeep.model.errors import InvalidInput
@@ -14,6 +14,7 @@ DATE_ORDERS = ("day-first", "month-first")
 
 _EARLIEST, _LATEST = micros("0002-01-01"), micros("9999-01-01")
 _EPOCH_NUMBER = re.compile(r"\d{9,19}(\.\d+)?")
+_COMPACT = re.compile(r"((?:19|20)\d{6})(\d{2}|\d{4}|\d{6})(?:(?<=\d{14})\.?(\d{3}|\d{6})|\.0*)? ?(Z|[-+]\d\d:?\d\d)?")
 _SPREADSHEET_DAY = re.compile(r"[2-6]\d{4}([.,]\d+)?")
 _SPREADSHEET_EPOCH = micros("1899-12-30")
 _CURRENCY = re.compile("[$€£¥₹] ?")
@@ -38,6 +39,8 @@ def read_time(value: object, date_format: str | None = None) -> int:
             return micros(datetime.strptime(text, date_format))  # noqa: DTZ007
         except (ValueError, re.error):
             raise InvalidInput(f"{text!r:.80} does not match the date format {date_format}") from None
+    if (compact := _from_compact(text)) is not None:
+        return compact
     if _EPOCH_NUMBER.fullmatch(text):
         return _from_epoch(float(text))
     with suppress(InvalidInput):
@@ -80,8 +83,27 @@ def _known_offset(name: str | None, offset: int | None) -> int | None:
     return offset
 
 
+def _from_compact(text: str) -> int | None:
+    """A date and time with no separators, such as 202603140900."""
+    if not (match := _COMPACT.fullmatch(text)):
+        return None
+    day, clock, fraction, zone = match.groups("")
+    try:
+        time = micros(f"{day}T{clock}{fraction and '.'}{fraction}{zone}")
+    except InvalidInput:
+        return None
+    if len(clock) == 2 and not zone:
+        # 2026031409 is also a Unix time in 2034. The one nearer to the present is meant.
+        now = micros(datetime.now(UTC))
+        return min(time, _from_epoch(float(text)), key=lambda reading: abs(reading - now))
+    return time
+
+
 def _from_epoch(number: float) -> int:
     """Seconds, or milli-, micro- or nanoseconds: only one of them gives a date between 1973 and 5138."""
+    # These would be in the 1970s, or centuries ahead. They are compact dates with a short year or a mistake.
+    if 1e11 <= number < 3.2e11 or 1e13 <= number < 1e14 or 1e16 <= number < 1e17:
+        raise InvalidInput(f"{number:.0f} is no date like 202603140900, nor a likely Unix time; pass --date-format")
     scale = next((scale for scale in (1e6, 1e3, 1.0) if number * scale < 1e17), 1e-3)
     return round(number * scale)
 
