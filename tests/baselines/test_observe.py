@@ -207,3 +207,12 @@ def test_a_failed_batch_teaches_nothing(local, clock):
         raise KeyError
     local.watch.observe("table:b", "rows", [(clock.now, 1)])
     assert (summaries(local), local.watch.baselines("table:a")[0].points) == ([], 40)
+
+
+def test_readings_are_whole_across_the_first_blocks(mem, clock, monkeypatch):
+    monkeypatch.setattr("watchkeep.feeds.samples._FIRST_BLOCKS", 2)
+    points = hourly(clock.now, 30)
+    for part in (points[::2], points[1:9:2], points[9::2], [(points[0][0], 7), (points[20][0], 8)]):
+        mem.watch.observe("table:a", "rows", part)
+    corrected = dict(points) | {points[0][0]: 7, points[20][0]: 8}
+    assert [(one.time, one.value) for one in mem.watch.readings("table:a", "rows")] == list(corrected.items())

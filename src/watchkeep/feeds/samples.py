@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 from numbers import Real
 from typing import NamedTuple
@@ -21,6 +21,7 @@ LARGEST_VALUE = 1e150
 
 EARLIEST = -(2**62)
 _BLOCK_POINTS = 4096
+_FIRST_BLOCKS = 200
 _POINT = struct.Struct("<qd")
 
 
@@ -42,7 +43,7 @@ class SampleIndex(Index):
             "samples",
             "entity INTEGER, metric TEXT, position INTEGER, block INTEGER, earliest INTEGER, latest INTEGER",
             key="entity, metric, position",
-            indexes=("entity, metric, latest", "block"),
+            indexes=("entity, metric, latest", "entity, metric, earliest", "block"),
         ),
         Table("series", "entity INTEGER, metric TEXT, position INTEGER, latest INTEGER", key="entity, metric"),
     )
@@ -112,12 +113,22 @@ def read_samples(view: View, entities: Collection[int], metric: str, *, since: i
     return sorted([point for point in values.items() if since <= point[0] <= view.at])
 
 
+def stream_samples(view: View, entities: Collection[int], metric: str, *, since: int = EARLIEST) -> Iterator[Point]:
+    """Like `read_samples`, but a reader that stops near the start of a long series does not pay for the rest."""
+    if since == EARLIEST:
+        sql = "SELECT earliest FROM samples WHERE entity IN ? AND metric = ? ORDER BY earliest LIMIT ?"
+        until = min(max(view.db.column(sql, list(entities), metric, _FIRST_BLOCKS), default=EARLIEST), view.at)
+        yield from read_samples(view.shifted(at=until), entities, metric)
+        since = until + 1
+    yield from read_samples(view, entities, metric, since=since)
+
+
 def sample_blocks(view: View, entities: Collection[int], metric: str, *, since: int = EARLIEST) -> list[Record]:
     """The records that hold those points, in log order."""
-    rows = view.db.query(
-        "SELECT position, block, earliest FROM samples WHERE entity IN ? AND metric = ? AND latest >= ?",
-        *(list(entities), metric, since),
-    )
+    # One bound goes to the database, which has an index for each.
+    bound, time = ("earliest <= ?", view.at) if since == EARLIEST else ("latest >= ?", since)
+    sql = f"SELECT position, block, earliest FROM samples WHERE entity IN ? AND metric = ? AND {bound}"
+    rows = view.db.query(sql, list(entities), metric, time)
     blocks = {block for _, block, earliest in rows if earliest <= view.at}
     if judged := {block for position, block, _ in rows if position != block}:
         blocks -= {block for block, standing in view.standings(judged).items() if not standing.live}

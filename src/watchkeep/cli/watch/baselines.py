@@ -29,7 +29,7 @@ def observe(
     occurred_at: Annotated[str | None, Option(metavar="TIME", help="When it was measured. [default: now]")] = None,
 ) -> None:
     """Store one point, and judge it. For a file of points, use `watchkeep import`."""
-    time = run.memory.whoami().at if occurred_at is None else occurred_at
+    time = run.memory.whoami().now if occurred_at is None else occurred_at
     readings = run.memory.watch.observe(entity, metric, [(time, value)])
     verdict = "".join(
         f" {_state(one).capitalize()}{'' if one.learning else ': expected ' + _band(one)}." for one in readings

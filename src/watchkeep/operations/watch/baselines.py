@@ -25,7 +25,7 @@ from watchkeep.watch.baselines.baseline import Kind
 from watchkeep.watch.baselines.detector import Judgement
 from watchkeep.watch.baselines.deviations import allowing_for_lag, current_deviations, past_deviations
 from watchkeep.watch.baselines.expectations import Days, Hours, Rule, Zone
-from watchkeep.watch.baselines.learning import is_known, judge_stored, replay, summarise, watched
+from watchkeep.watch.baselines.learning import confirmed, is_known, judge_stored, replay, summarise, watched
 from watchkeep.watch.baselines.sensitivity import Sensitivity, set_sensitivity
 from watchkeep.watch.baselines.snapshots import Subject
 
@@ -155,6 +155,7 @@ def readings(view: View, entity: Name, metric: Name, *, since: When | None = Non
 @listing()
 def baselines(view: View, about: Names = ()) -> Iterable[Baseline]:
     """What has been learnt about each series."""
+    view = confirmed(view)
     for item in watched(view, chosen(view, about)):
         if summary := summarise(view, item):
             yield Baseline(

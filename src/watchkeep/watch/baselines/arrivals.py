@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 from watchkeep.model.time import DAY, HOUR, MINUTE, WEEK
+from watchkeep.watch.baselines.clocks import clock_changes
+from watchkeep.watch.baselines.loads import Loads
 
 _GAPS_NEEDED = 5
 _GAPS_KEPT = 32
@@ -17,8 +19,10 @@ class Arrivals:
     last: int | None = None
     gaps: list[int] = field(default_factory=list)
     pauses: list[tuple[int, int]] = field(default_factory=list)
+    loads: Loads = field(default_factory=Loads)
 
     def learn(self, time: int) -> None:
+        self.loads.learn(time)
         if self.last is not None:
             gap, gaps = time - self.last, self.gaps
             if len(gaps) >= _GAPS_NEEDED and gap > 1.5 * gaps[-1] and gap > self._patience():
@@ -32,13 +36,28 @@ class Arrivals:
     def usual_gap(self) -> int | None:
         return sorted(self.gaps)[len(self.gaps) // 2] if len(self.gaps) >= _GAPS_NEEDED else None
 
+    @property
+    def pace(self) -> int | None:
+        """The usual gap between points or, after a load, between loads."""
+        return self.loads.period if self.loads.next() else self.usual_gap
+
     def due(self, sensitivity: float = 1.0) -> int | None:
         """The time after which the series is silent; None until its pace is known."""
+        by_gaps, load = self._due_by_gaps(sensitivity), self.loads.next()
+        if load is None:
+            return by_gaps
+        by_loads = load.time + round(load.slack / sensitivity)
+        return by_loads if load.on_calendar else by_gaps and max(by_gaps, by_loads)
+
+    def _due_by_gaps(self, sensitivity: float) -> int | None:
         usual = self.usual_gap
         if self.last is None or usual is None:
             return None
         slack = (self._patience() - usual) / sensitivity
         habit = max(usual, self._habit(self.last, usual, WEEK, seen=1), self._habit(self.last, usual, DAY, seen=3))
+        if habit > usual:
+            # A night or a weekend is longer when the clocks go back.
+            habit -= min([0, *clock_changes(self.last, self.last + habit + HOUR)])
         return self.last + habit + round(slack)
 
     def _patience(self) -> float:
@@ -55,6 +74,9 @@ class Arrivals:
         lengths = [
             length
             for began, length in self.pauses
-            if start - began > period / 2 and (start - began + near) % period <= 2 * near
+            if start - began > period / 2
+            and any(
+                (start + change - began + near) % period <= 2 * near for change in (0, *clock_changes(began, start))
+            )
         ]
         return sorted(lengths)[-seen] if len(lengths) >= seen else 0

@@ -23,15 +23,17 @@ class Excursion:
     highest: float
     points: int = 0
     until: int | None = None
+    steady: bool = False
 
     def extend(self, value: float, judgement: Judgement) -> None:
         self.points += 1
         self.lowest, self.highest = min(self.lowest, value), max(self.highest, value)
-        if judgement.size > self.size:
-            self.size, self.value, self.expected = judgement.size, value, judgement.expected
+        if judgement.size > self.size or judgement.test == "climb":
+            self.size, self.value, self.expected = max(self.size, judgement.size), value, judgement.expected
+        self.steady = self.steady or judgement.test == "climb"
         if judgement.test == "flat":
             self.kind = "flat"
-        elif self.kind == "spike" and (self.points > _SPIKE_POINTS or judgement.test == "drift"):
+        elif self.kind == "spike" and (self.points > _SPIKE_POINTS or judgement.test in ("drift", "climb")):
             self.kind = "shift"
 
 
@@ -78,4 +80,4 @@ class Baseline:
         shape = detector.forecast.shape if detector.forecast else None
         due = arrivals.due(detector.sensitivity)
         excursion = replace(self.excursion) if self.excursion else None
-        return Summary(detector.count, *self.latest, shape, arrivals.usual_gap, due, excursion)
+        return Summary(detector.count, *self.latest, shape, arrivals.pace, due, excursion)

@@ -6,11 +6,13 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from watchkeep.watch.baselines.arrivals import Arrivals
+from watchkeep.watch.baselines.climb import Climb
 from watchkeep.watch.baselines.envelope import Envelope
 from watchkeep.watch.baselines.flatline import Flatline
 from watchkeep.watch.baselines.forecast import Forecast
+from watchkeep.watch.baselines.monthly import Monthly
 
-Test = Literal["error", "range", "drift", "flat"]
+Test = Literal["error", "range", "drift", "flat", "climb"]
 Trial = tuple[float, Test, float]
 """A distance from normal over its limit, the test that measured it, and that distance over the record."""
 
@@ -29,6 +31,8 @@ _ECHO_POINTS = 48
 # A flat line that is the longest yet ranks like a value a tenth over the record.
 _FLAT_RECORD = 1.1
 _LARGEST_SIZE = 1000.0
+# An error of this share of its limit is remembered, in case it comes back each month.
+_SURPRISE = 0.7
 
 
 class Judgement(NamedTuple):
@@ -53,6 +57,8 @@ class Detector:
     forecast: Forecast | None = None
     arrivals: Arrivals = field(default_factory=Arrivals)
     flatline: Flatline = field(default_factory=Flatline)
+    monthly: Monthly = field(default_factory=Monthly)
+    climb: Climb = field(default_factory=Climb)
     values: Envelope = field(default_factory=Envelope)
     errors: Envelope = field(default_factory=lambda: Envelope(centred=True))
     drifts: Envelope = field(default_factory=Envelope)
@@ -64,16 +70,69 @@ class Detector:
     echo: float = 0.0
 
     def step(self, time: int, value: float) -> Judgement:
-        judgement = self.judge(time, value)
         forecast = self.forecast
-        if judgement.size >= 1 and not self.failing and forecast and _has_returned(value, judgement, forecast):
-            forecast.take_back()
-            judgement = self.judge(time, value)
-        self._learn(time, value, judgement)
+        if forecast:
+            forecast.follow_clocks(time, value, min(self.errors.above.limit, self.errors.below.limit) / _ERROR_FLOOR)
+        ordinary = self._against_forecast(time, value)
+        if ordinary.size >= 1 and forecast:
+            self._reconsider(forecast, time, value, ordinary)
+            ordinary = self._against_forecast(time, value)
+        scheduled = self._as_scheduled(time, value, ordinary)
+        judgement = scheduled or self._over_months(time, value, ordinary)
+        self._learn(time, value, ordinary, scheduled=scheduled is not None)
         return judgement
 
     def judge(self, time: int, value: float) -> Judgement:
         """Judge a value for the time of the next `step`, without learning from it."""
+        ordinary = self._against_forecast(time, value)
+        return self._as_scheduled(time, value, ordinary) or self._over_months(time, value, ordinary)
+
+    def _reconsider(self, forecast: Forecast, time: int, value: float, ordinary: Judgement) -> None:
+        """Mend the forecast if it is at fault: this value is a recovery, or the start of a weekend."""
+        if _has_returned(value, ordinary, forecast):
+            forecast.take_back()
+        elif self.climb.is_undone_by(value):
+            forecast.start_from(value)
+            self.drift = self.recent = 0.0
+        elif forecast.turn_to_weekly(time, value):
+            self.drift = self.recent = 0.0
+
+    def _as_scheduled(self, time: int, value: float, ordinary: Judgement) -> Judgement | None:
+        """A normal judgement, if the forecast is wrong just as it has been at this time of earlier months."""
+        expected, low, high = ordinary.expected, ordinary.low, ordinary.high
+        if low is None or high is None or not self._is_surprise(value, ordinary):
+            return None
+        usual = self.monthly.usual_errors(time, expected, value - expected)
+        if usual is None or not low + usual[0] <= value <= high + usual[1]:
+            return None
+        low, high = low + usual[0], high + usual[1]
+        middle = (low + high) / 2
+        size = min(abs(value - middle) / (high - middle + 1e-100), _RELEASE)
+        return Judgement(size * size / 2, size, middle, low, high)
+
+    def _over_months(self, time: int, value: float, ordinary: Judgement) -> Judgement:
+        """What is wrong though the forecast may be right: a steady climb, or a monthly peak that has not come."""
+        expected, low, high = ordinary.expected, ordinary.low, ordinary.high
+        if low is None or high is None:
+            return ordinary
+        if (departure := self.climb.departure) and (size := self.climb.size(value)) and ordinary.size < 1:
+            centre, edge = departure.centre, departure.edge
+            return _deviation(size * self.sensitivity, centre, centre - edge, centre + edge, "climb") or ordinary
+        if self.monthly.awaited and not self._is_surprise(value, ordinary) and (height := self.monthly.missing(time)):
+            reach = max(abs(height) / 2 / self.sensitivity, (high - low) / 2)
+            peak = expected + height
+            return _deviation(abs(value - peak) / reach, peak, peak - reach, peak + reach, "error") or ordinary
+        return ordinary
+
+    def _is_surprise(self, value: float, ordinary: Judgement) -> bool:
+        """Near its limit, or like the worst errors so far, which may have been what widened that limit."""
+        if ordinary.size >= _SURPRISE or self.forecast is None:
+            return ordinary.low is not None
+        error = value - ordinary.expected
+        record = (self.errors.above if error > 0 else self.errors.below).record
+        return abs(error) > record / 2 and abs(error) > 2 * _ERROR_FLOOR * self.forecast.sigma > 0
+
+    def _against_forecast(self, time: int, value: float) -> Judgement:
         if self.forecast is None:
             return Judgement(0.0, 0.0, median([early for _, early in self.first_points] or [value]))
         expected, sigma = self.forecast.expect(time)
@@ -118,12 +177,15 @@ class Detector:
             news = 0.0 if echoing or self.failing else 0.6
         return Judgement(0.5 + (0.2 * (1 - 1 / size) + 0.8 * news) / 2, size, expected, low, high, test, novelty)
 
-    def _learn(self, time: int, value: float, judgement: Judgement) -> None:
+    def _learn(self, time: int, value: float, judgement: Judgement, *, scheduled: bool) -> None:
+        """A `scheduled` peak widens no limit, so that the like of it on another day still deviates."""
         self.count += 1
         self.arrivals.learn(time)
         self.flatline.learn(value)
         deviating = judgement.size >= 1
-        self.values.learn(value, deviating)
+        self.climb.learn(value)
+        if not scheduled:
+            self.values.learn(value, deviating)
         if self.forecast is None:
             self.first_points.append((time, value))
             if self.count == _FIRST_POINTS:
@@ -131,26 +193,39 @@ class Detector:
             return
 
         _, _, expected, _, _, test, novelty = judgement
-        if novelty > 0:
+        if novelty > 0 and not scheduled:
             self.echo = max(novelty, self.echo) if self.count <= self.echo_ends else novelty
             self.echo_ends = self.count + _ECHO_POINTS
         self.failing = test if deviating else None
         error = value - expected
-        self.errors.learn(error, deviating)
+        if self._is_surprise(value, judgement):
+            self.monthly.learn(time, expected, error, marked=judgement.size >= 2)
         if self.failing not in ("error", "range"):
             self.drift += (error - self.drift) / _DRIFT_POINTS
             self.recent += (error - self.recent) / 4
-        self.drifts.learn(self.drift, deviating)
-        if self.forecast.learn(time, value, deviating):
+        if scheduled:
+            self.errors.disregard(error)
+        else:
+            self.errors.learn(error, deviating)
+            self.drifts.learn(self.drift, deviating)
+        if self.forecast.learn(time, value, deviating, scheduled=scheduled):
             self.errors, self.drifts, self.drift = Envelope(centred=True), Envelope(), 0.0
 
     def _start_forecast(self) -> None:
         """The first points are held back until they have shown the usual gap, which sizes the rhythms."""
         points, self.first_points = self.first_points, []
-        self.forecast = Forecast.starting(points[0][0], points[0][1], self.arrivals.usual_gap or 1)
+        gap = self.monthly.gap = self.climb.gap = self.arrivals.usual_gap or 1
+        self.forecast = Forecast.starting(points[0][0], points[0][1], gap)
         for time, value in points:
             self.forecast.expect(time)
             self.forecast.learn(time, value)
+
+
+def _deviation(size: float, expected: float, low: float, high: float, test: Test) -> Judgement | None:
+    if size < 1:
+        return None
+    size = min(size, _LARGEST_SIZE)
+    return Judgement(0.5 + 0.1 * (1 - 1 / size), size, expected, low, high, test)
 
 
 def _has_returned(value: float, judgement: Judgement, forecast: Forecast) -> bool:

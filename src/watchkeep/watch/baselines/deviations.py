@@ -9,7 +9,7 @@ from watchkeep.model.time import DAY, show_duration
 from watchkeep.store.view import View
 from watchkeep.watch.baselines.baseline import Excursion, Kind, Summary
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
-from watchkeep.watch.baselines.learning import Watched, replay, subject_of, summarise, watched
+from watchkeep.watch.baselines.learning import Watched, confirmed, replay, subject_of, summarise, watched
 from watchkeep.watch.baselines.snapshots import Subject, calm_series
 
 
@@ -41,6 +41,7 @@ def current_deviations(
 
     With `after`, a log position, a series' latest deviation is included too if it came and went since then.
     """
+    view = confirmed(view)
     calm = calm_series(view, entities)
     found: list[Deviation] = []
     for item in watched(view, entities):
@@ -56,6 +57,7 @@ def past_deviations(
     view: View, entity: int, metric: str, *, sensitivity: float | None = None, since: int = EARLIEST
 ) -> list[Deviation]:
     """The deviations in a series' stored history, silences too, at its own sensitivity or at another."""
+    view = confirmed(view)
     subject = subject_of(view, entity, metric)
     subject = subject._replace(sensitivity=sensitivity or subject.sensitivity)
     stated = expectations(view, [entity])
@@ -81,7 +83,7 @@ def allowing_for_lag(view: View, subject: Subject, summary: Summary) -> Summary:
         return summary
     began = sample_blocks(view, subject.entities, subject.metric, since=summary.time)[0].data["times"][0]
     blocks = sample_blocks(view, subject.entities, subject.metric, since=began - (summary.due - summary.time))
-    deliveries = sorted({block.data["times"][1]: block.recorded_at for block in reversed(blocks)}.items())
+    deliveries = sorted({block.data["times"][1]: block.written_at for block in reversed(blocks)}.items())
     if len(deliveries) < 2:
         return summary
     (earlier, earlier_came), (later, later_came) = deliveries[-2:]
@@ -107,11 +109,11 @@ def _deviations(view: View, item: Watched, summary: Summary, after: int | None) 
         ended = excursion.until is not None
         if not ended or blocks[-1].position > (after or 0):
             departure = _departure(entity, metric, excursion, stated, excursion.since if ended else summary.time)
-            delay = blocks[-1].recorded_at - excursion.since if ended else last.recorded_at - summary.time
+            delay = blocks[-1].written_at - excursion.since if ended else last.written_at - summary.time
             old = delay > (patience if ended else max(patience, DAY))
             yield replace(departure, evidence=blocks[-1].position, historical=old)
     if silence := _silence(entity, metric, summary, stated, view.at):
-        yield replace(silence, evidence=last.position, historical=last.recorded_at > silence.since)
+        yield replace(silence, evidence=last.position, historical=last.written_at > silence.since)
 
 
 def _departure(entity: int, metric: str, excursion: Excursion, stated: list[Stated], when: int) -> Deviation:
@@ -121,6 +123,8 @@ def _departure(entity: int, metric: str, excursion: Excursion, stated: list[Stat
         words = f"{inline(metric)} has stopped moving, at {show_number(value)}"
     else:
         verbs = ("spiked", "dropped") if kind == "spike" else ("shifted up", "shifted down")
+        if excursion.steady:
+            verbs = ("has climbed steadily", "has fallen steadily")
         words = f"{inline(metric)} {verbs[value < expected]} to {shown}, where about {usual} is normal"
     excuses = [excuse(stated, metric, when, value=extreme) for extreme in (excursion.lowest, excursion.highest)]
     covering = excuses[0] if all(excuses) else None

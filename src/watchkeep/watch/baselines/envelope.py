@@ -40,8 +40,11 @@ class Envelope:
     width: int = 8
     count: int = 0
 
-    def learn(self, value: float, deviating: bool) -> None:
-        """A block stays open through a deviation, so that one incident is one block however long it lasts."""
+    def learn(self, value: float, deviating: bool, widest: int = 0) -> None:
+        """A block stays open through a deviation, so that one incident is one block however long it lasts.
+
+        For a longer memory, blocks widen until they hold `widest` values.
+        """
         distance = value - self.centre
         if distance > self.above.record:
             self.above.record = distance
@@ -49,22 +52,30 @@ class Envelope:
             self.below.record = -distance
         self.block.append(value)
         if len(self.block) >= (_LONGEST_BLOCK if deviating else self.width):
-            self._close_block()
+            self._close_block(max(widest, _WIDEST_BLOCK))
 
-    def _close_block(self) -> None:
+    def disregard(self, value: float) -> None:
+        """Earlier values like this one have been explained, so they say nothing of how far the quantity strays."""
+        side, centre = (self.above, self.centre) if value > self.centre else (self.below, -self.centre)
+        like = centre + abs(value - self.centre) / 2
+        if others := [peak for peak in side.peaks if peak < like]:
+            side.peaks = [peak if peak < like else median(others) for peak in side.peaks]
+            side.fit(centre, self.count)
+
+    def _close_block(self, widest: int) -> None:
         block, self.block = self.block, []
         self.count += len(block)
         self.above.peaks.append(max(block))
         self.below.peaks.append(-min(block))
         self.means.append(sum(block) / len(block))
         if len(self.means) == _BLOCKS:
-            self._make_room()
+            self._make_room(widest)
         self.centre = 0.0 if self.centred else median(self.means)
         self.above.fit(self.centre, self.count)
         self.below.fit(-self.centre, self.count)
 
-    def _make_room(self) -> None:
-        if self.width == _WIDEST_BLOCK:
+    def _make_room(self, widest: int) -> None:
+        if self.width >= widest:
             del self.above.peaks[0], self.below.peaks[0], self.means[0]
             return
         self.width *= 2

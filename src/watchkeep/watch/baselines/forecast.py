@@ -1,11 +1,12 @@
 """The expected value: a level, two trends, and a daily and a weekly rhythm compete, and the most accurate speaks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 from typing import Self
 
-from watchkeep.model.time import DAY, MINUTE, WEEK
+from watchkeep.model.time import DAY, HOUR, MINUTE, WEEK
+from watchkeep.watch.baselines.clocks import Doubt, clock_changes
 from watchkeep.watch.baselines.level import Level
 from watchkeep.watch.baselines.rhythm import CYCLES, Rhythm
 
@@ -18,6 +19,8 @@ _LEAD_IN_AN_INCIDENT = 0.5
 _TRIAL = 7
 # The standard deviation of normal noise over its mean absolute error.
 _SIGMAS = 1.25
+# A day stands out from the rest of its week if it differs for this long.
+_UNLIKE_HOURS = 6
 
 
 @dataclass(slots=True)
@@ -44,6 +47,7 @@ class Forecast:
     trial: int = _TRIAL
     # How many points in a row have deviated.
     strain: int = 0
+    doubts: list[Doubt] = field(default_factory=list)
 
     @classmethod
     def starting(cls, time: int, value: float, gap: int) -> Self:
@@ -66,6 +70,10 @@ class Forecast:
     def rhythmic(self) -> bool:
         return self.leader >= len(self.levels)
 
+    @property
+    def sigma(self) -> float:
+        return _SIGMAS * self.rivals[self.leader].spread
+
     def expect(self, time: int) -> tuple[float, float]:
         """The value expected at `time`, and the standard deviation of the usual error."""
         rivals, leader = self.rivals, self.leader
@@ -83,15 +91,65 @@ class Forecast:
             if index <= leader:
                 simpler = rivals[index].guess
             index += 1
-        return rivals[leader].guess, _SIGMAS * rivals[leader].spread
+        return rivals[leader].guess, self.sigma
 
-    def learn(self, time: int, value: float, deviating: bool = False) -> bool:
-        """Take the value that came at the time last asked about. True if earlier errors are now no guide."""
+    def follow_clocks(self, time: int, value: float, tail: float) -> None:
+        """Turn the rhythms once the values show that the series keeps a local time whose clocks have changed.
+
+        `tail` is the standard deviation that its largest normal errors imply.
+        """
+        if self.gap > DAY / 2:
+            return
+        for change in clock_changes(self.time, time):
+            self.doubts = [*(one for one in self.doubts if one.change != change), Doubt(change, time + WEEK + DAY)]
+        if not self.doubts:
+            return
+        self.doubts = [doubt for doubt in self.doubts if time < doubt.until]
+        if not self.rhythmic or (usual := (rhythm := self.rhythms[self.leader - len(self.levels)]).peek(time)) is None:
+            return
+        sigma = max(self.sigma, tail) + 1e-9 * abs(usual) + 1e-100
+        for doubt in self.doubts:
+            if (changed := rhythm.peek(time, doubt.change)) is not None:
+                doubt.weigh((value - usual) / sigma, (value - changed) / sigma)
+        best = max(self.doubts, key=lambda doubt: doubt.evidence, default=None)
+        if best and best.proven:
+            for each in self.rhythms:
+                each.turn(best.change)
+            # It may yet prove to have been an incident, or another of the changes.
+            others = [Doubt(0, best.until), *(doubt for doubt in self.doubts if doubt is not best)]
+            self.doubts = [Doubt(one.change - best.change, one.until, one.proof - best.proof) for one in others]
+
+    def turn_to_weekly(self, time: int, value: float) -> bool:
+        """Let the weekly rhythm lead at once if it foresaw this value, on a day that stood out last week.
+
+        The contest would find that out only after a second weekend had deviated.
+        """
+        if self.gap > DAY / 2 or self.leader == len(self.rivals) - 1:
+            return False
+        weekly, rival, leader = self.rhythms[-1], self.rivals[-1], self.rivals[self.leader]
+        foreseen, error = weekly.last(time), value - leader.guess
+        if foreseen is None or abs(value - foreseen) > abs(error) / 2:
+            return False
+        apart = max(abs(error) / 2, 3 * self.sigma)
+        unlike = [weekly.above_other_days(hour) for hour in range(time, time + DAY, HOUR)]
+        if sum(one * math.copysign(1, error) > apart for one in unlike) < _UNLIKE_HOURS:
+            return False
+        if rival.count <= _TRIAL:
+            rival.spread, rival.count = leader.spread, _TRIAL
+        rival.error = min(one.error for one in self.rivals)
+        self.leader = len(self.rivals) - 1
+        return True
+
+    def learn(self, time: int, value: float, deviating: bool = False, *, scheduled: bool = False) -> bool:
+        """Take the value that came at the time last asked about. True if earlier errors are now no guide.
+
+        A `scheduled` peak belongs to its day of the month, so the rhythms must not expect it next day or next week.
+        """
         steps, self.time = (time - self.time) / self.gap, time
         for level in self.levels:
             level.learn(value, steps)
         for rhythm in self.rhythms:
-            rhythm.learn(value)
+            rhythm.learn(value, passing=value - self.rivals[self.leader].guess if scheduled else 0.0)
         self.strain = self.strain + 1 if deviating else 0
         # An incident must not teach that large errors are usual.
         memory, cap = 4 * self.hold, 2 if 1 < self.strain <= self.hold else 4
@@ -120,6 +178,13 @@ class Forecast:
             level.take_back()
         for rhythm in self.rhythms:
             rhythm.take_back()
+
+    def start_from(self, value: float) -> None:
+        """A climb has been undone. The series goes on from this value, and no longer rises."""
+        for level in self.levels:
+            level.value, level.slope, level.outliers = value, 0.0, []
+        for rhythm in self.rhythms:
+            rhythm.move_to(value)
 
     def _admit(self, newcomer: Rival) -> None:
         newcomer.count = 1

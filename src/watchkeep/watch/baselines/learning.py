@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from watchkeep.feeds.samples import EARLIEST, Point, Series, earliest_edit, list_series, read_samples
+from watchkeep.feeds.samples import EARLIEST, Point, Series, earliest_edit, list_series, read_samples, stream_samples
 from watchkeep.store.view import View
 from watchkeep.watch.baselines import snapshots
 from watchkeep.watch.baselines.baseline import Baseline, Summary
@@ -21,6 +21,11 @@ class Watched(NamedTuple):
     subject: Subject
     series: Series
     edited: int
+
+
+def confirmed(view: View) -> View:
+    """The view at the time that the clock confirms. A clock that once ran ahead then makes no series late."""
+    return view.shifted(at=view.now)
 
 
 def subject_of(view: View, entity: int, metric: str) -> Subject:
@@ -87,11 +92,17 @@ def summarise(view: View, item: Watched) -> Summary | None:
 
 def replay(view: View, subject: Subject, *, since: int = EARLIEST) -> Iterator[Baseline]:
     """The baseline as it stood after each point from `since` on. It is one object, which changes between turns."""
-    run = _Run(view, subject, before=since)
-    for time, value in run.points:
-        run.baseline.step(time, value)
+    baseline, start = _resume(view, subject, before=since)
+    for time, value in stream_samples(view, subject.entities, subject.metric, since=start):
+        baseline.step(time, value)
         if time >= since:
-            yield run.baseline
+            yield baseline
+
+
+def _resume(view: View, subject: Subject, *, before: int) -> tuple[Baseline, int]:
+    """The latest kept baseline from before a time, or a new one; and the time from which it has yet to learn."""
+    baseline = snapshots.resume(view, subject, min(before - 1, view.at)) or Baseline(Detector(subject.sensitivity))
+    return baseline, baseline.latest[0] + 1 if baseline.latest else EARLIEST
 
 
 class _Run:
@@ -99,10 +110,7 @@ class _Run:
 
     def __init__(self, view: View, subject: Subject, *, before: int) -> None:
         self._view, self._subject = view, subject
-        self.baseline = snapshots.resume(view, subject, min(before - 1, view.at)) or Baseline(
-            Detector(subject.sensitivity)
-        )
-        since = self.baseline.latest[0] + 1 if self.baseline.latest else EARLIEST
+        self.baseline, since = _resume(view, subject, before=before)
         self.points = read_samples(view, subject.entities, subject.metric, since=since)
         self._total = self.baseline.detector.count + len(self.points)
         self._milestones: list[snapshots.Snapshot] = []

@@ -55,6 +55,10 @@ class Level:
         if count > 1:
             self.spread = spread + (distance - spread) / (count - 1)
 
+    def move(self, shift: float) -> None:
+        self.value += shift
+        self.shift, self.probation, self.outliers = self.shift + shift, 3 * self.hold, []
+
     def take_back(self) -> None:
         self.value -= self.shift
         self.shift, self.probation = 0.0, 0
@@ -65,9 +69,7 @@ class Level:
         self.outliers.append(error)
         if len(self.outliers) >= self.hold:
             shift = median(self.outliers)
-            self.value += shift
-            self.shift, self.probation = self.shift + shift, 3 * self.hold
             self.spread = max(self.spread, fmean(abs(outlier - shift) for outlier in self.outliers))
             # Unsure of the new level, so quick to correct it.
             self.count = min(self.count, max(self.hold, _UNGATED_POINTS))
-            self.outliers = []
+            self.move(shift)

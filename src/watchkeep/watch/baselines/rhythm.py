@@ -1,7 +1,10 @@
 """A daily or weekly rhythm: what this time of the cycle held in the last three cycles."""
 
+import math
 from dataclasses import dataclass, field
+from statistics import median
 
+from watchkeep.model.time import DAY
 from watchkeep.watch.baselines.level import Level
 
 CYCLES = 3
@@ -22,6 +25,7 @@ class Rhythm:
     slot: int | None = None
     votes: list[float] = field(default_factory=list)
     total: float = 0.0
+    passing: float = 0.0
     count: int = 0
 
     def expect(self, time: int, fallback: float) -> float | None:
@@ -34,8 +38,30 @@ class Rhythm:
             return sorted([fallback, *votes])[1]
         return votes[len(votes) // 2] if votes else None
 
-    def learn(self, value: float) -> None:
-        """Take the value that came at the time last asked about."""
+    def peek(self, time: int, change: int = 0) -> float | None:
+        """The value that `time` would hold if the clocks had moved by `change`. Nothing is learnt or altered."""
+        visits = self._visits_at((time - self.origin) // self.width + change / self.width)
+        return median(past + drift.value for past, drift in zip(visits, self.drifts, strict=False)) if visits else None
+
+    def last(self, time: int) -> float | None:
+        """What this time of the cycle held when it last came round."""
+        visits = self.visits.get((time - self.origin) // self.width % self.slots)
+        return visits[0] if visits else None
+
+    def above_other_days(self, time: int) -> float:
+        """How far that was above the same time on the cycle's other days."""
+        days = [self.last(day) for day in range(time, time + self.slots * self.width, DAY)]
+        return 0.0 if days[0] is None else days[0] - median(past for past in days if past is not None)
+
+    def turn(self, change: int) -> None:
+        """The clocks have moved by `change`, so each time of the cycle takes over the past of another."""
+        self._close_slot()
+        moved = {slot: self._visits_at(slot + change / self.width) for slot in range(self.slots)}
+        self.visits = {slot: visits for slot, visits in moved.items() if visits}
+
+    def learn(self, value: float, passing: float = 0.0) -> None:
+        """Take the value that came at the time last asked about. `passing` is the part not to expect next cycle."""
+        self.passing += passing
         self.total += value
         self.count += 1
 
@@ -44,16 +70,36 @@ class Rhythm:
             drift.take_back()
         self._vote(self.slot or 0)
 
+    def move_to(self, value: float) -> None:
+        """Expect this value now. The move is provisional, as it is undone once a cycle has passed at the new level."""
+        for past, drift in zip(self.visits.get((self.slot or 0) % self.slots, ()), self.drifts, strict=False):
+            drift.move(value - past - drift.value)
+        self._vote(self.slot or 0)
+
+    def _visits_at(self, place: float) -> list[float]:
+        """The past values of a slot. Between two slots, they lie on the cubic through the four around."""
+        slot = math.floor(place)
+        if place == slot:
+            return list(self.visits.get(slot % self.slots, ()))
+        around = range(slot - 1, slot + 3)
+        weights = [math.prod((place - other) / (one - other) for other in around if other != one) for one in around]
+        cycles = zip(*(self.visits.get(one % self.slots, ()) for one in around), strict=False)
+        return [sum(weight * past for weight, past in zip(weights, cycle, strict=True)) for cycle in cycles]
+
     def _enter(self, slot: int) -> None:
+        self._close_slot()
+        self.slot = slot
+        self._vote(slot)
+
+    def _close_slot(self) -> None:
         if self.slot is not None and self.count:
             mean = self.total / self.count
             left = self.visits.setdefault(self.slot % self.slots, [])
             for cycle, past in enumerate(left):
                 self.drifts[cycle].learn(mean - past)
-            left.insert(0, mean)
+            left.insert(0, mean - self.passing / self.count)
             del left[CYCLES:]
-        self.slot, self.total, self.count = slot, 0.0, 0
-        self._vote(slot)
+        self.slot, self.total, self.passing, self.count = None, 0.0, 0.0, 0
 
     def _vote(self, slot: int) -> None:
         self.votes = votes = []

@@ -18,7 +18,7 @@ MILESTONE = 1024
 """Besides the newest two snapshots, two are kept at multiples of this many points, for late points to start from."""
 
 # Raise it with any change to the detector's state or arithmetic.
-_RELEASE = 1
+_RELEASE = 2
 
 
 class Subject(NamedTuple):
