@@ -86,3 +86,15 @@ def test_the_cache_changes_no_answer_whatever_happens_to_a_series(local, clock, 
         monkeypatch.setattr(f"watchkeep.watch.baselines.snapshots.{name}", lambda *_: None)
     monkeypatch.setattr("watchkeep.watch.baselines.deviations.calm_series", lambda *_: {})
     assert list(replayed()) == answers
+
+
+def test_while_the_clock_is_years_ahead_only_real_trouble_deviates(local, clock):
+    real = clock.now
+    for name in ("table:a", "table:b"):
+        local.watch.observe(name, "rows", hourly(real, 40))
+    clock.advance(days=3650)
+    assert current(local) == []
+    local.watch.observe("table:a", "rows", [(real + timedelta(hours=1), 150)])
+    assert current(local) == [("spike", False, False)]
+    clock.advance(hours=3)
+    assert current(local)[-1] == ("silence", False, False)

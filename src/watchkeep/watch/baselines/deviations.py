@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from watchkeep.feeds.samples import EARLIEST, sample_blocks
 from watchkeep.model.text import inline
 from watchkeep.model.time import DAY, show_duration
+from watchkeep.store.clock import Jump
 from watchkeep.store.view import View
 from watchkeep.watch.baselines.baseline import Excursion, Kind, Summary
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
@@ -42,14 +43,14 @@ def current_deviations(
     With `after`, a log position, a series' latest deviation is included too if it came and went since then.
     """
     view = confirmed(view)
-    calm = calm_series(view, entities)
+    calm, jumps = calm_series(view, entities), view.jumps()
     found: list[Deviation] = []
     for item in watched(view, entities):
         basis, position = calm.get(item.subject.key, ("", 0))
         changed = after is not None and item.edited > after
         unchanged = item.edited <= min(position, view.position) and item.series.last <= view.at
         if (changed or not unchanged or basis != item.subject.basis) and (summary := summarise(view, item)):
-            found.extend(_deviations(view, item, summary, after if changed else None))
+            found.extend(_deviations(view, item, summary, after if changed else None, jumps))
     return found
 
 
@@ -93,8 +94,11 @@ def allowing_for_lag(view: View, subject: Subject, summary: Summary) -> Summary:
     return replace(summary, due=summary.due + max(0, min(earlier_came - earlier, later_came - later)))
 
 
-def _deviations(view: View, item: Watched, summary: Summary, after: int | None) -> Iterator[Deviation]:
-    excursion, overdue = summary.excursion, summary.due is not None and view.at > summary.due
+def _deviations(
+    view: View, item: Watched, summary: Summary, after: int | None, jumps: list[Jump]
+) -> Iterator[Deviation]:
+    now = summary.time + _elapsed(summary.time, view.at, jumps)
+    excursion, overdue = summary.excursion, summary.due is not None and now > summary.due
     if excursion and excursion.until is not None and after is None:
         excursion = None
     if not (excursion or overdue):
@@ -109,11 +113,18 @@ def _deviations(view: View, item: Watched, summary: Summary, after: int | None) 
         ended = excursion.until is not None
         if not ended or blocks[-1].position > (after or 0):
             departure = _departure(entity, metric, excursion, stated, excursion.since if ended else summary.time)
-            delay = blocks[-1].written_at - excursion.since if ended else last.written_at - summary.time
+            taken, block = (excursion.since, blocks[-1]) if ended else (summary.time, last)
+            delay = _elapsed(taken, block.written_at, jumps)
             old = delay > (patience if ended else max(patience, DAY))
             yield replace(departure, evidence=blocks[-1].position, historical=old)
-    if silence := _silence(entity, metric, summary, stated, view.at):
-        yield replace(silence, evidence=last.position, historical=last.written_at > silence.since)
+    if silence := _silence(entity, metric, summary, stated, now):
+        arrived = summary.time + _elapsed(summary.time, last.written_at, jumps)
+        yield replace(silence, evidence=last.position, historical=arrived > silence.since)
+
+
+def _elapsed(start: int, end: int, jumps: list[Jump]) -> int:
+    """The time between two others, less the years that only a wrong clock may have put there."""
+    return end - start - sum(max(min(jump.end, end) - max(jump.start, start), 0) for jump in jumps)
 
 
 def _departure(entity: int, metric: str, excursion: Excursion, stated: list[Stated], when: int) -> Deviation:
