@@ -125,6 +125,18 @@ The password was reset to §.
 Log in with password § and retry
 user: admin pass: §
 Login: admin / §
+Password:⏎```⏎§⏎```
+**API key**⏎§
+Password - §
+_Password_: §
+Access: | Host | Password |⏎|---|---|⏎| db | § |
+| API key | § | prod |
+the admin password (§) works
+use § as the password
+SET PASSWORD FOR 'a'@'b' = '§';
+http -a admin:§ example.org
+vault login §
+next=%2F%3Fpassword%3D§
 credentials are admin:§
 Password: **§**
 Password: § (rotated monthly)
@@ -193,6 +205,10 @@ person:dana22@example.com and mailto:ops2@example.com
 | Password | Owner |⏎|---|---|⏎| rotated | Dana |
 | Check | Pass |⏎|---|---|⏎| orders | yes |
 Rotate the key, token, password⏎then wait, retry, verify
+deployed auth: 9fceb02d0ae598e9
+column password VARCHAR(255) NOT NULL
+Restart mysql then run tar -pxf a.tar
+password:⏎  secretKeyRef:
 monkey=banana99x and keyboard: us104intl
 """.strip().split("\n")
 

@@ -47,6 +47,11 @@ def _is_no_resource(value: str) -> bool:
     return is_random(value) and not re.fullmatch(r"[a-z]{2,}(?:[-/.][a-z\d]{1,12})+", value)
 
 
+def _is_no_hash(value: str) -> bool:
+    """After "auth", which is also a service's name, hexadecimal digits are a commit."""
+    return _is_long(12)(value) and not re.fullmatch("[0-9a-f]{1,40}", value)
+
+
 def _strict(kind: str, test: Test) -> Label:
     return Label(kind, test, test, test)
 
@@ -79,24 +84,26 @@ _LABEL = re.compile(
     r"(?P<word>pass(?:w(?:or)?d|wort|phrase|code)?|pwd?|secret|token|key|credentials?|creds|auth(?:orization)?"
     r"|kennwort|contraseña|пароль|密码|パスワード)"
     r"(?:[_-]?\d{1,2}|[_.-](?:prod|production|staging|dev|test|live|old|new|base|value|data|confirmation|r[ow])){0,2}"
-    r"(?![a-z\d_-])",
+    r"(?![a-z\d-]|_(?!_?[:\s]))",
     re.IGNORECASE,
 )
 _WORD_BEFORE = re.compile(r"(?:[A-Z]?[a-z\d]+|[A-Z\d]+)[_ .-]?$")
 _LONGEST_WORD = 16
 
 _QUOTE = r"""\\?["'`]"""
-_CLOSED = rf"(?:{_QUOTE}\]?|\*\*?)?"
+_CLOSED = rf"(?:{_QUOTE}\]?|\*\*?|__?)?"
 _WHOSE = r"(?:[ ]\([^()\n]{1,40}\)|[ ](?:for|of|on)(?:[ ][^\s:=]{1,40}+){1,4}?)?"
 # How a label is joined to its value. The group's name says how sure that makes us.
 _JOINT = re.compile(
-    rf"""(?P<assigned> =(?![=>\s]) | >(?=[^<>\n]{{1,512}}</) | :[ ][|>][-+]?\r?\n[ ]+ | \((?={_QUOTE})
+    rf"""(?P<assigned> =(?![=>\s]) | %3[dD] | >(?=[^<>\n]{{1,512}}</) | :[ ][|>][-+]?\r?\n[ ]+ | \((?={_QUOTE})
         | (?:{_QUOTE})?(?:,?\s{{1,40}}|,|</\w+>\s{{0,40}}<)(?:{_QUOTE})?value(?:{_QUOTE})?[ ]?[:=>][ ]? )
+    | (?P<below> {_CLOSED}(?::{_CLOSED}[ ]?\r?\n|(?<=\*\*)\r?\n)\s{{0,20}}(?:```\w*\r?\n\s{{0,20}})?(?=\S+[ ]*\r?$) )
     | (?P<field> {_CLOSED}{_WHOSE}{_CLOSED}[ \t]{{0,40}}(?:=>|:=|=(?!=)|[:\uff1a])
         (?:\*\*?|__|</\w+>)?[ \t\xa0]{{0,40}} )
     | (?P<cell> {_CLOSED}[ ]{{0,40}}\|[ ]{{0,40}}(?=[^|\n]{{1,512}}\|[ ]*\r?$) )
     | (?P<prose> {_CLOSED}{_WHOSE}[ ](?:is|was|has[ ]been|to|ist|lautet)
         (?:[ ](?:now|still|(?:set|reset|changed|rotated)[ ]to))?:?[ ] | [ ](?:set|reset|changed|rotated)[ ]to[ ]
+        | {_CLOSED}[ ](?:[-\u2013\u2014\u2192]|->)[ ] | {_CLOSED}[ ]{{0,40}}\|[ ]{{0,40}} | [ ]\(
         | {_QUOTE},[ ]?(?={_QUOTE}) | [ \t]{{1,8}} )""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -114,7 +121,8 @@ BARE = (
 _BARE = re.compile(BARE)
 _FIELD_ENDS = re.compile(r"""[ \t]*(?:$|\r|\\n|[|}]|\s\#|,\s?\w+:)""", re.MULTILINE)
 _LINE = re.compile(r"""[^\r\n"\\]*""")
-_JUDGED = 300
+_RULE = re.compile(r"[^\n]{0,300}+\n[|: ]{0,20}-")
+_JUDGED = 100
 _SEPARATORS = "|\t,;"
 
 
@@ -145,14 +153,16 @@ def in_columns(text: str) -> Iterator[Span]:
         else:
             separator = next((mark for mark in _SEPARATORS if mark in line), "")
             names = line.split(separator) if separator else []
-            is_heading = all(len(name.strip()) <= 40 and name.strip().count(" ") < 3 for name in names)
-            is_heading &= ", " not in line and "; " not in line
-            labels = map(label_of, names) if is_heading and not re.search("[:=]", line) else ()
+            labels = map(label_of, names) if _is_heading(text, start, line, separator) else ()
             columns, width = {place: label for place, label in enumerate(labels) if label}, len(names)
-            # Without a rule under its heading, a row of a table is a name and its value.
-            if separator == "|" and not re.match(r"[|: ]*-", text[start + len(line) + 1 : start + len(line) + 20]):
-                columns = {}
         start += len(line) + 1
+
+
+def _is_heading(text: str, start: int, line: str, separator: str) -> bool:
+    """In Markdown a rule follows it. In CSV it is bare names, with none of a sentence's or a setting's punctuation."""
+    if separator == "|":
+        return bool(_RULE.match(text, start + len(line)))
+    return not re.search("[:=]|[,;] ", line)
 
 
 def _cells(cells: list[str], columns: dict[int, Label], start: int) -> Iterator[Span]:
@@ -179,7 +189,7 @@ def _label(before: str, written: str) -> Label | None:
         is_sure = word == "pwd" or (joined and qualifier in _LOGINS) or (is_variable and before.endswith("_"))
         return _PASSWORD if is_sure else _strict("password", _is_no_resource)
     if word.startswith(("cred", "auth")):
-        return _strict("token" if word.startswith("auth") else "password", _is_long(12 if word[0] == "a" else 8))
+        return _strict("token", _is_no_hash) if word.startswith("auth") else _strict("password", _is_long(8))
     if word not in _KINDS:
         return _PASSWORD
     if (word == "token" and qualifier in _OTHER_TOKENS) or (word == "key" and qualifier in _OTHER_KEYS):
@@ -229,10 +239,10 @@ def _test_for(text: str, found: re.Match[str], joint: re.Match[str], end: int, l
         return label.assigned
     if joint[0] == " " and name.startswith("--") and text[joint.end()] != "-":
         return label.field
-    if joint.lastgroup == "prose":
+    if joint.lastgroup in ("prose", "below"):
         is_directive = name.endswith("require") and joint[0] == " " and _FIELD_ENDS.match(text, end)
         return label.field if is_directive else label.prose
-    is_heading = joint.lastgroup == "cell" and re.match(r"[^\n]*\n[|: ]*-", text[end : end + _JUDGED])
+    is_heading = joint.lastgroup == "cell" and _RULE.match(text, end)
     if joint[0][-1].isspace() and _FIELD_ENDS.match(text, end) and not is_heading:
         return label.field
     return is_opaque if label is _PASSWORD else label.prose

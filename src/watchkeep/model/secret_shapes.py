@@ -96,7 +96,7 @@ RULES = [
         r"AIza[\w-]{35}|glpat-[\w-]{20,}+|pypi-Ag[\w-]{40,}+|SG\.[\w-]{22}\.[\w-]{43}",
     ),
     _shape("jwt", "eyj", r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"),
-    _rule("token", "bearer", r"\b(?i:bearer) (?P<secret>[\w.~+/-]{16,}+=*+)", is_opaque),
+    _rule("token", "bearer", r"\b(?i:bearer) (?P<secret>[\w.~+/-]{10,}+=*+)", is_opaque),
     _rule(
         "token",
         "authorization",
@@ -138,7 +138,7 @@ RULES = [
     _rule("password", ":5432: :6432: :5439:", r":(?:5432|6432|5439):[\w*-]++:[\w*.@-]++:([^\s\"'`]++)"),
     _rule("password", "password= pwd=", r"""(?i:; ?(?:password|pwd))=(?![{"'])([^;\n"`=]{1,200}+);"""),
     # Commands
-    _option("mysql mariadb", r"mysql(?!d\b)\w*+|mariadb[\w-]*+", "-p"),
+    _option("mysql mariadb", r"(?:mysql(?!d\b)\w*+|mariadb[\w-]*+)(?=(?: [\w.]++)?\s++[-\\])", "-p"),
     _rule("password", "sshpass", rf"sshpass -p ?{_ARGUMENT}"),
     _option("mongo", r"mongo(?:sh|dump|restore|export|import)?(?! -p \d)", "-p ?"),
     _option("login", r"(?:docker|podman|registry|az|oc|cf|skopeo) login", "-p[ =]?"),
@@ -146,6 +146,8 @@ RULES = [
     _option("redis-cli valkey-cli", "(?:redis|valkey)-cli", "-a |(?i:auth) "),
     _option("ldap", r"ldap(?:search|add|modify|delete|whoami|passwd)", "-w ?"),
     _option("curl", "curl", rf"""(?:-[a-zA-Z]{{0,4}}[uU] ?|--(?:proxy-)?user[ =])\\?["']?{_USER}:"""),
+    _option("http", "https?", rf"(?:-a|--auth)[ =]{_USER}:"),
+    _rule("token", "vault", rf"vault login {_ARGUMENT}", is_random),
     _option("smbclient", "smbclient", r"""-U ?["']?[^\s%]{1,100}+%"""),
     _option("rabbitmqctl", "rabbitmqctl", r"(?:add_user|change_password) \S{1,100}+ "),
     _option("htpasswd", "htpasswd", r"-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,200}+ \S{1,100}+ "),
@@ -157,6 +159,8 @@ RULES = [
         r"echo (?:-n )?(?=[^|\n]{1,200}\| ?(?:sudo -S|(?:sudo )?chpasswd|[^|\n]{1,200}--password-stdin))" + _ARGUMENT,
     ),
     # SQL, code and prose
+    _rule("password", "password", rf"(?i:set password for \S{{1,200}}+ ?= ?(?:password\()?){_ARGUMENT}"),
+    _rule("password", "password", r"(?<!\S)`?([^\s`]{6,200}+)`? (?:as|is) the (?:\w+ )?password", is_random),
     _rule("password", "identified", rf"""(?i:identified (?:with \w++ )?by) (?=["']){_ARGUMENT}"""),
     _rule("password", "identified", rf"(?i:user \S{{1,100}}+ identified by) (?!PASSWORD|RANDOM){_ARGUMENT}"),
     _rule("password", "auth", r"""(?i:auth)(?: ?= ?)?\(["'][^"'\n]{1,100}+["'], ?["']([^"'\n]{1,200}+)["']\)"""),

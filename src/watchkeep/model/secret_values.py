@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(
 _JOINTS = re.compile(r"[-_./:,' ]+")
 _WORD_OR_NUMBER = re.compile(
     r"""[A-Z]?[a-z]{0,19}(?:[A-Z][a-z]{2,19}){0,6}(?:Id|ID)? | [A-Z]{1,15}s? | [a-zA-Z]\d{1,2}
-    | \d{1,6}(?:%|[a-z]{0,7}) | \d\dT\d\d | \d+Z
+    | \d{1,6}(?:%|[a-z]{0,7}) | \d\dT\d\d | \d+Z | (?i:n?(?:var)?char2?\(\d+\))
     | (?i:(?:sha|md|base|utf|aes|rsa|[hre]s|ed|argon|pbkdf|oauth|x|k|ec|tls|ipv)\d{1,5}(?:id|s)? | 1password)""",
     re.VERBOSE,
 )
@@ -50,7 +50,8 @@ def is_opaque(value: str) -> bool:
 def is_random(value: str) -> bool:
     """Opaque enough to be masked in the middle of a sentence."""
     mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
-    return is_opaque(value) and " " not in value and "=" not in value.rstrip("=") and (mixed or _is_jumbled(value))
+    is_one_word = " " not in value and not value.endswith("'s")
+    return is_one_word and is_opaque(value) and "=" not in value.rstrip("=") and (mixed or _is_jumbled(value))
 
 
 def _is_word_or_number(piece: str) -> bool:
