@@ -134,6 +134,15 @@ def test_correcting_a_record(site, world, ada):
         assert site.admin.why(current).record.status == verdict
 
 
+def test_a_page_that_a_colleague_has_overtaken_undoes_nothing(site, world, ada):
+    site.admin.annotate(world.note, "disputed")
+    pages = {"settle": ada.open("/review?kind=dispute"), "annotate": ada.open(f"/memory/{world.note}")}
+    site.admin.annotate(world.note, "retracted", reason="it is gone")
+    for form, page in pages.items():
+        assert "was retracted by" in ada.submit(page, form, action="confirm", verdict="confirmed").text("main")
+    assert site.admin.note(world.note).retracted
+
+
 def test_erasing_shows_what_would_go_before_it_goes(site, world, ada):
     page = ada.submit(ada.open(f"/memory/{world.note}"), "erase", reason="asked to")
     assert world.bundle in page.text(".alarming") and "20 connections" in site.admin.note(world.note).text

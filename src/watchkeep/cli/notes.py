@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from watchkeep.cli.base import About, Limit, command, group
+from watchkeep.cli.review import Seen
 from watchkeep.cli.run import Run, cell
 from watchkeep.model import limits
 from watchkeep.model.text import clip, plural
@@ -59,9 +60,9 @@ def remember(
 
 
 @command(commands, does="change", example='edit r7k2m9qx "The pool limit is 80"')
-def edit(run: Run, note_id: NoteId, text: Body) -> None:
+def edit(run: Run, note_id: NoteId, text: Body, seen: Seen = None) -> None:
     """Replace a note's text. The old note stays in the log."""
-    written = run.memory.edit(note_id, _read(text))
+    written = run.memory.edit(note_id, _read(text), seen=seen)
     run.show(written, _receipt(written))
 
 

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from watchkeep.cli.base import Reason, command, group
-from watchkeep.cli.review import show_spread
+from watchkeep.cli.review import Seen, show_spread
 from watchkeep.cli.run import Run
 from watchkeep.model.text import plural
+from watchkeep.store.files import write_private
 
 commands = group()
 
@@ -19,9 +20,10 @@ def annotate(
     record: Annotated[str, Argument(help="A record's id.")],
     verdict: Annotated[Literal["confirmed", "disputed", "retracted"], Argument()],
     reason: Reason = None,
+    seen: Seen = None,
 ) -> None:
     """Confirm, dispute or retract a record."""
-    annotation = run.memory.annotate(record, verdict, reason=reason)
+    annotation = run.memory.annotate(record, verdict, reason=reason, seen=seen)
     run.show(annotation, f"{annotation.target} is {verdict}.")
     if not run.json:
         show_spread(run, annotation.target, annotation)
@@ -60,5 +62,5 @@ def payload(
         return
     content = raw.content.encode() if isinstance(raw.content, str) else raw.content
     if out:
-        out.write_bytes(content)
+        write_private(out, content)
     run.show(raw, f"Wrote {plural(len(content), 'byte')} to {out}." if out else content.decode(errors="replace"))

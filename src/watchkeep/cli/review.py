@@ -21,6 +21,9 @@ promotion = group("Promote what independent authors agree on.")
 commands.add_typer(promotion, name="promotion")
 
 RecordId = Annotated[str, Argument(help="A record's id.")]
+Seen = Annotated[
+    int | None, Option(metavar="POSITION", help="The log's position when you looked. A later verdict is a conflict.")
+]
 
 
 class Reached(Protocol):
@@ -43,7 +46,7 @@ def review(
     """What needs a person's judgement, most used first."""
     queue = run.memory.review(kind, about=about or (), limit=limit)
     empty = "Nothing to review. Observations, conflicts, near copies and stale memories will be listed here."
-    show_each(run, queue, lambda item: _show_item(run, item), empty=empty)
+    show_each(run, queue, lambda item: _show_item(run, item, queue.position), empty=empty)
 
 
 @command(
@@ -59,13 +62,14 @@ def settle(
     entity: Annotated[str | None, Option(help="For explain: where the cause lay.")] = None,
     fault: Annotated[str | None, Option(help="For explain: what kind of fault it was.")] = None,
     fix: Annotated[str | None, Option(help="For explain: what mended it.")] = None,
+    seen: Seen = None,
 ) -> None:
     """Settle an item of the review queue.
 
     confirm promotes or revalidates a record, and retract takes it out of answers. keep makes it win its conflict or
     replace its near copies; keep-all says that those are different things. explain gives an incident its cause.
     """
-    settled = run.memory.settle(record, action, reason=reason, entity=entity, fault=fault, fix=fix)
+    settled = run.memory.settle(record, action, reason=reason, entity=entity, fault=fault, fix=fix, seen=seen)
 
     def render() -> None:
         for changed, outcome in settled.changes.items():
@@ -126,7 +130,7 @@ def show_spread(run: Run, record: str, found: Reached) -> None:
         )
 
 
-def _show_item(run: Run, item: "ReviewItem") -> None:
+def _show_item(run: Run, item: "ReviewItem", position: int | None) -> None:
     used = f" (told to agents {plural(item.uses, 'time')})" if item.uses else ""
     run.say(f"{item.kind}: {clip(cell('; '.join(item.reasons)), 400)}{used}", style="bold")
     for record in item.records:
@@ -139,7 +143,7 @@ def _show_item(run: Run, item: "ReviewItem") -> None:
         cause = f" (cause: {clip(cell(other.cause), 100)})" if other.cause else ""
         run.say(f"    like {other.id}: {clip(cell(other.summary), 100)}{cause}")
     actions = ["explain --entity ID --fault NAME" if action == "explain" else action for action in item.actions]
-    run.say(f"  watchkeep settle {item.id} {' | '.join(actions)}", style="dim")
+    run.say(f"  watchkeep settle {item.id} {' | '.join(actions)} --seen {position}", style="dim")
 
 
 def _show_promotion(run: Run, result: "Promotion") -> None:

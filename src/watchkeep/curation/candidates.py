@@ -114,7 +114,7 @@ def maybe_stale(search: Search) -> Numbers:
     notes = search.passing(kinds=["note"])
     # The notes of a few entities are sooner examined than narrowed down.
     if search.pointing is None:
-        old = search.corpus.times < search.view.at - STALE_AFTER
+        old = search.corpus.times < search.view.now - STALE_AFTER
         notes = notes & (old | _about_the_changed(search.view, search.corpus))
     derived = with_trait(search.view, "derived", search.pointing)
     return np.union1d(search.corpus.positions[notes], np.array(derived, np.int64))

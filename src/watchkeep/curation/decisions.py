@@ -69,7 +69,7 @@ def record_decision(
     return tx.append(
         "decision",
         parts,
-        data={"at": tx.at if occurred_at is None else occurred_at, "bundle": bundle},
+        data={"at": tx.now if occurred_at is None else occurred_at, "bundle": bundle},
         about=about,
         needs=[*needs, *named.values()],
         domains=tuple(domains) or tx.domains_for(about),

@@ -4,6 +4,7 @@ from watchkeep.curation.agreement import Witnesses
 from watchkeep.curation.candidates import conflicts
 from watchkeep.curation.decisions import claims_made
 from watchkeep.curation.duplicates import NearCopies
+from watchkeep.curation.overtaken import deed
 from watchkeep.graph.facts import end_fact, state_fact
 from watchkeep.graph.timeline import Claim
 from watchkeep.model.errors import Conflict
@@ -45,6 +46,8 @@ def keep_all(tx: Writer, record: Record, reason: str | None) -> Changes:
 def _win_conflict(tx: Writer, fact: Record, reason: str | None) -> Changes:
     group = {c.position: c for found in conflicts(tx, fact.about[:1], fact.data["predicate"]) for c in found}
     if (winner := group.pop(fact.position, None)) is None:
+        if ends := tx.derived_from([fact.position], ["end"]):
+            raise Conflict(f"{deed(tx, fact, 'ended', ends[-1])}, and is in no conflict now")
         raise Conflict(f"{fact.id} is in no conflict now; to promote or revalidate it, confirm it")
     changes = _judge_all(tx, [fact], "confirmed", reason)
     if winner.exception and not all(rival.exception for rival in group.values()):

@@ -5,8 +5,10 @@ from typing import Annotated, TypeVar
 
 from pydantic import BeforeValidator, Field
 
+from watchkeep.curation.overtaken import last_verdict, require_current
 from watchkeep.graph.resolution import mention_all, resolve_all
-from watchkeep.model.errors import Forbidden, InvalidInput
+from watchkeep.model.errors import Conflict, Forbidden, InvalidInput
+from watchkeep.model.ids import record_id
 from watchkeep.model.inputs import Name, Names, Text, When, listed
 from watchkeep.model.principals import Source
 from watchkeep.model.records import Status
@@ -71,7 +73,7 @@ def remember(
         thread=thread,
         speaker=speaker,
         tags=listed(tags),
-        derived_from=[tx.record(record_id).position for record_id in listed(evidence)],
+        derived_from=[tx.record(cited).position for cited in listed(evidence)],
     )
     similar = near_copies(tx, record) if single and not repeated else []
     return present_note(
@@ -83,14 +85,20 @@ def remember(
 
 
 @write()
-def edit(tx: Writer, note_id: Name, text: Text) -> Note:
+def edit(tx: Writer, note_id: Name, text: Text, *, seen: int | None = None) -> Note:
     """Replace a note's text. The result is a new note; `known_at` still shows the old one.
 
-    An agent can edit only its own observations.
+    An agent can edit only its own observations. It is a Conflict if the note was judged after the position `seen`.
     """
     old = tx.record(note_id, "note")
     if not tx.confirmed and tx.names.text(old.author) != tx.reader.name:
         raise Forbidden(f"{tx.reader.name} did not write {old.id} and cannot edit it; dispute it instead")
+    standing = tx.standing(old)
+    if not standing.live:
+        advice = f"edit {record_id(standing.successor)}" if standing.successor else "write a new note"
+        raise Conflict(f"{last_verdict(tx, old)}; {advice}")
+    if seen is not None:
+        require_current(tx, old, seen)
     return present_note(tx, appraise(tx, [edit_note(tx, old, text)])[0], replaces=[old])
 
 

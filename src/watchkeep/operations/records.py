@@ -3,6 +3,7 @@
 from base64 import b64decode, b64encode
 from typing import Literal
 
+from watchkeep.curation.overtaken import require_current
 from watchkeep.curation.spread import STATEMENTS, Derived, Recipient, spread_of
 from watchkeep.model.errors import Forbidden, InvalidInput, NotFound
 from watchkeep.model.inputs import Name, Text, When
@@ -55,16 +56,26 @@ def judge(tx: Writer, target: Record, verdict: Verdict, reason: str | None) -> A
 
 @write()
 def annotate(
-    tx: Writer, record: Name, verdict: Literal["confirmed", "disputed", "retracted"], *, reason: Text | None = None
+    tx: Writer,
+    record: Name,
+    verdict: Literal["confirmed", "disputed", "retracted"],
+    *,
+    reason: Text | None = None,
+    seen: int | None = None,
 ) -> Annotation:
     """Give a verdict on a record. The record itself never changes, and `known_at` still shows it as it was.
 
     `confirmed` promotes or revalidates it, `disputed` marks it and ranks it lower, and `retracted` takes it out of
     answers. An agent can dispute anything that it sees, and retract only its own observations.
+
+    It is a Conflict to overturn a verdict that the caller has not seen. `seen` is the position of the caller's read.
     """
     target = tx.record(record)
     if verdict == "retracted" and not tx.confirmed and tx.names.text(target.author) != tx.reader.name:
         raise Forbidden(f"{tx.reader.name} did not write {target.id} and cannot retract it; dispute it instead")
+    # A dispute of a live record undoes nothing.
+    if verdict != "disputed" or not tx.standing(target).live:
+        require_current(tx, target, seen, verdict)
     annotation = judge(tx, target, verdict, reason)
     if verdict == "confirmed":
         return annotation

@@ -7,13 +7,16 @@ from pydantic import Field
 
 from watchkeep.curation import settling
 from watchkeep.curation.candidates import Concern
+from watchkeep.curation.overtaken import Shown, deed, last_verdict, require_current, require_known
 from watchkeep.curation.promotion import POLICY, PromotionPolicy, agreed, promote_agreed
 from watchkeep.curation.queue import Action, ReviewItem, review_queue
 from watchkeep.curation.spread import MEMORIES, Spread, spread_of
 from watchkeep.episodes.models import Cause
+from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.writing import Explanation, explain_episode
 from watchkeep.graph.resolution import resolve_all
 from watchkeep.model.errors import Conflict, InvalidInput
+from watchkeep.model.ids import position_of
 from watchkeep.model.inputs import Name, Names, Text
 from watchkeep.model.principals import ADMINS, OPERATORS
 from watchkeep.model.results import Answer, Written
@@ -51,7 +54,9 @@ class CurrentPolicy(Answer):
 @listing(OPERATORS)
 def review(view: View, kind: Concern | None = None, *, about: Names = ()) -> Iterable[ReviewItem]:
     """What needs a person's judgement, most used first. Pass each item's id to `settle`."""
-    return review_queue(view, [kind] if kind else (), resolve_all(view, about))
+    for item in review_queue(view, [kind] if kind else (), resolve_all(view, about)):
+        Shown.of(view).add(view, [record.id for record in item.records])
+        yield item
 
 
 @write(OPERATORS)
@@ -64,25 +69,36 @@ def settle(
     entity: Name | None = None,
     fault: Name | None = None,
     fix: Text | None = None,
+    seen: int | None = None,
 ) -> Settled:
     """Settle an item of the review queue in one step.
 
     `confirm` promotes or revalidates a record, and `retract` takes it out of answers. `keep` makes it win over the
     facts that it conflicts with, or its near copies; `keep-all` says that near copies are different things.
     `explain` gives an incident the `entity` and `fault` of its cause, and a `fix`.
+
+    It is a Conflict if someone has judged the record since the caller reviewed it. `seen` is that review's position.
     """
     if action == "explain":
         if not (entity or fault):
             raise InvalidInput("explain needs the cause's entity, its fault or both")
         incident = tx.record(record, "episode")
-        explain_episode(tx, incident, Explanation(Cause(entity=entity, fault=fault), fix))
+        require_current(tx, incident, seen, "confirmed")
+        try:
+            explain_episode(tx, incident, Explanation(Cause(entity=entity, fault=fault), fix))
+        except Conflict as error:
+            finding = tx.record(load_episode(tx, incident).findings[-1])
+            raise Conflict(f"{deed(tx, incident, 'explained', finding.position)}: {error}") from None
         return Settled(changes={incident.id: "explained"})
     if entity or fault or fix:
         raise InvalidInput("entity, fault and fix go with the action explain")
     target = tx.record(record, *{"keep": ("note", "fact"), "keep-all": ("note",)}.get(action, MEMORIES))
     if tx.standing(target).verdict == "replaced":
-        raise Conflict(f"{target.id} has been replaced, so there is nothing to settle")
+        raise Conflict(f"{last_verdict(tx, target)}, so there is nothing to settle")
+    before = tx.shifted()
+    require_current(before, target, seen)
     changes = _SETTLERS[action](tx.stamping(source="feedback"), target, reason)
+    require_known(before, before.records(position_of(changed) or 0 for changed in changes).values(), target, seen)
     return Settled(changes=changes, spread=stamped(tx, spread_of(tx, target)) if action == "retract" else None)
 
 

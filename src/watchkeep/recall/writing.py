@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from watchkeep.model.errors import Conflict, InvalidInput
-from watchkeep.model.ids import record_id
 from watchkeep.model.records import Record
 from watchkeep.model.time import show_time
 from watchkeep.recall.analysis import hash_of
@@ -104,12 +103,11 @@ def write_note(
 
 
 def edit_note(tx: Writer, note: Record, text: str) -> Record:
-    """A note with new text and all else the same, which replaces the old one."""
-    standing = tx.standing(note)
-    if standing.successor:
-        raise Conflict(f"{note.id} has been replaced by {record_id(standing.successor)}; edit that one")
-    if not standing.live or "text" in note.dropped:
-        raise Conflict(f"{note.id} has been {note.dropped.get('text', standing.verdict)}; write a new note")
+    """A note with new text and all else the same, which replaces a live one."""
+    if "text" in note.dropped:
+        raise Conflict(f"{note.id} has been {note.dropped['text']}; write a new note")
+    if is_item(note):
+        raise InvalidInput(f"{note.id} is a value of the key-value store; change it with items.put")
     # Much of the old text may remain, so the new one is erased with whatever the old one was copied from.
     revised = tx.append(
         "note",

@@ -110,12 +110,12 @@ def remember(visit: Visit) -> Done:
 
 
 def edit(visit: Visit) -> Done:
-    note = visit.live.edit(visit.path("id"), visit.posted("text") or "")
+    note = visit.live.edit(visit.path("id"), visit.posted("text") or "", **visit.fields("seen"))
     return Done("Saved as a new version. The old one stays in its history.", note, visit.url("/memory", note.id))
 
 
 def annotate(visit: Visit) -> Done:
-    verdict = visit.live.annotate(visit.path("id"), visit.posted("verdict"), reason=visit.posted("reason"))
+    verdict = visit.live.annotate(visit.path("id"), visit.posted("verdict"), **visit.fields("reason", "seen"))
     marked = f" {plural(len(verdict.derived), 'memory', 'memories')} resting on it marked." if verdict.derived else ""
     told = f" {plural(len(verdict.told), 'agent')} had been told it." if verdict.told else ""
     return Done(f"{verdict.verdict.capitalize()}.{marked}{told}", verdict)
@@ -128,7 +128,8 @@ def erase(visit: Visit) -> Done | Context:
     erasure = visit.live.erase(visit.path("id"), reason=reason, dry_run=not agreed, with_derived=derived)
     if not agreed:
         return {"erasure": erasure}
-    return Done(f"Erased {plural(len(erasure.erased), 'record')}.", erasure, visit.url("/memory"))
+    said = "; ".join([f"Erased {plural(len(erasure.erased), 'record')}", *erasure.degraded])
+    return Done(f"{said}.", erasure, visit.url("/memory"))
 
 
 PAGES = [

@@ -12,7 +12,7 @@ def show_review(visit: Visit) -> Context:
 
 def settle(visit: Visit) -> Done:
     record = visit.posted("record") or visit.posted("item")
-    settled = visit.live.settle(record, visit.posted("action"), **visit.fields("entity", "fault", "fix"))
+    settled = visit.live.settle(record, visit.posted("action"), **visit.fields("entity", "fault", "fix", "seen"))
     changes = [f"{plural(count, 'record')} {became}" for became, count in Counter(settled.changes.values()).items()]
     told = settled.spread.told if settled.spread else []
     warning = f" It had been told to {', '.join(one.agent for one in told)}." if told else ""
