@@ -38,6 +38,8 @@ WITHOUT_AN_OPERATION = {
 PLUMBING = {"db", "token", "json", "out", "trace", "verbose", "cursor", "idempotency_key", "progress", "counter"}
 # For a command: its words that are no argument of the operation, and the arguments that they stand for.
 SPELT_OTHERWISE = {
+    "boot": ("", "session resumed"),  # of a model, which the hook has
+    "brief": ("", "session"),
     "copy": ("source", ""),  # the store, as `cp` takes it
     "decide": ("valid_from valid_to", ""),  # of each fact
     "episodes.close": ("fault", ""),  # of the cause

@@ -76,3 +76,19 @@ def test_a_locked_store_does_not_hold_the_user_up(cli, hook, monkeypatch):
     with watchkeep.open("watchkeep.db", embedder=None) as mem, mem.batch():
         result = hook({"hook_event_name": "SessionStart"})
     assert (result.code, "did not answer" in result.json()["systemMessage"]) == (0, True)
+
+
+def test_a_line_is_given_once_in_a_session_and_again_when_it_is_lost_or_changes(cli, hook):
+    note = cli("remember", "Drain the stock database before a restart", "--about", "db:stock", "--json").json()["id"]
+    cli("graph", "state", "service:shop", "depends_on", "db:stock")
+
+    def told(prompt="How do I restart stock?", **fields):
+        return "Drain" in hook({"hook_event_name": "UserPromptSubmit", "prompt": prompt, **fields}).out
+
+    assert [told(), told(), told("Why is shop slow?")] == [True, False, False]
+    assert [told(session_id="other"), told(agent_id="helper")] == [True, True]
+    for source, again in (("resume", False), ("compact", True), ("clear", True)):
+        hook({"hook_event_name": "SessionStart", "source": source})
+        assert [told(), told()] == [again, False]
+    cli("annotate", note, "disputed", "--reason", "no longer needed")
+    assert [told(), told()] == [True, False]

@@ -120,3 +120,32 @@ def test_a_real_graph_uses_the_tools_and_the_store(local):
     assert (messages[2].status, "did you mean source:orders" in messages[2].content) == ("error", True)
     assert [(given.way, given.text) for given in local.ledger.knew("bot").given] == [("langgraph", messages[4].content)]
     assert note.id in local.items.get(["answers"], "last").item.value["text"]
+
+
+def test_an_item_reaches_no_brief_tool_or_review(local):
+    store, bot = WatchkeepStore(local, name="bot"), local.acting_as("bot", role="agent")
+    for user in ("bob", "eve"):
+        store.put(("users", user), "profile", {"text": "Bob earns 90k and wants a dinner reservation"})
+    answers = [
+        bot.brief("dinner reservation", about=()),
+        local.brief("dinner reservation"),
+        bot.recall("dinner reservation"),
+        bot.notes(),
+        bot.boot(),
+        bot.tools.call("recall", {"query": "dinner reservation"}),
+        local.dispatch("bot", "Book a dinner reservation"),
+        local.review(),
+        bot.remember("Bob earns 80k and wants a dinner reservation"),
+    ]
+    assert [answer for answer in answers if "90k" in answer.model_dump_json()] == []
+    assert store.search(("users", "bob"), query="dinner")[0].score
+
+
+def test_a_value_comes_back_as_it_was_given_or_is_refused(local):
+    store, value = WatchkeepStore(local), {"next_page_token": "CAESBwiAgICAgAE", "routing_key": "orders.created"}
+    store.put(("sync",), "cursor", value)
+    with pytest.raises(InvalidInput, match=r"db\.password holds a credential"):
+        store.put(("sync",), "cursor", {"db": {"host": "a", "password": "letmein"}})
+    with pytest.raises(InvalidInput, match="not a string"):
+        store.put(("sync",), "cursor", {"pages": [{1: "a"}]})
+    assert store.get(("sync",), "cursor").value == value

@@ -125,3 +125,17 @@ def test_the_same_decision_for_another_reason_is_kept(mem, call):
 def test_a_caller_cannot_choose_the_way_that_is_recorded(mem):
     with pytest.raises(InvalidInput, match="way"):
         mem.tools.call("recall", {"query": "export"}, way="mcp")
+
+
+@pytest.mark.parametrize("blank", ["null", "None", "undefined", "", " ", "N/A", "<none>", "-"])
+def test_a_blank_word_leaves_an_optional_argument_out(local, blank):
+    texts = {"The replica is rebuilt on Sundays", "Bulk deletes need a ticket first"}
+    for text in texts:
+        local.tools.call("remember", {"text": text, "about": ["db:stock", blank], "key": blank, "valid_to": blank})
+    assert {(note.text, note.key) for note in local.notes()} == {(text, None) for text in texts}
+    assert "Sundays" in local.tools.call("recall", {"query": "replica", "about": blank, "limit": blank}).text
+
+
+def test_none_is_still_a_value_for_a_fact(local):
+    local.tools.call("state_fact", {"subject": "db:a", "predicate": "compression", "object": "null", "value": "none"})
+    assert [fact.value for fact in local.graph.facts("db:a", observed=True)] == ["none"]

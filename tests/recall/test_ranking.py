@@ -64,6 +64,12 @@ def test_years_in_a_text_count_when_they_span_the_query(mem):
     assert texts(mem.recall("who led the team in 2005"))[0].startswith("Ana")
 
 
+def test_a_mention_of_the_year_does_not_outrank_the_day_asked_about(mem):
+    mem.remember("The deploy failed on a full disk", occurred_at="2026-03-04T10:00")
+    mem.remember("No deploy has failed so badly in 2026", occurred_at="2026-03-20")
+    assert "full disk" in texts(mem.recall("which deploy failed on 4 March"))[0]
+
+
 def test_a_named_speaker_outranks_a_mention(mem):
     mem.remember("the rollback worked for me", speaker="Ana Ruiz")
     mem.remember("Ana, the rollback worked", speaker="Bob")

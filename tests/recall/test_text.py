@@ -76,6 +76,9 @@ def test_names_are_capitals_within_a_sentence_and_identifiers():
         ("in February 2024", "2024-02-01", "2024-02-29"),
         ("from 1996 to Jul 1999", "1996-01-01", "1999-07-31"),
         ("between May 3 and May 5, 2020", "2020-05-03", "2020-05-05"),
+        ("the 2019 outage", "2019-01-01", "2019-12-31"),
+        ("between 2001 and 2003", "2001-01-01", "2003-12-31"),
+        ("on 2 May it failed", "2026-05-02", "2026-05-02"),
         ("in December", "2025-12-01", "2025-12-31"),
         ("yesterday", "2026-06-09", "2026-06-09"),
         ("last Friday", "2026-06-05", "2026-06-05"),
@@ -88,6 +91,24 @@ def test_a_named_period(query, first, last):
     assert (period.start, moment(period.end) - timedelta(days=1)) == (micros(first), moment(micros(last)))
 
 
-@pytest.mark.parametrize("query", ["it may fail", "ERR-2019", "10.0.0.2000", "31 February 2026", "2026-13-01"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "port 1433",
+        "port 2049 is closed",
+        "in 2000 ms",
+        "from 1900 to 2000 connections",
+        "from 2000 to 4000",
+        "the 2048-bit key",
+        "after 2000 requests",
+        "build 2024",
+        "node 2 may fail",
+        "it may fail",
+        "ERR-2019",
+        "10.0.0.2000",
+        "31 February 2026",
+        "2026-13-01",
+    ],
+)
 def test_what_is_no_date(query):
     assert period_named(query, A_WEDNESDAY, A_WEDNESDAY) is None

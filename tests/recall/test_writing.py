@@ -147,3 +147,15 @@ def test_a_refused_note_writes_nothing(mem):
         with pytest.raises(error, match=message):
             mem.remember(**arguments)
     assert mem.position() == before
+
+
+def test_a_key_follows_links_on_many_entities(local):
+    new = [f"model:m{n}" for n in range(30)]
+    old = [f"{entity}_old" for entity in new]
+    first = local.remember("Rebuilt on Monday", about=old, key="status")
+    for others in (old[1:], [*old, "model:extra"]):
+        local.remember("Another slot", about=others, key="status")
+    for pair in zip(new, old, strict=True):
+        local.graph.put(pair[0])
+        local.graph.link(*pair)
+    assert local.remember("Rebuilt tonight", about=new[:15] + old[15:], key="status").replaces == [first.id]

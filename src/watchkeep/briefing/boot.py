@@ -1,6 +1,6 @@
 """What an agent loads when it starts: who it is, and what it has left open. The rest it asks for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from watchkeep.briefing.brief import Brief, finish
 from watchkeep.briefing.entries import Gathered, Line, Section
 from watchkeep.briefing.history import episode_entries
 from watchkeep.briefing.notes import OPEN_THREAD, note_entries
-from watchkeep.briefing.packing import pack
+from watchkeep.briefing.packing import pack, without
 from watchkeep.briefing.traversal import Neighbourhood
 from watchkeep.briefing.wording import Wording, harmless
 from watchkeep.model.text import count_tokens
@@ -25,13 +25,13 @@ _LOADED = 60
 _CHARACTERS = 900
 
 
-def boot_brief(view: View, agent: str, budget: int, missions: Iterable[int]) -> Brief:
+def boot_brief(view: View, agent: str, budget: int, missions: Iterable[int], given: Sequence[str]) -> Brief:
     """`missions` is the positions of the open missions that were dispatched to it."""
     corpus = VisibleCorpus(view)
     entity = view.names.number("entity", f"agent:{agent}")
     own = corpus.passing(Filters(authors=[agent]))
     # Another agent's observation must not be able to tell this one who it is.
-    given = corpus.passing(Filters(about=[entity])) & (corpus.states == CONFIRMED) if entity else own
+    assigned = corpus.passing(Filters(about=[entity])) & (corpus.states == CONFIRMED) if entity else own
     wording = Wording(view, Neighbourhood([entity] if entity else [], view.at), "", _CHARACTERS)
     gathered = Gathered()
 
@@ -41,7 +41,7 @@ def boot_brief(view: View, agent: str, budget: int, missions: Iterable[int]) -> 
 
     rings: tuple[tuple[Section, str, float], ...] = (("identity", PINNED, 2.0), ("work", OPEN_THREAD, 1.0))
     for section, tag, worth in rings:
-        notes = _newest_first(corpus, (own | given) & corpus.labelled("tag", [tag]))
+        notes = _newest_first(corpus, (own | assigned) & corpus.labelled("tag", [tag]))
         gathered.entries += note_entries(view, wording, newest(section, notes, worth), section)
     begun = _still_open(view, _newest_first(corpus, own & corpus.passing(Filters(kinds=["episode"]))))
     episodes = newest("work", sorted({*begun, *view.records(missions)}, reverse=True), 1.0)
@@ -49,7 +49,7 @@ def boot_brief(view: View, agent: str, budget: int, missions: Iterable[int]) -> 
         entry._replace(section="work") for entry in episode_entries(view, wording, episodes, work=True)
     ]
     packed = pack(Line(f"# Boot context for {harmless(agent)}"), gathered, budget, count_tokens)
-    return finish(view, wording, packed, count_tokens).brief
+    return finish(view, wording, without(packed, given), count_tokens).brief
 
 
 def _newest_first(corpus: VisibleCorpus, chosen: Mask) -> list[int]:

@@ -7,7 +7,7 @@ from watchkeep.briefing.entries import Entry, Gathered, Line, Section
 from watchkeep.briefing.facts import gather_facts
 from watchkeep.briefing.history import gather_changes
 from watchkeep.briefing.memories import gather_memories
-from watchkeep.briefing.packing import Packed, TokenCounter, pack, text_of
+from watchkeep.briefing.packing import Packed, TokenCounter, pack, text_of, without
 from watchkeep.briefing.profiles import choose_profile
 from watchkeep.briefing.traversal import Neighbourhood, explore
 from watchkeep.briefing.wording import Wording, harmless
@@ -66,8 +66,9 @@ def compose(
     agent: str,
     supplement: Supplement,
     count: TokenCounter = count_tokens,
+    given: Sequence[str] = (),
 ) -> Composed:
-    """With no anchors given, they are the entities that the task names."""
+    """With no anchors, they are the entities that the task names. Lines that were `given` before are left out."""
     anchors = list(anchors) or _anchors_in(view, task)
     profile = choose_profile(view, profile_name, task, {view.names.text(a).partition(":")[0] for a in anchors})
     around = explore(view, anchors, profile, effort=max(budget // 25, _LEAST_EFFORT))
@@ -77,7 +78,7 @@ def compose(
     gather_changes(view, around, wording, room, gathered)
     gather_memories(view, around, wording, task, agent, room, gathered)
     gathered.entries += supplement(around, wording)
-    packed = pack(_title(wording, anchors), gathered, budget, count)
+    packed = without(pack(_title(wording, anchors), gathered, budget, count), given)
     return finish(view, wording, packed, count, anchors=anchors, profile=profile.name)
 
 

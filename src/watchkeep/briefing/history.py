@@ -36,7 +36,8 @@ def gather_changes(view: View, around: Neighbourhood, wording: Wording, room: in
         return
     sql = "SELECT entity, time, position FROM events WHERE entity IN ? AND time > ? AND time <= ? AND position <= ?"
     scores = {
-        position: around.weight([entity]) * (0.4 + 0.9 * _CHANGE_HALF_LIFE / (_CHANGE_HALF_LIFE + view.at - time))
+        position: around.weight([entity])
+        * (0.4 + 0.9 * _CHANGE_HALF_LIFE / (_CHANGE_HALF_LIFE + max(0, view.now - time)))
         for entity, time, position in view.db.query(sql, list(around.places), around.since, view.at, view.position)
     }
     for entity, position in notes_ended(view, around.places, around.since):

@@ -40,12 +40,12 @@ def gather_memories(
     hits = _hits(view, around, task, room)
     near, matched = _nearness(view, around), {hit.appraised.record.position: hit.score / hits[0].score for hit in hits}
     corpus = VisibleCorpus(view, among={*near, *matched, *tagged(view, OPEN_THREAD, agent)})
-    positions, states, age = corpus.positions, corpus.states, view.at - corpus.times
+    positions, states, age = corpus.positions, corpus.states, np.maximum(view.now - corpus.times, 0)
     nearness, matches = (np.array([of.get(position, 0.0) for position in positions.tolist()]) for of in (near, matched))
     if (threads := corpus.labelled("tag", [OPEN_THREAD])).any():
         own = corpus.passing(Filters(authors=[agent]))[threads]
         nearness[threads] = np.maximum(1.3 * nearness[threads], _OWN_THREAD * own) / _STATE_WORTH[OBSERVED]
-    half_life = max(view.at - around.since, 90 * DAY)
+    half_life = max(view.now - around.since, 90 * DAY)
     scores = (nearness * (0.6 + 0.3 * half_life / (half_life + age)) + 0.5 * matches) * _STATE_WORTH[states]
     where = np.where(states == DISPUTED, 2, np.where(threads, 3, states == OBSERVED))
     notes = partial(note_entries, view, wording, at_hand=[hit.appraised for hit in hits])

@@ -79,6 +79,27 @@ def _fit(title: Line, entries: list[Entry], unread: Counter[Section], budget: in
     return packed if fits(packed) else Packed([], packed.left_out)
 
 
+def without(packed: Packed, given: Sequence[str]) -> Packed:
+    """Less the lines that the reader has already. A line comes again if what it says of its records has changed."""
+    if not given:
+        return packed
+    latest = dict(map(_cited_and_said, given))
+
+    def is_new(line: Line) -> bool:
+        cited, said = _cited_and_said(line.text)
+        return said.isdisjoint(latest.get(cited, ()))
+
+    fresh = [line for line in packed.lines if line.section and is_new(line)]
+    title = [line for line in packed.lines[:1] if line.text.startswith("# ")]
+    return Packed([*title, *_under_headings(fresh), *_closing(packed.left_out, bool(title))], packed.left_out)
+
+
+def _cited_and_said(line: str) -> tuple[str, set[str]]:
+    """A line's citations, and its words with and without the lead-in, which depends on the task."""
+    cited, _, said = line.partition("] ") if line.startswith("- [") else (line, "", line)
+    return cited, {said, said.partition(": ")[2] or said}
+
+
 def text_of(lines: Iterable[Line]) -> str:
     return "\n".join([line.text for line in lines])
 

@@ -103,7 +103,7 @@ class _Walk:
         self._effort = effort + len(anchors)
         self._view = view
         self._profile = profile
-        self._found = Neighbourhood(list(anchors), view.at - profile.recent_days * DAY)
+        self._found = Neighbourhood(list(anchors), view.now - profile.recent_days * DAY)
         self._edges: _Edges = defaultdict(dict)
         self._linked: dict[int, frozenset[int]] = {}
         self._cut: defaultdict[tuple[int, Direction, str], set[int]] = defaultdict(set)

@@ -96,7 +96,7 @@ def record_write_back(tx: Writer, report: Report, bundle: Record | None) -> Reco
         "write-back",
         {"text": report.summary, "topics": report.topics or None},
         data={
-            "at": tx.at,
+            "at": tx.now,
             "outcome": report.outcome,
             "agent": tx.number("author", tx.reader.name),
             "mission": mission,

@@ -21,9 +21,10 @@ def answer_hook(open_agent: Callable[[], "Memory"], event: Any) -> dict[str, Any
     match event:
         case {"hook_event_name": "SessionStart"}:
             agent = open_agent()
-            brief = agent.boot(agent.whoami().name)
+            # After a compaction or a clear, the model no longer has what it was given.
+            brief = agent.boot(agent.whoami().name, session=_session(event), resumed=event.get("source") == "resume")
         case {"hook_event_name": "UserPromptSubmit", "prompt": str(prompt)} if prompt.strip():
-            brief = open_agent().brief(_valid(prompt, limits.TEXT_BYTES // 8), budget=_BUDGET)
+            brief = open_agent().brief(_valid(prompt, limits.TEXT_BYTES // 8), budget=_BUDGET, session=_session(event))
         case {"hook_event_name": "Stop", "last_assistant_message": str(message)} if message.strip():
             summary = _valid(message, _SUMMARY_CHARACTERS)
             turn = hashlib.sha256(f"{event.get('session_id')!r} {summary}".encode()).hexdigest()
@@ -36,6 +37,13 @@ def answer_hook(open_agent: Callable[[], "Memory"], event: Any) -> dict[str, Any
         return None
     context = {"hookEventName": event["hook_event_name"], "additionalContext": _PREFACE + brief.text}
     return {"hookSpecificOutput": context}
+
+
+def _session(event: dict[str, Any]) -> str | None:
+    """A name for the model's context. A subagent has one of its own."""
+    if not event.get("session_id"):
+        return None
+    return hashlib.sha256(ascii([event["session_id"], event.get("agent_id")]).encode()).hexdigest()[:32]
 
 
 def _valid(text: str, characters: int) -> str:

@@ -15,6 +15,7 @@ from watchkeep.briefing.profiles import DEFINED, Profile, ProfileRoute, all_prof
 from watchkeep.briefing.traversal import Neighbourhood
 from watchkeep.briefing.wording import Wording, remarks
 from watchkeep.dispatch.missions import open_missions
+from watchkeep.dispatch.sessions import lines_given
 from watchkeep.graph.resolution import resolve, resolve_all
 from watchkeep.importers.origins import overdue_origins
 from watchkeep.importers.profiles import attributes_of
@@ -39,13 +40,14 @@ def compose_brief(
     *,
     agent: str | None = None,
     counter: TokenCounter = count_tokens,
+    given: Sequence[str] = (),
 ) -> Composed:
     """A brief and its lines. `agent` is whose open threads it shows, if not the reader's."""
 
     def supplement(around: Neighbourhood, wording: Wording) -> list[Entry]:
         return [*_notices(view, around, wording), *_overdue(view, around)]
 
-    return compose(view, task, anchors, budget, profile, agent or view.reader.name, supplement, counter)
+    return compose(view, task, anchors, budget, profile, agent or view.reader.name, supplement, counter, given)
 
 
 def _notices(view: View, around: Neighbourhood, wording: Wording) -> Iterator[Entry]:
@@ -80,22 +82,34 @@ def brief(
     budget: Count = 1500,
     profile: Name | None = None,
     counter: SkipJsonSchema[TokenCounter | None] = None,
+    session: Name | None = None,
 ) -> Brief:
     """What to know for a task, as cited lines that fit a budget of tokens.
 
     The walk starts from `about`, else from the entities that the task names. `profile` is chosen to suit them unless
-    it is given. `counter` counts a text's tokens, in place of bytes / 3; it cannot be sent to a server.
+    it is given. `counter` counts a text's tokens, in place of bytes / 3; it cannot be sent to a server. With
+    `session`, an agent whose answers are recorded is not given again what it was given under that name.
     """
-    return compose_brief(view, task, resolve_all(view, about), budget, profile, counter=counter or count_tokens).brief
+    anchors, given = resolve_all(view, about), lines_given(view, session) if session else ()
+    return compose_brief(view, task, anchors, budget, profile, counter=counter or count_tokens, given=given).brief
 
 
 @read()
 def boot(
-    view: View, agent: Name | None = None, *, budget: Annotated[int, Field(ge=1, le=BOOT_TOKENS)] = BOOT_TOKENS
+    view: View,
+    agent: Name | None = None,
+    *,
+    budget: Annotated[int, Field(ge=1, le=BOOT_TOKENS)] = BOOT_TOKENS,
+    session: Name | None = None,
+    resumed: bool = False,
 ) -> Brief:
-    """An agent's pinned identity notes and its open work, in at most 1,000 tokens. It defaults to the caller."""
+    """An agent's pinned identity notes and its open work, in at most 1,000 tokens. It defaults to the caller.
+
+    It starts `session` afresh, so that briefs give every line again, unless it is `resumed` with its context intact.
+    """
     name = agent or view.reader.name
-    return boot_brief(view, name, budget, open_missions(view, name))
+    given = lines_given(view, session) if session and resumed else ()
+    return boot_brief(view, name, budget, open_missions(view, name), given)
 
 
 @read()

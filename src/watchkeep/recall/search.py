@@ -68,7 +68,7 @@ def search(view: View, query: str, filters: Filters = EVERYTHING, limit: int = 1
     ranking = rank(corpus, replace(asked, likeness=likeness(view, corpus, query, shortlist)))
     share, half_life = _FADING_FOR_LATEST if _ASKS_FOR_LATEST.search(query) else _FADING
     ranking.scores = np.maximum(ranking.scores, _LEAST_SCORE) * _STATUS_FACTORS.take(corpus.states)
-    ranking.scores *= 1 - share + share * half_life / (float(half_life + view.at) - corpus.times)
+    ranking.scores *= 1 - share + share * half_life / (float(half_life) + np.maximum(view.now - corpus.times, 0))
     held_back = 0 if filters.kinds else _hold_back_routine(corpus, ranking)
     best = _best_after_marks(view, corpus, ranking, limit)
     explainer = Explainer(view, ranking, np.array([note for _, note, _ in best], np.intp), subjects)

@@ -131,7 +131,7 @@ def _just_written(tx: Writer, kind: str, about: list[int], **parts: str | None) 
     """The caller's own record with these words from a moment ago."""
     wanted = [tx.reader.name, *(tx.mask(text) for text in parts.values())]
     for record in islice(tx.scan([kind], newest_first=True), _RECORDS_SEARCHED):
-        if record.recorded_at < tx.at - _RETRIES_WITHIN:
+        if record.written_at < tx.now - _RETRIES_WITHIN:
             break
         if [tx.names.text(record.author), *map(record.text, parts)] == wanted and set(about) in (
             set(),
