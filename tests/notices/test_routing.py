@@ -183,6 +183,14 @@ def test_all_who_were_told_hear_of_the_recovery_and_of_the_next_outage(pager, lo
     assert_settled(local)
 
 
+def test_several_pods_in_one_outage_are_not_flaps(pager):
+    alerts = [pager.fire("db", replica=str(number)) for number in range(3)]
+    assert pager.wait() == ["data"]
+    for alert in alerts:
+        pager.resolve(alert)
+    assert pager.wait(10) == ["data"]
+
+
 def test_nobody_hears_of_a_recovery_who_did_not_hear_of_the_trouble(pager, local):
     alert = pager.fire("db")
     local.watch.acknowledge(local.watch.run().raised[0])

@@ -57,15 +57,21 @@ class Told:
         began = finding.record.written_at
         # If no pass saw it end, it may have ended as soon as it began.
         ends = [one.ended_at if one.ended_at and one.ended_at < began else one.record.written_at for one in earlier]
-        return max(step for step, _ in known) if 0 <= began - max(ends) < self._calm(len(earlier)) else None
+        return max(step for step, _ in known) if 0 <= began - max(ends) < self._calm(earlier) else None
 
     def settled(self, finding: Finding) -> bool:
         """Whether its trouble has stayed away for long enough to be called recovered."""
         lately = self._ended[finding.symptom.trouble]
-        return all(self._view.waited(one.ended_at or 0, self._calm(len(lately))) for one in lately or [finding])
+        calm = self._calm(lately)
+        return all(self._view.waited(one.ended_at or 0, calm) for one in lately or [finding])
 
-    def _calm(self, times: int) -> float:
-        return self.recovery_wait * _CALM[min(max(times, 1), len(_CALM)) - 1]
+    def _calm(self, ended: list[Finding]) -> float:
+        """How long this trouble must stay away. Findings that overlap, as those of several pods do, count once."""
+        spells, over = 0, 0
+        for finding in ended:
+            spells += finding.record.written_at >= over
+            over = max(over, finding.ended_at or 0, finding.record.written_at + 1)
+        return self.recovery_wait * _CALM[min(max(spells, 1), len(_CALM)) - 1]
 
     @cached_property
     def _ended(self) -> defaultdict[Hashable, list[Finding]]:
