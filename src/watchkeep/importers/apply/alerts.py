@@ -12,13 +12,13 @@ from typing import Any
 
 from watchkeep.episodes.alerts import OLD, Alert, alert_of
 from watchkeep.episodes.occurrences import Occurrences
+from watchkeep.episodes.redaction import erased_names, redact
 from watchkeep.episodes.signals import check_signals
 from watchkeep.episodes.subjects import subject_of
 from watchkeep.episodes.sweeper import bounds, was_swept
 from watchkeep.episodes.threads import Thread
 from watchkeep.episodes.writing import lapse_alert, open_episode, record_recovery, update_alert
 from watchkeep.feeds.changes import record_change
-from watchkeep.episodes.redaction import erased_names, redact
 from watchkeep.importers import items
 from watchkeep.importers.apply.job import Job, label, prose
 from watchkeep.importers.report import Outcome
