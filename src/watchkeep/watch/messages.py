@@ -3,14 +3,12 @@
 Each line lists the records and entities that it quotes, so that a message is hidden and erased with them.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from watchkeep.briefing.entries import Line
-from watchkeep.episodes.alerts import Alert, load_alerts
 from watchkeep.episodes.reading import load_episodes
-from watchkeep.episodes.threads import load_threads
 from watchkeep.episodes.track_record import fix_key, track_records
 from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import Entity, describe
@@ -22,6 +20,7 @@ from watchkeep.store.view import View
 from watchkeep.watch.lineage import FAR
 from watchkeep.watch.notices.board import Board
 from watchkeep.watch.notices.findings import Finding
+from watchkeep.watch.steps import latest
 
 if TYPE_CHECKING:
     from watchkeep.watch.acting.cases import Case
@@ -29,34 +28,38 @@ if TYPE_CHECKING:
 _LISTED = 3
 _NAMED = 5
 _CHARACTERS = 300
-_STEP_CHARACTERS = 600
+_FIX_CHARACTERS = 600
+_URL_CHARACTERS = 1000
+_RUNBOOK_LINES = 8
 _LEAST_CHANGE = 0.5
 """The strength of a change that was made about a day earlier."""
+_NOT_LIVE = frozenset({"staging", "development", "preprod", "qa", "uat", "sandbox", "test"})
 _SEEN_BY_PEOPLE = frozenset({"exposure", "dashboard", "report", "metric", "use_case"})
 
 
 def trouble(case: "Case", waiting: Sequence[str], news: Sequence[Finding] = (), *, again: bool = False) -> list[Line]:
     """It leads with the worst of the `news`, or else with the origin. With `again`, its reader has heard of it."""
     view, group = case.view, case.entry.group
-    lead = max(news, key=lambda finding: finding.symptom.size, default=group.origin)
+    lead = max(news, key=_gravity, default=group.origin)
     others = [
         one
         for one in _worst_first([*news, *group.effects])
         if one.position not in (lead.position, group.origin.position)
     ]
-    alerts = _alerts(view, [lead, group.origin, *others])
-    headline = _symptom(view, lead, alerts, "" if not again else "Worse: " if news else "Still going on: ")
-    lines = [headline, _since(case, lead)]
+    headline = _symptom(view, lead, "" if not again else "Worse: " if news else "Still going on: ")
+    alike = [one for one in others if one.symptom.trouble == lead.symptom.trouble]
+    others = [one for one in others if one.symptom.trouble not in (lead.symptom.trouble, group.origin.symptom.trouble)]
+    lines = [headline, _since(case, lead, len(alike))]
     if lead.position != group.origin.position:
-        lines.append(_symptom(view, group.origin, alerts, "Probably because of: "))
-    lines += [*_changes(case), *_first_suspect(case), *_cause(case), *_runbook(view, alerts.values())]
-    lines += [*_affected(view, others, alerts), *_downstream(case)]
+        lines.append(_symptom(view, group.origin, "Probably because of: "))
+    lines += [*_changes(case), *_first_suspect(case), *_cause(case), *_runbook(view, [lead, group.origin, *others])]
+    lines += [*_affected(view, others), *_downstream(case)]
     degraded = dict.fromkeys([*view.degraded, *case.board.view.degraded])
     lines += [Line(f"Incomplete: {_short(reason)}", *case.sources) for reason in islice(degraded, _LISTED)]
     if waiting:
         lines.append(Line(f"Waiting for approval: {', '.join(waiting)}"))
-    if (alert := alerts.get(lead.position)) and alert.url and not case.link():
-        lines.append(Line(f"Source: {clip(inline(alert.url), 1000)}", (alert.latest.position,)))
+    if (alert := lead.symptom.alert) and alert.url and not case.link():
+        lines.append(Line(f"Source: {_short(alert.url, _URL_CHARACTERS)}", (alert.latest.position,)))
     return [*lines, _more(case.board, case.entry.notice.id)]
 
 
@@ -64,22 +67,20 @@ def recovery(board: Board, told: Sequence[Finding]) -> list[Line]:
     view = board.view
     visible = view.records(finding.position for finding in told)
     lead, *others = (finding for finding in told if finding.position in visible)
-    alerts = _alerts(view, [lead, *others])
-    ended = lead.ended_at or view.now
-    if unheard := lead.position in alerts and not _recovered(view, alerts[lead.position]):
-        how = "It was closed with no word of a recovery from its sender. Check that it is over."
+    ended, ending = lead.ended_at or view.now, latest(lead.steps, "resolved")
+    record = view.records([ending.position]).get(ending.position) if ending else None
+    if record and not record.data.get("recovered", True):
+        why = Line(f"No recovery was seen: {_short(record.shown())}. Check that it is over.", (record.position,))
+        lines = [_symptom(view, lead, "No longer heard of: "), why]
     else:
-        how = f"It lasted {show_duration(max(ended - lead.symptom.since, 0))}, until {show_time(ended)} UTC."
-    lines = [
-        _symptom(view, lead, alerts, "No longer heard of: " if unheard else "Recovered: "),
-        Line(how, (lead.position,)),
-    ]
+        lasted = f"It lasted {show_duration(max(ended - lead.symptom.since, 0))}, until {show_time(ended)} UTC."
+        lines = [_symptom(view, lead, "Recovered: "), Line(lasted, (lead.position,))]
     if over := [one for one in others if one.state == "resolved"]:
         lines += _named(
             view, "Also over", [one.symptom.entity for one in over if one.symptom.entity != lead.symptom.entity]
         )
     going_on = _worst_first(one for one in others if one.state != "resolved")
-    lines += _listed(view, "Still failing", going_on, alerts)
+    lines += _listed(view, "Still failing", going_on)
     return [*lines, _more(board, lead.record.id)]
 
 
@@ -91,9 +92,9 @@ def link(board: Board, notice_id: str) -> str | None:
 # What broke
 
 
-def _symptom(view: View, finding: Finding, alerts: Mapping[int, Alert], prefix: str) -> Line:
+def _symptom(view: View, finding: Finding, prefix: str) -> Line:
     """As in `service:checkout (critical, production): HighErrorRate: 40% of requests fail`."""
-    symptom, alert = finding.symptom, alerts.get(finding.position)
+    symptom, alert = finding.symptom, finding.symptom.alert
     facts = dict.fromkeys(filter(None, (alert.severity, alert.environment, alert.cluster))) if alert else ()
     where = [view.names.text(symptom.entity)] if symptom.entity else []
     where += [f"({_short(', '.join(facts))})"] if facts else []
@@ -102,10 +103,11 @@ def _symptom(view: View, finding: Finding, alerts: Mapping[int, Alert], prefix: 
     return Line(prefix + text, records, (symptom.entity,) if symptom.entity else ())
 
 
-def _since(case: "Case", lead: Finding) -> Line:
+def _since(case: "Case", lead: Finding, alike: int) -> Line:
     view, entry, since = case.view, case.entry, lead.symptom.since
     text = f"Since {show_time(since)} UTC"
     text += f", {show_duration(view.now - since)} ago." if view.now - since >= 2 * MINUTE else "."
+    text += f" {plural(alike, 'more alert')} like it." if alike else ""
     if lead.position != entry.group.origin.position:
         return Line(text, (lead.position,))
     victims = len(entry.notice.victims)
@@ -127,8 +129,8 @@ def _first_suspect(case: "Case") -> Iterator[Line]:
     if not case.origins:
         return
     view, first, origin = case.view, case.origins[0], case.entry.group.origin
-    clues = [clue for clue in first.clues if clue.kind != "change" and origin.position not in clue.records][:2]
-    reasons = [_short(clue.reason) for clue in clues]
+    unsaid = (clue for clue in first.clues if clue.kind != "change" and clue.reason != origin.symptom.text)
+    reasons = list(dict.fromkeys(_short(clue.reason).rstrip(".") for clue in unsaid))[:2]
     if any(clue.kind == "change" and clue.strength >= _LEAST_CHANGE for clue in first.clues):
         reasons.insert(0, "it has just changed")
     if first.troubled_below:
@@ -162,7 +164,7 @@ def _diagnosis(case: "Case") -> Iterator[str]:
         notes = [f"{record.worked} of {plural(tried, 'time')}"] if tried > 1 else []
         notes += ["nobody has confirmed it"] if lead.observed else []
         remark = f" ({'; '.join(notes)})" if notes else ""
-        yield f"{label}{'' if likely else ', if so'}{remark}: {_short(lead.fix, _STEP_CHARACTERS)}"
+        yield f"{label}{'' if likely else ', if so'}{remark}: {_short(lead.fix, _FIX_CHARACTERS)}"
     precedents = load_episodes(case.view, filter(None, map(position_of, lead.precedents))).values()
     failures = [one for one in track_records(precedents) if one.failed > one.worked]
     for failure in sorted(failures, key=lambda one: -one.failed)[:_LISTED]:
@@ -176,26 +178,29 @@ def _diagnosis(case: "Case") -> Iterator[str]:
         yield f"Or it may be: {_short(str(rivals[0].cause))}"
 
 
-def _runbook(view: View, alerts: Iterable[Alert]) -> Iterator[Line]:
+def _runbook(view: View, findings: Iterable[Finding]) -> Iterator[Line]:
     """That of the first alert that has one."""
-    for alert in alerts:
-        if alert.runbook:
-            yield Line(f"Runbook for {_short(alert.name)}: {_short(alert.runbook, 1000)}", (alert.latest.position,))
+    for alert in (finding.symptom.alert for finding in findings):
+        if alert and alert.runbook:
+            text = f"Runbook for {_short(alert.name)}: {_short(alert.runbook, _URL_CHARACTERS)}"
+            yield Line(text, (alert.latest.position,))
             return
 
 
 # Who is hurt
 
 
-def _affected(view: View, effects: Sequence[Finding], alerts: Mapping[int, Alert]) -> Iterator[Line]:
+def _affected(view: View, effects: Sequence[Finding]) -> Iterator[Line]:
     of_kind = {kind: [one for one in effects if one.symptom.kind == kind] for kind in ("precursor", "skipped")}
-    yield from _listed(view, "Warning", of_kind["precursor"], alerts)
-    yield from _listed(view, "Also failing", [one for one in effects if one.symptom.kind not in of_kind], alerts)
+    yield from _listed(view, "Warning", of_kind["precursor"])
+    yield from _listed(view, "Also failing", [one for one in effects if one.symptom.kind not in of_kind])
     yield from _named(view, "Not built because of it", [one.symptom.entity for one in of_kind["skipped"]])
 
 
 def _downstream(case: "Case") -> Iterator[Line]:
     """What people look at, however far down it is, and the direct consumers that have not complained yet."""
+    if case.entry.group.origin.symptom.environment in _NOT_LIVE:
+        return
     view, lineage, failing = case.view, case.board.lineage, case.entry.group.entities
     hops = lineage.around(failing, "downstream", FAR)
     in_use = {
@@ -209,9 +214,10 @@ def _downstream(case: "Case") -> Iterator[Line]:
     yield from _named(view, "At risk", [n for n in ranked if n not in seen and (hops[n] == 1 or in_use[n].criticality)])
 
 
-def _listed(view: View, label: str, findings: Sequence[Finding], alerts: Mapping[int, Alert]) -> Iterator[Line]:
-    """The first few in full, and the rest by name."""
-    yield from (_symptom(view, finding, alerts, f"{label}: ") for finding in findings[:_LISTED])
+def _listed(view: View, label: str, findings: Sequence[Finding]) -> Iterator[Line]:
+    """The first few in full, and the rest by name. One alert on many pods is listed once."""
+    findings = list({finding.symptom.trouble: finding for finding in findings}.values())
+    yield from (_symptom(view, finding, f"{label}: ") for finding in findings[:_LISTED])
     if rest := findings[_LISTED:]:
         yield from _named(view, f"And {len(rest):,} more, on", [finding.symptom.entity for finding in rest])
 
@@ -236,19 +242,12 @@ def _more(board: Board, notice_id: str) -> Line:
     return Line(link(board, notice_id) or f"More: watchkeep watch notice {notice_id}")
 
 
-def _alerts(view: View, findings: Sequence[Finding]) -> dict[int, Alert]:
-    """The alert behind each finding that has one, by the finding's position."""
-    openings = {one.position: one.symptom.evidence[0] for one in findings if one.symptom.kind == "alert"}
-    loaded = load_alerts(view, openings.values())
-    return {position: loaded[opening] for position, opening in openings.items() if opening in loaded}
-
-
-def _recovered(view: View, alert: Alert) -> bool:
-    return any(thread.recovered_at for thread in load_threads(view, [alert.record.position]).values())
-
-
 def _worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted({one.position: one for one in findings}.values(), key=lambda one: -one.symptom.size)
+    return sorted({one.position: one for one in findings}.values(), key=_gravity, reverse=True)
+
+
+def _gravity(finding: Finding) -> tuple[int, float]:
+    return finding.symptom.severity, finding.symptom.size
 
 
 def _short(text: str, characters: int = _CHARACTERS) -> str:

@@ -34,9 +34,6 @@ class Cases:
         self._boards: dict[frozenset[str], Board] = {}
         self._cases: dict[tuple[Board, int], Case] = {}
 
-    def of(self, entry: Entry, domains: Iterable[str] = ()) -> "Case":
-        return self.about(entry.group.origin, entry.owner, domains)
-
     def about(self, finding: Finding, owner: int | None, domains: Iterable[str] = ()) -> "Case":
         """The notice that holds a finding, as the owner of that finding may see it."""
         board = self._board(finding, owner, domains)

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import median_high
 from typing import TYPE_CHECKING
 
-from watchkeep.episodes.alerts import Alert, load_alerts
+from watchkeep.episodes.alerts import Alert
 from watchkeep.episodes.reading import signals_of
 from watchkeep.feeds.changes import Change
 from watchkeep.feeds.samples import list_series, sample_blocks
@@ -19,7 +19,7 @@ from watchkeep.model.time import DAY
 from watchkeep.store.view import View
 from watchkeep.watch.incidents import incidents_since
 from watchkeep.watch.notices.board import HISTORY, Board, Group
-from watchkeep.watch.notices.findings import Finding, current_findings
+from watchkeep.watch.notices.findings import current_findings
 
 if TYPE_CHECKING:
     from watchkeep.diagnosis.clues import Clue
@@ -95,24 +95,15 @@ def question_of(view: View, group: Group) -> "Question":
         # The earliest symptom may have joined the group by coincidence.
         midpoint=median_high(one.symptom.since for one in members),
         watched=partial(watched, view, group=group),
-        applies=partial(_made_here, _alert_of(view, group.origin)),
+        applies=partial(_made_here, group.origin.symptom.alert),
     )
-
-
-def _alert_of(view: View, finding: Finding) -> Alert | None:
-    openings = finding.symptom.evidence[:1] if finding.symptom.kind == "alert" else ()
-    return next(iter(load_alerts(view, openings).values()), None)
 
 
 def _made_here(alert: Alert | None, change: Change) -> bool:
     """A change says where it was made in its details, under the same names as an alert does in its labels."""
     labels = {name: value for name, value in change.details.items() if isinstance(value, str)}
-    return alert is None or not _apart(alert, replace(alert, labels=labels))
-
-
-def _apart(one: Alert | None, other: Alert | None) -> bool:
-    """Both are known to be in an environment, and not the same one."""
-    return bool(one and other and one.environment and other.environment and one.environment != other.environment)
+    there = alert and replace(alert, labels=labels).environment
+    return not (alert and alert.environment and there) or there == alert.environment
 
 
 def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None = None) -> "Iterator[Clue]":
@@ -121,8 +112,8 @@ def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None 
 
     findings = current_findings(view, since=onset, about=ids)
     concurrent = [one for one in findings if one.warned and abs(one.symptom.since - onset) <= DAY]
-    if here := group and _alert_of(view, group.origin):
-        concurrent = [one for one in concurrent if not _apart(here, _alert_of(view, one))]
+    if group:
+        concurrent = [one for one in concurrent if one.symptom.environment == group.origin.symptom.environment]
     for finding in {one.position: one for one in (*(group.members if group else ()), *concurrent)}.values():
         symptom = finding.symptom
         if symptom.entity and symptom.entity in ids:
@@ -137,7 +128,7 @@ def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None 
             yield Clue(ids[series.entity], "healthy")
 
     caused: defaultdict[str, list[int]] = defaultdict(list)
-    for incident in incidents_since(view, view.at - HISTORY, about=view.linked(group.entities)) if group else ():
+    for incident in incidents_since(view, view.now - HISTORY, about=view.linked(group.entities)) if group else ():
         for cause in {ids[cause] for cause in incident.causes if cause in ids}:
             caused[cause].append(incident.record.position)
     for cause, positions in caused.items():
