@@ -138,3 +138,13 @@ def test_a_mistyped_time_blocks_no_later_import(local, tmp_path, clock):
 )
 def test_an_import_that_finds_nothing_says_why(local, tmp_path, name, text, lacking):
     assert f"holds no {lacking}" in local.import_file(write(tmp_path / name, text)).remarks[0]
+
+
+@pytest.mark.parametrize("name", sorted(FILES.keys() - {"alert.json"}))
+def test_what_was_erased_does_not_come_back(local, tmp_path, name):
+    path = write(tmp_path / name, FILES[name])
+    local.import_file(path)
+    local.erase("service:payroll", reason="asked to")
+    report = local.import_file(path)
+    assert (report.added, list(local.graph.entities())) == (0, [])
+    assert "erased" in report.remarks[0]

@@ -1,6 +1,8 @@
 """The importers' tables."""
 
-from watchkeep.model.records import Record
+from pathlib import PurePath
+
+from watchkeep.model.records import PLACE, Record
 from watchkeep.store.database import Connection, Table
 from watchkeep.store.index import Index
 
@@ -48,4 +50,24 @@ class ImportIndex(Index):
         )
 
 
-INDEXES = (ProfileIndex(), ImportIndex())
+class ReportIndex(Index):
+    """The incidents that were read from a report, by its file, so that a retitled report finds its own."""
+
+    kinds = ("episode",)
+    tables = (Table("incident_reports", "origin INTEGER, file TEXT, position INTEGER", key="origin, file, position"),)
+
+    def apply(self, db: Connection, record: Record) -> None:
+        if file := self._file(record):
+            db.insert("incident_reports", (record.origin, file, record.position))
+
+    def forget(self, db: Connection, before: Record, after: Record) -> None:
+        if (file := self._file(before)) and not self._file(after):
+            sql = "DELETE FROM incident_reports WHERE origin = ? AND file = ? AND position = ?"
+            db.query(sql, before.origin, file, before.position)
+
+    def _file(self, record: Record) -> str | None:
+        is_report = record.origin and record.data["kind"] == "incident" and record.data.get("payload")
+        return PurePath(record.json(PLACE, {}).get("file", "")).name if is_report else None
+
+
+INDEXES = (ProfileIndex(), ImportIndex(), ReportIndex())

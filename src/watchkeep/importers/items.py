@@ -166,6 +166,10 @@ class Incident(Item):
     cause_entity: str | None = None
     fault: str | None = None
     fix: str | None = None
+    still_open: bool = False
+    """It is not said to be over, so its `fix` is not known to have worked."""
+    has_id: bool = False
+    """The key holds its system's own id, and not merely a title."""
     failed: Sequence[str] = ()
     """What was tried and did not help."""
     passages: Sequence[str] = ()

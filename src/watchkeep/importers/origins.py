@@ -82,7 +82,7 @@ def _rhythms(view: View, supplies: Iterable[tuple[int, str]]) -> list[_Rhythm]:
         if imports := view.db.query(sql, origin, scope, view.at, view.position):
             times, (latest, position, dated) = [row[0] for row in imports], imports[0]
             gap = usual_gap(times, dated=bool(dated))
-            overdue = gap and view.at - latest > patience(times, gap) and view.standings([position])[position].live
+            overdue = gap and view.now - latest > patience(times, gap) and view.standings([position])[position].live
             rhythms.append(_Rhythm(view.names.text(origin), scope, origin, latest, position, gap, bool(overdue)))
     return sorted(rhythms)
 
@@ -90,7 +90,7 @@ def _rhythms(view: View, supplies: Iterable[tuple[int, str]]) -> list[_Rhythm]:
 def _status(view: View, rhythm: _Rhythm) -> OriginStatus:
     warning = None
     if rhythm.overdue and rhythm.gap:
-        silence, usual = show_duration(view.at - rhythm.latest), show_duration(rhythm.gap)
+        silence, usual = show_duration(view.now - rhythm.latest), show_duration(rhythm.gap)
         warning = f"{rhythm.name} is overdue: last imported {silence} ago, usually every {usual}"
     return OriginStatus(
         origin=rhythm.name,

@@ -11,7 +11,7 @@ from typing import IO
 
 from watchkeep.importers.apply import apply_items
 from watchkeep.importers.apply.facts import report_dangling
-from watchkeep.importers.apply.job import Held, Job, label
+from watchkeep.importers.apply.job import NAMELESS, Held, Job, label
 from watchkeep.importers.apply.placing import Placer
 from watchkeep.importers.apply.snapshots import (
     earlier_domain,
@@ -36,8 +36,6 @@ from watchkeep.store.writer import Writer
 
 Progress = Callable[[str, int], object]
 """Told a file's name and how many more of its items are done."""
-
-_NAMELESS = ("<stream>", "<stdin>")
 
 
 class _Undo(Exception):
@@ -175,12 +173,12 @@ class Run:
             rules,
             report,
             scope,
-            not named and (not origin.snapshot or name in _NAMELESS),
+            not named and (not origin.snapshot or name in NAMELESS),
             origin.at,
             from_file=file is not None,
             lasting=origin.lasting,
         )
-        asked = self.options.domain or (None if name in _NAMELESS else earlier_domain(job))
+        asked = self.options.domain or (None if name in NAMELESS else earlier_domain(job))
         if asked:
             tx.domain_number(asked)  # Refuses one that the caller does not hold.
         # A dbt node has a path of its own, and the folder that its artifacts lie in says nothing about it.
@@ -191,7 +189,7 @@ class Run:
     def _write(self, job: Job, format: Format, origin: Origin, items: Iterator[Item], file: File | None) -> None:
         start, key = job.tx.position, (job.tx.origin or "", job.scope)
         # Two streams with no name and no origin need not come from one system, so neither ends the other.
-        if origin.snapshot and job.tx.origin not in _NAMELESS:
+        if origin.snapshot and job.tx.origin not in NAMELESS:
             if job.dated and (times := import_times(job)) and job.at < times[-1]:
                 job.report.skip(
                     f"it dates from {show_time(job.at)}; the store has a newer snapshot, of {show_time(times[-1])}", 1

@@ -93,11 +93,11 @@ def _last_checked(record: Record, standing: Standing, sightings: Sightings | Non
 
 def _old(view: View, record: Record, checked: int) -> str | None:
     """Only notes age, as the rest is history from the start. A note with an end says how long it holds."""
-    if record.kind != "note" or view.at - checked <= STALE_AFTER or "valid_to" in record.data:
+    if record.kind != "note" or view.now - checked <= STALE_AFTER or "valid_to" in record.data:
         return None
     if PINNED in record.json("details", {}).get("tags", ()):
         return None
-    return f"not revalidated for {(view.at - checked) // DAY} days"
+    return f"not revalidated for {(view.now - checked) // DAY} days"
 
 
 def _is_upheaval(record: Record) -> bool:

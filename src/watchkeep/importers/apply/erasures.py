@@ -6,7 +6,7 @@ from typing import Any
 
 from watchkeep.importers import items
 from watchkeep.importers.apply.job import Job, prose
-from watchkeep.store.erased import was_erased, without_erased
+from watchkeep.store.erased import fact_text, was_erased, without_erased
 
 
 def cleared(job: Job, item: items.Item) -> items.Item | None:
@@ -26,7 +26,8 @@ def cleared(job: Job, item: items.Item) -> items.Item | None:
             return replace(item, attributes=_scrubbed(job, item.attributes))
         case items.Fact():
             named = item.object.partition(":")[2] if item.object and item.by_name else None
-            return None if erased(named) else replace(item, value=_scrubbed(job, item.value))
+            stated = fact_text(item.subject, item.predicate, item.object or item.value)
+            return None if erased(named, stated) else replace(item, value=_scrubbed(job, item.value))
         case items.Note():
             return None if erased(item.text) else replace(item, text=_scrubbed(job, item.text))
         case items.Incident():

@@ -25,6 +25,8 @@ from watchkeep.store.names import SHARED
 from watchkeep.store.view import View
 from watchkeep.store.writer import Writer
 
+NAMELESS = ("<stream>", "<stdin>")
+
 
 class _Erased(Exception):
     """The item in hand names an entity that was erased."""
@@ -76,6 +78,8 @@ class Job:
     """The objects of facts, each with the line that first names it."""
     noted: set[tuple[object, ...]] = field(default_factory=set)
     incidents: set[str] = field(default_factory=set)
+    episodes: set[int] = field(default_factory=set)
+    """Those that the file's incidents have so far been matched to."""
     erased_ids: set[str] = field(default_factory=set)
     """New ids for what was erased under another."""
     earlier_notes: dict[str, list[Record]] | None = None

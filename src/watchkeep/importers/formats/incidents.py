@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from watchkeep.importers.formats.remedies import HEDGED, SENTENCE_END, is_blank, is_open_status, read_remedies
 from watchkeep.importers.formats.table import may_be_table
+from watchkeep.importers.formats.zones import ZONE, in_utc, stated_zone
 from watchkeep.importers.items import Incident, Item
-from watchkeep.importers.reading.tables import Cell, Table, find_table
+from watchkeep.importers.reading.tables import Cell, Table, column_key, find_table
+from watchkeep.importers.reading.values import read_time
 from watchkeep.importers.source import Format, Source
 from watchkeep.model.errors import InvalidInput
+from watchkeep.model.time import DAY
 
 _COLUMNS = {
     "id": ("id", "incident id", "number", "incident number", "key", "issue key", "reference"),
@@ -25,12 +29,23 @@ _COLUMNS = {
     "cause_entity": ("cause entity", "root cause entity", "root cause service"),
     "fault": ("fault", "fault type"),
     "fix": ("fix", "resolution", "remediation", "mitigation", "resolution notes", "close notes"),
+    "failed": ("what didn't work", "what did not work", "failed attempts", "did not work", "didn't work"),
+    "status": ("status", "state", "incident status", "incident state", "current status"),
+    "resolved": ("resolved", "is resolved", "fixed"),
+    "zone": ("time zone", "tz"),
 }  # fmt: skip
 _TELLING = ("cause", "fault", "fix", "severity")
+_ENDING_ZONE = re.compile(rf"(?<=\S)[ _]+[(\[]?({ZONE})(?: [Tt]ime)?[)\]]?$")
+_OWN_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
 
 
 def _columns(table: Table) -> dict[str, str | None]:
-    return {role: table.column(names) for role, names in _COLUMNS.items()}
+    """A column's name may end with a zone, as in "Start (CET)"."""
+    named = {column_key(_ENDING_ZONE.sub("", name)): name for name in reversed(table.header)}
+    return {
+        role: next((named[key] for key in map(column_key, names) if key in named), None)
+        for role, names in _COLUMNS.items()
+    }
 
 
 def _fits(table: Table, telling: tuple[str, ...]) -> bool:
@@ -43,29 +58,59 @@ def _parse(source: Source) -> Iterator[Item]:
         raise InvalidInput("a table of incidents needs a `summary` or `title` column, and a `date` or `started_at` one")
     columns = _columns(table)
     table.settle([columns["start"], columns["end"]])
-    return table.items(partial(_incident, table, columns))
+    zone = stated_zone("\n".join(source.head.split("\n")[: table.header_line - 1]))
+    return table.items(partial(_incident, table, columns, zone))
 
 
-def _incident(table: Table, columns: dict[str, str | None], cells: list[Cell]) -> list[Item]:
-    text = {role: table.text(cells, column) for role, column in columns.items()}
-    start, end = table.time(cells, columns["start"]), table.time(cells, columns["end"])
-    if not text["title"] or start is None:
-        raise InvalidInput(f"the row has no {columns['start' if text['title'] else 'title']}")
+def _incident(table: Table, columns: dict[str, str | None], zone: str | None, cells: list[Cell]) -> list[Item]:
+    written = {role: table.text(cells, column) or "" for role, column in columns.items()}
+    text = {role: None if is_blank(value) else value for role, value in written.items()}
+    if not written["title"] or not text["start"]:
+        raise InvalidInput(f"the row has no {columns['start' if written['title'] else 'title']}")
+    start, end = (
+        _time(table, cells, columns[role], text["zone"] or zone) if text[role] else None for role in ("start", "end")
+    )
+    if start is None:
+        raise InvalidInput(f"the row has no {columns['start']}")
     if end is not None and end < start:
-        raise InvalidInput(f"{columns['end']} is before {columns['start']}")
+        if end < start // DAY * DAY or end % DAY:
+            raise InvalidInput(f"{columns['end']} is before {columns['start']}")
+        end = None  # It gives only the day.
+    remedies = read_remedies(SENTENCE_END.split(text["fix"] or ""))
+    unsure = text["cause"] if HEDGED.search(SENTENCE_END.split(text["cause"] or "")[0]) else None
     incident = Incident(
-        key=f"{start}/{text['id'] or text['title']}",
-        summary="\n".join(dict.fromkeys(filter(None, (text["title"], text["symptom"])))),
+        key=f"{start}/{written['id'] or written['title']}",
+        has_id=bool(text["id"]),
+        summary="\n".join(dict.fromkeys(filter(None, (written["title"], text["symptom"])))),
         at=start,
         ended_at=end,
-        about=[name.strip() for name in re.split("[,;|]", text["about"] or "") if name.strip()],
+        about=[name.strip() for name in re.split("[,;|]", text["about"] or "") if not is_blank(name)],
         severity=text["severity"],
-        cause=text["cause"],
+        cause=None if unsure else text["cause"],
+        passages=[unsure] if unsure else [],
         cause_entity=text["cause_entity"],
         fault=text["fault"],
-        fix=text["fix"],
+        fix=" ".join(remedies.done) or None,
+        still_open=remedies.still_open
+        or any(is_open_status(written[role]) for role in ("status", "end"))
+        or written["resolved"].lower() in ("no", "n", "false", "0"),
+        failed=[*(each.strip() for each in re.split("[;\n]", text["failed"] or "") if each.strip()), *remedies.failed],
     )
     return [incident]
+
+
+def _time(table: Table, cells: list[Cell], column: str | None, zone: str | None) -> int | None:
+    """In the cell's zone, else the column's, else the one given. A zone that is not known leaves the day alone."""
+    text = table.text(cells, column) or ""
+    if ":" not in text or _OWN_OFFSET.search(text):
+        return table.time(cells, column)
+    if own := _ENDING_ZONE.search(text):
+        time: int | None = read_time(text[: own.start()], table.date_format)
+    else:
+        time = table.time(cells, column)
+    stated = own or _ENDING_ZONE.search(column or "")
+    zone = stated[1] if stated else zone
+    return time if time is None or not zone else in_utc(time, zone) or time // DAY * DAY
 
 
 def _detect(source: Source) -> bool:

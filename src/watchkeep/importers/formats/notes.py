@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from urllib.parse import unquote
 
+from watchkeep.importers.formats.outline import Outline, is_alert_name
 from watchkeep.importers.items import Include, Item, Note, Origin
-from watchkeep.importers.reading.markdown import Block, read_markdown
+from watchkeep.importers.reading.markdown import Block, Page, read_markdown
 from watchkeep.importers.source import Format, Source, Unrecognised
-from watchkeep.model.text import clip
+from watchkeep.model.secrets import mask
 
 _NOTE_CHARACTERS = 2000
 _IMPORT_HOPS = 4
@@ -50,24 +51,41 @@ def _detect(source: Source) -> bool:
 def _parse(source: Source) -> Iterator[Item]:
     page = read_markdown(source.text)
     yield Origin(snapshot="notes")
-    title = page.front.get("title") or page.front.get("name")
-    headings = {0: title} if isinstance(title, str) else {}
+    path, outline = PurePath(source.name), Outline()
+    stem = path.name.partition(".")[0]
+    stem = path.parent.name if stem.lower() in ("readme", "index", "runbook") else stem
+    outline.name_file(_names(page, stem))
+    is_runbook = not path.name.upper().startswith(_MEMORY_FILES)
+
+    def note(text: str, line: int) -> Note:
+        return Note(outline.above(text), tags=outline.tags(stem) if is_runbook else (), line=line)
+
     if isinstance(description := page.front.get("description"), str) and description.strip():
-        yield Note(_under(headings, description), line=1)
-    is_index = PurePath(source.name).name.upper().startswith("MEMORY.MD")
+        yield note(description, 1)
+    is_index = path.name.upper().startswith("MEMORY.MD")
     for group in _groups(page.blocks):
         first = group[0]
         if first.kind == "heading":
-            headings = {level: text for level, text in headings.items() if level < first.level}
-            headings[first.level] = first.text
+            outline.enter(first.text, first.level)
             continue
+        for line in first.lines:
+            outline.read(line)
         for block in group:
             yield from (Include(target, _IMPORT_HOPS, line=block.line) for target in _included(block, is_index))
         text = _COMMENT.sub("", "\n".join(block.source for block in group))
         text = textwrap.dedent(_BULLET.sub("", text)).strip()
         if _IMPORT.sub("", text).strip():
             for offset, piece in _pieces(text):
-                yield Note(_under(headings, piece), line=first.line + offset)
+                yield note(piece, first.line + offset)
+
+
+def _names(page: Page, stem: str) -> list[str]:
+    """Its title, and the alerts that its front matter or its file's name say that it is for."""
+    given = [page.front.get(key) for key in ("title", "name", "alert", "alerts", "alertname", "alert_name")]
+    names = [name for value in given for name in (value if isinstance(value, list) else [value])]
+    in_a_heading = any(stem in block.text for block in page.blocks if block.kind == "heading")
+    names += [stem] if is_alert_name(stem) and not in_a_heading else []
+    return [" ".join(name.split()) for name in names if isinstance(name, str)]
 
 
 def _included(block: Block, is_index: bool) -> list[str]:
@@ -100,6 +118,8 @@ def _continues(last: Block, block: Block) -> bool:
 
 def _pieces(text: str) -> Iterator[tuple[int, str]]:
     """A long table or listing in parts, each with its first line's offset."""
+    if len(text) > _NOTE_CHARACTERS:
+        text = mask(text)[0]  # A cut would part a credential from the heading that gives it away.
     piece, start = "", 0
     for offset, line in enumerate(text.split("\n")):
         for cut in range(0, len(line) or 1, _NOTE_CHARACTERS):
@@ -110,12 +130,6 @@ def _pieces(text: str) -> Iterator[tuple[int, str]]:
             piece += part.rstrip() + "\n"
     if piece.strip():
         yield start, piece.rstrip()
-
-
-def _under(headings: dict[int, str], text: str) -> str:
-    """The nearest two headings say what a line such as "restart it" is about."""
-    trail = [heading for heading in dict.fromkeys(headings.values()) if not heading.lower().endswith(".md")]
-    return f"{clip(' > '.join(trail[-2:]), 200)}: {text}" if trail else text
 
 
 FORMATS = [Format("notes", _detect, _parse, "memory")]

@@ -7,17 +7,18 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from watchkeep.importers.formats.notes import is_markdown
-from watchkeep.importers.formats.postmortem_dates import DATE, first_time, incident_time
+from watchkeep.importers.formats.postmortem_dates import DATE, TROUBLE, first_time, incident_time
 from watchkeep.importers.formats.postmortem_sections import (
     CALLED_A_REPORT,
     FIELD_CHARACTERS,
     RETROSPECTIVE,
-    SENTENCE_END,
     Report,
     joined,
     read_report,
-    words,
+    sentences_in,
 )
+from watchkeep.importers.formats.remedies import HEDGED, STATES_FIX, is_blank, is_open_status, read_remedies, words
+from watchkeep.importers.formats.zones import stated_zone
 from watchkeep.importers.items import Incident, Item, Remark, slug
 from watchkeep.importers.reading.markdown import Page, read_markdown
 from watchkeep.importers.source import Format, Source, Unrecognised
@@ -27,7 +28,6 @@ from watchkeep.model.time import DAY
 _CORE = ("summary", "cause", "fix", "timeline")
 _CALLED_OTHERWISE = words("runbook|playbook|how to|guide|process|procedure|policy|checklist")
 _SIGN_OF_A_REPORT = re.compile(r"^\W*root cause\W*(:|$)", re.IGNORECASE | re.MULTILINE)
-_TROUBLE = words(r"outage|incident|fail\w*|down|errors?|crash\w*|unavailable|degrad\w+|alert\w*|broke\w*")
 # What is due to the incident is an effect of it.
 _STATES_CAUSE = words(
     r"(caused by|due to)(?! (the|this) (outage|incident|downtime|delay|disruption)\W*($|,))|"
@@ -35,16 +35,8 @@ _STATES_CAUSE = words(
 )
 _ABOUT_THE_RESPONSE = words(r"notic\w+|alert\w*|pag(ed|ing)|detect\w*|respon(se|d\w*)|on-?call|longer")
 _HINTS_AT_CAUSE = words(r"caus\w+|due to|because|led to|result(ed|ing) in|bug|hence|problem (is|was)|out of|prevent\w+")
-_HEDGED = words(
-    r"not sure|unsure|unclear|undetermined|inconclusive|tbd|tbc|todo|n/a|suspect\w*|probabl[ey]|possibl[ey]|"
-    r"(^|(is|was|are|remains?|still|currently) )(unknown|none|pending)(?! (?!at|as|for|so|but|and)\w)|"
-    r"unknown (root )?(cause|reason)s?|causes?:? unknown|no (\w+ ){,2}causes?|to be (determined|confirmed)|"
-    r"((do|did|could)( not|n['’]t)|cannot|unable to|never|yet to) (\w+ )?(know|understand|establish\w*|explain)|"
-    r"perhaps|maybe|might|may have|think|thought|believe\w*|theori[sz]ed|likely|"
-    r"(not|never) (yet )?(been )?(known|clear|found|identified|determined|established|understood|caused)|"
-    r"(still|under) investigat\w+|(could not|couldn't|unable to|never|yet to) (find|determine|identify)"
-)
-_STATES_FIX = words("(resolved|fixed|mitigated|restored|recovered) (\\w+ ){,2}by|went back to normal|the fix was")
+_FOLDER_PAGE = re.compile(r"readme|_?index|contributing", re.IGNORECASE)
+_TEMPLATE = re.compile(r"([\W_\d]|template|blank|post|mortem|incident|report|review|rca|pm|n{3}|x{3})*", re.IGNORECASE)
 _PASSAGES = 8
 
 
@@ -58,13 +50,29 @@ def _detect(source: Source) -> bool:
         return False
     places = _places(source, page, report)
     dated = "date" in report.sections or any(map(DATE.search, places.values())) or re.search(r"\d{4}", report.title)
-    if CALLED_A_REPORT.search(f"{report.title} {PurePath(source.name).stem.replace('_', ' ')}"):
-        return (
-            len(kinds) >= 2 or bool(dated and kinds) or bool(re.search("post[ -]?mortem", report.title, re.IGNORECASE))
-        )
+    if _FOLDER_PAGE.fullmatch(_stem(source)) and not (dated and kinds.intersection(_CORE) and len(kinds) >= 2):
+        return False  # It describes its folder, unless each incident has a folder of its own.
+    called = f"{report.title} {report.pointers}"
+    if CALLED_A_REPORT.search(f"{called if dated else report.title} {_stem(source).replace('_', ' ')}"):
+        named_so = re.search("post[ -]?mortem", called, re.IGNORECASE)
+        return len(kinds) >= 2 or bool(dated and kinds) or bool(named_so and (dated or kinds or _cause(report)))
     if "cause" in kinds:
         return bool(kinds & RETROSPECTIVE or dated)
-    return "timeline" in kinds and len(kinds) >= 3 and bool(_TROUBLE.search(source.text))
+    return "timeline" in kinds and len(kinds) >= 3 and bool(TROUBLE.search(source.text))
+
+
+def _stem(source: Source) -> str:
+    return PurePath(source.name).name.partition(".")[0]
+
+
+def _is_template(source: Source, report: Report, *, dated: bool) -> bool:
+    """One that is called nothing but a template may hold an example. "Template rendering failed" is a report."""
+    for name in (_stem(source), report.title):
+        if "template" in name.lower() and (not dated or _TEMPLATE.fullmatch(name)):
+            return name != report.title or not dated
+    begun = [name for name in _CORE if name in report.sections]
+    told = report.text(*begun) or (dated and report.entries("timeline"))
+    return not told and (len(begun) > 1 or not report.text("opening", "other", "impact"))
 
 
 def _places(source: Source, page: Page, report: Report) -> dict[str, str]:
@@ -73,7 +81,7 @@ def _places(source: Source, page: Page, report: Report) -> dict[str, str]:
     return {
         "date field": report.text("date"),
         "summary": f"{report.text('summary')}\n{report.text('opening')}",
-        "timeline": "\n".join(block.text for block in report.prose("timeline")),
+        "timeline": "\n".join(report.entries("timeline")),
         "title": report.title,
         "front matter": str(page.front.get("date") or ""),
         "file name": f"{name.name} {name.parent.name}".replace("_", " "),
@@ -83,25 +91,28 @@ def _places(source: Source, page: Page, report: Report) -> dict[str, str]:
 def _parse(source: Source) -> Iterator[Item]:
     page = read_markdown(source.text)
     report = read_report(page)
-    begun = [name for name in _CORE if name in report.sections]
-    if not report.text(*begun) and (len(begun) > 1 or not report.text("opening", "other", "impact")):
+    zone = stated_zone(source.text)
+    at, doubt = incident_time(_places(source, page, report), source.options.date_format, zone)
+    if _is_template(source, report, dated=at is not None):
         raise Unrecognised("this is a blank template, not the report of an incident")
-    at, doubt = incident_time(_places(source, page, report), source.options.date_format)
     if doubt:
         yield Remark(doubt)
-    title = report.title or PurePath(source.name).name.partition(".")[0]
+    title = report.title or _stem(source)
     symptom = [report.text("summary", "opening"), report.text("detection")[:300], report.text("impact")]
     cause = _cause(report)
+    fix, failed, still_open = _remedies(report, cause)
     services = re.split(r"[,;\n]| and ", report.text("services"))
     yield Incident(
         key=f"{'' if at is None else at // DAY}/{slug(title)}",
         summary=clip("\n".join(filter(None, (title, *symptom))), FIELD_CHARACTERS),
         at=at,
-        ended_at=_ended(report, at, source.options.date_format),
-        about=[service.strip(" .") for service in services if 0 < len(service.split()) <= 3],
+        ended_at=_ended(report, at, source.options.date_format, zone),
+        about=[service.strip(" .") for service in services if len(service.split()) <= 3 and not is_blank(service)],
         severity=clip(report.text("severity"), 40) or None,
         cause=cause,
-        fix=_fix(report, cause) or _stated_fix(report) or report.text("response") or None,
+        fix=fix,
+        still_open=still_open,
+        failed=failed,
         passages=_passages(report),
         text=source.text,
         line=1,
@@ -110,25 +121,37 @@ def _parse(source: Source) -> Iterator[Item]:
 
 def _cause(report: Report) -> str | None:
     if stated := report.sentences("cause"):
-        return None if _HEDGED.search(stated[0]) else report.text("cause")
+        return None if HEDGED.search(stated[0]) else report.text("cause")
     for sentence in report.sentences("summary", "opening", "analysis", "fix"):
-        if _STATES_CAUSE.search(sentence) and not _HEDGED.search(sentence) and not _ABOUT_THE_RESPONSE.search(sentence):
+        if _STATES_CAUSE.search(sentence) and not HEDGED.search(sentence) and not _ABOUT_THE_RESPONSE.search(sentence):
             return clip(sentence, FIELD_CHARACTERS)
     return None
 
 
-def _fix(report: Report, cause: str | None) -> str:
-    sentences = [sentence for sentence in report.sentences("fix") if not _HEDGED.search(sentence)]
-    said = "\n".join([sentence for sentence in sentences if sentence != cause] or sentences)
-    commands = [block for block in report.sections.get("fix", ()) if block.kind == "code"]
-    return clip(f"{said}\n{joined(commands)}".strip() if not said or said.endswith(":") else said, FIELD_CHARACTERS)
+def _remedies(report: Report, cause: str | None) -> tuple[str | None, list[str], bool]:
+    """What was done to end it, what was tried in vain, and whether it is still open."""
+    fix = read_remedies(report.sentences("fix"))
+    response = read_remedies(report.sentences("response"), all_remedies=False)
+    story = read_remedies(report.sentences("summary", "opening"), all_remedies=False)
+    timeline = read_remedies([*report.sentences("tried", "analysis"), *report.entries("timeline")], all_remedies=False)
+    said = "\n".join([sentence for sentence in fix.done if sentence != cause] or fix.done)
+    if said.endswith(":") or not report.sentences("fix"):
+        commands = [block for block in report.sections.get("fix", ()) if block.kind == "code"]
+        said = f"{said}\n{joined(commands)}".strip()
+    said = said or _stated_fix(report) or "\n".join(response.done)
+    # A report often tells of one attempt in several places, so the most deliberate account is taken.
+    listed = [entry for entry in report.entries("failed", whole=True) if not entry.endswith(":")]
+    failed = listed or fix.failed + response.failed or timeline.failed or story.failed
+    still_open = fix.still_open or story.still_open or is_open_status(report.text("status"))
+    return clip(said, FIELD_CHARACTERS) or None, [text for text in failed if not is_blank(text)], still_open
 
 
 def _stated_fix(report: Report) -> str | None:
     for section in ("summary", "opening", "analysis", "timeline"):
         blocks = report.prose(section)
         for index, block in enumerate(blocks):
-            if sentence := next(filter(_STATES_FIX.search, SENTENCE_END.split(block.text)), None):
+            done = read_remedies(sentences_in(block), all_remedies=False).done
+            if sentence := next(filter(STATES_FIX.search, done), None):
                 steps = takewhile(lambda step: step.item, blocks[index + 1 :]) if sentence.endswith(":") else ()
                 return joined([replace(block, text=sentence), *steps])
     return None
@@ -142,10 +165,11 @@ def _passages(report: Report) -> list[str]:
     return [clip(sentence, 500) for sentence in candidates if len(sentence) > 20][:_PASSAGES]
 
 
-def _ended(report: Report, at: int | None, date_format: str | None) -> int | None:
+def _ended(report: Report, at: int | None, date_format: str | None, zone: str | None) -> int | None:
     for block in report.prose("date"):
         if re.match("repaired|resolved|ended", block.text, re.IGNORECASE):
-            end = first_time(block.text, date_format)
+            stated = first_time(block.text, date_format, zone)
+            end = stated and (stated.at or stated.day)
             return end if at is not None and end is not None and end >= at else None
     return None
 
