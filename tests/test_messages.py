@@ -132,6 +132,23 @@ def test_a_column_that_was_seen_to_be_gone_only_after_the_failure_is_blamed(shop
     assert first_suspects(shop, lines, "model:clean") == {"source:raw"}
 
 
+def test_an_imported_runbook_is_quoted_line_by_line_from_its_remedy(shop, clock, hook, tmp_path):
+    (tmp_path / "runbook-crash-looping.md").write_text(
+        "# CrashLooping\n\n## Meaning\n\nA pod restarts.\n\n## Mitigation\n\n### After a deploy\n\nRoll back:\n\n"
+        "```sh\nkubectl rollout undo deploy/x\nkubectl rollout status deploy/x\n```\n"
+    )
+    shop.import_file(tmp_path / "runbook-crash-looping.md")
+    fire(shop, clock, "CrashLooping", "payments")
+    lines = told(shop, hook)
+    assert starting(lines, "Runbook for CrashLooping: ")[0].endswith("runbook-crash-looping.md")
+    assert starting(lines, "  | ")[:4] == [
+        "After a deploy:",
+        "Roll back:",
+        "kubectl rollout undo deploy/x",
+        "kubectl rollout status deploy/x",
+    ]
+
+
 def test_an_update_leads_with_what_is_new_and_a_recovery_with_how_long_it_lasted(shop, clock, hook):
     fire(shop, clock, "Slow", "payments", severity="warning")
     told(shop, hook)

@@ -4,7 +4,7 @@ Each line lists the records and entities that it quotes, so that a message is hi
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from watchkeep.briefing.entries import Line
@@ -14,6 +14,7 @@ from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.indexes import default_name
 from watchkeep.model.ids import position_of
+from watchkeep.model.records import Record
 from watchkeep.model.text import clip, inline, plural
 from watchkeep.model.time import MINUTE, moment, show_duration, show_time
 from watchkeep.store.view import View
@@ -179,12 +180,32 @@ def _diagnosis(case: "Case") -> Iterator[str]:
 
 
 def _runbook(view: View, findings: Iterable[Finding]) -> Iterator[Line]:
-    """That of the first alert that has one."""
-    for alert in (finding.symptom.alert for finding in findings):
-        if alert and alert.runbook:
-            text = f"Runbook for {_short(alert.name)}: {_short(alert.runbook, _URL_CHARACTERS)}"
-            yield Line(text, (alert.latest.position,))
+    """That of the first alert that has one: its link, and how the imported one begins."""
+    from watchkeep.watch.runbooks import runbook_for
+
+    alerts = [finding.symptom.alert for finding in findings if finding.symptom.alert]
+    for alert in alerts[:_NAMED]:
+        imported = runbook_for(view, alert.name)
+        if where := alert.runbook or (imported and (imported.file or imported.title)):
+            notes = imported.steps if imported else []
+            quoted = (alert.latest.position, *(note.position for note in notes[:1]))
+            yield Line(f"Runbook for {_short(alert.name)}: {_short(where, _URL_CHARACTERS)}", quoted)
+            steps = list(_steps(notes))
+            yield from steps[:_RUNBOOK_LINES]
+            if len(steps) > _RUNBOOK_LINES:
+                yield Line("  | (the runbook goes on)")
             return
+
+
+def _steps(notes: Iterable[Record]) -> Iterator[Line]:
+    """Line by line, as two commands on one line would be another command. A heading may say when a step applies."""
+    from watchkeep.watch.runbooks import section_of, step_text
+
+    for section, under in groupby(notes, section_of):
+        for place, note in enumerate(under):
+            texts = [*([f"{section}:"] if section and not place else []), *step_text(note).splitlines()]
+            shown = (text for text in map(str.strip, texts) if text and not text.startswith(("```", "~~~")))
+            yield from (Line(f"  | {_short(text)}", (note.position,)) for text in shown)
 
 
 # Who is hurt
