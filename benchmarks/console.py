@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 import httpx2
 
 import watchkeep
+from watchkeep.core.principals import Principal
 from watchkeep.memory import open_session
-from watchkeep.model.principals import Principal
 from watchkeep.server import running
 from watchkeep.server.app import create_app
 

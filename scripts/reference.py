@@ -7,11 +7,11 @@ from typing import Any
 
 import typer
 
-from watchkeep.cli.app import app
-from watchkeep.model.principals import ADMINS, OPERATORS
-from watchkeep.operations.base import Operation
-from watchkeep.operations.surface import OPERATIONS
-from watchkeep.operations.tools import TOOLS
+from watchkeep.cli.tree import whole_app
+from watchkeep.core.operations import Operation
+from watchkeep.core.principals import ADMINS, OPERATORS
+from watchkeep.surface import OPERATIONS
+from watchkeep.tools.api import TOOLS
 
 _INTRODUCTION = """\
 # Reference
@@ -51,7 +51,9 @@ def page() -> str:
         lines += [f"### {group}\n", "| Operation | Returns | Who | Does |", "|---|---|---|---|"]
         lines += [*(_operation(OPERATIONS[name]) for name in names), ""]
     lines += [_COMMANDS, "| `watchkeep …` | Does |", "|---|---|"]
-    lines += [f"| `{name}` | {_summary(command.help)} |" for name, command in commands_of(typer.main.get_command(app))]
+    lines += [
+        f"| `{name}` | {_summary(command.help)} |" for name, command in commands_of(typer.main.get_command(whole_app()))
+    ]
     lines += [_TOOLS, "| Tool | Tells the model |", "|---|---|"]
     lines += [f"| `{name}({_arguments(tool)})` | {_summary(tool.__doc__)} |" for name, tool in TOOLS.items()]
     return "\n".join(lines) + "\n"

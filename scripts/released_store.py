@@ -159,9 +159,9 @@ def _forgetting(memory: Memory) -> None:
     memory.release(SERVICE, reason="settled")
     memory.hold("team:payments", reason="case 31")
     for category in ("samples", "narratives"):
-        memory.retention.set(category, "60d")
+        memory.retention.set(category, "60d", confirm=True)
     memory.retention.run()
-    memory.retention.set("narratives", "default")
+    memory.retention.set("narratives", "default", confirm=True)
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import watchkeep
-from watchkeep.operations.surface import Surface
+from watchkeep.surface import Surface
 
 _FIRST_RECALL = """
 import sys, watchkeep
@@ -20,12 +20,12 @@ def test_a_first_recall_loads_no_other_feature(tmp_path):
     command = [sys.executable, "-c", _FIRST_RECALL, tmp_path / "new.db"]
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
     assert "watchkeep.recall.search" in loaded
-    assert not loaded & {"watchkeep.operations.surface", "watchkeep.diagnosis.answer", "watchkeep.importers.run"}
+    assert not loaded & {"watchkeep.surface", "watchkeep.diagnosis.answer", "watchkeep.importers.run"}
     assert not loaded & {"numpy.ma", "watchkeep.watch.baselines.detector"}
 
 
 def test_a_handle_shows_the_whole_surface(local):
-    assert set(dir(Surface)) <= set(dir(watchkeep.Memory)) <= set(dir(local))
+    assert {name for name in dir(Surface) if name[0] != "_"} <= set(dir(watchkeep.Memory)) <= set(dir(local))
     with pytest.raises(AttributeError, match="'Memory' has no attribute 'recal'"):
         local.recal("orders")
 

@@ -11,8 +11,8 @@ import time
 
 import numpy as np
 
-from watchkeep.recall.embedding import DEFAULT_MODEL
-from watchkeep.recall.onnx import load_model
+from watchkeep.recall.embedders.choice import DEFAULT_MODEL
+from watchkeep.recall.embedders.onnx import load_model
 
 from .systems import Note
 

@@ -6,33 +6,33 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, final, get_args
 
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import KnownAt, When, check_name, check_names
-from watchkeep.model.principals import Principal, Role
-from watchkeep.operations.indexes import INDEXES
-from watchkeep.operations.local import LocalTransport
-from watchkeep.operations.notes import attach_embedder
-from watchkeep.store.opening import open_store
-from watchkeep.store.session import Session
-from watchkeep.store.store import Clock
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import KnownAt, When, check_name, check_names
+from watchkeep.core.operations import Blocking
+from watchkeep.core.principals import Principal, Role
+from watchkeep.core.session import Session
+from watchkeep.core.store import Clock, open_store
+from watchkeep.features import INDEXES
+from watchkeep.missions.transport import LocalTransport
+from watchkeep.recall.api import attach_embedder
 
 if TYPE_CHECKING:
-    from watchkeep.operations.aio import Asynchronous
-    from watchkeep.operations.surface import Surface
+    from watchkeep.aio import Asynchronous
+    from watchkeep.surface import Surface
 else:
-    from watchkeep.operations.on_demand import OnDemand as Surface
+    from watchkeep.on_demand import OnDemand as Surface
 
 Path = str | os.PathLike[str]
 
 
 @final
-class Memory(Surface):
+class Memory(Surface[Blocking]):
     """One caller's handle on a store. It is safe to share between threads."""
 
     @property
     def aio(self) -> "Asynchronous":
         """The same API for asyncio: `await memory.aio.recall(...)`, `async with memory.aio.batch()`."""
-        from watchkeep.operations.aio import Asynchronous
+        from watchkeep.aio import Asynchronous
 
         return Asynchronous(self)
 

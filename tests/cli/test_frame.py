@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import typer
 
-from watchkeep.cli.app import app
+from watchkeep.cli.tree import whole_app
 
-ROOT = typer.main.get_command(app)
+ROOT = typer.main.get_command(whole_app())
 
 
 def walk(command, path=()):

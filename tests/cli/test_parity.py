@@ -4,12 +4,13 @@ import pytest
 import typer
 
 from scripts.reference import commands_of
-from watchkeep.cli.app import app
-from watchkeep.operations.surface import OPERATIONS
-from watchkeep.operations.tools import TOOLS
+from watchkeep.cli.tree import whole_app
+from watchkeep.surface import OPERATIONS
+from watchkeep.tools.api import TOOLS
 
 COMMANDS = {
-    words.replace(" ", ".").replace("-", "_"): command for words, command in commands_of(typer.main.get_command(app))
+    words.replace(" ", ".").replace("-", "_"): command
+    for words, command in commands_of(typer.main.get_command(whole_app()))
 }
 # `import` is a keyword in Python.
 COMMANDS["import_file"] = COMMANDS.pop("import")

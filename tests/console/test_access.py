@@ -6,7 +6,7 @@ import pytest
 import watchkeep
 from tests.support import server
 from tests.support.console import LISTS, Visitor, populate
-from watchkeep.server.console.site import local_console
+from watchkeep.console.site import local_console
 
 MARKUP = "\"'><script>alert(1)</script><img src=x onerror=alert(1)>{{7*7}}"
 

@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from watchkeep.operations.watch.baselines import Reading
-from watchkeep.server.console.drawing.charts import series_chart
+from watchkeep.console.drawing.charts import series_chart
+from watchkeep.watch.baselines.api import Reading
 
 
 def readings(values, spike=None):

@@ -8,15 +8,15 @@ import pytest
 
 import watchkeep
 from tests.diagnosis.conftest import ALERT, Shop
-from watchkeep.diagnosis import reading
+from watchkeep.diagnosis import case_cache
 from watchkeep.episodes.models import Cause
 
 
 @pytest.fixture
 def decoded(monkeypatch):
     """The episodes whose signals have been read from the log."""
-    positions, signals_of = [], reading.signals_of
-    monkeypatch.setattr(reading, "signals_of", lambda view, some: positions.extend(some) or signals_of(view, some))
+    positions, signals_of = [], case_cache.signals_of
+    monkeypatch.setattr(case_cache, "signals_of", lambda view, some: positions.extend(some) or signals_of(view, some))
     return positions
 
 

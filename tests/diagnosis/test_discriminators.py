@@ -2,8 +2,8 @@ import pytest
 
 from tests.diagnosis.conftest import ALERT
 from watchkeep.diagnosis.cases import Live
+from watchkeep.diagnosis.discriminators import Examiner, weigh
 from watchkeep.diagnosis.fingerprint import fingerprint
-from watchkeep.diagnosis.written import Examiner, weigh
 
 RISEN = {"before": [10, 11, 10], "during": [90, 95]}
 STEADY = {"before": [10, 11, 10], "during": [10, 11]}

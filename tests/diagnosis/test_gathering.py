@@ -5,9 +5,9 @@ import shutil
 from datetime import datetime, timedelta
 
 from tests.diagnosis.conftest import ALERT, NORMAL
+from watchkeep.core.time import DAY
 from watchkeep.diagnosis.surroundings import split_at
 from watchkeep.episodes.models import Cause
-from watchkeep.model.time import DAY
 
 CHAIN = ["service:web", "service:api", "db:orders"]
 RISEN = {"before": [100, 102, 98, 101], "during": [900, 950]}

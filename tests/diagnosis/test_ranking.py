@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.diagnosis.conftest import ALERT, MOVES
+from watchkeep.core.errors import InvalidInput, NotFound
 from watchkeep.episodes.models import Cause
-from watchkeep.model.errors import InvalidInput, NotFound
 
 
 def faults(diagnosis):

@@ -4,8 +4,8 @@ import pytest
 
 import watchkeep
 from tests.diagnosis.conftest import ALERT, Shop
+from watchkeep.core.errors import NotFound
 from watchkeep.episodes.models import Cause
-from watchkeep.model.errors import NotFound
 
 
 def test_an_answer_replays_whatever_was_written_since_and_whatever_is_cached(local, target, clock):

@@ -4,7 +4,7 @@ import json
 
 import watchkeep
 from tests.diagnosis.conftest import ALERT, Shop
-from watchkeep.diagnosis.report import report
+from watchkeep.diagnosis.render import report
 from watchkeep.episodes.models import Cause
 
 

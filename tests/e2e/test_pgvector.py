@@ -11,8 +11,8 @@ import watchkeep
 from tests.recall.helpers import Concepts, scored
 from tests.support import postgres
 from tests.support.stores import raw
+from watchkeep.core.backends.postgres import _lock_number
 from watchkeep.recall import hnsw, search
-from watchkeep.store.postgres import _lock_number
 
 NOTES = 900
 VOCABULARY = [f"w{number}" for number in range(80)]

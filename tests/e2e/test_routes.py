@@ -19,8 +19,8 @@ import watchkeep
 from tests.conftest import Clock
 from tests.support import server
 from tests.support.routes import DB, EVERYONE, HIDDEN, OPEN, ROUTES, address, body_for, seed
+from watchkeep.console.pages import PAGES
 from watchkeep.server.app import ENDPOINTS
-from watchkeep.server.console.pages import PAGES
 from watchkeep.server.openapi import describe
 
 # They take a batch, so they skip what they may not write and report it.

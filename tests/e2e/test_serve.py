@@ -10,7 +10,7 @@ import httpx2
 
 import watchkeep
 from tests.support.processes import eventually, serve_command, serving, started
-from watchkeep.model import limits
+from watchkeep.core import limits
 
 
 def token_for(target, name, role):

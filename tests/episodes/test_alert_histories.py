@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 import pytest
 
 import watchkeep
-from tests.notices.conftest import hook  # noqa: F401
 from tests.support.imports import stream
+from tests.watch.notices.conftest import hook  # noqa: F401
 
 FIRST, LAST = map(int, os.environ.get("WATCHKEEP_TEST_SEEDS", "1-2").split("-"))
 STEPS = 40

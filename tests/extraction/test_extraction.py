@@ -214,7 +214,7 @@ def test_a_key_that_cannot_be_sent_only_puts_the_text_off(mem, endpoint, monkeyp
     ids=["long", "binary"],
 )
 def test_the_command_refuses_a_file_that_it_cannot_keep_whole(cli, tmp_path, monkeypatch, content, error):
-    monkeypatch.setattr("watchkeep.model.limits.PAYLOAD_BYTES", 2**20)
+    monkeypatch.setattr("watchkeep.core.limits.PAYLOAD_BYTES", 2**20)
     (tmp_path / "output").write_bytes(content)
     assert error in cli("extract", "output").err
 

@@ -11,7 +11,7 @@ import watchkeep
 
 # A fork of a process that has already imported the product starts in milliseconds.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["watchkeep.memory", "watchkeep.store.postgres", __name__])
+PROCESSES.set_forkserver_preload(["watchkeep.memory", "watchkeep.core.backends.postgres", __name__])
 
 BATCH = 3
 

@@ -160,7 +160,7 @@ def test_a_walk_reads_a_hub_in_pages_and_still_applies_timelines(local, monkeypa
 
 
 def test_a_hub_is_read_a_page_at_a_time_in_the_order_of_the_log(local, monkeypatch):
-    monkeypatch.setattr("watchkeep.graph.positions._AT_ONCE", 40)
+    monkeypatch.setattr("watchkeep.graph.queries._AT_ONCE", 40)
     monkeypatch.setattr("watchkeep.graph.claims._PAGE", 25)
     with local.batch():
         stated = [local.graph.state(f"job:j{n}", "reads" if n % 3 else "depends_on", "db:hub") for n in range(120)]

@@ -5,7 +5,7 @@ import pytest
 
 import watchkeep
 from tests.support.imports import alert_group, component, edges, manifest, model, stream, write
-from watchkeep.importers.formats.alerts import fingerprint
+from watchkeep.connectors.alertmanager import fingerprint
 
 
 def test_the_fingerprint_is_alertmanagers(formats):

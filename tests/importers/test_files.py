@@ -11,10 +11,10 @@ import pytest
 
 import watchkeep
 from tests.support.imports import edges, manifest, model, stream, write
-from watchkeep.importers import formats as parsers
+from watchkeep.core import limits
+from watchkeep.importers import detection as parsers
 from watchkeep.importers import items
 from watchkeep.importers.source import Format
-from watchkeep.model import limits
 
 MANIFEST = json.dumps(manifest(1, model("a"), model("b", "a")))
 LAUGHS = "services:\n  a0: &a0 {x: y}\n" + "".join(

@@ -8,9 +8,9 @@ import pytest
 
 import watchkeep
 from tests.support.imports import edges, write
+from watchkeep.connectors.tables.draft_mapping import suggest_mapping
+from watchkeep.core.time import micros
 from watchkeep.feeds.samples import list_series, read_samples
-from watchkeep.importers.suggest import suggest_mapping
-from watchkeep.model.time import micros
 
 CLEAN = "id,name,owner,discount,start\n007,Café Müller,ana,1234.5,2026-03-04\n008,Peña,bo,0.25,2026-03-25\n"
 SEMICOLONS = "id;name;owner;discount;start\n007;Café Müller;ana;1.234,5;04.03.2026\n008;Peña;bo;0,25;25.03.2026\n"

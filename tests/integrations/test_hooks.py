@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import watchkeep
-from watchkeep.cli import agents
+from watchkeep.cli.commands import agents
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_a_hook_loads_no_other_command(cli):
     run = subprocess.run([sys.executable, "-c", program], input=event, capture_output=True, text=True, check=True)
     answer, loaded = run.stdout.splitlines()
     assert "runs late" in answer
-    assert not {"watchkeep.cli.notes", "watchkeep.operations.surface", "rich"} & set(loaded.split())
+    assert not {"watchkeep.cli.commands.notes", "watchkeep.surface", "rich"} & set(loaded.split())
 
 
 def test_a_usage_error_does_not_reject_the_prompt(hook):

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from watchkeep import InvalidInput
-from watchkeep.model.text import count_tokens
+from watchkeep.core.text import count_tokens
 
 
 @pytest.fixture

@@ -3,7 +3,8 @@ import pytest
 import watchkeep
 from tests.conftest import assert_sound
 from tests.recall.helpers import Concepts
-from watchkeep.recall import index, vector_table
+from watchkeep.recall import queries as index
+from watchkeep.recall import vector_table
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ import pytest
 
 import watchkeep
 from tests.recall.helpers import Concepts, texts
-from watchkeep.recall import likeness, onnx
-from watchkeep.recall.embedding import DEFAULT_MODEL
+from watchkeep.recall import likeness
+from watchkeep.recall.embedders import onnx
+from watchkeep.recall.embedders.choice import DEFAULT_MODEL
 
 
 def test_the_default_model_by_id_and_by_folder(tmp_path):

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import watchkeep
 from tests.recall.helpers import scored, texts
-from watchkeep.recall import index, postings, selection
+from watchkeep.recall import postings, selection
+from watchkeep.recall import queries as index
 
 OWN = ["The disk of orders fills at night", "Orders is slow when the export runs", "The export is paused on Sundays"]
 

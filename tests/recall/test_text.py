@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from watchkeep.model.time import micros, moment
-from watchkeep.recall.analysis import count_terms, names_in, words
+from watchkeep.core.time import micros, moment
+from watchkeep.core.words import count_terms, names_in, words
 from watchkeep.recall.dates import period_named
 
 A_WEDNESDAY = micros("2026-06-10T15:00")

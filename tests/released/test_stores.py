@@ -17,10 +17,11 @@ import watchkeep
 from scripts import released_store
 from scripts.released_store import DB, SERVICE, Letters
 from tests.support.stores import everything_in, raw
-from watchkeep.operations.base import Listed, Read
-from watchkeep.operations.surface import OPERATIONS
-from watchkeep.store import log
-from watchkeep.store.settings import Setting
+from watchkeep.core import log
+from watchkeep.core.operations import Listed, Read
+from watchkeep.core.records import KINDS
+from watchkeep.core.settings import Setting
+from watchkeep.surface import OPERATIONS
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 CURRENT = Path(__file__).parent / f"format-{log.FORMAT}"
@@ -248,12 +249,12 @@ def writable():
 
 def kinds_in_the_code():
     """The first argument of every call of `Writer.append`. Names are logged without it."""
-    kinds, source = {"name"}, Path(watchkeep.__file__).parent
+    kinds, source = {"name", *KINDS}, Path(watchkeep.__file__).parent
     for path in source.rglob("*.py"):
         text, module = path.read_text("utf-8"), ".".join(path.relative_to(source.parent).with_suffix("").parts)
-        tree = ast.parse(text if ".append(" in text else "")
-        for call in calls(tree, r".*\.append"):
-            if len(call.args) + len(call.keywords) > 1 and writes_a_record(call):
+        tree = ast.parse(text if ".append_untyped(" in text else "")
+        for call in calls(tree, r".*\.append_untyped"):
+            if ast.unparse(call.args[0]) != "draft.kind":
                 kinds |= values_of(call.args[0], tree, module)
     return kinds
 

@@ -7,7 +7,7 @@ import watchkeep
 from tests.support import server
 from watchkeep import Forbidden, InvalidInput, Unavailable
 from watchkeep.client import connection, mirrored, remote
-from watchkeep.operations.surface import OPERATIONS
+from watchkeep.surface import OPERATIONS
 
 
 @pytest.fixture(autouse=True)

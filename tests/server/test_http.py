@@ -7,9 +7,9 @@ import pytest
 
 from tests.support import server
 from tests.support.processes import eventually
-from watchkeep.model import limits
-from watchkeep.operations.surface import OPERATIONS
+from watchkeep.core import limits
 from watchkeep.server.logs import JsonLines
+from watchkeep.surface import OPERATIONS
 
 GZIP = {"Content-Encoding": "gzip"}
 

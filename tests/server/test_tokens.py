@@ -5,9 +5,9 @@ import pytest
 import watchkeep
 from tests.support import server
 from watchkeep import Conflict, Forbidden, InvalidInput, NotFound
+from watchkeep.access.api import token_domains
+from watchkeep.core.principals import Principal
 from watchkeep.memory import open_session
-from watchkeep.model.principals import Principal
-from watchkeep.operations.tokens import token_domains
 
 
 def test_a_token_carries_its_name_role_and_domains(site):

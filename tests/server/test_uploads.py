@@ -7,7 +7,7 @@ import pytest
 import watchkeep
 from watchkeep import Conflict, Forbidden, InvalidInput
 from watchkeep.client import wire
-from watchkeep.model import limits
+from watchkeep.core import limits
 
 COMPOSE = b"services:\n  web:\n    depends_on: [db]\n  db:\n    image: postgres\n"
 

@@ -11,9 +11,9 @@ from starlette.responses import Response
 from starlette.routing import Mount, Router
 
 import watchkeep
+from watchkeep.core.principals import Principal
 from watchkeep.memory import Memory, open_session
-from watchkeep.model.principals import Principal
-from watchkeep.operations.local import LocalTransport
+from watchkeep.missions.transport import LocalTransport
 from watchkeep.server.app import create_app
 from watchkeep.server.running import http_server, listen, url_of
 

@@ -1,4 +1,4 @@
-from watchkeep.proof import merkle
+from watchkeep.core.proof import merkle
 
 
 class Tree:

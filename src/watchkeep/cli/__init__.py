@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import typer
 
 from watchkeep.cli.tree import app_for
-from watchkeep.model.errors import WatchkeepError
-from watchkeep.model.text import printable
+from watchkeep.core.errors import WatchkeepError
+from watchkeep.core.text import printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

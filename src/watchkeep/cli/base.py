@@ -11,6 +11,8 @@ import typer
 from typer import Option
 from typer.models import OptionInfo
 
+from watchkeep.core.errors import InvalidInput
+
 F = TypeVar("F", bound=Callable[..., None])
 
 About = Annotated[
@@ -40,18 +42,17 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def group(summary: str | None = None) -> typer.Typer:
-    return typer.Typer(help=summary, short_help=summary, no_args_is_help=True, rich_markup_mode=None)
+COMMANDS: dict[tuple[str, ...], Callable[[typer.Typer], object]] = {}
+"""For each command's words, a function that adds it to its group."""
 
 
 def command(
-    commands: typer.Typer,
     name: str | None = None,
     *,
     does: Literal["read", "write", "change", "manage", "offline"],
     example: str,
 ) -> Callable[[F], F]:
-    """Make a command of a function whose first parameter is the `Run`.
+    """Make a command of a function whose first parameter is the `Run`. Its place in the tree is read from its example.
 
     Only a "write" creates a missing store; a "change" writes to one that exists. A "read" takes both clocks, "manage"
     takes a store and no more, and "offline" needs none.
@@ -75,7 +76,10 @@ def command(
         title = name or function.__name__.strip("_").replace("_", "-")
         text = inspect.getdoc(function) or ""
         first_sentence = re.split(r"(?<=[.?])\s", text)[0]
-        commands.command(title, help=text, short_help=first_sentence, epilog=f"\b\nExample:\n{lines}")(invoke)
+        words = re.sub(r"^(--[a-z]+ [^ ]+ )*", "", example).split()
+        COMMANDS[tuple(words[: words.index(title) + 1])] = lambda group: group.command(
+            title, help=text, short_help=first_sentence, epilog=f"\b\nExample:\n{lines}"
+        )(invoke)
         return function
 
     return add
@@ -114,3 +118,9 @@ def _name_repeated_value(annotation: Any) -> None:
     for option in details:
         if isinstance(option, OptionInfo) and kind in (list[str], list[str] | None):
             option.metavar = option.metavar or "<str>"
+
+
+def pairs(options: list[str] | None) -> dict[str, str]:
+    if any("=" not in option for option in options or ()):
+        raise InvalidInput("write each as NAME=VALUE")
+    return dict(option.split("=", 1) for option in options or ())

@@ -7,18 +7,18 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from watchkeep.model.text import printable
-from watchkeep.model.time import show_time
+from watchkeep.core.text import printable
+from watchkeep.core.time import show_time
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
     from rich.console import Console
 
+    from watchkeep.core.results import Listing, Model
+    from watchkeep.core.session import Session
     from watchkeep.memory import Memory
-    from watchkeep.model.results import Listing
-    from watchkeep.store.session import Session
 
 T = TypeVar("T")
 Columns = Mapping[str, Callable[[T], object]]
@@ -43,7 +43,7 @@ class Run:
     @cached_property
     def memory(self) -> "Memory":
         from watchkeep.memory import Memory, is_server
-        from watchkeep.operations.local import LocalTransport
+        from watchkeep.missions.transport import LocalTransport
 
         if not is_server(self.db):
             return Memory(LocalTransport(self.session), self.defaults)
@@ -56,10 +56,10 @@ class Run:
     @cached_property
     def session(self) -> "Session":
         """For commands that work only on a file or a database."""
+        from watchkeep.core.errors import InvalidInput
+        from watchkeep.core.inputs import check_name
+        from watchkeep.core.principals import Principal
         from watchkeep.memory import is_server, open_session
-        from watchkeep.model.errors import InvalidInput
-        from watchkeep.model.inputs import check_name
-        from watchkeep.model.principals import Principal
 
         if is_server(self.db):
             raise InvalidInput("this command needs the store's file or database, not a server's URL")
@@ -80,12 +80,14 @@ class Run:
         width = None if sys.stdout.isatty() else _WIDTH_IN_A_PIPE
         return Console(markup=False, emoji=False, highlight=False, width=width)
 
-    def show(self, result: "BaseModel", render: str | Callable[[], object]) -> None:
+    def show(self, result: "Model", render: str | Callable[[], object] | None = None) -> None:
         """Print a result: whole as JSON, else as this text or by this function, and then any caveats."""
         if self.json:
             print(result.model_dump_json(indent=2))
             return
-        if isinstance(render, str):
+        if render is None:
+            self._print_blocks(result)
+        elif isinstance(render, str):
             self.say(render)
         else:
             render()
@@ -93,6 +95,23 @@ class Run:
             self.warn(f"credentials were masked before the write: {', '.join(masked)}")
         for reason in getattr(result, "degraded", ()):
             self.warn(reason)
+
+    def _print_blocks(self, result: "Model") -> None:
+        from watchkeep.core.render import Aside, Table, blocks_of
+
+        for block in blocks_of(result):
+            match block:
+                case str():
+                    self.say(block)
+                case Aside():
+                    self.warn(block.text)
+                case Table():
+                    rows = list(block.rows)
+                    self.table(rows, {title: itemgetter(title) for row in rows[:1] for title in row}, empty=block.empty)
+                case _:
+                    self.fields(block)
+        if getattr(result, "cursor", None):
+            self.warn("there are more; raise --limit to see them")
 
     def show_listing(self, listing: "Listing[T]", columns: Columns[T], *, empty: str) -> None:
         """`empty` says what to try next."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import FileBinaryRead, Option
 
 from watchkeep.cli.base import json_or_text
-from watchkeep.model.errors import InvalidInput
+from watchkeep.core.errors import InvalidInput
 
 Signal = Annotated[
     list[str] | None,

@@ -1,29 +1,29 @@
-"""The tree of commands, and the options that come before any of them."""
+"""The tree of commands, and the options that come before any of them. A run loads only the command that it names."""
 
-import copy
-from collections.abc import Sequence
+import inspect
+import pkgutil
+from collections.abc import Iterator, Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from watchkeep.cli.base import AsJson, group
+from watchkeep.cli import commands
+from watchkeep.cli.base import COMMANDS, AsJson
 from watchkeep.cli.run import Run
 
-# In the order of help: a module of this package, or a group with its summary and modules.
-_PARTS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(
-        ("demo", "imports", "notes", "context", "review", "diagnosis", "missions", "extraction", "records"), ()
-    ),
-    "graph": ("Entities, facts and lineage.", "graph"),
-    "episodes": ("Incidents, alerts and what was done about them.", "episodes"),
-    "watch": ("Learn what is normal and notice what is not.", "watch.notices", "watch.feeds"),
-    "ledger": ("What each agent was told, and the proof.", "audit", "ledger"),
-    **dict.fromkeys(("upkeep", "tokens", "serve", "ui", "agents"), ()),
+OVERVIEW = {
+    "Start": "demo import ui status",
+    "Notes": "remember recall edit note notes extract extraction",
+    "Context": "brief boot about decide decisions graph profiles",
+    "Trouble": "watch diagnose episodes backtest diagnoses",
+    "Review": "review settle annotate quarantine spread promotion history why payload",
+    "Agents": "dispatch write-back missions ledger mcp hook",
+    "Imports": "import-rules origins",
+    "Forgetting": "erase retention hold holds release",
+    "Running it": "serve token whoami position sync copy export rebuild",
 }
-# What runs on every turn of an agent is looked for first.
-_MOST_OFTEN = ("agents", "notes", "context")
 
 
 def _print_version(wanted: bool) -> None:
@@ -58,41 +58,62 @@ def _start(
     invocation.obj = Run(db=db, token=token, author=author, embedder=embedder, key=key, mirror=mirror, json=as_json)
 
 
-def whole_app() -> typer.Typer:
-    return _app([_load(part) for part in _PARTS])
-
-
 def app_for(arguments: Sequence[str]) -> typer.Typer:
-    """Only the command that these arguments name, because loading them all takes longer than running most."""
-    if name := _first_word(arguments):
-        for part in (*_PARTS.keys() & {name}, *_MOST_OFTEN, *_PARTS):
-            if named := _named(_load(part), name):
-                return _app([named])
-    return whole_app()
+    word = _first_word(arguments)
+    # An unknown word gets every command, so that the error can suggest a near one.
+    return _app([] if word is None else [word] if any(word in line.split() for line in OVERVIEW.values()) else None)
 
 
-def _app(parts: list[typer.Typer]) -> typer.Typer:
+def whole_app() -> typer.Typer:
+    return _app(None)
+
+
+def _app(words: list[str] | None) -> typer.Typer:
+    """The commands that begin with these words, or all of them."""
+    listed = "\n".join(f"  {topic:<12}{names.replace(' ', ', ')}" for topic, names in OVERVIEW.items())
+    example = "  watchkeep demo\n  watchkeep import target/ && watchkeep watch run\n  watchkeep watch --help"
     app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.callback(epilog="\b\nExample:\n  watchkeep demo\n  watchkeep import target/ && watchkeep watch run")(_start)
-    for part in parts:
-        app.add_typer(part)
+    app.callback(epilog=f"\b\nCommands:\n{listed}\n\n\b\nExample:\n{example}")(_start)
+    if words == []:
+        return app
+    # The hook runs on every turn of an agent.
+    for module in ["agents"] if words == ["hook"] else [one.name for one in pkgutil.iter_modules(commands.__path__)]:
+        import_module(f"{commands.__name__}.{module}")
+    summaries = {} if words and (words[0],) in COMMANDS else dict(_derive(words))
+    tree: dict[tuple[str, ...], typer.Typer] = {(): app}
+    for path, add in COMMANDS.items():
+        if words is None or path[0] in words:
+            add(_group(tree, path[:-1], summaries))
     return app
 
 
-def _load(part: str) -> typer.Typer:
-    if not _PARTS[part]:
-        return _commands_in(part)
-    summary, *modules = _PARTS[part]
-    outer, inner = group(), group(summary)
-    for module in modules:
-        inner.add_typer(_commands_in(module))
-    outer.add_typer(inner, name=part)
-    return outer
+def _derive(words: list[str] | None) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Declare the operations' commands, and yield the path and summary of each group."""
+    from watchkeep.cli.derive import derive
+    from watchkeep.core.operations import Group, Operation
+    from watchkeep.memory import Memory
+
+    def walk(calls: Any, names: Sequence[str], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+        for name in names:
+            member = getattr(calls, name, None)
+            if isinstance(member, Operation) and member.command:
+                derive(member)
+            elif isinstance(member, Group):
+                inner = (*path, name.replace("_", "-"))
+                yield inner, inspect.cleandoc(member.calls.__doc__ or "")
+                yield from walk(member.calls, dir(member.calls), inner)
+
+    return walk(Memory, dir(Memory) if words is None else [word.replace("-", "_") for word in words], ())
 
 
-def _commands_in(module: str) -> typer.Typer:
-    commands: typer.Typer = import_module(f"{__package__}.{module}").commands
-    return commands
+def _group(
+    tree: dict[tuple[str, ...], typer.Typer], path: tuple[str, ...], summaries: dict[tuple[str, ...], str]
+) -> typer.Typer:
+    if path not in tree:
+        summary = summaries.get(path)
+        tree[path] = typer.Typer(help=summary, short_help=summary, no_args_is_help=True, rich_markup_mode=None)
+        _group(tree, path[:-1], summaries).add_typer(tree[path], name=path[-1])
+    return tree[path]
 
 
 def _first_word(arguments: Sequence[str]) -> str | None:
@@ -106,13 +127,3 @@ def _first_word(arguments: Sequence[str]) -> str | None:
         if word != "--json" and "=" not in word:
             next(words, None)
     return None
-
-
-def _named(commands: typer.Typer, name: str) -> typer.Typer | None:
-    for part in commands.registered_groups:
-        if not part.name and part.typer_instance and (inner := _named(part.typer_instance, name)):
-            return inner
-    kept = copy.copy(commands)
-    kept.registered_commands = [command for command in commands.registered_commands if command.name == name]
-    kept.registered_groups = [part for part in commands.registered_groups if part.name == name]
-    return kept if kept.registered_commands or kept.registered_groups else None

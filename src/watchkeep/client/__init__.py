@@ -6,7 +6,7 @@ from typing import Any
 
 from watchkeep.client.connection import Connection
 from watchkeep.client.remote import RemoteTransport
-from watchkeep.operations.base import Transport
+from watchkeep.core.operations import Transport
 
 
 def connect(

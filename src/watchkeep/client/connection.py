@@ -9,10 +9,10 @@ from typing import IO
 
 import httpx2
 
+from watchkeep.access.api import token_id
 from watchkeep.client import wire
-from watchkeep.model.errors import Forbidden, InvalidInput, Unavailable, WatchkeepError
-from watchkeep.model.inputs import parse_duration
-from watchkeep.operations.tokens import token_id
+from watchkeep.core.errors import Forbidden, InvalidInput, Unavailable, WatchkeepError
+from watchkeep.core.inputs import parse_duration
 
 _LONG_TIMEOUT_SECONDS = 3600
 _CONNECT_SECONDS = 5

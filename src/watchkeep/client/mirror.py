@@ -8,16 +8,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from watchkeep.access.api import whoami
 from watchkeep.client import wire
 from watchkeep.client.connection import Connection, Refused
 from watchkeep.client.outbox import Entry, Outbox
 from watchkeep.client.remote import RemoteTransport
 from watchkeep.client.replica import Replica
-from watchkeep.model.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable, WatchkeepError
-from watchkeep.model.principals import Principal
-from watchkeep.model.text import plural
-from watchkeep.operations.caller import whoami
-from watchkeep.operations.mirror.calls import MirrorStatus, sync_page
+from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable, WatchkeepError
+from watchkeep.core.principals import Principal
+from watchkeep.core.text import plural
+from watchkeep.upkeep.mirror_api import MirrorStatus, sync_page
 
 _SYNC_SECONDS = 10
 _GATHER_SECONDS = 0.05

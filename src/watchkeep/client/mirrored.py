@@ -12,13 +12,13 @@ from pydantic import BaseModel, create_model
 from watchkeep.client import wire
 from watchkeep.client.mirror import Mirror
 from watchkeep.client.remote import RemoteTransport, encode_request, keyed
-from watchkeep.model.errors import Unavailable
-from watchkeep.model.principals import Role
-from watchkeep.model.results import Answer
-from watchkeep.model.secrets import Masker
-from watchkeep.model.text import plural
-from watchkeep.operations.base import Operation
-from watchkeep.operations.mirror.calls import sync
+from watchkeep.core.errors import Unavailable
+from watchkeep.core.masking import Masker
+from watchkeep.core.operations import Operation
+from watchkeep.core.principals import Role
+from watchkeep.core.results import Answer
+from watchkeep.core.text import plural
+from watchkeep.upkeep.mirror_api import sync
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from watchkeep.client import wire
-from watchkeep.model.time import micros, moment
-from watchkeep.operations.mirror.calls import QueuedWrite
-from watchkeep.store.database import Table
-from watchkeep.store.files import create_private
-from watchkeep.store.opening import open_database
+from watchkeep.core.backends.database import Table
+from watchkeep.core.files import create_private
+from watchkeep.core.store import open_database
+from watchkeep.core.time import micros, moment
+from watchkeep.upkeep.mirror_api import QueuedWrite
 
 _TABLE = Table(
     "outbox",

@@ -11,11 +11,11 @@ from pydantic import BaseModel, ValidationError
 
 from watchkeep.client import wire
 from watchkeep.client.connection import Connection
-from watchkeep.model import limits
-from watchkeep.model.errors import InvalidInput, Unavailable
-from watchkeep.model.principals import Role
-from watchkeep.operations.base import Operation
-from watchkeep.operations.mirror.calls import NO_MIRROR
+from watchkeep.core import limits
+from watchkeep.core.errors import InvalidInput, Unavailable
+from watchkeep.core.operations import Operation
+from watchkeep.core.principals import Role
+from watchkeep.upkeep.mirror_api import NO_MIRROR
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -10,25 +10,25 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from watchkeep.client.wire import Narrowing, narrowed
-from watchkeep.model.errors import InvalidInput, Unavailable
-from watchkeep.model.principals import Principal
-from watchkeep.model.records import Record
-from watchkeep.model.results import Model
-from watchkeep.model.time import micros, show_duration, show_time
-from watchkeep.operations.base import Operation
-from watchkeep.operations.indexes import INDEXES
-from watchkeep.operations.mirror.pages import NOBODY, WITHHELD, CopiedName, CopiedRecord, Page
-from watchkeep.operations.notes import attach_embedder
-from watchkeep.proof.encoding import from_base64
+from watchkeep.core import log
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.errors import InvalidInput, Unavailable
+from watchkeep.core.index import Index
+from watchkeep.core.names import SHARED
+from watchkeep.core.operations import Operation
+from watchkeep.core.principals import Principal
+from watchkeep.core.proof.encoding import from_base64
+from watchkeep.core.rebuild import derived_tables
+from watchkeep.core.records import Record
+from watchkeep.core.results import Model
+from watchkeep.core.session import Session
+from watchkeep.core.store import open_store
+from watchkeep.core.time import micros, show_duration, show_time
+from watchkeep.core.writer import Writer
+from watchkeep.features import INDEXES
+from watchkeep.recall.api import attach_embedder
 from watchkeep.recall.backlog import Backlog
-from watchkeep.store import log
-from watchkeep.store.database import Connection, Table
-from watchkeep.store.derived import derived_tables
-from watchkeep.store.index import Index
-from watchkeep.store.names import SHARED
-from watchkeep.store.opening import open_store
-from watchkeep.store.session import Session
-from watchkeep.store.writer import Writer
+from watchkeep.upkeep.mirror_pages import NOBODY, WITHHELD, CopiedName, CopiedRecord, Page
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -154,7 +154,18 @@ class _Copier(Writer):
     def _skip_to(self, position: int) -> None:
         while self.position < position:
             time = self.transaction.head.recorded_at
-            self._log(Record(self.position + 1, "withheld", time, NOBODY, "system", True, domains=(WITHHELD,)), {})
+            self._log(
+                Record.of_kind(
+                    "withheld",
+                    position=self.position + 1,
+                    recorded_at=time,
+                    author=NOBODY,
+                    source="system",
+                    confirmed=True,
+                    domains=(WITHHELD,),
+                ),
+                {},
+            )
 
     def _learn(self, name: CopiedName) -> None:
         """A name is given only once a visible record needs it, so it goes into the tables and not into the log."""
@@ -185,7 +196,9 @@ class _Copier(Writer):
 
 
 def _name_record(number: int, space: str, text: str | None) -> Record:
-    record = Record(number, "name", 0, 0, "system", True, {"space": space})
+    record = Record.of_kind(
+        "name", position=number, recorded_at=0, author=0, source="system", confirmed=True, data={"space": space}
+    )
     if text is None:
         record.dropped["text"] = "erased"
     else:

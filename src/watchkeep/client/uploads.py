@@ -12,15 +12,15 @@ from typing import IO
 from pydantic import BaseModel
 
 from watchkeep.client import wire
+from watchkeep.core import limits
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import Name
+from watchkeep.core.results import Model
+from watchkeep.importers.detection import choose_format
 from watchkeep.importers.files import File, files_at
-from watchkeep.importers.formats import choose_format
 from watchkeep.importers.items import Include
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.source import Source
-from watchkeep.model import limits
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import Name
-from watchkeep.model.results import Model
 
 TAR = "application/x-tar"
 # Files that include others are written by hand, and so are small.

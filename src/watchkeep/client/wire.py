@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from watchkeep.model import errors
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import Name, Names
-from watchkeep.model.principals import Principal, Role
-from watchkeep.model.records import PAYLOAD
-from watchkeep.model.results import Model
+from watchkeep.core import errors
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import Name, Names
+from watchkeep.core.principals import Principal, Role
+from watchkeep.core.records import PAYLOAD
+from watchkeep.core.results import Model
 
 ACTING_AS = "Watchkeep-Acting-As"
 BY_HAND = "Watchkeep-By-Hand"

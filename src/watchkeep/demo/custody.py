@@ -1,8 +1,8 @@
 """What did the agent know when it acted?"""
 
+from watchkeep.core.proof.offline import check_receipt
+from watchkeep.core.text import plural
 from watchkeep.demo.stage import Stage
-from watchkeep.model.text import plural
-from watchkeep.operations.ledger.offline import check_receipt
 
 _JOB = "job:refund-batch"
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from watchkeep.demo.stage import Stage
-from watchkeep.diagnosis.report import report
+from watchkeep.diagnosis.render import report
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.signals import SignalSet
 from watchkeep.memory import Memory

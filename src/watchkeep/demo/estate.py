@@ -5,10 +5,10 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
+from watchkeep.core.text import plural
+from watchkeep.core.time import SECOND, show_duration
 from watchkeep.demo.stage import Stage
 from watchkeep.episodes.models import Cause
-from watchkeep.model.text import plural
-from watchkeep.model.time import SECOND, show_duration
 from watchkeep.watch.notices.models import Notice
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

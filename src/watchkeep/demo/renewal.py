@@ -5,10 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import watchkeep.memory
+from watchkeep.core.text import count_tokens
 from watchkeep.demo.stage import Stage
 from watchkeep.memory import Memory
-from watchkeep.model.text import count_tokens
-from watchkeep.operations.decisions import NewFact
+from watchkeep.notes.api import NewFact
 
 ACCOUNT = "account:summit-hikes"
 TASK = "Prepare the Summit Hikes renewal"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from watchkeep import memory
 from watchkeep.cli.run import Run
+from watchkeep.core.errors import Conflict, NotFound
+from watchkeep.core.results import Model
 from watchkeep.demo import custody, diagnosis, estate, renewal
 from watchkeep.demo.stage import Clock, Stage
-from watchkeep.model.errors import Conflict, NotFound
-from watchkeep.model.results import Model
 
 _COMPANY = "company:example-outfitters"
 _FILES = ("", "-wal", "-shm", ".key")

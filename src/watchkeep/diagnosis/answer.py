@@ -2,6 +2,9 @@
 
 from collections.abc import Collection
 
+from watchkeep.core.text import clip, inline, plural
+from watchkeep.core.time import micros
+from watchkeep.core.view import View
 from watchkeep.diagnosis.assessment import Assessment, assess, recollect
 from watchkeep.diagnosis.cases import Live
 from watchkeep.diagnosis.critic import Contender
@@ -14,9 +17,6 @@ from watchkeep.diagnosis.summary import summarised
 from watchkeep.episodes.models import Cause, Episode
 from watchkeep.episodes.track_record import TrackRecord, fix_key, track_records
 from watchkeep.graph.claims import owners
-from watchkeep.model.text import clip, inline, plural
-from watchkeep.model.time import micros
-from watchkeep.store.view import View
 
 MOST_HYPOTHESES = 5
 MOST_WARNINGS = 5

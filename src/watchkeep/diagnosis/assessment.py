@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from watchkeep.core.time import micros_or
+from watchkeep.core.view import View
 from watchkeep.diagnosis.candidates import retrieve
 from watchkeep.diagnosis.cases import Case, Live
 from watchkeep.diagnosis.fingerprint import Fingerprint, fingerprint
@@ -15,8 +17,6 @@ from watchkeep.diagnosis.surroundings import Surroundings, gather_signals, surve
 from watchkeep.diagnosis.suspects import rank_origins, suspects
 from watchkeep.diagnosis.transfer import rank_with_transfer
 from watchkeep.episodes.reading import signals_of
-from watchkeep.model.time import micros_or
-from watchkeep.store.view import View
 
 MOST_REVISITED = 24
 

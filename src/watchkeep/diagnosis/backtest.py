@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from math import ceil
 
+from watchkeep.core.time import micros_or
+from watchkeep.core.view import View
 from watchkeep.diagnosis.assessment import assess
 from watchkeep.diagnosis.cases import Case, Label
+from watchkeep.diagnosis.grading import as_cause, grade, same_cause, tally
 from watchkeep.diagnosis.history import History
 from watchkeep.diagnosis.questions import about_episode, linked_ids
 from watchkeep.diagnosis.results import Backtest, Confusion, Replay, Score, Stage
-from watchkeep.diagnosis.scoring import as_cause, grade, same_cause, tally
-from watchkeep.model.time import micros_or
-from watchkeep.store.view import View
 
 MOST_STAGES = 8
 LEAST_STAGE = 5

@@ -7,15 +7,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from watchkeep.core.text import clip, inline
+from watchkeep.core.time import DAY, HOUR, MINUTE, show_duration
+from watchkeep.core.view import View
 from watchkeep.diagnosis.cases import Live
 from watchkeep.diagnosis.fingerprint import Kind
 from watchkeep.diagnosis.phrases import metric_words
 from watchkeep.diagnosis.words import stems
 from watchkeep.feeds.changes import Change, read_changes
 from watchkeep.feeds.checks import latest_checks
-from watchkeep.model.text import clip, inline
-from watchkeep.model.time import DAY, HOUR, MINUTE, show_duration
-from watchkeep.store.view import View
 
 HALF_LIFE = 6 * HOUR
 CHECK_STRENGTHS = {"fail": 0.8, "error": 1.0, "warn": 0.4}

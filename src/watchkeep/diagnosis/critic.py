@@ -7,9 +7,9 @@ import numpy as np
 from watchkeep.diagnosis.arrays import Ints
 from watchkeep.diagnosis.candidates import Candidates
 from watchkeep.diagnosis.cases import Label, Live
+from watchkeep.diagnosis.discriminators import Examiner, Finding, refutes, weigh
 from watchkeep.diagnosis.phrases import Trend
 from watchkeep.diagnosis.separators import Separator, Separators, tally
-from watchkeep.diagnosis.written import Examiner, Finding, refutes, weigh
 
 MOST_RIVALS = 4
 MOST_WRITTEN = 3

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from watchkeep.core.text import fold
 from watchkeep.diagnosis.arrays import Floats, Mask, Table, code
-from watchkeep.model.text import fold
 
 RawSignals = Mapping[str, Mapping[str, Any]]
 

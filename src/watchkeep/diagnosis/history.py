@@ -9,16 +9,15 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from watchkeep.core.view import View
+from watchkeep.diagnosis.case_cache import all_cases, pages, read_cases
 from watchkeep.diagnosis.cases import Case, Label
-from watchkeep.diagnosis.indexes import with_incidents
-from watchkeep.diagnosis.kept import all_cases
-from watchkeep.diagnosis.reading import pages, read_cases
+from watchkeep.diagnosis.queries import with_incidents
+from watchkeep.episodes.chains import changed_since
 from watchkeep.episodes.models import Episode
 from watchkeep.episodes.reading import load_episodes
-from watchkeep.episodes.threads import changed_since
 from watchkeep.episodes.track_record import TrackRecord, track_records
 from watchkeep.episodes.vocabulary import FAULTS, REASONS
-from watchkeep.store.view import View
 
 KEPT = 3
 """More than one, so that a reader whose snapshot is a little behind another thread's still has one to start from."""

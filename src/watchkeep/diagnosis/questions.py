@@ -5,6 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from watchkeep.core.ids import position_of
+from watchkeep.core.records import Record
+from watchkeep.core.time import MINUTE, micros
+from watchkeep.core.view import View
 from watchkeep.diagnosis.cases import Live
 from watchkeep.diagnosis.clues import Watched
 from watchkeep.diagnosis.fingerprint import RawSignals, fingerprint
@@ -13,10 +17,6 @@ from watchkeep.episodes.reading import load_episode, load_episodes, signals_of
 from watchkeep.feeds.changes import Change
 from watchkeep.graph.entities import existing
 from watchkeep.graph.resolution import find, named_in, resolve
-from watchkeep.model.ids import position_of
-from watchkeep.model.records import Record
-from watchkeep.model.time import MINUTE, micros
-from watchkeep.store.view import View
 
 ASSUMED_AGE = 10 * MINUTE
 """How long ago a symptom with no time of its own is taken to have begun."""
@@ -67,14 +67,14 @@ def about_episode(view: View, opening: Record) -> Question:
     relatives = [*episode.members, *(member for whole in incident.values() for member in whole.members)]
     own = {opening.position, *incident, *filter(None, map(position_of, relatives))}
     signals = signals_of(view, [opening.position])[opening.position]
-    return Question(opening.text() or "", episode.about, signals, micros(episode.occurred_at), own)
+    return Question(opening.text or "", episode.about, signals, micros(episode.occurred_at), own)
 
 
 def about_notice(view: View, notice: Record) -> Question:
     about = [view.names.text(entity) for entity in notice.about]
     alerts = signals_of(view, notice.derived_from)
     onset = notice.data.get("since", notice.recorded_at)
-    return Question(notice.text() or "", about, merged(*alerts.values()), onset, own=alerts.keys())
+    return Question(notice.text or "", about, merged(*alerts.values()), onset, own=alerts.keys())
 
 
 def observe(view: View, question: Question) -> tuple[Live, Surroundings, bool]:

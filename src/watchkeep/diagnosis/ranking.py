@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from watchkeep.core.time import DAY
 from watchkeep.diagnosis.arrays import Floats, Ints
 from watchkeep.diagnosis.calibration import Calibration, calibrate, ceiling, remoteness, strength, usual_distance
 from watchkeep.diagnosis.candidates import Candidates, retrieve, signal_channels
@@ -15,7 +16,6 @@ from watchkeep.diagnosis.critic import Contender, Critic
 from watchkeep.diagnosis.fingerprint import Kind
 from watchkeep.diagnosis.results import Unknown, Verdict
 from watchkeep.diagnosis.words import pack_terms, share_held, stems
-from watchkeep.model.time import DAY
 
 LIKELY = 0.85
 DOUBTFUL = 0.68

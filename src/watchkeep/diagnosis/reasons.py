@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from watchkeep.core.text import clip, inline, plural
 from watchkeep.diagnosis.arrays import Ints
 from watchkeep.diagnosis.cases import Case, Grid, Label, Live, lay_out
 from watchkeep.diagnosis.critic import Contender
+from watchkeep.diagnosis.discriminators import Finding
 from watchkeep.diagnosis.fingerprint import Fingerprint, Kind, show_entry, show_number
 from watchkeep.diagnosis.ranking import Ranking
 from watchkeep.diagnosis.results import REASON_BREAK, Contrast
 from watchkeep.diagnosis.separators import Separator, Separators, tally
-from watchkeep.diagnosis.written import Finding
-from watchkeep.model.text import clip, inline, plural
 
 MOST_CONTRASTS = 4
 MOST_REASONS = 2

@@ -1,7 +1,7 @@
 """A diagnosis in a sentence or two."""
 
+from watchkeep.core.text import clip, inline
 from watchkeep.diagnosis.results import Diagnosis, Hypothesis
-from watchkeep.model.text import clip, inline
 
 _UNKNOWN = {
     "novel": "Unknown: this is unlike any closed incident, so no past fix is advised.",

@@ -7,6 +7,8 @@ from itertools import pairwise
 from statistics import median
 from typing import Any
 
+from watchkeep.core.time import DAY, HOUR, MINUTE
+from watchkeep.core.view import View
 from watchkeep.feeds.changes import Change, read_changes
 from watchkeep.feeds.checks import Check, latest_checks
 from watchkeep.feeds.samples import Point, list_series, read_samples
@@ -14,8 +16,6 @@ from watchkeep.graph.apis import through_apis
 from watchkeep.graph.claims import holding
 from watchkeep.graph.predicates import DEPENDS_ON
 from watchkeep.graph.walk import walk
-from watchkeep.model.time import DAY, HOUR, MINUTE
-from watchkeep.store.view import View
 
 MOST_SERIES = 200
 MOST_POINTS = 30

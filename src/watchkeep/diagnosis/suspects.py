@@ -8,6 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import exp, log, log1p, prod
 from typing import NamedTuple
 
+from watchkeep.core import limits
+from watchkeep.core.ids import record_id
+from watchkeep.core.text import plural
+from watchkeep.core.view import View
 from watchkeep.diagnosis import spread
 from watchkeep.diagnosis.cases import Live
 from watchkeep.diagnosis.clues import Clue, of_changes, of_checks, of_signals
@@ -15,10 +19,6 @@ from watchkeep.diagnosis.questions import Question, entity_numbers
 from watchkeep.diagnosis.results import Suspect
 from watchkeep.diagnosis.surroundings import Surroundings, dependencies
 from watchkeep.graph.walk import walk
-from watchkeep.model import limits
-from watchkeep.model.ids import record_id
-from watchkeep.model.text import plural
-from watchkeep.store.view import View
 
 HOPS = 8
 MOST_SUSPECTS = 5

@@ -11,8 +11,8 @@ from math import log
 import numpy as np
 import Stemmer
 
+from watchkeep.core.text import fold
 from watchkeep.diagnosis.arrays import Floats, Ints, code, stack
-from watchkeep.model.text import fold
 
 TERM = np.dtype([("bucket", "u4"), ("weight", "f4")])
 BUCKETS = 2**20

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs
 
+from watchkeep.core.records import Record
+from watchkeep.core.text import fold
+from watchkeep.core.time import DAY
+from watchkeep.core.view import View
+from watchkeep.episodes.chains import Thread, load_threads
 from watchkeep.episodes.occurrences import Occurrences
-from watchkeep.episodes.threads import Thread, load_threads
-from watchkeep.model.records import Record
-from watchkeep.model.text import fold
-from watchkeep.model.time import DAY
-from watchkeep.store.view import View
 
 OLD = DAY
 """What is older than this when it arrives is history, unless its sender says that it is firing now."""
@@ -53,7 +53,7 @@ class Alert:
     @property
     def identity(self) -> str:
         """The same for each time that this alert fires. PagerDuty gives each time a new key, so its name serves."""
-        key = self.record.text("key") if "alertname" in self.labels else None
+        key = self.record.part("key") if "alertname" in self.labels else None
         return key or f"{self.entity}/{self.name}/{self.environment}/{self.cluster}"
 
     @property
@@ -121,7 +121,7 @@ def alert_of(view: View, thread: Thread) -> Alert:
         entity=latest.about[0] if latest.about else None,
         name=labels.get("alertname") or latest.shown().partition(": ")[0],
         text=latest.shown(),
-        severity=latest.text("severity"),
+        severity=latest.part("severity"),
         since=since,
         heard=since if heard is None else heard,
         history=heard is None and opening.written_at - opening.data["at"] > OLD,
@@ -140,7 +140,7 @@ def last_heard(thread: Thread) -> int | None:
 def recovery_of(view: View, alert: Alert) -> int | None:
     """When its sender said that it, or the occurrence that took its place, had stopped. None if it only fell silent."""
     thread = load_threads(view, [alert.record.position]).get(alert.record.position)
-    if thread and thread.recovered_at is None and thread.closing and (key := alert.record.text("key")):
+    if thread and thread.recovered_at is None and thread.closing and (key := alert.record.part("key")):
         thread = Occurrences(view, key).current()
     return thread.recovered_at if thread else None
 

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import Name, Text, explain
-from watchkeep.model.principals import Source
-from watchkeep.model.records import Status
-from watchkeep.model.results import Model, Written
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import Name, Text, explain
+from watchkeep.core.principals import Source
+from watchkeep.core.records import Status
+from watchkeep.core.results import Model, Written
 
 Kind = Literal["incident", "alert", "mission", "action"]
 Outcome = Literal["succeeded", "failed", "abandoned", "superseded", "unknown"]

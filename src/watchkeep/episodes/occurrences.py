@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from watchkeep.episodes.threads import Thread, load_threads
-from watchkeep.store.view import View
+from watchkeep.core.view import View
+from watchkeep.episodes.chains import Thread, load_threads
 
 _FOREVER = 2**62
 _PAGE = 20

@@ -1,17 +1,21 @@
 """Reading episodes, with closings, findings, joins and verdicts applied."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
+from statistics import median
 from typing import Any
 
+from watchkeep.core.errors import NotFound
+from watchkeep.core.ids import record_id
+from watchkeep.core.records import PAYLOAD, PLACE, Record
+from watchkeep.core.results import Model
+from watchkeep.core.time import DAY, MINUTE, SECOND, moment, optional_moment, show_duration
+from watchkeep.core.view import View
+from watchkeep.episodes.chains import Event, Thread, load_threads
 from watchkeep.episodes.models import Attempt, Cause, Episode, Finding
 from watchkeep.episodes.signals import SignalSet, signals_in
-from watchkeep.episodes.threads import Event, Thread, load_threads
 from watchkeep.episodes.vocabulary import FAULTS, REASONS
-from watchkeep.model.errors import NotFound
-from watchkeep.model.ids import record_id
-from watchkeep.model.records import PAYLOAD, PLACE, Record
-from watchkeep.model.time import DAY, MINUTE, moment, optional_moment, show_duration
-from watchkeep.store.view import View
 
 _PAGE = 200
 _CLOCK_SKEW = 5 * MINUTE
@@ -100,7 +104,7 @@ def _episode(
 ) -> Episode:
     opening, closing = thread.opening, thread.closing
     held, proposed = _findings(view, thread, members, faults)
-    reason = closing.record.text("reason") if closing and closing.record else None
+    reason = closing.record.part("reason") if closing and closing.record else None
     successor = thread.standing.successor or (closing and closing.data.get("superseded_by"))
     outcome = closing.data["outcome"] if closing else None
     judged = [thread.standing, *([closing.standing] if closing else [])]
@@ -110,7 +114,7 @@ def _episode(
         kind=opening.data["kind"],
         summary=opening.shown(),
         about=[view.names.text(entity) for entity in opening.about],
-        severity=thread.latest.text("severity"),
+        severity=thread.latest.part("severity"),
         occurred_at=moment(opening.data["at"]),
         outcome=outcome,
         closed_at=moment(closing.data["at"]) if closing else None,
@@ -156,14 +160,14 @@ def _findings(
 
 
 def _finding(view: View, event: Event, record: Record, faults: Mapping[str, str]) -> Finding:
-    fault = record.text("fault")
+    fault = record.part("fault")
     entity = view.names.text(record.about[0]) if record.about else None
     return Finding(
         id=record.id,
-        cause=_cause(entity, fault and faults.get(fault, fault), record.text("description")),
-        fix=record.text("fix"),
-        discriminator=record.text("discriminator"),
-        fixed_by=record.text("fixed_by"),
+        cause=_cause(entity, fault and faults.get(fault, fault), record.part("description")),
+        fix=record.part("fix"),
+        discriminator=record.part("discriminator"),
+        fixed_by=record.part("fixed_by"),
         author=view.names.text(record.author),
         status=event.standing.status(record.confirmed),
     )
@@ -185,7 +189,7 @@ def _attempts(view: View, thread: Thread) -> list[Attempt]:
             id=record.id,
             action=record.shown(),
             result="unknown" if event.standing.disputed else record.data["result"],
-            detail=record.text("detail"),
+            detail=record.part("detail"),
             occurred_at=moment(record.data["at"]),
             author=view.names.text(record.author),
         )
@@ -201,3 +205,35 @@ def time_warning(opening: Record) -> str | None:
     if lag > _LATE_FOR_A_LIVE_FEED and opening.source in ("monitor", "agent") and not opening.data.get("history"):
         return f"it came from a live feed {show_duration(lag)} after it is dated"
     return None
+
+
+_LATEST = 2_000
+
+
+class Lag(Model):
+    source: str
+    """The origin of an import, else the author."""
+    episodes: int
+    median_seconds: float
+    max_seconds: float
+    implausible: int
+    """Dated in the future, or far back on a live feed."""
+
+
+def ingestion_lag(view: View) -> list[Lag]:
+    """Over the latest episodes to be recorded."""
+    by_source: defaultdict[str, list[Record]] = defaultdict(list)
+    for opening in islice(view.scan(["episode"], newest_first=True), _LATEST):
+        by_source[view.names.text(opening.origin or opening.author)].append(opening)
+    return [_lag(source, openings) for source, openings in sorted(by_source.items())]
+
+
+def _lag(source: str, openings: list[Record]) -> Lag:
+    seconds = [(opening.recorded_at - opening.data["at"]) / SECOND for opening in openings]
+    return Lag(
+        source=source,
+        episodes=len(openings),
+        median_seconds=median(seconds),
+        max_seconds=max(seconds),
+        implausible=sum(time_warning(opening) is not None for opening in openings),
+    )

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from watchkeep.core.erased import was_erased, without_erased
+from watchkeep.core.names import ERASED
+from watchkeep.core.view import View
 from watchkeep.episodes.labels import clues_in
-from watchkeep.store.erased import was_erased, without_erased
-from watchkeep.store.names import ERASED
-from watchkeep.store.view import View
 
 _USUAL_TYPES = ("service", "component", "resource", "host", "database", "person")
 _WORDS_TRIED = 100

@@ -7,14 +7,14 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
+from watchkeep.core import limits
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import check_name, check_size, checked
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import ENTITY_ID
 from watchkeep.graph.resolution import find, mention
-from watchkeep.model import limits
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import check_name, check_size, checked
-from watchkeep.model.records import Record
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
 
 Window = dict[str, list[float]]
 Signal = float | str | bool | Window
@@ -63,7 +63,7 @@ def append_signals(tx: Writer, episode: Record, signals: Mapping[int | str, Mapp
     entities = {f"signals.{entity}": entity for entity in signals if isinstance(entity, int)}
     unnamed = {name: metrics for name, metrics in signals.items() if isinstance(name, str)}
     quotes = {part: [episode.position, entity] for part, entity in entities.items()}
-    return tx.append(
+    return tx.append_untyped(
         "signals",
         {part: signals[entity] for part, entity in entities.items()} | {_UNNAMED: unnamed or None},
         data={"episode": episode.position},

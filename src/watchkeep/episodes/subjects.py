@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from watchkeep.core import limits
+from watchkeep.core.text import clip, fold
+from watchkeep.core.view import View
 from watchkeep.episodes.labels import Clue, clues_in
 from watchkeep.graph.claims import in_pages
 from watchkeep.graph.entities import ENTITY_ID, Entity, describe
-from watchkeep.graph.indexes import default_name, name_key
-from watchkeep.model import limits
-from watchkeep.model.text import clip, fold
-from watchkeep.store.view import View
+from watchkeep.graph.queries import default_name, name_key
 
 _SERVICES = {"service", "component", "app", "application", "workload", "deployment"}
 _HOSTS = {"host", "node", "server", "machine", "vm", "instance"}

@@ -2,15 +2,15 @@
 
 from typing import get_args
 
+from watchkeep.core.results import Model
+from watchkeep.core.settings import Setting
+from watchkeep.core.time import DAY, SECOND
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.episodes.alerts import last_heard
+from watchkeep.episodes.chains import Thread, load_threads
 from watchkeep.episodes.models import Kind
-from watchkeep.episodes.threads import Thread, load_threads
 from watchkeep.episodes.writing import close_episode
-from watchkeep.model.results import Model
-from watchkeep.model.time import DAY, SECOND
-from watchkeep.store.settings import Setting
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
 
 _DEFAULT_BOUNDS: dict[Kind, int] = {"incident": 14 * DAY, "alert": 7 * DAY, "mission": DAY, "action": DAY}
 

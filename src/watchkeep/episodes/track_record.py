@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import median
 
+from watchkeep.core.results import Model
+from watchkeep.core.text import fold
 from watchkeep.episodes.models import Episode, Result
-from watchkeep.model.results import Model
-from watchkeep.model.text import fold
 
 _RESULT_OF_OUTCOME: dict[str | None, Result] = {"succeeded": "worked", "failed": "failed"}
 

@@ -2,12 +2,12 @@
 
 import re
 
-from watchkeep.model.errors import Conflict, InvalidInput
-from watchkeep.model.results import Model
-from watchkeep.model.text import fold
-from watchkeep.store.settings import Setting
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.core.errors import Conflict, InvalidInput
+from watchkeep.core.results import Model
+from watchkeep.core.settings import Setting
+from watchkeep.core.text import fold
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 
 BUILT_IN_REASONS = (
     "exception",

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from watchkeep.core.errors import Conflict, InvalidInput, NotFound
+from watchkeep.core.records import PAYLOAD, Record
+from watchkeep.core.time import show_time
+from watchkeep.core.writer import Writer
+from watchkeep.episodes.chains import UPDATE, Thread, load_threads
 from watchkeep.episodes.models import Cause, Episode, Finding, Kind, Outcome, Result
 from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.signals import append_signals, number_signals
-from watchkeep.episodes.threads import UPDATE, Thread, load_threads
 from watchkeep.episodes.vocabulary import FAULTS, known_reason, usual_spelling
 from watchkeep.graph.resolution import mention
-from watchkeep.model.errors import Conflict, InvalidInput, NotFound
-from watchkeep.model.records import PAYLOAD, Record
-from watchkeep.model.time import show_time
-from watchkeep.store.writer import Writer
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def open_episode(
     numbered = number_signals(tx, signals or {})
     entities = list(about) or [entity for entity in numbered if isinstance(entity, int)]
     parts = {"text": summary, "severity": severity, "key": key and key.encode(), "details": details or None}
-    opening = tx.append(
+    opening = tx.append_untyped(
         "episode",
         parts | {PAYLOAD: payload},
         data={
@@ -201,7 +201,7 @@ def join_incident(tx: Writer, incident: Record, member: Record) -> Record | None
         raise InvalidInput(f"{member.id} can join only an incident other than itself, which {incident.id} is not")
     if own.incident or other.incident or other.members:
         raise Conflict(f"{incident.id if own.incident else member.id} is already joined with another episode")
-    return tx.append(
+    return tx.append_untyped(
         "join",
         {},
         data={"episode": incident.position, "member": member.position},
@@ -271,7 +271,7 @@ def _follow(
 ) -> Record:
     """Append a record that belongs to an episode: hidden wherever the opening is, and erased with it."""
     quoted = [episode.position, *quotes]
-    return tx.append(
+    return tx.append_untyped(
         kind,
         parts,
         data={"episode": episode.position, **data},

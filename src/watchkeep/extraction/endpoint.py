@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field
 
-from watchkeep.model.errors import Unavailable
-from watchkeep.model.inputs import Name
-from watchkeep.model.results import Written
-from watchkeep.store.settings import Setting
-from watchkeep.watch.monitors.references import Reference, reveal
+from watchkeep.core.errors import Unavailable
+from watchkeep.core.inputs import Name
+from watchkeep.core.results import Written
+from watchkeep.core.secret_references import Reference, reveal
+from watchkeep.core.settings import Setting
 
 if TYPE_CHECKING:
     import httpx2

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from watchkeep.core.masking import mask
+from watchkeep.core.results import Model
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.writing import Explanation
 from watchkeep.extraction.endpoint import LanguageModel, ask
 from watchkeep.extraction.rules import NEGATION, Candidate, key_for, topic_of
-from watchkeep.model.results import Model
-from watchkeep.model.secrets import mask
 
 PASSAGE_CHARACTERS = 4_000
 

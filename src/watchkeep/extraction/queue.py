@@ -2,16 +2,16 @@
 
 from typing import Literal, NamedTuple
 
+from watchkeep.core.errors import WatchkeepError
+from watchkeep.core.records import Record
+from watchkeep.core.session import Session
+from watchkeep.core.time import DAY, HOUR, SECOND
+from watchkeep.core.view import View
 from watchkeep.extraction.endpoint import MODEL, Busy, Declined, LanguageModel
 from watchkeep.extraction.prompts import PASSAGE_CHARACTERS, by_model
 from watchkeep.extraction.rules import Candidate, by_rules
 from watchkeep.extraction.writing import author_of, text_of, write_extraction
 from watchkeep.graph.resolution import named_in
-from watchkeep.model.errors import WatchkeepError
-from watchkeep.model.records import Record
-from watchkeep.model.time import DAY, HOUR, SECOND
-from watchkeep.store.session import Session
-from watchkeep.store.view import View
 
 _TRIES = 8
 _FIRST_PAUSE = 30 * SECOND

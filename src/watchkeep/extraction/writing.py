@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from watchkeep.core.blanks import is_blank
+from watchkeep.core.names import ERASED
+from watchkeep.core.principals import Principal
+from watchkeep.core.records import PAYLOAD, Record
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.extraction.rules import OF_THE_TOOL, Candidate
 from watchkeep.graph.facts import state_fact
 from watchkeep.graph.predicates import DEPENDS_ON, OWNED_BY
 from watchkeep.graph.resolution import named_in
-from watchkeep.model.blanks import is_blank
-from watchkeep.model.principals import Principal
-from watchkeep.model.records import PAYLOAD, Record
-from watchkeep.recall.writing import write_note
-from watchkeep.store.names import ERASED
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.notes.writing import write_note
 
 _MOST_NAMED = 5
 
@@ -26,12 +26,12 @@ def keep_raw(tx: Writer, text: str, about: Sequence[int], tool: int | None) -> R
         "read_with": None if held is None else [tx.number("domain", domain) for domain in held],
     }
     writer = tx.stamping(source="tool", confirmed=False)
-    return writer.append("raw", {PAYLOAD: text}, data=data, about=entities, domains=tx.domains_for(entities))
+    return writer.append_untyped("raw", {PAYLOAD: text}, data=data, about=entities, domains=tx.domains_for(entities))
 
 
 def text_of(view: View, source: Record) -> str:
     """Empty once it has been erased or has expired."""
-    return (view.payload(source) or b"").decode() if source.kind == "raw" else source.text() or ""
+    return (view.payload(source) or b"").decode() if source.kind == "raw" else source.text or ""
 
 
 def author_of(view: View, source: Record) -> Principal:
@@ -56,7 +56,7 @@ def write_extraction(
         for candidate in candidates
         for record in _write(writer, source, candidate)
     ]
-    return writer.append(
+    return writer.append_untyped(
         "extraction",
         {},
         data={"source": source.position, "by": by, "made": made},

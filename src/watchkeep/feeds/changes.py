@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.index import Index
+from watchkeep.core.records import Record
+from watchkeep.core.text import fold
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.feeds.samples import EARLIEST
-from watchkeep.model.records import Record
-from watchkeep.model.text import fold
-from watchkeep.store.database import Connection, Table
-from watchkeep.store.index import Index
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,14 +68,14 @@ def record_change(
     summary = tx.mask(summary or None)
     if key is None:
         earlier = tx.db.column("SELECT position FROM events WHERE entity = ? AND time = ?", entity, time)
-        repeated = any((record.json("event"), record.text()) == (event, summary) for record in tx.stream(earlier))
+        repeated = any((record.json("event"), record.text) == (event, summary) for record in tx.stream(earlier))
     else:
         earlier = tx.db.column("SELECT position FROM events WHERE entity = ? AND sender_key = ?", entity, event["key"])
         repeated = any(record.json("event")["kind"] == event["kind"] for record in tx.stream(earlier))
     if repeated:
         return None
     named = tuple(needs)
-    return tx.stamping(source="monitor").append(
+    return tx.stamping(source="monitor").append_untyped(
         "event",
         {"event": event, "text": summary},
         data={"time": time},
@@ -101,7 +101,7 @@ def _live(view: View, records: Iterable[Record]) -> list[Change]:
     kept = [record for record in records if "event" in record.parts]
     standings = view.standings(record.position for record in kept)
     return [
-        Change(record, record.about[0], time=record.data["time"], summary=record.text(), **record.json("event"))
+        Change(record, record.about[0], time=record.data["time"], summary=record.text, **record.json("event"))
         for record in kept
         if standings[record.position].live
     ]

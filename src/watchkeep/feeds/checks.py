@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Literal
 
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.index import Index
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.feeds.samples import EARLIEST
-from watchkeep.model.records import Record
-from watchkeep.store.database import Connection, Table
-from watchkeep.store.index import Index
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
 
 CheckStatus = Literal["pass", "warn", "fail", "error", "skipped", "unchecked"]
 CheckKind = Literal["run", "test", "freshness"]
@@ -110,7 +110,7 @@ def record_check(
         same = [one for one in tx.stream(earlier) if one.data["status"] == status and "ended" not in one.data]
         if same and not (explains and message and all("text" not in {*one.parts, *one.dropped} for one in same)):
             return None
-    return tx.stamping(source="monitor").append(
+    return tx.stamping(source="monitor").append_untyped(
         "check",
         {"check": {"name": name, "run": run, "key": key}, "text": message or None},
         data={"time": time, "kind": kind, "status": status, "thread": thread},
@@ -145,7 +145,7 @@ def _gives_way(tx: Writer, latest: Record, *, keyed: bool) -> bool:
 def end_check(tx: Writer, check: Check, time: int) -> None:
     """It will not be run again, so its last result no longer stands. Its history stays."""
     thread = check.record.data.get("thread", check.record.position)
-    tx.stamping(source="monitor").append(
+    tx.stamping(source="monitor").append_untyped(
         "check",
         {"check": {"name": check.name, "run": None, "key": check.key or check.name}},
         data={
@@ -204,7 +204,7 @@ def _live(view: View, records: Iterable[Record]) -> Iterator[Check]:
                 data["kind"],
                 data["status"],
                 data["time"],
-                record.text(),
+                record.text,
                 check["run"],
                 check.get("key"),
             )

@@ -4,10 +4,10 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
-from watchkeep.model.records import Record
-from watchkeep.store.database import Connection, Table
-from watchkeep.store.index import Index
-from watchkeep.store.writer import Writer
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.index import Index
+from watchkeep.core.records import Record
+from watchkeep.core.writer import Writer
 
 
 class Measure(NamedTuple):
@@ -67,5 +67,5 @@ def advance_run(tx: Writer, job: int, run: str, news: Progress, measured: list[i
     if now != before:
         named = [entity for entity in (*measured, *(earlier.needs if earlier else ())) if entity != job]
         parts = {"run": {"id": run, "progress": now.model_dump()}}
-        tx.stamping(source="monitor").append("job_run", parts, about=[job], needs=named, quotes={"run": named})
+        tx.stamping(source="monitor").append_untyped("job_run", parts, about=[job], needs=named, quotes={"run": named})
     return now

@@ -7,12 +7,12 @@ from decimal import Decimal
 from numbers import Real
 from typing import NamedTuple
 
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.records import Record
-from watchkeep.store.database import Connection, Table
-from watchkeep.store.index import Index
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.index import Index
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 
 Point = tuple[int, float]
 
@@ -54,7 +54,7 @@ class SampleIndex(Index):
             edits = db.query("SELECT entity, metric, earliest, latest FROM samples WHERE block = ? LIMIT 1", block)
         else:
             block = record.position
-            edits = [] if record.dropped else [(*record.about, record.text("metric"), *record.data["times"])]
+            edits = [] if record.dropped else [(*record.about, record.part("metric"), *record.data["times"])]
         for entity, metric, earliest, latest in edits:
             db.insert("samples", (entity, metric, record.position, block, earliest, latest))
             db.query(
@@ -66,7 +66,7 @@ class SampleIndex(Index):
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
         if before.kind == "samples" and not before.dropped:
-            key = (before.about[0], before.text("metric"))
+            key = (before.about[0], before.part("metric"))
             db.query("DELETE FROM samples WHERE block = ?", before.position)
             db.query("DELETE FROM series WHERE entity = ? AND metric = ?", *key)
             position = db.value("SELECT MAX(position) FROM samples WHERE entity = ? AND metric = ?", *key)
@@ -101,7 +101,7 @@ def record_samples(tx: Writer, entity: int, metric: str, points: Iterable[Point]
     for start in range(0, len(fresh), _BLOCK_POINTS):
         block = fresh[start : start + _BLOCK_POINTS]
         parts = {"metric": metric, "points": b"".join([_POINT.pack(*point) for point in block])}
-        monitor.append("samples", parts, data={"times": [block[0][0], block[-1][0]]}, about=[entity])
+        monitor.append_untyped("samples", parts, data={"times": [block[0][0], block[-1][0]]}, about=[entity])
     return len(fresh)
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from watchkeep.core.view import View
 from watchkeep.graph.claims import holding
 from watchkeep.graph.timeline import Claim
-from watchkeep.store.view import View
 
 CONSUMES_API = "consumes_api"
 PROVIDES_API = "provides_api"

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
-from watchkeep.graph import positions, timeline
-from watchkeep.graph.indexes import fact_row
-from watchkeep.graph.positions import End, Filters
+from watchkeep.core.backends.database import Row
+from watchkeep.core.records import Record
+from watchkeep.core.verdicts import UNJUDGED, Standing
+from watchkeep.core.view import View
+from watchkeep.graph import queries as positions
+from watchkeep.graph import timeline
 from watchkeep.graph.predicates import OWNED_BY, is_single
+from watchkeep.graph.queries import End, Filters, fact_row
 from watchkeep.graph.timeline import Claim
-from watchkeep.model.records import Record
-from watchkeep.store.database import Row
-from watchkeep.store.standing import UNJUDGED, Standing
-from watchkeep.store.view import View
 
 Numbers = Iterable[int] | None
 Linked = Mapping[int, frozenset[int]]

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from watchkeep.graph.indexes import default_name
-from watchkeep.model.errors import Forbidden, InvalidInput
-from watchkeep.model.records import Record
-from watchkeep.model.results import Written
-from watchkeep.model.time import optional_moment
-from watchkeep.store.names import ERASED, SHARED
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.core.errors import Forbidden, InvalidInput
+from watchkeep.core.names import ERASED, SHARED
+from watchkeep.core.records import Record
+from watchkeep.core.results import Written
+from watchkeep.core.time import optional_moment
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.graph.queries import default_name
 
 ENTITY_ID = re.compile(r"[^\W\d][\w.-]*:\S.*")
 
@@ -99,7 +99,7 @@ def put_entity(
         data |= _move(tx, entity, domain, defined=bool(patches))
     if own and not names and not data:
         return None
-    return tx.append("entity", {"names": names}, data=data, about=[entity])
+    return tx.append_untyped("entity", {"names": names}, data=data, about=[entity])
 
 
 def place_entity(tx: Writer, entity: int, domain: str | None, criticality: float | None = None) -> None:
@@ -113,7 +113,7 @@ def place_entity(tx: Writer, entity: int, domain: str | None, criticality: float
     if criticality is not None and not patches:
         data["criticality"] = criticality
     if data:
-        tx.append("entity", {}, data=data | {"placed": True}, about=[entity])
+        tx.append_untyped("entity", {}, data=data | {"placed": True}, about=[entity])
 
 
 def after_put(tx: Writer, entity: int, patch: Record | None) -> Entity:
@@ -216,3 +216,21 @@ def _mentioned(view: View, entities: list[int]) -> set[int]:
         for entity, first in firsts.items()
         if first in visible or any(view.stream(view.db.column(refs.format("?"), entity, view.position)))
     }
+
+
+def links_between(view: View, first: int, second: int) -> list[Record]:
+    """Those that were undone included."""
+    return [link for link in view.stream(view.about([first], ["link"])) if set(link.about) == {first, second}]
+
+
+def live_link(view: View, first: int, second: int) -> Record | None:
+    return next((r for r in links_between(view, first, second) if view.standing(r).live and not r.dropped), None)
+
+
+def link_entities(tx: Writer, first: int, second: int, reason: str | None = None) -> Record:
+    """The link between two entities, which is made unless it stands already."""
+    if first == second:
+        raise InvalidInput(f"{tx.names.text(first)} cannot be linked to itself")
+    if tx.names.domain(first) != tx.names.domain(second):
+        raise InvalidInput(f"{tx.names.text(first)} and {tx.names.text(second)} are not in one domain; move one first")
+    return live_link(tx, first, second) or tx.append_untyped("link", {"text": reason or ""}, about=[first, second])

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from watchkeep.core.errors import Conflict, Forbidden, InvalidInput
+from watchkeep.core.ids import record_id
+from watchkeep.core.principals import Source
+from watchkeep.core.records import Record, Status, encode_json
+from watchkeep.core.results import Written
+from watchkeep.core.time import moment, optional_moment, show_time
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.graph import claims
 from watchkeep.graph.predicates import is_single
 from watchkeep.graph.timeline import Claim
-from watchkeep.model.errors import Conflict, Forbidden, InvalidInput
-from watchkeep.model.ids import record_id
-from watchkeep.model.principals import Source
-from watchkeep.model.records import Record, Status, encode_json
-from watchkeep.model.results import Written
-from watchkeep.model.time import moment, optional_moment, show_time
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
 
 
 class Fact(Written):
@@ -63,7 +63,7 @@ def state_fact(
     about = [subject] if target is None else [subject, target]
     # A predicate such as "password" labels its value.
     (value,) = tx.mask({predicate: value}).values()
-    return tx.append(
+    return tx.append_untyped(
         "fact",
         # An edge has this part too, so that there is something to drop when it is erased.
         {"value": b"null" if value is None else encode_json(value).encode()},
@@ -95,7 +95,7 @@ def end_fact(tx: Writer, fact: Record, valid_to: int, reason: str | None = None)
         raise Conflict(f"{fact.id} already ends at {show_time(claim.end)}; to extend it, state it again")
     if valid_to == claim.end:
         return None
-    return tx.append(
+    return tx.append_untyped(
         "end",
         {"text": reason},
         data={"fact": fact.position, "valid_to": valid_to},

@@ -1,10 +1,10 @@
 """Which predicates hold one value at a time."""
 
-from watchkeep.model.errors import Conflict
-from watchkeep.model.results import Written
-from watchkeep.store.settings import Setting
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.core.errors import Conflict
+from watchkeep.core.results import Written
+from watchkeep.core.settings import Setting
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 
 DEPENDS_ON = "depends_on"
 OWNED_BY = "owned_by"

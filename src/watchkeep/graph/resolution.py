@@ -1,16 +1,18 @@
 """From what a user typed to entity numbers. Nothing is matched by likeness: db-01 is not db-02."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from operator import itemgetter
 
+from watchkeep.core.errors import InvalidInput, NotFound
+from watchkeep.core.inputs import listed
+from watchkeep.core.names import SHARED
+from watchkeep.core.text import fold
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import ENTITY_ID, Entity, describe, entity_number, existing
-from watchkeep.graph.indexes import name_key, words_of
-from watchkeep.graph.suggestions import near_ids
-from watchkeep.model.errors import InvalidInput, NotFound
-from watchkeep.model.inputs import listed
-from watchkeep.model.text import fold
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.graph.queries import name_key, words_of
 
 _LONGEST_NAME_IN_WORDS = 6
 _LISTED_MATCHES = 10
@@ -83,3 +85,48 @@ def named_in(view: View, text: str) -> list[int]:
 
 def _names(entity: Entity) -> list[str]:
     return [entity.name, *entity.aliases]
+
+
+_SUGGESTIONS = 3
+_NAMES_EACH_WAY = 60
+_PAGE = 128
+_ALIKE_PERCENT = 70
+
+
+def near_ids(view: View, name: str) -> list[str]:
+    """The ids of the visible entities whose names are most like this one, the likeliest first."""
+    from rapidfuzz import fuzz
+
+    key = name_key(name)
+    scored = {
+        (-score, candidate, view.names.text(entity))
+        for column, start in (("name", key), ("backwards", key[::-1]))
+        for rising in (True, False)
+        for candidate, rows in islice(groupby(_names_from(view, column, start, rising), itemgetter(0)), _NAMES_EACH_WAY)
+        if (score := fuzz.ratio(key, candidate, score_cutoff=_ALIKE_PERCENT))
+        for _, entity in rows
+    }
+    return list(dict.fromkeys(entity_id for _, _, entity_id in sorted(scored)))[:_SUGGESTIONS]
+
+
+def _names_from(view: View, column: str, start: str, rising: bool) -> Iterator[tuple[str, int]]:
+    """Each name of a visible entity, with that entity, in a column's order from `start` while they begin like it."""
+    beginning = start[: len(start) // 4 + 1]
+    beyond, within, order, bound = (
+        (">", "<", "ASC", f"{beginning}\U0010ffff") if rising else ("<", ">=", "DESC", beginning)
+    )
+    held = [] if view.reader.domains is None else [[SHARED, *_numbers(view, view.reader.domains)]]
+    scope = " AND (SELECT domain FROM names WHERE number = entity) IN ?" if held else ""
+    sql = (
+        f"SELECT name, {column}, entity FROM entity_names WHERE ({column}, entity) {beyond} (?, ?)"
+        f" AND {column} {within} ? AND position <= ?{scope} ORDER BY {column} {order}, entity {order} LIMIT {_PAGE}"
+    )
+    after = (start, 0)
+    while rows := view.db.query(sql, *after, bound, view.position, *held):
+        visible = existing(view, (entity for _, _, entity in rows))
+        yield from ((name, entity) for name, _, entity in rows if entity in visible)
+        after = rows[-1][1:]
+
+
+def _numbers(view: View, domains: Iterable[str]) -> Iterator[int]:
+    return filter(None, (view.names.number("domain", domain) for domain in domains))

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from watchkeep.model.records import Status
+from watchkeep.core.records import Status
 
 
 class Claim(NamedTuple):

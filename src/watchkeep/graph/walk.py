@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from watchkeep.core import limits
+from watchkeep.core.view import View
 from watchkeep.graph.apis import through_apis
 from watchkeep.graph.claims import in_pages
 from watchkeep.graph.predicates import DEPENDS_ON
 from watchkeep.graph.timeline import Claim
-from watchkeep.model import limits
-from watchkeep.store.view import View
 
 Direction = Literal["upstream", "downstream"]
 """Upstream goes from a fact's subject to its object: from a model to what it depends on."""

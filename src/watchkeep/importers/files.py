@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from glob import glob
 from pathlib import Path
 
+from watchkeep.core.errors import InvalidInput
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.source import Source
-from watchkeep.model.errors import InvalidInput
 
 DBT_ARTIFACTS = ("manifest.json", "catalog.json", "sources.json", "freshness.json", "run_results.json")
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from watchkeep.dispatch.write_backs import ReportFile
 from watchkeep.feeds.checks import CheckKind, CheckStatus
 from watchkeep.feeds.runs import Progress
+from watchkeep.missions.write_backs import ReportFile
 
 
 @dataclass(slots=True, kw_only=True)

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from watchkeep.model.inputs import Name, listed
-from watchkeep.model.results import Model
+from watchkeep.core.inputs import Name, listed
+from watchkeep.core.results import Model
 
 Columns = Annotated[list[Name], BeforeValidator(listed)]
 

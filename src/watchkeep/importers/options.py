@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from watchkeep.core.inputs import Name, When
+from watchkeep.core.results import Model
 from watchkeep.importers.mapping import TableMapping
-from watchkeep.model.inputs import Name, When
-from watchkeep.model.results import Model
 
 
 class ImportOptions(Model):

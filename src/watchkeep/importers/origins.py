@@ -6,10 +6,10 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
-from watchkeep.model.ids import record_id
-from watchkeep.model.results import Model
-from watchkeep.model.time import DAY, HOUR, SECOND, moment, show_duration
-from watchkeep.store.view import View
+from watchkeep.core.ids import record_id
+from watchkeep.core.results import Model
+from watchkeep.core.time import DAY, HOUR, SECOND, moment, show_duration
+from watchkeep.core.view import View
 
 RECENT_IMPORTS = 11
 

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import IO
 
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.view import View
 from watchkeep.importers.apply.alerts import subject_for
+from watchkeep.importers.detection import choose_format
 from watchkeep.importers.files import File
-from watchkeep.importers.formats import choose_format
 from watchkeep.importers.items import Alert, Skip
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.rules import RULES, ImportRules
 from watchkeep.importers.source import Source
-from watchkeep.model.errors import InvalidInput
-from watchkeep.store.view import View
 
 
 def read_alerts(view: View, given: Path | IO[bytes]) -> list[tuple[Alert, str | None]]:

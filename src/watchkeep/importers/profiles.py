@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from watchkeep.store.view import View
+from watchkeep.core.view import View
 
 
 def attributes_of(view: View, entities: Iterable[int]) -> dict[int, dict[str, Any]]:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from watchkeep.model.results import Model, Written
+from watchkeep.core.results import Model, Written
 
 Outcome = Literal["added", "changed", "ended", "unchanged", "skipped"]
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import model_validator
 
-from watchkeep.model.inputs import Fraction, Name
-from watchkeep.model.results import Model
-from watchkeep.store.settings import Setting
+from watchkeep.core.inputs import Fraction, Name
+from watchkeep.core.results import Model
+from watchkeep.core.settings import Setting
 
 _LABEL = re.compile(r"\{([^{}]+)\}")
 

@@ -9,6 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
+from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, WatchkeepError
+from watchkeep.core.session import Session
+from watchkeep.core.time import DAY, HOUR, micros_or, show_time
+from watchkeep.core.writer import Writer
 from watchkeep.importers.apply import apply_items
 from watchkeep.importers.apply.facts import report_dangling
 from watchkeep.importers.apply.job import NAMELESS, Held, Job, label
@@ -21,18 +25,14 @@ from watchkeep.importers.apply.snapshots import (
     latest_snapshots,
     record_import,
 )
+from watchkeep.importers.detection import choose_format, why_empty
 from watchkeep.importers.files import File, files_at, order
-from watchkeep.importers.formats import choose_format, why_empty
 from watchkeep.importers.items import Include, Item, Origin, Remark, Skip
 from watchkeep.importers.mapping import turn_of
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport, Tracker, total
 from watchkeep.importers.rules import RULES, ImportRules
 from watchkeep.importers.source import Format, Source, Unrecognised
-from watchkeep.model.errors import Conflict, Forbidden, InvalidInput, NotFound, WatchkeepError
-from watchkeep.model.time import DAY, HOUR, micros_or, show_time
-from watchkeep.store.session import Session
-from watchkeep.store.writer import Writer
 
 Progress = Callable[[str, int], object]
 """Told a file's name and how many more of its items are done."""

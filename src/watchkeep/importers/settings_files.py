@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from watchkeep.core.errors import InvalidInput
 from watchkeep.importers.files import File, check_path
 from watchkeep.importers.options import ImportOptions
-from watchkeep.model.errors import InvalidInput
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[Any]:

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from watchkeep.model import limits
-from watchkeep.model.text import clip
+from watchkeep.core import limits
+from watchkeep.core.text import clip
 
 if TYPE_CHECKING:
     from watchkeep.memory import Memory

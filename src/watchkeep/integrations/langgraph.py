@@ -23,11 +23,11 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
+from watchkeep.core import limits
+from watchkeep.core.text import clip
 from watchkeep.memory import Memory, as_agent
-from watchkeep.model import limits
-from watchkeep.model.text import clip
-from watchkeep.operations.tools import call_by
-from watchkeep.recall import items
+from watchkeep.notes import items
+from watchkeep.tools.api import call_by
 
 
 class WatchkeepStore(BaseStore):

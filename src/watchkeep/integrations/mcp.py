@@ -10,11 +10,10 @@ from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 from mcp.server.stdio import stdio_server
 
+from watchkeep.core.errors import WatchkeepError
+from watchkeep.core.operations import Read
 from watchkeep.memory import Memory
-from watchkeep.model.errors import WatchkeepError
-from watchkeep.operations.base import Read
-from watchkeep.operations.tools import TOOLS, ToolResult, call_by
-from watchkeep.operations.tools.schemas import schema_of
+from watchkeep.tools.api import TOOLS, ToolResult, call_by, schema_of
 
 Context = ServerRequestContext[Any, Any]
 

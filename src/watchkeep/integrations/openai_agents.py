@@ -9,10 +9,10 @@ from typing import Any
 from agents import Agent, RunConfig, RunHooks, Runner, RunResult, RunState, TResponseInputItem
 from agents.run import CallModelData, ModelInputData
 
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import listed
+from watchkeep.core.text import clip
 from watchkeep.memory import Memory
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import listed
-from watchkeep.model.text import clip
 
 # The SDK turns a tool's exception or timeout into a result that starts so.
 _TOOL_FAILED = re.compile(r"An error occurred while running the tool|Tool '[^']*' timed out after ")

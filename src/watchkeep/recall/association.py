@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from watchkeep.recall.analysis import names_in
+from watchkeep.core.words import names_in
 from watchkeep.recall.column import below, distinct
 from watchkeep.recall.entries import SPOKEN, Mask, Numbers, Scores
 from watchkeep.recall.keywords import K1, Matches, rarity

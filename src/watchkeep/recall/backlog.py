@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from watchkeep.model.errors import Unavailable, WatchkeepError
-from watchkeep.model.records import Record
-from watchkeep.recall import hnsw, index, vector_table
-from watchkeep.recall.embedding import Encoder, Vectors
+from watchkeep.core.backends.database import Connection
+from watchkeep.core.errors import Unavailable, WatchkeepError
+from watchkeep.core.log import Basis
+from watchkeep.core.records import Record
+from watchkeep.core.store import Store
+from watchkeep.core.writer import Writer
+from watchkeep.recall import hnsw, vector_table
+from watchkeep.recall import queries as index
+from watchkeep.recall.embedders.choice import Encoder, Vectors
 from watchkeep.recall.entries import Rows
 from watchkeep.recall.filters import KINDS
-from watchkeep.store.database import Connection
-from watchkeep.store.log import Basis
-from watchkeep.store.store import Store
-from watchkeep.store.writer import Writer
 
 AT_ONCE = 256
 """How much of a backlog a call embeds before it leaves the rest to the background."""

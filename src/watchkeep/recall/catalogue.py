@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from watchkeep.recall import index
+from watchkeep.core.backends.database import Connection
+from watchkeep.core.names import SHARED
+from watchkeep.core.verdicts import settle
+from watchkeep.core.view import View
+from watchkeep.recall import queries as index
 from watchkeep.recall.column import Column, below, distinct, find_sorted
 from watchkeep.recall.entries import Numbers, Rows
 from watchkeep.recall.filters import KINDS
 from watchkeep.recall.postings import Postings
-from watchkeep.store.database import Connection
-from watchkeep.store.names import SHARED
-from watchkeep.store.standing import settle
-from watchkeep.store.view import View
 
 GONE, OBSERVED, CONFIRMED, DISPUTED = range(4)
 STATES = {"observed": OBSERVED, "confirmed": CONFIRMED, "disputed": DISPUTED}

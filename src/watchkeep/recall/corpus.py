@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from watchkeep.model.records import Record
-from watchkeep.recall.analysis import Word, label
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
+from watchkeep.core.words import Word, label
 from watchkeep.recall.catalogue import STATES, Catalogue
 from watchkeep.recall.column import below, find_sorted
 from watchkeep.recall.entries import OCCURRENCE, Mask, Numbers, Rows
 from watchkeep.recall.filters import KINDS, Filters
-from watchkeep.recall.index import SOURCES
 from watchkeep.recall.keywords import Matches
+from watchkeep.recall.queries import SOURCES
 from watchkeep.recall.selection import Selection, select
 from watchkeep.recall.threads import Threads
-from watchkeep.store.view import View
 
 
 class VisibleCorpus:

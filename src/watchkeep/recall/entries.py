@@ -7,7 +7,7 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from watchkeep.recall.analysis import count_terms, label
+from watchkeep.core.words import count_terms, label
 from watchkeep.recall.dates import years_in
 
 Rows = NDArray[np.void]

@@ -1,11 +1,11 @@
 """Why a hit stands where it does, in words."""
 
-from watchkeep.model.time import show_time
+from watchkeep.core.time import show_time
+from watchkeep.core.view import View
+from watchkeep.notes.reading import Appraised
 from watchkeep.recall.entries import Numbers
-from watchkeep.recall.notes import Appraised
 from watchkeep.recall.scoring import Ranking
 from watchkeep.recall.subjects import Subjects
-from watchkeep.store.view import View
 
 _REASONS = {
     "meaning": "is close in meaning",

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from watchkeep.recall.embedding import Vectors
+from watchkeep.core.backends.database import Connection, Database
+from watchkeep.recall.embedders.choice import Vectors
 from watchkeep.recall.entries import Numbers
-from watchkeep.store.database import Connection, Database
 
 if TYPE_CHECKING:
-    from watchkeep.store.postgres import PostgresConnection
+    from watchkeep.core.backends.postgres import PostgresConnection
 
 EXACT_UP_TO = 100_000
 """A search over no more records than this is exact."""

@@ -1,10 +1,10 @@
 """The tables that this package derives from the log."""
 
-from watchkeep.recall.index import SearchIndex
-from watchkeep.recall.items import ItemIndex
-from watchkeep.recall.sightings import SightingIndex
-from watchkeep.recall.staleness import UpheavalIndex
-from watchkeep.recall.writing import NoteIndex
-from watchkeep.store.index import Index
+from watchkeep.core.index import Index
+from watchkeep.notes.items import ItemIndex
+from watchkeep.notes.repeats import SightingIndex
+from watchkeep.notes.staleness import UpheavalIndex
+from watchkeep.notes.writing import NoteIndex
+from watchkeep.recall.queries import SearchIndex
 
 INDEXES: tuple[Index, ...] = (SearchIndex(), NoteIndex(), SightingIndex(), UpheavalIndex(), ItemIndex())

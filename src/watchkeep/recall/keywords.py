@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from watchkeep.recall.analysis import Word
+from watchkeep.core.words import Word
 from watchkeep.recall.entries import SPOKEN, Mask, Numbers, Rows, Scores
 
 K1 = 1.2

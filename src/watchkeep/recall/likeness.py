@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from watchkeep.model.errors import Corrupt, Unavailable
-from watchkeep.model.text import plural
+from watchkeep.core.cache_tables import fill_cache
+from watchkeep.core.errors import Corrupt, Unavailable
+from watchkeep.core.text import plural
+from watchkeep.core.view import View
 from watchkeep.recall import hnsw, vector_table
 from watchkeep.recall.backlog import AT_ONCE, Backlog, Run
 from watchkeep.recall.column import Column, below
 from watchkeep.recall.corpus import VisibleCorpus
-from watchkeep.recall.embedding import Vectors, cosines
+from watchkeep.recall.embedders.choice import Vectors, cosines
 from watchkeep.recall.entries import Mask, Numbers, Scores
-from watchkeep.store.caching import fill_cache
-from watchkeep.store.view import View
 
 _BLOCKS_PER_QUERY = 16
 # Even under a model whose vectors spread evenly, two texts score about this just for being language.

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from watchkeep.recall import index
+from watchkeep.core.backends.database import Connection
+from watchkeep.recall import queries as index
 from watchkeep.recall.column import below, distinct
 from watchkeep.recall.entries import OCCURRENCE, Numbers, Rows
-from watchkeep.store.database import Connection
 
 _CACHED_BYTES = 32 << 20
 _BYTES_PER_TERM = 300

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from watchkeep.recall.analysis import Word
+from watchkeep.core.words import Word
 from watchkeep.recall.dates import Period
 from watchkeep.recall.entries import Mask, Numbers, Scores
 from watchkeep.recall.keywords import Matches

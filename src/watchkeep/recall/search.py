@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from watchkeep.model.results import Answer
-from watchkeep.model.time import DAY
-from watchkeep.recall.analysis import words
+from watchkeep.core.results import Answer
+from watchkeep.core.time import DAY
+from watchkeep.core.view import View
+from watchkeep.core.words import words
+from watchkeep.notes.reading import Appraised, Memo, appraise, memo_fields
+from watchkeep.notes.staleness import Marks
 from watchkeep.recall.catalogue import CONFIRMED, DISPUTED, OBSERVED
 from watchkeep.recall.corpus import VisibleCorpus, filtered
 from watchkeep.recall.dates import period_named
@@ -16,12 +19,9 @@ from watchkeep.recall.entries import Mask
 from watchkeep.recall.explanation import Explainer
 from watchkeep.recall.filters import EVERYTHING, Filters
 from watchkeep.recall.likeness import Shortlist, likeness
-from watchkeep.recall.notes import Appraised, Memo, appraise, memo_fields
 from watchkeep.recall.ranking import rank
 from watchkeep.recall.scoring import Query, Ranking
-from watchkeep.recall.staleness import Marks
 from watchkeep.recall.subjects import Subjects, subjects_of
-from watchkeep.store.view import View
 
 _STATUS_FACTORS = np.zeros(4)
 _STATUS_FACTORS[[CONFIRMED, OBSERVED, DISPUTED]] = 1.0, 0.85, 0.4

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from watchkeep.recall.catalogue import CONFIRMED, GONE, OBSERVED, Known
 from watchkeep.recall.column import find_sorted
 from watchkeep.recall.entries import Numbers
-from watchkeep.recall.index import NEVER
 from watchkeep.recall.keywords import mean_length
+from watchkeep.recall.queries import NEVER
 from watchkeep.recall.threads import Threads, find_threads
 
 # Among so few entries, a binary search beats a mask as long as the store.

@@ -4,11 +4,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from watchkeep.core.view import View
 from watchkeep.graph import claims
 from watchkeep.graph.resolution import named_in
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.entries import Scores
-from watchkeep.store.view import View
 
 # An entity at one end of more facts than this is a hub, and being next to it says nothing.
 _HUB = 50

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from watchkeep.model.errors import Corrupt
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.errors import Corrupt
 from watchkeep.recall import hnsw
-from watchkeep.recall.embedding import Space, Vectors, cosines
+from watchkeep.recall.embedders.choice import Space, Vectors, cosines
 from watchkeep.recall.entries import Numbers
-from watchkeep.store.database import Connection, Table
 
 BLOCK = 256
 """Runs are merged into blocks of this many entries, which load quickly."""

@@ -7,12 +7,12 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from watchkeep.console.site import add_console
+from watchkeep.core.store import Store
 from watchkeep.server import calls, mcp, monitoring, problems, uploads, webhooks
 from watchkeep.server.background import background_work
-from watchkeep.server.console.site import add_console
 from watchkeep.server.gate import Gate
 from watchkeep.server.openapi import describe
-from watchkeep.store.store import Store
 
 ENDPOINTS = [*monitoring.ENDPOINTS, *calls.ENDPOINTS, *uploads.ENDPOINTS, *webhooks.ENDPOINTS, *mcp.ENDPOINTS]
 

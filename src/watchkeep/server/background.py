@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 from fastapi.concurrency import contextmanager_in_threadpool
 
-from watchkeep.maintenance.loop import Loop
-from watchkeep.model.principals import Principal
-from watchkeep.operations.upkeep.chores import CHORES
-from watchkeep.store.session import Session
+from watchkeep.core.principals import Principal
+from watchkeep.core.session import Session
+from watchkeep.upkeep.chores import CHORES
+from watchkeep.upkeep.loop import Loop
 
 
 @asynccontextmanager

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from watchkeep.model import limits
-from watchkeep.model.errors import InvalidInput
+from watchkeep.core import limits
+from watchkeep.core.errors import InvalidInput
 
 
 async def read_body(request: Request, limit: int = limits.HTTP_BODY_BYTES) -> bytes:

@@ -7,13 +7,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from watchkeep.client import wire
-from watchkeep.operations.base import Operation
-from watchkeep.operations.local import LocalTransport
-from watchkeep.operations.surface import OPERATIONS
+from watchkeep.core.operations import Operation
+from watchkeep.core.session import Session
+from watchkeep.missions.transport import LocalTransport
 from watchkeep.server.bodies import read_body
 from watchkeep.server.endpoints import Endpoint, answer
 from watchkeep.server.gate import Gate
-from watchkeep.store.session import Session
+from watchkeep.surface import OPERATIONS
 
 
 def _endpoint(operation: Operation[..., Any]) -> Endpoint:

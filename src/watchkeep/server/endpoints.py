@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 
-from watchkeep.model.principals import Roles
+from watchkeep.core.principals import Roles
 
 JSON = "application/json"
 

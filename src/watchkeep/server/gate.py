@@ -14,13 +14,13 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from watchkeep.access.api import authenticate, token_id
 from watchkeep.client import wire
-from watchkeep.model.errors import Forbidden, InvalidInput
-from watchkeep.model.inputs import explain
-from watchkeep.model.principals import Principal
-from watchkeep.operations.tokens import authenticate, token_id
-from watchkeep.store.session import Session
-from watchkeep.store.store import Store
+from watchkeep.core.errors import Forbidden, InvalidInput
+from watchkeep.core.inputs import explain
+from watchkeep.core.principals import Principal
+from watchkeep.core.session import Session
+from watchkeep.core.store import Store
 
 T = TypeVar("T")
 

@@ -9,13 +9,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from watchkeep.core import limits
+from watchkeep.core.errors import Forbidden
+from watchkeep.core.principals import READERS
 from watchkeep.memory import Memory
-from watchkeep.model import limits
-from watchkeep.model.errors import Forbidden
-from watchkeep.model.principals import READERS
-from watchkeep.operations.local import LocalTransport
-from watchkeep.operations.tools import call
+from watchkeep.missions.transport import LocalTransport
 from watchkeep.server.endpoints import JSON, Endpoint
+from watchkeep.tools.api import call
 
 
 class _HandedOver(Response):

@@ -10,12 +10,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from watchkeep.model.errors import Unavailable, WatchkeepError
-from watchkeep.model.principals import EVERYONE
+from watchkeep.core.errors import Unavailable, WatchkeepError
+from watchkeep.core.principals import EVERYONE
+from watchkeep.core.store import Store
 from watchkeep.server.endpoints import Endpoint
 from watchkeep.server.logs import logger
 from watchkeep.server.problems import problem
-from watchkeep.store.store import Store
 
 
 class Metrics:

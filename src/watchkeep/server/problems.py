@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from watchkeep.client import wire
-from watchkeep.model.errors import WatchkeepError
+from watchkeep.core.errors import WatchkeepError
 
 _ERROR_OF_STATUS = {401: "Forbidden", 404: "NotFound", 429: "Unavailable", 503: "Unavailable"}
 

@@ -7,7 +7,7 @@ import socket
 import uvicorn
 from starlette.types import ASGIApp
 
-from watchkeep.model.errors import Unavailable
+from watchkeep.core.errors import Unavailable
 
 _DRAIN_SECONDS = 20
 # Longer than clients and proxies keep a connection idle, so that it is they who close it.

@@ -5,14 +5,14 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from watchkeep.model.errors import Unavailable
-from watchkeep.model.principals import Principal
-from watchkeep.operations.tokens import live_grants
+from watchkeep.access.api import live_grants
+from watchkeep.core.errors import Unavailable
+from watchkeep.core.principals import Principal
+from watchkeep.core.secret_references import reveal
+from watchkeep.core.session import Session
+from watchkeep.core.store import Store
 from watchkeep.server.gate import unauthorized
 from watchkeep.server.logs import logger
-from watchkeep.store.session import Session
-from watchkeep.store.store import Store
-from watchkeep.watch.monitors.references import reveal
 
 _SKEW_SECONDS = 300
 

@@ -18,17 +18,17 @@ from starlette.responses import Response
 
 from watchkeep.client import wire
 from watchkeep.client.uploads import TAR, Upload
+from watchkeep.core import limits
+from watchkeep.core.errors import InvalidInput, Unavailable
+from watchkeep.core.idempotency import KeyedCall
+from watchkeep.core.inputs import explain
+from watchkeep.core.session import Session
+from watchkeep.importers.api import import_file, run_import
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport
-from watchkeep.model import limits
-from watchkeep.model.errors import InvalidInput, Unavailable
-from watchkeep.model.inputs import explain
-from watchkeep.operations.imports.calls import import_file, run_import
 from watchkeep.server.bodies import stream_body
 from watchkeep.server.endpoints import Endpoint, answer, query_parameters
 from watchkeep.server.gate import Gate
-from watchkeep.store.idempotency import KeyedCall
-from watchkeep.store.session import Session
 
 _MOST_FILES = 100_000
 _TAR_PADDING = limits.MIB

@@ -9,18 +9,18 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from watchkeep.client import wire
-from watchkeep.importers.formats.alerts import WEBHOOK
+from watchkeep.connectors.alertmanager import WEBHOOK
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.session import Session
+from watchkeep.importers.api import import_file, run_import
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport
-from watchkeep.model.errors import InvalidInput
-from watchkeep.operations.imports.calls import import_file, run_import
 from watchkeep.server import signatures
 from watchkeep.server.bodies import read_body
 from watchkeep.server.endpoints import JSON, Endpoint, answer, query_parameters
 from watchkeep.server.gate import Gate
 from watchkeep.server.logs import logger
 from watchkeep.server.uploads import options_from
-from watchkeep.store.session import Session
 
 _QUERY = ["origin", "about", "domain"]
 

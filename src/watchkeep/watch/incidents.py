@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from watchkeep.episodes.threads import Thread, load_threads
-from watchkeep.model.records import Record
-from watchkeep.model.time import DAY
-from watchkeep.store.view import View
+from watchkeep.core.records import Record
+from watchkeep.core.time import DAY
+from watchkeep.core.view import View
+from watchkeep.episodes.chains import Thread, load_threads
 
 WARNING = DAY
 """Something counts as a warning of an incident that follows within this time."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable
 
+from watchkeep.core import limits
+from watchkeep.core.view import View
 from watchkeep.graph.apis import through_apis
 from watchkeep.graph.claims import holding
 from watchkeep.graph.predicates import DEPENDS_ON
 from watchkeep.graph.walk import Direction
-from watchkeep.model import limits
-from watchkeep.store.view import View
 
 FAR = 100
 """Hops enough for any real pipeline."""

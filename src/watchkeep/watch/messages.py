@@ -7,20 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
-from watchkeep.briefing.entries import Line
+from watchkeep.briefs.entries import Line
+from watchkeep.core.ids import position_of
+from watchkeep.core.records import Record
+from watchkeep.core.text import clip, inline, plural
+from watchkeep.core.time import MINUTE, moment, show_duration, show_time
+from watchkeep.core.view import View
 from watchkeep.episodes.reading import load_episodes
 from watchkeep.episodes.track_record import fix_key, track_records
 from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import Entity, describe
-from watchkeep.graph.indexes import default_name
-from watchkeep.model.ids import position_of
-from watchkeep.model.records import Record
-from watchkeep.model.text import clip, inline, plural
-from watchkeep.model.time import MINUTE, moment, show_duration, show_time
-from watchkeep.store.view import View
+from watchkeep.graph.queries import default_name
 from watchkeep.watch.lineage import FAR
-from watchkeep.watch.notices.board import Board
-from watchkeep.watch.notices.findings import Finding
+from watchkeep.watch.notices.listing import Board
+from watchkeep.watch.notices.symptoms import Finding
 from watchkeep.watch.steps import latest
 
 if TYPE_CHECKING:

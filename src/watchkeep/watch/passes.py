@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from watchkeep.episodes.threads import UPDATE
-from watchkeep.model.ids import record_id
-from watchkeep.model.records import Record
-from watchkeep.model.results import Answer
-from watchkeep.model.time import SECOND, moment
-from watchkeep.store.session import Session
-from watchkeep.store.view import View
+from watchkeep.core.ids import record_id
+from watchkeep.core.records import Record
+from watchkeep.core.results import Answer
+from watchkeep.core.session import Session
+from watchkeep.core.time import SECOND, moment
+from watchkeep.core.view import View
+from watchkeep.episodes.chains import UPDATE
 from watchkeep.watch.acting.performing import perform_due
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, present
 from watchkeep.watch.acting.responses import responses, withdrawals
@@ -17,7 +17,7 @@ from watchkeep.watch.learning.dismissals import dismissals
 from watchkeep.watch.learning.misses import misses
 from watchkeep.watch.learning.precursors import warnings
 from watchkeep.watch.monitors.polling import poll
-from watchkeep.watch.notices.board import open_notices
+from watchkeep.watch.notices.listing import open_notices
 from watchkeep.watch.notices.models import Notice
 from watchkeep.watch.notices.reconciling import reconcile
 from watchkeep.watch.planning import Plan, carry_out

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from watchkeep.model.records import Record
-from watchkeep.store.session import Session
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.core.records import Record
+from watchkeep.core.session import Session
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.watch.steps import MISS, NOTICE, PROPOSAL, STEP
 
 Write = Callable[[Writer], Record | None]

@@ -7,10 +7,10 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from watchkeep.model.records import PLACE, Record
+from watchkeep.core.records import PLACE, Record
+from watchkeep.core.view import View
+from watchkeep.notes.reading import newest_first
 from watchkeep.recall.filters import Filters
-from watchkeep.recall.notes import newest_first
-from watchkeep.store.view import View
 
 _FILLER = re.compile(
     r"^(?:(?:run|play)[ _-]?book|alert)(?:[\W_]+for)?[\W_]+|[\W_]+(?:(?:run|play)[ _-]?book|alert)\W*$"

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from watchkeep.model.inputs import Fraction, Name
-from watchkeep.model.results import Model
-from watchkeep.store.settings import Setting
-from watchkeep.store.view import View
+from watchkeep.core.inputs import Fraction, Name
+from watchkeep.core.results import Model
+from watchkeep.core.settings import Setting
+from watchkeep.core.view import View
 
 Factor = Literal["criticality", "use_cases", "consumers", "size", "history"]
 Weight = Annotated[float, Field(ge=0, le=1000)]

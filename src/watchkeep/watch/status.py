@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from watchkeep.store.view import View
+from watchkeep.core.view import View
 from watchkeep.watch.acting.proposals import pending, present
 from watchkeep.watch.acting.settings import ROUTES
 from watchkeep.watch.baselines.learning import is_known, watched
-from watchkeep.watch.notices.board import open_notices
+from watchkeep.watch.notices.listing import open_notices
 
 
 def status_lines(view: View) -> dict[str, str | int]:

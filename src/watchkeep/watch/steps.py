@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from watchkeep.model.records import Record
-from watchkeep.model.text import clip, inline
-from watchkeep.model.time import show_time
-from watchkeep.store.database import Connection, Table
-from watchkeep.store.index import Index
-from watchkeep.store.refs import ABOUT
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.index import Index
+from watchkeep.core.records import Record
+from watchkeep.core.refs import ABOUT
+from watchkeep.core.text import clip, inline
+from watchkeep.core.time import show_time
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 
 NOTICE, PROPOSAL, STEP, MISS = "notice", "proposal", "watch_step", "miss"
 
@@ -82,7 +82,7 @@ def take_step(
 ) -> Record:
     """Like a verdict, a step applies wherever its target is visible, and its text is scoped."""
     entities = target.about + target.needs
-    return tx.append(
+    return tx.append_untyped(
         STEP,
         {"text": text},
         data={"target": target.position, "step": name, "time": tx.now if time is None else time, **data},
@@ -114,7 +114,7 @@ def who_did(view: View, step: Step) -> str:
     if step.name in ("started", "deferred", "succeeded", "failed", "unknown", "withdrawn"):
         return f"its last step is {step.name}, {when}"
     author = view.names.text(record.author) if record else "someone"
-    reason = f" ({clip(inline(text), 200)})" if record and (text := record.text()) else ""
+    reason = f" ({clip(inline(text), 200)})" if record and (text := record.text) else ""
     return f"{author} {'undid' if step.name == 'undone' else step.name} it {when}{reason}"
 
 

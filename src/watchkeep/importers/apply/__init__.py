@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
+from watchkeep.core.errors import InvalidInput
 from watchkeep.importers import items
 from watchkeep.importers.apply import alerts, entities, facts, incidents, notes, signals, write_backs
 from watchkeep.importers.apply.erasures import cleared
 from watchkeep.importers.apply.job import Job
-from watchkeep.model.errors import InvalidInput
 
 _CHUNK = 2000
 

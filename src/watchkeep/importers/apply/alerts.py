@@ -10,29 +10,29 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from watchkeep.core.erased import was_erased, without_erased
+from watchkeep.core.errors import Forbidden
+from watchkeep.core.names import ERASED
+from watchkeep.core.records import Record, encode_json
+from watchkeep.core.text import clip
+from watchkeep.core.time import MINUTE, micros_or
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.episodes.alerts import OLD, Alert, alert_of
+from watchkeep.episodes.chains import Thread
 from watchkeep.episodes.occurrences import Occurrences
 from watchkeep.episodes.redaction import erased_names, redact
 from watchkeep.episodes.signals import check_signals
 from watchkeep.episodes.subjects import subject_of
 from watchkeep.episodes.sweeper import bounds, was_swept
-from watchkeep.episodes.threads import Thread
 from watchkeep.episodes.writing import lapse_alert, open_episode, record_recovery, update_alert
 from watchkeep.feeds.changes import record_change
 from watchkeep.importers import items
 from watchkeep.importers.apply.job import Job, label, prose
 from watchkeep.importers.report import Outcome
 from watchkeep.importers.rules import ImportRules, ruled_entity
-from watchkeep.model.errors import Forbidden
-from watchkeep.model.records import Record, encode_json
-from watchkeep.model.text import clip
-from watchkeep.model.time import MINUTE, micros_or
+from watchkeep.notes.writing import write_note
 from watchkeep.recall.backlog import embed_afterwards
-from watchkeep.recall.writing import write_note
-from watchkeep.store.erased import was_erased, without_erased
-from watchkeep.store.names import ERASED
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
 
 _OVERTAKEN = 2 * MINUTE
 """A "firing" that comes this soon after its resolution was overtaken on the way, as between two Alertmanagers."""
@@ -235,7 +235,7 @@ class _Message:
             write_note(tx, text, about=about, domains=self.job.domains_for(about), occurred_at=self.sent, key=key)
             return None
         episode = thread.opening
-        if all(note.text() != text for note in tx.stream(tx.derived_from([episode.position], ["note"]))):
+        if all(note.text != text for note in tx.stream(tx.derived_from([episode.position], ["note"]))):
             write_note(
                 tx,
                 text,

@@ -6,17 +6,16 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.names import ERASED, SHARED
+from watchkeep.core.records import Record
+from watchkeep.core.text import clip
+from watchkeep.core.writer import Writer
 from watchkeep.feeds.changes import record_change
-from watchkeep.graph.entities import describe, place_entity, put_entity
-from watchkeep.graph.links import link_entities, links_between
+from watchkeep.graph.entities import describe, link_entities, links_between, place_entity, put_entity
 from watchkeep.importers.apply.job import Job, label
 from watchkeep.importers.items import Entity, present
 from watchkeep.importers.profiles import answering_to
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.records import Record
-from watchkeep.model.text import clip
-from watchkeep.store.names import ERASED, SHARED
-from watchkeep.store.writer import Writer
 
 
 def apply_entities(job: Job, items: list[Entity]) -> None:
@@ -138,7 +137,7 @@ def _describe(job: Job, tx: Writer, entity: int, item: Entity, earlier: Record |
         return None
     time = job.time(item.at)
     data = {"scope": job.scope, "time": time, "replaces": earlier and earlier.position}
-    record = tx.append("profile", {"profile": profile}, data=data, about=[entity])
+    record = tx.append_untyped("profile", {"profile": profile}, data=data, about=[entity])
     fresh = set(profile.get("identifiers", ())).difference(before.get("identifiers", ()))
     job.identifiers.update(identifier for identifier in fresh if not identifier.startswith("check:"))
     for kind, summary, details in (

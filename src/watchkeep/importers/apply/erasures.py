@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from watchkeep.core.erased import fact_text, was_erased, without_erased
 from watchkeep.importers import items
 from watchkeep.importers.apply.job import Job, prose
-from watchkeep.store.erased import fact_text, was_erased, without_erased
 
 
 def cleared(job: Job, item: items.Item) -> items.Item | None:

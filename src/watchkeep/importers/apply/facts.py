@@ -5,21 +5,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import check_json, check_name
+from watchkeep.core.names import SHARED
+from watchkeep.core.text import fold
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.graph import claims
 from watchkeep.graph.entities import describe
 from watchkeep.graph.facts import end_fact, state_fact
-from watchkeep.graph.indexes import name_key
 from watchkeep.graph.predicates import OWNED_BY
+from watchkeep.graph.queries import name_key
 from watchkeep.importers.apply.entities import record_event
 from watchkeep.importers.apply.job import Job
 from watchkeep.importers.items import Fact
 from watchkeep.importers.report import Tracker
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import check_json, check_name
-from watchkeep.model.text import fold
-from watchkeep.store.names import SHARED
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
 
 _REFERENCES_CHECKED = 200_000
 

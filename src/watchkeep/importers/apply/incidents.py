@@ -3,7 +3,13 @@
 import hashlib
 from pathlib import PurePath
 
-from watchkeep.diagnosis.indexes import keep_case_afterwards
+from watchkeep.core import limits
+from watchkeep.core.inputs import check_text
+from watchkeep.core.records import PLACE, Record, encode_json
+from watchkeep.core.text import clip
+from watchkeep.core.time import DAY
+from watchkeep.core.writer import Writer
+from watchkeep.diagnosis.queries import keep_case_afterwards
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.writing import Explanation, close_episode, explain_episode, open_episode, record_attempt
@@ -11,13 +17,7 @@ from watchkeep.graph.resolution import named_in
 from watchkeep.importers.apply.job import NAMELESS, Job, label, prose
 from watchkeep.importers.items import Incident, present
 from watchkeep.importers.report import Outcome
-from watchkeep.model import limits
-from watchkeep.model.inputs import check_text
-from watchkeep.model.records import PLACE, Record, encode_json
-from watchkeep.model.text import clip
-from watchkeep.model.time import DAY
 from watchkeep.recall.backlog import embed_afterwards
-from watchkeep.store.writer import Writer
 
 _MOST_MENTIONS = 8
 _MOST_ATTEMPTS = 20

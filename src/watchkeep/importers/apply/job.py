@@ -6,6 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from watchkeep.core import limits
+from watchkeep.core.erased import was_erased
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import check_name
+from watchkeep.core.names import SHARED
+from watchkeep.core.records import Record
+from watchkeep.core.text import clip
+from watchkeep.core.time import HOUR, micros_or, show_time
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import ENTITY_ID, entity_number
 from watchkeep.graph.resolution import find, mention
 from watchkeep.importers.apply.placing import Placer
@@ -14,16 +24,6 @@ from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.profiles import answering_to
 from watchkeep.importers.report import Tracker
 from watchkeep.importers.rules import ImportRules, entity_for
-from watchkeep.model import limits
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import check_name
-from watchkeep.model.records import Record
-from watchkeep.model.text import clip
-from watchkeep.model.time import HOUR, micros_or, show_time
-from watchkeep.store.erased import was_erased
-from watchkeep.store.names import SHARED
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
 
 NAMELESS = ("<stream>", "<stdin>")
 

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from functools import cache
 
+from watchkeep.core.inputs import check_text
+from watchkeep.core.records import Record
+from watchkeep.core.text import clip
 from watchkeep.graph.resolution import named_in
 from watchkeep.importers.apply.job import Job, label
 from watchkeep.importers.items import Note
-from watchkeep.model.inputs import check_text
-from watchkeep.model.records import Record
-from watchkeep.model.text import clip
-from watchkeep.recall.notes import notes_about, occurred_at
-from watchkeep.recall.writing import write_note
+from watchkeep.notes.reading import notes_about, occurred_at
+from watchkeep.notes.writing import write_note
 
 _MOST_MENTIONS = 5
 
@@ -33,7 +33,7 @@ def apply_notes(job: Job, items: list[Note]) -> None:
             # The source's ids hold across files, so an older export must not undo a newer one.
             rival = keyed(about).get(key) if key else None
             if same or (
-                rival and _in_place(job, rival) and (rival.text() == text or occurred_at(rival) > job.time(item.at))
+                rival and _in_place(job, rival) and (rival.text == text or occurred_at(rival) > job.time(item.at))
             ):
                 job.report.count("notes", "unchanged")
                 for note in same:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from watchkeep.core.names import SHARED
+from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import place_entity
 from watchkeep.importers.rules import EntityRule, Placement, place
-from watchkeep.store.names import SHARED
-from watchkeep.store.writer import Writer
 
 
 @dataclass

@@ -4,6 +4,11 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
+from watchkeep.connectors.dbt.manifest import FRESHNESS_KEY
+from watchkeep.core import limits
+from watchkeep.core.inputs import check_json
+from watchkeep.core.text import plural
+from watchkeep.core.time import SECOND
 from watchkeep.feeds.changes import record_change
 from watchkeep.feeds.checks import Check as Result
 from watchkeep.feeds.checks import checks_with_key, end_check, latest_checks, record_check
@@ -11,13 +16,8 @@ from watchkeep.feeds.runs import advance_run
 from watchkeep.feeds.samples import record_samples
 from watchkeep.graph.entities import describe
 from watchkeep.importers.apply.job import Job, label, prose
-from watchkeep.importers.formats.dbt_manifest import FRESHNESS_KEY
 from watchkeep.importers.items import Change, Check, Declared, Item, JobRun, Samples, Unreported
 from watchkeep.importers.profiles import answering_to
-from watchkeep.model import limits
-from watchkeep.model.inputs import check_json
-from watchkeep.model.text import plural
-from watchkeep.model.time import SECOND
 
 # What a run has written so far says nothing of what it will have written.
 _OF_COMPLETE_RUNS = ("rows_written", "bytes_written")

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from watchkeep.core.names import SHARED
+from watchkeep.core.records import Record
+from watchkeep.core.time import MINUTE
+from watchkeep.core.view import View
 from watchkeep.importers.apply.entities import retirable, retire
 from watchkeep.importers.apply.facts import end_facts, endable_facts
 from watchkeep.importers.apply.job import Held, Job
 from watchkeep.importers.apply.notes import retract, retractable
 from watchkeep.importers.origins import RECENT_IMPORTS, usual_gap
-from watchkeep.model.records import Record
-from watchkeep.model.time import MINUTE
-from watchkeep.store.names import SHARED
-from watchkeep.store.view import View
 
 _EVENT_HEARTBEAT = 10 * MINUTE
 _FEWEST_GUARDED = 20
@@ -109,4 +109,4 @@ def record_import(job: Job, start: int, *, feed: bool) -> None:
         data["snapshot"] = job.held is not None
         data["domain"] = job.placer.asked and job.tx.domain_number(job.placer.asked)
         domains = {*job.domains, *(job.domains_for([]) if job.placer.domain else ())} - {SHARED}
-        job.tx.append("import", {}, data=data, domains=sorted(domains))
+        job.tx.append_untyped("import", {}, data=data, domains=sorted(domains))

@@ -1,9 +1,9 @@
 """Workers' write-back files."""
 
-from watchkeep.dispatch.write_backs import record_report_file
+from watchkeep.core.text import clip
 from watchkeep.importers.apply.job import Job
 from watchkeep.importers.items import WriteBack
-from watchkeep.model.text import clip
+from watchkeep.missions.write_backs import record_report_file
 
 
 def apply_write_backs(job: Job, items: list[WriteBack]) -> None:

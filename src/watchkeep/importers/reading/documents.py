@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from watchkeep.model import limits
-from watchkeep.model.errors import InvalidInput
+from watchkeep.core import limits
+from watchkeep.core.errors import InvalidInput
 
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")

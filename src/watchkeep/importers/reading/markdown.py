@@ -13,8 +13,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from watchkeep.core.errors import InvalidInput
 from watchkeep.importers.reading.documents import yaml_documents
-from watchkeep.model.errors import InvalidInput
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(.*?\n)\1 *(?:\n|$)", re.DOTALL)
 _EMOJI_CODE = re.compile(r":[a-z_]+:")

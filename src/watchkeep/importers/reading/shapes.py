@@ -6,11 +6,11 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import checked, explain
 from watchkeep.importers.items import Item, Skip
 from watchkeep.importers.reading.documents import Document
 from watchkeep.importers.reading.values import Ambiguous, is_open_end, read_time
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import checked, explain
 
 
 def _without_nulls(value: Any) -> Any:

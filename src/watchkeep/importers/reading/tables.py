@@ -12,12 +12,12 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
+from watchkeep.core import limits
+from watchkeep.core.errors import InvalidInput
 from watchkeep.importers.items import Item, Skip, Tally, slug
 from watchkeep.importers.mapping import TableMapping
 from watchkeep.importers.reading import values
 from watchkeep.importers.source import Source
-from watchkeep.model import limits
-from watchkeep.model.errors import InvalidInput
 
 Cell = str | float | date
 Row = tuple[int, list[Cell]]

@@ -7,8 +7,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import lru_cache
 
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.time import DAY, SECOND, micros
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.time import DAY, SECOND, micros
 
 DATE_ORDERS = ("day-first", "month-first")
 

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import takewhile
 
-from watchkeep.briefing.entries import Line
-from watchkeep.model.records import Record
-from watchkeep.model.text import clip, inline, plural
-from watchkeep.model.time import SECOND
-from watchkeep.store.writer import Writer
+from watchkeep.briefs.entries import Line
+from watchkeep.core.records import Record
+from watchkeep.core.text import clip, inline, plural
+from watchkeep.core.time import SECOND
+from watchkeep.core.writer import Writer
 from watchkeep.watch.acting.cases import Cases
 from watchkeep.watch.acting.proposals import Draft, propose
 from watchkeep.watch.acting.routing import Due
 from watchkeep.watch.acting.settings import policy_for
 from watchkeep.watch.acting.told import Told, is_cleared, mentions
-from watchkeep.watch.notices.board import Board, Entry, Group
-from watchkeep.watch.notices.findings import CRITICAL, Finding
+from watchkeep.watch.notices.listing import Board, Entry, Group
+from watchkeep.watch.notices.symptoms import CRITICAL, Finding
 from watchkeep.watch.planning import Write
 from watchkeep.watch.steps import PROPOSAL, take_step
 

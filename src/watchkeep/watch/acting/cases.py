@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from watchkeep.briefing.entries import Line
+from watchkeep.briefs.entries import Line
+from watchkeep.core.ids import RECORD_ID, position_of
+from watchkeep.core.names import SHARED
+from watchkeep.core.view import View
 from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.reading import load_episodes
-from watchkeep.model.ids import RECORD_ID, position_of
-from watchkeep.store.names import SHARED
-from watchkeep.store.view import View
 from watchkeep.watch import messages
-from watchkeep.watch.notices import rails
-from watchkeep.watch.notices.board import Board, Entry, Group
-from watchkeep.watch.notices.findings import Finding
+from watchkeep.watch.notices import where_to_look
+from watchkeep.watch.notices.listing import Board, Entry, Group
+from watchkeep.watch.notices.symptoms import Finding
 
 if TYPE_CHECKING:
     from watchkeep.diagnosis.suspects import Candidate
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def diagnose_group(view: View, group: Group) -> Diagnosis:
     from watchkeep.diagnosis.answer import diagnose
 
-    return diagnose(view, rails.question_of(view, group))
+    return diagnose(view, where_to_look.question_of(view, group))
 
 
 class Cases:
@@ -72,7 +72,7 @@ class Case:
 
     @cached_property
     def origins(self) -> "list[Candidate]":
-        return rails.origins(self.view, self.entry.group)
+        return where_to_look.origins(self.view, self.entry.group)
 
     @cached_property
     def sources(self) -> tuple[tuple[int, ...], tuple[int, ...]]:

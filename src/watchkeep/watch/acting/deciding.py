@@ -1,15 +1,15 @@
 """Approving, rejecting and undoing proposals. Each is a decision record."""
 
-from watchkeep.curation.decisions import record_decision
-from watchkeep.model.errors import Conflict, NotFound
-from watchkeep.model.records import Record
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.core.errors import Conflict, NotFound
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.notes.decisions import record_decision
 from watchkeep.watch.acting.proposals import Tracked, load_proposals, obstacle
 from watchkeep.watch.acting.responses import obsolete
 from watchkeep.watch.acting.settings import ROUTES
 from watchkeep.watch.monitors.settings import MONITORS
-from watchkeep.watch.notices.findings import load_findings
+from watchkeep.watch.notices.symptoms import load_findings
 from watchkeep.watch.steps import PROPOSAL, latest, take_step, who_did
 
 

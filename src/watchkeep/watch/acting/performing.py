@@ -5,27 +5,27 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
-from watchkeep.dispatch.bundles import commit_bundle
-from watchkeep.dispatch.scope import scope_of
+from watchkeep.connectors.webhooks import LONGEST_HOLD, Outcome, post_signed, post_to_slack
+from watchkeep.core.errors import Conflict, NotFound, Unavailable, WatchkeepError
+from watchkeep.core.ids import record_id
+from watchkeep.core.records import Record
+from watchkeep.core.secret_references import reveal
+from watchkeep.core.session import Session
+from watchkeep.core.text import clip, inline
+from watchkeep.core.time import HOUR, MINUTE, SECOND, show_time
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.episodes.writing import close_episode, open_episode, record_attempt
-from watchkeep.model.errors import Conflict, NotFound, Unavailable, WatchkeepError
-from watchkeep.model.ids import record_id
-from watchkeep.model.records import Record
-from watchkeep.model.text import clip, inline
-from watchkeep.model.time import HOUR, MINUTE, SECOND, show_time
-from watchkeep.store.session import Session
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.missions.bundles import commit_bundle
+from watchkeep.missions.scope import scope_of
 from watchkeep.watch.acting.deciding import remove_monitor, why_obsolete
 from watchkeep.watch.acting.proposals import Tracked, handler_of, load_proposals, obstacle, pending
 from watchkeep.watch.acting.settings import Bound, Policy, Remedy, policy_for, put_policy
-from watchkeep.watch.acting.webhooks import LONGEST_HOLD, Outcome, post_signed, post_to_slack
 from watchkeep.watch.baselines.sensitivity import set_sensitivity
 from watchkeep.watch.monitors.polling import poll, put_monitor
-from watchkeep.watch.monitors.references import reveal
 from watchkeep.watch.monitors.settings import MONITORS, Monitor
-from watchkeep.watch.notices.board import Board
 from watchkeep.watch.notices.handling import escalate
+from watchkeep.watch.notices.listing import Board
 from watchkeep.watch.steps import take_step
 
 AGENT = "watchkeep"

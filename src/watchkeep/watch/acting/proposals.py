@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from watchkeep.briefing.entries import Line
-from watchkeep.dispatch.bundles import bundles_of
-from watchkeep.dispatch.scope import scope_of
-from watchkeep.model.ids import record_id
-from watchkeep.model.records import Record
-from watchkeep.model.results import Written
-from watchkeep.model.time import moment, optional_moment
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.briefs.entries import Line
+from watchkeep.core.ids import record_id
+from watchkeep.core.records import Record
+from watchkeep.core.results import Written
+from watchkeep.core.time import moment, optional_moment
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.missions.bundles import bundles_of
+from watchkeep.missions.scope import scope_of
 from watchkeep.watch.acting.settings import Action, Handler, Mode, handler_for, policy_for
 from watchkeep.watch.steps import PROPOSAL, Step, latest, steps_of, unended
 
@@ -104,7 +104,7 @@ def propose(tx: Writer, draft: Draft) -> Record:
     quoted = [source for one in (line, *grounds) for source in (*one.records, *one.entities)]
     about = [draft.entity] if draft.entity else []
     sources = tx.records(position for one in (line, *grounds) for position in one.records).values()
-    return tx.stamping(source="system").append(
+    return tx.stamping(source="system").append_untyped(
         PROPOSAL,
         {
             "text": line.text,
@@ -169,7 +169,7 @@ def present(view: View, proposal: Tracked) -> Proposal:
         plan=proposal.plan,
         state=_state(steps, blocked),
         mode=policy_for(view, proposal.action, proposal.entity).mode,
-        detail=told.text() if told else blocked,
+        detail=told.text if told else blocked,
         notice=record_id(record.data["notice"]) if "notice" in record.data else None,
         evidence=[record_id(position) for position in record.derived_from],
         grounds=[line.text for line in proposal.grounds],

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from watchkeep.core.results import Model
+from watchkeep.core.writer import Writer
 from watchkeep.episodes.alerts import load_alerts
 from watchkeep.episodes.writing import open_episode
 from watchkeep.graph.entities import entity_number
-from watchkeep.model.results import Model
-from watchkeep.store.writer import Writer
 from watchkeep.watch.acting.batching import Batcher
 from watchkeep.watch.acting.cases import Cases
 from watchkeep.watch.acting.routing import Due, Router
 from watchkeep.watch.acting.settings import destination, policy_for
-from watchkeep.watch.notices.board import Board, Entry
-from watchkeep.watch.notices.findings import record_finding
+from watchkeep.watch.notices.listing import Board, Entry
 from watchkeep.watch.notices.sensing import excused, of_alert
+from watchkeep.watch.notices.symptoms import record_finding
 
 _VERBS = {"auto": "is sent", "ask": "waits for approval to go", "suggest": "is only suggested, and not sent"}
 

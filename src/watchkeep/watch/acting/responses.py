@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from functools import partial
 
-from watchkeep.briefing.entries import Line
+from watchkeep.briefs.entries import Line
+from watchkeep.core.records import Record
+from watchkeep.core.text import clip, inline, plural
+from watchkeep.core.time import SECOND
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.diagnosis.results import Diagnosis
-from watchkeep.episodes.threads import load_threads
-from watchkeep.model.records import Record
-from watchkeep.model.text import clip, inline, plural
-from watchkeep.model.time import SECOND
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.episodes.chains import load_threads
 from watchkeep.watch.acting.batching import Batcher
 from watchkeep.watch.acting.cases import Case, Cases
 from watchkeep.watch.acting.proposals import Draft, Tracked, load_proposals, pending, propose
 from watchkeep.watch.acting.routing import Due, Held, Router
 from watchkeep.watch.acting.settings import ROUTES, handler_for, policy_for
-from watchkeep.watch.notices.board import Board, Entry
-from watchkeep.watch.notices.findings import OPEN, Finding, load_findings
+from watchkeep.watch.notices.listing import Board, Entry
+from watchkeep.watch.notices.symptoms import OPEN, Finding, load_findings
 from watchkeep.watch.planning import Write
 from watchkeep.watch.steps import PROPOSAL, latest, take_step
 
@@ -116,7 +116,7 @@ def _asks(view: View, draft: Draft) -> bool:
 
 
 def _record_triage(tx: Writer, case: Case, diagnosis: Diagnosis) -> Record:
-    from watchkeep.diagnosis.scoring import record_diagnosis
+    from watchkeep.diagnosis.grading import record_diagnosis
 
     origin = case.entry.group.origin
     if origin.symptom.kind == "alert":

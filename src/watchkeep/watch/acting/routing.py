@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from watchkeep.dispatch.scope import scope_of
-from watchkeep.model.time import HOUR, WEEK
+from watchkeep.core.time import HOUR, WEEK
+from watchkeep.missions.scope import scope_of
 from watchkeep.watch.acting.settings import ROUTES, Destination, destination
 from watchkeep.watch.acting.told import Told, is_cleared, mentions
-from watchkeep.watch.notices.board import Board, Entry, Group
-from watchkeep.watch.notices.findings import CRITICAL, Finding, load_findings, much_worse
+from watchkeep.watch.notices.listing import Board, Entry, Group
+from watchkeep.watch.notices.symptoms import CRITICAL, Finding, load_findings, much_worse
 from watchkeep.watch.steps import Step, latest
 
 Event = Literal["trouble", "worse", "reminder", "recovery"]

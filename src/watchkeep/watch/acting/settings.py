@@ -5,14 +5,14 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
+from watchkeep.core.inputs import Count, Name
+from watchkeep.core.names import SHARED
+from watchkeep.core.results import Model
+from watchkeep.core.secret_references import Reference
+from watchkeep.core.settings import Setting
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.episodes.vocabulary import FAULTS, spelling_key
-from watchkeep.model.inputs import Count, Name
-from watchkeep.model.results import Model
-from watchkeep.store.names import SHARED
-from watchkeep.store.settings import Setting
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
-from watchkeep.watch.monitors.references import Reference
 
 Action = Literal["route", "incident", "fix", "monitor", "sensitivity"]
 Mode = Literal["suggest", "ask", "auto"]

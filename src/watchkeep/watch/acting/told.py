@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import cached_property
 
-from watchkeep.model.time import HOUR, MINUTE, SECOND
+from watchkeep.core.time import HOUR, MINUTE, SECOND
 from watchkeep.watch.acting.proposals import Tracked, load_proposals
 from watchkeep.watch.acting.settings import Destination
-from watchkeep.watch.notices.board import Board
-from watchkeep.watch.notices.findings import Finding, current_findings, much_worse
+from watchkeep.watch.notices.listing import Board
+from watchkeep.watch.notices.symptoms import Finding, current_findings, much_worse
 from watchkeep.watch.steps import Step
 
 _RETRY_REFUSED = HOUR

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from watchkeep.model.time import DAY, HOUR, MINUTE, WEEK
+from watchkeep.core.time import DAY, HOUR, MINUTE, WEEK
 from watchkeep.watch.baselines.clocks import clock_changes
 from watchkeep.watch.baselines.loads import Loads
 

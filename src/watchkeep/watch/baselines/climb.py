@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
 
-from watchkeep.model.time import DAY
+from watchkeep.core.time import DAY
 from watchkeep.watch.baselines.envelope import Envelope
 
 # The finest stretch, in points. Each further scale doubles it.

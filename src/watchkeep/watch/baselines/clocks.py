@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from watchkeep.model.time import DAY, EPOCH, MINUTE, micros
+from watchkeep.core.time import DAY, EPOCH, MINUTE, micros
 
 # One zone for each moment at which clocks change. Those of the European Union and Britain all change at once.
 _ZONES = (

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from watchkeep.core.clock import Jump
+from watchkeep.core.text import inline
+from watchkeep.core.time import DAY, show_duration
+from watchkeep.core.view import View
 from watchkeep.feeds.samples import EARLIEST, sample_blocks
-from watchkeep.model.text import inline
-from watchkeep.model.time import DAY, show_duration
-from watchkeep.store.clock import Jump
-from watchkeep.store.view import View
 from watchkeep.watch.baselines.baseline import Excursion, Kind, Summary
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
 from watchkeep.watch.baselines.learning import Watched, confirmed, replay, subject_of, summarise, watched

@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, FiniteFloat, PlainSerializer, PlainValidator, model_validator
 
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.inputs import listed
-from watchkeep.model.records import Record
-from watchkeep.model.results import Model
-from watchkeep.model.time import moment
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import listed
+from watchkeep.core.records import Record
+from watchkeep.core.results import Model
+from watchkeep.core.time import moment
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
@@ -143,7 +143,7 @@ def state_expectation(tx: Writer, entity: int, text: str, rule: Rule) -> Stated:
         if (stated.text, stated.rule) == (tx.mask(text), rule) and (stated.binding or not tx.confirmed):
             return stated
     parts = {"text": text, "rule": rule.model_dump(mode="json", exclude_defaults=True)}
-    record = tx.append("expectation", parts, about=[entity])
+    record = tx.append_untyped("expectation", parts, about=[entity])
     return Stated(record, record.shown(), rule, record.confirmed)
 
 

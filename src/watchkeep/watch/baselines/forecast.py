@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Self
 
-from watchkeep.model.time import DAY, HOUR, MINUTE, WEEK
+from watchkeep.core.time import DAY, HOUR, MINUTE, WEEK
 from watchkeep.watch.baselines.clocks import Doubt, clock_changes
 from watchkeep.watch.baselines.level import Level
 from watchkeep.watch.baselines.rhythm import CYCLES, Rhythm

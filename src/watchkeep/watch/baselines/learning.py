@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from watchkeep.core.view import View
 from watchkeep.feeds.samples import EARLIEST, Point, Series, earliest_edit, list_series, read_samples, stream_samples
-from watchkeep.store.view import View
 from watchkeep.watch.baselines import snapshots
 from watchkeep.watch.baselines.baseline import Baseline, Summary
 from watchkeep.watch.baselines.detector import Detector, Judgement
@@ -37,7 +37,7 @@ def watched(view: View, entities: Collection[int] | None = None) -> list[Watched
     chosen = None if entities is None else view.linked(entities)
     found, adjusted = list_series(view, chosen), adjustments(view, chosen)
     linked = view.linked_sets({series.entity for series in found} | {record.about[0] for record in adjusted})
-    sensitivities = {(linked[record.about[0]], record.text("metric")): record.data["value"] for record in adjusted}
+    sensitivities = {(linked[record.about[0]], record.part("metric")): record.data["value"] for record in adjusted}
     groups = defaultdict(list)
     for series in found:
         groups[linked[series.entity], series.metric].append(series)

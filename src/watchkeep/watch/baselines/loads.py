@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import fmean, median, median_low
 from typing import NamedTuple
 
-from watchkeep.model.time import DAY, HOUR, WEEK
+from watchkeep.core.time import DAY, HOUR, WEEK
 from watchkeep.watch.baselines.months import MONTH, PERIODS, scheduled_days, within_day
 
 # Longer than a long weekend.

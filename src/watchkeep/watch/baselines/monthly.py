@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
-from watchkeep.model.time import DAY, HOUR, MINUTE
+from watchkeep.core.time import DAY, HOUR, MINUTE
 from watchkeep.watch.baselines.months import MONTH, counterparts
 
 _OCCASIONS = 4

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from watchkeep.model.time import DAY, HOUR
+from watchkeep.core.time import DAY, HOUR
 
 MONTH = 146_097 * DAY // 4800
 """The mean length of one."""

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from statistics import median
 
-from watchkeep.model.time import DAY
+from watchkeep.core.time import DAY
 from watchkeep.watch.baselines.level import Level
 
 CYCLES = 3

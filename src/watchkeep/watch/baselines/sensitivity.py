@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from watchkeep.model.errors import InvalidInput
-from watchkeep.model.records import Record
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 
 DEFAULT = 1.0
 LEAST, MOST = 0.01, 10.0
@@ -23,7 +23,9 @@ def set_sensitivity(
     if not LEAST <= value <= MOST:
         raise InvalidInput(f"a sensitivity runs from {LEAST:g} to {MOST:g}, not {value:g}")
     parts = {"metric": metric, "text": reason}
-    return tx.append("sensitivity", parts, data={"value": float(value)}, about=[entity], derived_from=derived_from)
+    return tx.append_untyped(
+        "sensitivity", parts, data={"value": float(value)}, about=[entity], derived_from=derived_from
+    )
 
 
 def adjustments(view: View, entities: Collection[int] | None = None) -> list[Record]:
@@ -36,4 +38,4 @@ def adjustments(view: View, entities: Collection[int] | None = None) -> list[Rec
 
 def sensitivity(view: View, entity: int, metric: str) -> float:
     records = adjustments(view, view.linked([entity]))
-    return next((record.data["value"] for record in reversed(records) if record.text("metric") == metric), DEFAULT)
+    return next((record.data["value"] for record in reversed(records) if record.part("metric") == metric), DEFAULT)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from watchkeep.core.backends.database import Connection
+from watchkeep.core.cache_tables import fill_cache, sealed
+from watchkeep.core.view import View
 from watchkeep.feeds.samples import earliest_edit
-from watchkeep.store.caching import fill_cache, sealed
-from watchkeep.store.database import Connection
-from watchkeep.store.view import View
 from watchkeep.watch.baselines.baseline import Baseline, Summary
 
 MILESTONE = 1024

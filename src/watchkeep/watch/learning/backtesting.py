@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from watchkeep.model.time import HOUR, WEEK
-from watchkeep.store.view import View
+from watchkeep.core.time import HOUR, WEEK
+from watchkeep.core.view import View
 from watchkeep.watch.baselines.deviations import past_deviations
 from watchkeep.watch.incidents import WARNING, Incident
 from watchkeep.watch.lineage import Lineage

@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from watchkeep.briefing.entries import Line
+from watchkeep.briefs.entries import Line
+from watchkeep.core.view import View
 from watchkeep.feeds.checks import latest_checks
 from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import Entity, describe
-from watchkeep.store.view import View
 from watchkeep.watch.acting.proposals import Draft, Tracked, load_proposals, pending, propose
 from watchkeep.watch.learning.critical import CRITICAL, maybe_critical
 from watchkeep.watch.learning.misses import missed_entities

@@ -1,9 +1,9 @@
 """The entities that are important enough to need a monitor."""
 
-from watchkeep.model.records import Record
-from watchkeep.store.database import Connection, Table
-from watchkeep.store.index import Index
-from watchkeep.store.view import View
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.index import Index
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
 
 CRITICAL = 0.7
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import partial
 
-from watchkeep.briefing.entries import Line
-from watchkeep.model.text import inline, plural
-from watchkeep.store.view import View
+from watchkeep.briefs.entries import Line
+from watchkeep.core.text import inline, plural
+from watchkeep.core.view import View
 from watchkeep.watch.acting.proposals import Draft, load_proposals, propose
 from watchkeep.watch.baselines.sensitivity import LEAST, sensitivity
 from watchkeep.watch.incidents import incidents_since
 from watchkeep.watch.learning.backtesting import HISTORY, try_sensitivity, within_reach
 from watchkeep.watch.lineage import Lineage
-from watchkeep.watch.notices.findings import OF_SERIES, Finding, findings_about, load_findings
+from watchkeep.watch.notices.symptoms import OF_SERIES, Finding, findings_about, load_findings
 from watchkeep.watch.planning import Write
 from watchkeep.watch.steps import PROPOSAL
 

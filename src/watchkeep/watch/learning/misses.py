@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from watchkeep.briefing.entries import Line
+from watchkeep.briefs.entries import Line
+from watchkeep.core.records import Record
+from watchkeep.core.text import inline, plural
+from watchkeep.core.time import WEEK, show_duration
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.feeds.samples import list_series
-from watchkeep.model.records import Record
-from watchkeep.model.text import inline, plural
-from watchkeep.model.time import WEEK, show_duration
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
 from watchkeep.watch.acting.proposals import Draft, propose
 from watchkeep.watch.baselines.sensitivity import MOST, sensitivity
 from watchkeep.watch.incidents import WARNING, Incident, incidents_since
@@ -63,7 +63,7 @@ def missed_entities(view: View) -> dict[int, int]:
 
 def _record_miss(tx: Writer, incident: Incident, draft: Draft | None) -> Record:
     opening = incident.record
-    miss = tx.stamping(source="feedback").append(
+    miss = tx.stamping(source="feedback").append_untyped(
         MISS,
         {"text": "No notice came before this incident."},
         about=opening.about,

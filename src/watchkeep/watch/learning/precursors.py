@@ -7,20 +7,20 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
+from watchkeep.core.ids import record_id
+from watchkeep.core.results import Model
+from watchkeep.core.text import inline
+from watchkeep.core.time import WEEK, moment, show_duration
+from watchkeep.core.view import View
 from watchkeep.episodes.alerts import alert_of
-from watchkeep.episodes.threads import load_threads
+from watchkeep.episodes.chains import load_threads
 from watchkeep.feeds.changes import changes_after, read_changes
 from watchkeep.feeds.checks import read_checks
-from watchkeep.model.ids import record_id
-from watchkeep.model.results import Model
-from watchkeep.model.text import inline
-from watchkeep.model.time import WEEK, moment, show_duration
-from watchkeep.store.view import View
 from watchkeep.watch.incidents import Incident, incidents_since
 from watchkeep.watch.learning.statistics import FEWEST_HITS, WINDOWS, Association, associate
 from watchkeep.watch.lineage import Lineage
-from watchkeep.watch.notices.findings import OF_SERIES, Symptom, current_findings, findings_about, record_finding
 from watchkeep.watch.notices.sensing import of_alert, of_check
+from watchkeep.watch.notices.symptoms import OF_SERIES, Symptom, current_findings, findings_about, record_finding
 from watchkeep.watch.planning import Write
 
 HISTORY = 26 * WEEK

@@ -3,14 +3,14 @@
 from datetime import datetime, timedelta
 from statistics import median
 
-from watchkeep.model.results import Answer, Model
-from watchkeep.model.time import moment
-from watchkeep.store.view import View
+from watchkeep.core.results import Answer, Model
+from watchkeep.core.time import moment
+from watchkeep.core.view import View
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, present
 from watchkeep.watch.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.learning.warned import is_live, warnings_of
-from watchkeep.watch.notices.board import Board, Entry
-from watchkeep.watch.notices.findings import Finding, current_findings
+from watchkeep.watch.notices.listing import Board, Entry
+from watchkeep.watch.notices.symptoms import Finding, current_findings
 from watchkeep.watch.steps import MISS, PROPOSAL, unended
 
 

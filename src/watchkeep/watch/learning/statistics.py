@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from watchkeep.model.time import DAY, HOUR, MINUTE
+from watchkeep.core.time import DAY, HOUR, MINUTE
 
 WINDOWS = (HOUR, 6 * HOUR, DAY)
 FEWEST_HITS = 3

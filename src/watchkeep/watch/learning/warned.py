@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from watchkeep.core.time import DAY
+from watchkeep.core.view import View
 from watchkeep.episodes.alerts import OLD
-from watchkeep.model.time import DAY
-from watchkeep.store.view import View
 from watchkeep.watch.incidents import WARNING, Incident
 from watchkeep.watch.lineage import Lineage
-from watchkeep.watch.notices.findings import Finding, current_findings
+from watchkeep.watch.notices.symptoms import Finding, current_findings
 
 # A notice that has been open for longer is part of the scenery.
 _FRESH = 3 * DAY

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from watchkeep.model.records import Record
-from watchkeep.store.view import View
-from watchkeep.watch.monitors.prometheus import could_fill, has_text
+from watchkeep.connectors.prometheus import could_fill, has_text
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
 from watchkeep.watch.monitors.settings import MONITORS
 
 

@@ -8,23 +8,23 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+from watchkeep.connectors import prometheus, warehouse
+from watchkeep.core.cache_tables import sealed
+from watchkeep.core.errors import Forbidden, InvalidInput, NotFound, Unavailable
+from watchkeep.core.inputs import check_name
+from watchkeep.core.limits import NAME_CHARACTERS
+from watchkeep.core.masking import mask
+from watchkeep.core.records import Record
+from watchkeep.core.results import Model
+from watchkeep.core.secret_references import is_reference, reveal
+from watchkeep.core.session import Session
+from watchkeep.core.text import clip, inline
+from watchkeep.core.time import WEEK, show_duration
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.feeds.checks import CheckStatus, checks_with_key, end_check, record_check
 from watchkeep.feeds.samples import record_samples
 from watchkeep.graph.resolution import mention
-from watchkeep.model.errors import Forbidden, InvalidInput, NotFound, Unavailable
-from watchkeep.model.inputs import check_name
-from watchkeep.model.limits import NAME_CHARACTERS
-from watchkeep.model.records import Record
-from watchkeep.model.results import Model
-from watchkeep.model.secrets import mask
-from watchkeep.model.text import clip, inline
-from watchkeep.model.time import WEEK, show_duration
-from watchkeep.store.caching import sealed
-from watchkeep.store.session import Session
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
-from watchkeep.watch.monitors import prometheus, sql
-from watchkeep.watch.monitors.references import is_reference, reveal
 from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Connection, Monitor
 
 BACKFILL = 4 * WEEK
@@ -176,7 +176,7 @@ class _Poll:
     def _ask(self, connection: Connection) -> Iterator[Callable[[Writer], int]]:
         """Ask the other system, and yield the writing of each answer."""
         if table := self._monitor.table:
-            yield partial(self._store_probe, sql.probe(connection, table, self._monitor.updated_column))
+            yield partial(self._store_probe, warehouse.probe(connection, table, self._monitor.updated_column))
         else:
             yield from (partial(self._store_series, found) for found in self._query(connection))
 
@@ -236,7 +236,7 @@ class _Poll:
             for entity, metric, points in placed
         )
 
-    def _store_probe(self, probe: sql.Probe, tx: Writer) -> int:
+    def _store_probe(self, probe: warehouse.Probe, tx: Writer) -> int:
         monitor, entity = self._monitor, self._record.about[0]
         time = self._now // self._step * self._step
         points = record_samples(tx, entity, monitor.metric or "row_count", [(time, float(probe.rows))])

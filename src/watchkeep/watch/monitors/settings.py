@@ -6,11 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from watchkeep.model.inputs import Name, Text
-from watchkeep.model.results import Model
-from watchkeep.model.secrets import mask
-from watchkeep.store.settings import Setting
-from watchkeep.watch.monitors.references import Reference, is_reference
+from watchkeep.core.inputs import Name, Text
+from watchkeep.core.masking import mask
+from watchkeep.core.results import Model
+from watchkeep.core.secret_references import Reference, is_reference
+from watchkeep.core.settings import Setting
 
 PROMETHEUS = "prometheus"
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
+from watchkeep.core.text import clip, inline
+from watchkeep.core.view import View
 from watchkeep.feeds.checks import read_checks
-from watchkeep.model.text import clip, inline
-from watchkeep.store.view import View
-from watchkeep.watch.notices.findings import OF_CHECKS, Finding, standing_act
+from watchkeep.watch.notices.symptoms import OF_CHECKS, Finding, standing_act
 from watchkeep.watch.steps import latest
 
 DISMISSALS = 3
@@ -22,7 +22,7 @@ def why_flaky(view: View, finding: Finding, earlier: Sequence[Finding]) -> str |
     if len(dismissed) < DISMISSALS or _persists(view, finding, dismissed):
         return None
     acts = view.records(step.position for one in dismissed if (step := standing_act(one.steps)))
-    reason = next((f": {clip(inline(text), 200)}" for act in acts.values() if (text := act.text())), "")
+    reason = next((f": {clip(inline(text), 200)}" for act in acts.values() if (text := act.text)), "")
     return f"flaky, as it was dismissed {len(dismissed)} times{reason}"
 
 

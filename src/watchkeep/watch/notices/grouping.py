@@ -3,8 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from watchkeep.model.time import DAY, HOUR
-from watchkeep.watch.notices.findings import Kind, Symptom
+from watchkeep.core.time import DAY, HOUR
+from watchkeep.watch.notices.symptoms import Kind, Symptom
 
 # A run or a test that failed in its own right, or a warning of something else, is no mere effect.
 _STAND_ALONE: frozenset[Kind] = frozenset({"error", "failure", "warning", "unchecked", "precursor"})

@@ -1,13 +1,13 @@
 """What people and agents do with a notice. Each act covers the whole of its group."""
 
-from watchkeep.episodes.threads import load_threads
+from watchkeep.core.errors import Conflict
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.writing import join_incident, open_episode
-from watchkeep.model.errors import Conflict
-from watchkeep.model.records import Record
-from watchkeep.store.view import View
-from watchkeep.store.writer import Writer
-from watchkeep.watch.notices.board import Group
-from watchkeep.watch.notices.findings import OF_CHECKS, standing_act
+from watchkeep.watch.notices.listing import Group
+from watchkeep.watch.notices.symptoms import OF_CHECKS, standing_act
 from watchkeep.watch.steps import StepName, take_step, who_did
 
 

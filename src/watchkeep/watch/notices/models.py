@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from watchkeep.model.records import Status
-from watchkeep.model.results import Model
-from watchkeep.watch.notices.findings import Kind, State
+from watchkeep.core.records import Status
+from watchkeep.core.results import Model
+from watchkeep.watch.notices.symptoms import Kind, State
 from watchkeep.watch.settings import Factor
 
 

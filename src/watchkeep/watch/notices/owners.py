@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from watchkeep.core import limits
+from watchkeep.core.text import clip, inline
+from watchkeep.core.view import View
 from watchkeep.episodes.vocabulary import spelling_key
 from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import all_entities
-from watchkeep.model import limits
-from watchkeep.model.text import clip, inline
-from watchkeep.store.view import View
 from watchkeep.watch.lineage import FAR, Lineage
-from watchkeep.watch.notices.findings import Symptom
+from watchkeep.watch.notices.symptoms import Symptom
 
 _LABEL_CHARACTERS = 100
 

@@ -3,15 +3,16 @@
 from collections.abc import Container, Hashable, Iterator
 from functools import partial
 
+from watchkeep.core.time import moment
+from watchkeep.core.view import View
 from watchkeep.episodes.alerts import recovery_of
-from watchkeep.episodes.threads import Thread, load_threads
+from watchkeep.episodes.chains import Thread, load_threads
 from watchkeep.feeds.checks import latest_checks, read_checks
 from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import describe
-from watchkeep.model.time import moment
-from watchkeep.store.view import View
 from watchkeep.watch.monitors.abandoned import Feeds
-from watchkeep.watch.notices.findings import (
+from watchkeep.watch.notices.sensing import sense
+from watchkeep.watch.notices.symptoms import (
     DEPARTURES,
     OF_SERIES,
     Finding,
@@ -21,7 +22,6 @@ from watchkeep.watch.notices.findings import (
     much_worse,
     record_finding,
 )
-from watchkeep.watch.notices.sensing import sense
 from watchkeep.watch.planning import Write
 from watchkeep.watch.steps import NOTICE, StepName, latest, take_step, unended
 
@@ -51,7 +51,9 @@ def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
             del current[held.key]
             yield from _updates(finding, now, threads)
         elif now or held.kind not in ("error", "failure", "stale") or (held.entity, held.subject) not in untried:
-            doubt = "a new notice follows it" if now else unwatched.get(held.key) or _doubt(view, held, threads, passing)
+            doubt = (
+                "a new notice follows it" if now else unwatched.get(held.key) or _doubt(view, held, threads, passing)
+            )
             yield partial(take_step, target=finding.record, name="resolved", text=doubt, recovered=doubt is None)
     for symptom in (*_unrecorded(view, [one for one in symptoms if one.until is not None]), *current.values()):
         yield partial(record_finding, symptom=symptom)

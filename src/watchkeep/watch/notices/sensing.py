@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from watchkeep.core.text import clip, fold, inline
+from watchkeep.core.view import View
 from watchkeep.episodes.alerts import OLD, Alert, firing_alerts
 from watchkeep.feeds.checks import Check
 from watchkeep.feeds.samples import list_series
-from watchkeep.model.text import clip, fold, inline
-from watchkeep.store.view import View
 from watchkeep.watch.baselines.deviations import Deviation, current_deviations
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
-from watchkeep.watch.notices.findings import Kind, Symptom
+from watchkeep.watch.notices.symptoms import Kind, Symptom
 from watchkeep.watch.notices.triage import deviation_size
 
 _TEXT_CHARACTERS = 300

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from watchkeep.core.text import plural
 from watchkeep.graph.entities import Entity
-from watchkeep.model.text import plural
 from watchkeep.watch.settings import Factor
 
 USUAL_CRITICALITY = 0.3

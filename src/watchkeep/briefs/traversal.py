@@ -1,0 +1,248 @@
+"""The walk from a task's anchors. Importance spreads along a profile's routes, thinning with distance and fan-out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from heapq import nlargest
+from itertools import islice
+from typing import NamedTuple
+
+from watchkeep.briefs.profiles import Profile, ProfileRoute
+from watchkeep.briefs.queries import last_criticalities, most_critical
+from watchkeep.core import limits
+from watchkeep.core.text import plural
+from watchkeep.core.time import DAY
+from watchkeep.core.view import View
+from watchkeep.graph.claims import HUB_FACTS, around, joining
+from watchkeep.graph.predicates import DEPENDS_ON, OWNED_BY
+from watchkeep.graph.queries import End
+from watchkeep.graph.timeline import Claim
+from watchkeep.graph.walk import Direction
+
+# One entity passes importance to at most this many neighbours by one predicate.
+_FAN_OUT = 50
+HUB_EDGES_SHOWN = 8
+"""The other neighbours that a hub leads to bring their memories, but no facts."""
+# The share of the entities that the walk may open which one hop can take.
+_HOP_SHARE = 2 / 3
+_ENDED_EDGE, _OBSERVED_EDGE, _USUAL_CRITICALITY = 0.8, 0.8, 0.5
+_NEAR_END: dict[Direction, End] = {"upstream": "subject", "downstream": "object"}
+
+
+class Place(NamedTuple):
+    """How an entity stands to the anchors."""
+
+    weight: float
+    hops: int
+    side: Direction | None = None
+    """Set when it was reached along lineage."""
+
+
+class Hub(NamedTuple):
+    entity: int
+    side: Direction
+    predicate: str
+    edges: int
+    cut: bool
+    """It has more edges than were read."""
+
+    @property
+    def described(self) -> str:
+        return "more than " * self.cut + plural(self.edges, f"{self.side} {self.predicate} edge")
+
+
+@dataclass
+class Neighbourhood:
+    anchors: list[int]
+    since: int
+    """Where "recent" begins."""
+    places: dict[int, Place] = field(default_factory=dict)
+    """Every entity reached, the anchors and linked ids included."""
+    stands_for: dict[int, int] = field(default_factory=dict)
+    """For each of them, the one id that represents its linked set."""
+    claims: dict[Claim, float] = field(default_factory=dict)
+    """The facts met that hold or recently held, each with its importance."""
+    read: list[Claim] = field(default_factory=list)
+    """All the facts of the entities that the walk opened, whether or not a route follows them."""
+    hubs: dict[Hub, list[Claim]] = field(default_factory=dict)
+    """Each with the edges that were followed."""
+
+    def nearest(self, entities: Iterable[int]) -> int | None:
+        """The most important of these that was reached."""
+        reached = [entity for entity in entities if entity in self.places]
+        return max(reached, key=lambda entity: self.places[entity].weight, default=None)
+
+    def weight(self, entities: Iterable[int]) -> float:
+        return max((self.places[entity].weight for entity in entities if entity in self.places), default=0.0)
+
+
+class _Visit(NamedTuple):
+    entity: int
+    weight: float
+    route: ProfileRoute
+    side: Direction | None = None
+    edge: Claim | None = None
+    edge_weight: float = 0.0
+    """A fact is nearer than the entity that it leads to, and its having ended makes it no less worth telling."""
+
+    def scaled(self, factor: float) -> "_Visit":
+        weight, edge_weight = min(0.95, self.weight * factor), min(1.0, self.edge_weight * factor)
+        return _Visit(self.entity, weight, self.route, self.side, self.edge, edge_weight)
+
+
+_Edges = defaultdict[tuple[int, Direction], dict[str, list[Claim]]]
+
+
+def explore(view: View, anchors: Sequence[int], profile: Profile, effort: int) -> Neighbourhood:
+    """The facts of at most `effort` entities are read. The others that are reached still bring their memories."""
+    return _Walk(view, anchors, profile, effort).run()
+
+
+class _Walk:
+    def __init__(self, view: View, anchors: Sequence[int], profile: Profile, effort: int) -> None:
+        self._effort = effort + len(anchors)
+        self._view = view
+        self._profile = profile
+        self._found = Neighbourhood(list(anchors), view.now - profile.recent_days * DAY)
+        self._edges: _Edges = defaultdict(dict)
+        self._linked: dict[int, frozenset[int]] = {}
+        self._cut: defaultdict[tuple[int, Direction, str], set[int]] = defaultdict(set)
+        """For each thing with more facts than were read, those of its ids that have."""
+        self._opened: set[int] = set()
+        self._travelled: set[tuple[int, int]] = set()
+
+    def run(self) -> Neighbourhood:
+        visits = [_Visit(anchor, 1.0, route) for anchor in self._found.anchors for route in self._profile.routes]
+        hops = 0
+        while visits:
+            visits = self._open(self._arrive(visits, hops), hops)
+            onward = [step for visit in visits if hops < visit.route.hops for step in self._steps(visit)]
+            visits, hops = self._weigh(onward), hops + 1
+        return self._found
+
+    def _arrive(self, visits: list[_Visit], hops: int) -> list[_Visit]:
+        """Record where the visits lead, heaviest first, and keep those that are new to their route."""
+        found, linked, fresh = self._found, self._linked, []
+        linked |= self._view.linked_sets({visit.entity for visit in visits} - linked.keys())
+        for visit in visits:
+            if visit.entity not in found.places:
+                if len(found.places) >= limits.WALK_ENTITIES:
+                    self._view.degrade(f"the walk was cut at {limits.WALK_ENTITIES} entities")
+                    continue
+                found.stands_for |= dict.fromkeys(linked[visit.entity], visit.entity)
+            entity = found.stands_for[visit.entity]
+            weight, distance, side = found.places.get(entity, (0.0, hops, None))
+            if distance and side is None and visit.route.predicates == [DEPENDS_ON]:
+                distance, side = hops, visit.side
+            found.places |= dict.fromkeys(linked[visit.entity], Place(max(weight, visit.weight), distance, side))
+            if visit.edge and visit.edge_weight:
+                self._meet(visit.edge, visit.edge_weight)
+            if (entity, id(visit.route)) not in self._travelled:
+                self._travelled.add((entity, id(visit.route)))
+                fresh.append(visit if visit.entity == entity else visit._replace(entity=entity))
+        return fresh
+
+    def _open(self, visits: list[_Visit], hops: int) -> list[_Visit]:
+        """Read the facts around the heaviest visits, and return the visits that can go on."""
+        new = [entity for entity in dict.fromkeys(visit.entity for visit in visits) if entity not in self._opened]
+        room = min(int(_HOP_SHARE * self._effort), self._effort - len(self._opened)) if hops else len(new)
+        self._opened.update(new := new[: max(room, 0)])
+        going_on = [visit for visit in visits if visit.entity in self._opened]
+        if any(hops < visit.route.hops for visit in visits if visit.entity not in self._opened):
+            self._view.degrade("the neighbourhood is large, so the walk went on from its most important entities only")
+        if new:
+            self._found.read += (own := self._read("upstream", new, None))
+            told = {visit.entity for visit in going_on if visit.edge is None or visit.edge_weight}
+            for claim in own:
+                if (claim.object is None or claim.predicate == OWNED_BY) and self._found.stands_for[
+                    claim.subject
+                ] in told:
+                    self._meet(claim, self._found.weight([claim.subject]))
+        inward = [visit for visit in going_on if hops < visit.route.hops and visit.route.direction != "upstream"]
+        if inward:
+            routes = [visit.route for visit in inward]
+            named = {name for route in routes for name in route.predicates}
+            every = not all(route.predicates for route in routes)
+            self._read("downstream", [visit.entity for visit in inward], None if every else named)
+        return going_on
+
+    def _read(self, side: Direction, entities: list[int], predicates: set[str] | None) -> list[Claim]:
+        view, found = self._view, self._found
+        same = {other: self._linked[entity] for entity in entities for other in self._linked[entity]}
+        claims, cut = around(view, _NEAR_END[side], same, predicates, self._is_recent)
+        grouped: defaultdict[tuple[int, str], list[Claim]] = defaultdict(list)
+        for claim in claims:
+            if claim.object:
+                near = claim.subject if side == "upstream" else claim.object
+                grouped[found.stands_for[near], claim.predicate].append(claim)
+        for (entity, predicate), edges in grouped.items():
+            self._edges[entity, side][predicate] = edges
+        for entity, predicate in cut:
+            self._cut[found.stands_for[entity], side, predicate].add(entity)
+            if side == "upstream":
+                name = view.names.text(entity)
+                view.degrade(f"{name} has more than {HUB_FACTS:,} {predicate} facts; the walk read the latest")
+        return claims
+
+    def _is_recent(self, claim: Claim) -> bool:
+        return claim.start <= self._view.at and (claim.end is None or claim.end > max(claim.start, self._found.since))
+
+    def _steps(self, visit: _Visit) -> Iterable[_Visit]:
+        for side in _NEAR_END:
+            if visit.route.direction in (side, "both"):
+                for predicate, edges in self._edges[visit.entity, side].items():
+                    if visit.route.follows(predicate) and not self._leads_to_strangers(visit, side, predicate):
+                        yield from self._spread(visit, side, edges)
+
+    def _leads_to_strangers(self, visit: _Visit, side: Direction, predicate: str) -> bool:
+        """Turning back finds an account's own tickets through its contract, but other accounts through its manager."""
+        if visit.edge is None or side == visit.side:
+            return False
+        sharing = self._edges[visit.entity, side].get(visit.edge.predicate, ())
+        is_shared = side == "downstream" and len({claim.subject for claim in sharing}) > 1
+        if side == "upstream" and predicate == visit.edge.predicate:
+            # Where a person works now is worth a line, but not a visit.
+            for claim in sharing[:_FAN_OUT]:
+                self._meet(claim, visit.weight * visit.route.weight)
+        return is_shared or predicate == visit.edge.predicate
+
+    def _spread(self, visit: _Visit, side: Direction, edges: list[Claim]) -> Iterable[_Visit]:
+        weight = visit.weight * visit.route.weight / max(1, len(edges) / 4) ** 0.3
+        is_hub = len(edges) > _FAN_OUT
+        for rank, edge in enumerate(self._best_of_hub(visit.entity, side, edges) if is_hub else edges):
+            share = _ENDED_EDGE ** (not edge.covers(self._view.at)) * _OBSERVED_EDGE ** (edge.status != "confirmed")
+            edge_weight = 0.0 if is_hub and rank >= HUB_EDGES_SHOWN else weight / visit.route.weight**0.5
+            yield _Visit(_far_end(edge, side), weight * share, visit.route, side, edge, edge_weight)
+
+    def _best_of_hub(self, entity: int, side: Direction, edges: list[Claim]) -> list[Claim]:
+        view, predicate = self._view, edges[0].predicate
+        cut = self._cut[entity, side, predicate]
+        if (hub := Hub(entity, side, predicate, len(edges), bool(cut))) not in self._found.hubs:
+            for own in cut:
+                # Its older edges are not read, but for those that join it to what is critical.
+                others = islice(most_critical(view, _USUAL_CRITICALITY), HUB_FACTS)
+                older = filter(self._is_recent, joining(view, _NEAR_END[side], own, predicate, others))
+                edges = list({*edges, *older})
+            critical = last_criticalities(view, (_far_end(edge, side) for edge in edges))
+
+            def merit(edge: Claim) -> tuple[bool, float, int]:
+                return edge.covers(view.at), critical.get(_far_end(edge, side), _USUAL_CRITICALITY), edge.position
+
+            self._found.hubs[hub] = nlargest(_FAN_OUT, edges, key=merit)
+            view.degrade(f"{view.names.text(entity)} has {hub.described}; the walk followed {_FAN_OUT}")
+        return self._found.hubs[hub]
+
+    def _weigh(self, visits: list[_Visit]) -> list[_Visit]:
+        """Heaviest first, where a critical entity counts for more than its peers."""
+        critical = last_criticalities(self._view, (visit.entity for visit in visits)) if visits else {}
+        weighed = [
+            visit.scaled(0.85 + 0.3 * critical[visit.entity]) if visit.entity in critical else visit for visit in visits
+        ]
+        return sorted(weighed, key=lambda visit: -visit.weight)
+
+    def _meet(self, claim: Claim, weight: float) -> None:
+        self._found.claims[claim] = max(weight, self._found.claims.get(claim, 0.0))
+
+
+def _far_end(edge: Claim, side: Direction) -> int:
+    return edge.object if side == "upstream" and edge.object else edge.subject

@@ -1,0 +1,1 @@
+"""Markdown that people write: post-mortems, runbooks and agents' memory files."""

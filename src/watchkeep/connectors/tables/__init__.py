@@ -1,0 +1,1 @@
+"""CSV, TSV and XLSX files: series, incidents and business records."""

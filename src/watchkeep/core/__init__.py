@@ -1,0 +1,1 @@
+"""The log, its proof, the two back ends and what every feature is built from. It knows no feature."""

@@ -1,0 +1,95 @@
+"""Masking of credentials, before a text is stored or sent anywhere.
+
+Only known shapes and labelled values are masked. Entropy alone is no guide: operations text is full of hashes and ids.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from watchkeep.core.masking import labels
+from watchkeep.core.masking.labels import Span, in_columns, label_of, labelled
+from watchkeep.core.masking.shapes import RULES
+
+_HINTS = tuple({*labels.HINTS, *(hint for rule in RULES for hint in rule.hints)})
+_LONGEST_LABEL = 80
+_LONGEST_REMEMBERED = 300
+_MOST_REMEMBERED = 10_000
+
+
+def hints_in(text: str) -> set[str]:
+    """With none, nothing in the text would be masked, nor in the data that it is the JSON of."""
+    return set(filter(text.lower().__contains__, _HINTS))
+
+
+def mask(text: str) -> tuple[str, list[str]]:
+    """The text with each credential replaced by `[masked:KIND]`, and the kinds that were found."""
+    if not (hints := hints_in(text)):
+        return text, []
+    finders = [rule.find for rule in RULES if not hints.isdisjoint(rule.hints)]
+    if not hints.isdisjoint(labels.HINTS):
+        finders += [in_columns, labelled] if "\n" in text else [labelled]
+    kinds: list[str] = []
+    for find in finders:
+        if spans := list(find(text)):
+            text = _replaced(text, spans)
+            kinds += [kind for _, _, kind in spans]
+    return text, list(dict.fromkeys(kinds))
+
+
+def without_credentials(value: Any) -> Any:
+    """Text or JSON data, masked."""
+    return Masker().data(value)
+
+
+class Masker:
+    """Masks text and JSON data, and collects the kinds of credential that it has found."""
+
+    def __init__(self) -> None:
+        self.kinds: list[str] = []
+        self._clean: set[str] = set()
+
+    def data(self, value: Any, name: object = None) -> Any:
+        """`name` is the value's key. One such as "password" marks it as a credential, as a label does in a text."""
+        if isinstance(value, str):
+            return self._text(value, name)
+        if isinstance(value, Mapping):
+            # As in {"name": "DB_PASSWORD", "value": "letmein"}
+            named = {"value": value.get("name") or value.get("key"), "Value": value.get("Name") or value.get("Key")}
+            return {self.data(key): self.data(item, named.get(key, key)) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [
+                item if type(item) in (int, float) else self.data(item, _option(before) or name)
+                for before, item in zip([None, *value], value, strict=False)
+            ]
+        return self._text(str(value), name) if name == "password" and type(value) is int and value > 999 else value
+
+    def _text(self, text: str, name: object) -> str:
+        label = label_of(name[-_LONGEST_LABEL:]) if isinstance(name, str) else None
+        if label and "[masked:" not in text and label.assigned(text[:_LONGEST_REMEMBERED]):
+            text, kinds = _masked(label.kind), [label.kind]
+        elif text in self._clean:
+            return text
+        else:
+            text, kinds = mask(text)
+        self.kinds.extend(kind for kind in kinds if kind not in self.kinds)
+        # An import repeats the same file names and labels in every record.
+        if len(text) <= _LONGEST_REMEMBERED and len(self._clean) < _MOST_REMEMBERED:
+            self._clean.add(text)
+        return text
+
+
+def _option(item: object) -> str | None:
+    """As in ["--password", "letmein"]."""
+    return item if isinstance(item, str) and item.startswith("--") and "=" not in item else None
+
+
+def _masked(kind: str) -> str:
+    return f"[masked:{kind}]"
+
+
+def _replaced(text: str, spans: Iterable[Span]) -> str:
+    pieces, done = [], 0
+    for start, end, kind in spans:
+        pieces += [text[done:start], _masked(kind)]
+        done = end
+    return "".join([*pieces, text[done:]])

@@ -1,0 +1,254 @@
+"""Credentials that are known by a label, such as `DB_PASS=`, `**Password:**`, "the API key is" or a table's heading."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from watchkeep.core.masking.values import is_literal, is_no_remark, is_opaque, is_random
+
+HINTS = (
+    "pass",
+    "pw",
+    "secret",
+    "token",
+    "key",
+    "cred",
+    "auth",
+    "kennwort",
+    "contraseña",
+    "пароль",
+    "密码",
+    "パスワード",
+)
+
+Span = tuple[int, int, str]
+"""Where a credential starts and ends, and its kind."""
+Test = Callable[[str], bool]
+
+
+class Label(NamedTuple):
+    """The kind of credential that a label announces, and what its value must look like in each position."""
+
+    kind: str
+    assigned: Test
+    """In quotes, straight after `=`, or as a member of JSON data."""
+    field: Test
+    """After a colon or in a table's cell, with nothing after it."""
+    prose: Test = is_random
+
+
+def _is_long(least: int) -> Test:
+    return lambda value: len(value) >= least and value.isascii() and is_random(value) and "." not in value
+
+
+def _is_no_resource(value: str) -> bool:
+    """A Kubernetes secret has a name such as `orders-db-7f9c8d`."""
+    return is_random(value) and not re.fullmatch(r"[a-z]{2,}(?:[-/.][a-z\d]{1,12})+", value)
+
+
+def _is_no_hash(value: str) -> bool:
+    """After "auth", which is also a service's name, hexadecimal digits are a commit."""
+    return _is_long(12)(value) and not re.fullmatch("[0-9a-f]{1,40}", value)
+
+
+def _strict(kind: str, test: Test) -> Label:
+    return Label(kind, test, test, test)
+
+
+_PASSWORD = Label("password", is_literal, is_no_remark)
+_KINDS = {"secret": "secret", "token": "token", "key": "api_key"}
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# The word before a label decides what it means: `db_pass` but `first_pass`, `api_key` but `primary_key`.
+_LOGINS = _words(
+    "db database mysql pg postgres redis mongo smtp mail ftp ssh ldap admin root user auth require store key"
+)
+_OTHER_PASSES = _words("by com sur first second last next single multi one two proxy fastcgi uwsgi grpc test tests")
+_OTHER_TOKENS = _words("""
+    page paging pagination next prev previous continuation continue cursor scroll sync resume delta skip change starting
+    forward backward idempotency dedup fencing lock cancel cancellation eos bos pad unk stop per first max unexpected
+""")
+_SECRET_KEYS = _words("api access private secret license licence signing encryption master auth hmac preshared")
+_SECRET_IF_LONG = _words("routing integration service app application client subscription admin shared write deploy")
+_OTHER_KEYS = _words("""
+    primary foreign unique surrogate partition sort shard hash range row record cache lookup object s3 group message
+    idempotency dedup issue project public pub publishable site host gpg kms
+""")
+
+_LABEL = re.compile(
+    r"(?P<word>pass(?:w(?:or)?d|wort|phrase|code)?|pwd?|secret|token|key|credentials?|creds|auth(?:orization)?"
+    r"|kennwort|contraseña|пароль|密码|パスワード)"
+    r"(?:[_-]?\d{1,2}|[_.-](?:prod|production|staging|dev|test|live|old|new|base|value|data|confirmation|r[ow])){0,2}"
+    r"(?![a-z\d-]|_(?!_?[:\s]))",
+    re.IGNORECASE,
+)
+_WORD_BEFORE = re.compile(r"(?:[A-Z]?[a-z\d]+|[A-Z\d]+)[_ .-]?$")
+_LONGEST_WORD = 16
+
+_QUOTE = r"""\\?["'`]"""
+_CLOSED = rf"(?:{_QUOTE}\]?|\*\*?|__?)?"
+_WHOSE = r"(?:[ ]\([^()\n]{1,40}\)|[ ](?:for|of|on)(?:[ ][^\s:=]{1,40}+){1,4}?)?"
+# How a label is joined to its value. The group's name says how sure that makes us.
+_JOINT = re.compile(
+    rf"""(?P<assigned> =(?![=>\s]) | %3[dD] | >(?=[^<>\n]{{1,512}}</) | :[ ][|>][-+]?\r?\n[ ]+ | \((?={_QUOTE})
+        | (?:{_QUOTE})?(?:,?\s{{1,40}}|,|</\w+>\s{{0,40}}<)(?:{_QUOTE})?value(?:{_QUOTE})?[ ]?[:=>][ ]? )
+    | (?P<below> {_CLOSED}(?::{_CLOSED}[ ]?\r?\n|(?<=\*\*)\r?\n)\s{{0,20}}(?:```\w*\r?\n\s{{0,20}})?(?=\S+[ ]*\r?$) )
+    | (?P<field> {_CLOSED}{_WHOSE}{_CLOSED}[ \t]{{0,40}}(?:=>|:=|=(?!=)|[:\uff1a])
+        (?:\*\*?|__|</\w+>)?[ \t\xa0]{{0,40}} )
+    | (?P<cell> {_CLOSED}[ ]{{0,40}}\|[ ]{{0,40}}(?=[^|\n]{{1,512}}\|[ ]*\r?$) )
+    | (?P<prose> {_CLOSED}{_WHOSE}[ ](?:is|was|has[ ]been|to|ist|lautet)
+        (?:[ ](?:now|still|(?:set|reset|changed|rotated)[ ]to))?:?[ ] | [ ](?:set|reset|changed|rotated)[ ]to[ ]
+        | {_CLOSED}[ ](?:[-\u2013\u2014\u2192]|->)[ ] | {_CLOSED}[ ]{{0,40}}\|[ ]{{0,40}} | [ ]\(
+        | {_QUOTE},[ ]?(?={_QUOTE}) | [ \t]{{1,8}} )""",
+    re.VERBOSE | re.MULTILINE,
+)
+_QUOTED = re.compile(
+    r"""(?:\*\*)?(?: "(?![\s,:;)}\]])((?:[^"\\\n]|\\.)++)" | '(?![\s,:;)}\]])((?:[^'\n]|'')++)' | `(?!\s)([^`\n]++)`
+    | \\"(?![\s,:;)}\]])([^"\\\n]++)\\" | [“\u2018]([^“”\u2018\u2019\n]++)[”\u2019] | <code>([^<\n]++)</code>
+    | <!\[CDATA\[([^\]\n]{1,512}+)\]\]> ) | \*\*([^*\s]++)\*\* | \{(?=[^{}\s"]*\d)([^{}\s":]{1,512}+)\}""",
+    re.VERBOSE,
+)
+# Punctuation belongs to a bare value unless it leads on to the next field, as in `password=x&user=y`.
+BARE = (
+    r"""(?![=(){}\[\]<>|])(?:[^\s"'`&,;\\<\u3001\u3002\uff0c]|'(?=\w)|<(?!/)|\\[^nrtu"'\s]"""
+    r"""|[&,;](?=[^\s"'`\\&])(?![\w. -]{1,40}[=:]))++"""
+)
+_BARE = re.compile(BARE)
+_FIELD_ENDS = re.compile(r"""[ \t]*(?:$|\r|\\n|[|}]|\s\#|,\s?\w+:)""", re.MULTILINE)
+_LINE = re.compile(r"""[^\r\n"\\]*""")
+_RULE = re.compile(r"[^\n]{0,300}+\n[|: ]{0,20}-")
+_JUDGED = 100
+_SEPARATORS = "|\t,;"
+
+
+def labelled(text: str) -> Iterator[Span]:
+    """In order, and without overlaps."""
+    done = 0
+    for found in _LABEL.finditer(text):
+        if found.start() >= done and (label := _label_at(text, found)) and (span := _value_after(text, found, label)):
+            yield span
+            done = span[1]
+
+
+@lru_cache(maxsize=4096)
+def label_of(name: str) -> Label | None:
+    """What a key or a column's heading announces, if anything."""
+    name = name.partition(" (")[0].strip(" \t\r*`\"'")
+    last = next((found for found in _LABEL.finditer(name) if found.end() == len(name)), None)
+    return last and _label_at(name, last)
+
+
+def in_columns(text: str) -> Iterator[Span]:
+    """The cells under a heading such as "Password", in a Markdown table or in CSV."""
+    start, separator, width = 0, "", 0
+    columns: dict[int, Label] = {}
+    for line in text.split("\n"):
+        if columns and len(cells := line.split(separator)) == width:
+            yield from _cells(cells, columns, start)
+        else:
+            separator = next((mark for mark in _SEPARATORS if mark in line), "")
+            names = line.split(separator) if separator else []
+            labels = map(label_of, names) if _is_heading(text, start, line, separator) else ()
+            columns, width = {place: label for place, label in enumerate(labels) if label}, len(names)
+        start += len(line) + 1
+
+
+def _is_heading(text: str, start: int, line: str, separator: str) -> bool:
+    """In Markdown a rule follows it. In CSV it is bare names, with none of a sentence's or a setting's punctuation."""
+    if separator == "|":
+        return bool(_RULE.match(text, start + len(line)))
+    return not re.search("[:=]|[,;] ", line)
+
+
+def _cells(cells: list[str], columns: dict[int, Label], start: int) -> Iterator[Span]:
+    for place, cell in enumerate(cells):
+        value = cell.strip(" \r*`\"'")
+        if place in columns and " " not in value and value.strip(":-") and columns[place].field(value):
+            yield (first := start + cell.index(value)), first + len(value), columns[place].kind
+        start += len(cell) + 1
+
+
+def _label_at(text: str, found: re.Match[str]) -> Label | None:
+    before = _WORD_BEFORE.search(text, max(found.start() - _LONGEST_WORD, 0), found.start())
+    return _label(before[0] if before else "", found["word"])
+
+
+@lru_cache(maxsize=4096)
+def _label(before: str, written: str) -> Label | None:
+    word, qualifier = written.lower(), before.rstrip("_ .-").lower()
+    joined = bool(before) and not before.endswith(" ")
+    is_variable = joined and (before + written).isupper()
+    if word in ("pass", "pw", "pwd"):
+        if (joined and qualifier in _OTHER_PASSES) or (written == "PASS" and not joined):
+            return None
+        is_sure = word == "pwd" or (joined and qualifier in _LOGINS) or (is_variable and before.endswith("_"))
+        return _PASSWORD if is_sure else _strict("password", _is_no_resource)
+    if word.startswith(("cred", "auth")):
+        return _strict("token", _is_no_hash) if word.startswith("auth") else _strict("password", _is_long(8))
+    if word not in _KINDS:
+        return _PASSWORD
+    if (word == "token" and qualifier in _OTHER_TOKENS) or (word == "key" and qualifier in _OTHER_KEYS):
+        return None
+    if word == "key" and qualifier not in _SECRET_KEYS:
+        # An account's key is a column in a warehouse, unless it is as long as Azure's.
+        least = 40 if qualifier == "account" else 20 if qualifier in _SECRET_IF_LONG else 12 * is_variable
+        return _strict("api_key", _is_long(least)) if least else None
+    kind = "secret" if qualifier == "secret" else _KINDS[word]
+    if is_variable or (word == "secret" and qualifier in ("client", "jwt", "api", "app", "signing", "shared")):
+        return Label(kind, _is_no_count, _is_no_count if joined else is_opaque)
+    return _strict(kind, _is_no_resource) if word == "secret" else Label(kind, is_opaque, is_opaque)
+
+
+def _is_no_count(value: str) -> bool:
+    return len(value) >= 6 and is_no_remark(value)
+
+
+def _value_after(text: str, found: re.Match[str], label: Label) -> Span | None:
+    if not (joint := _JOINT.match(text, found.end())):
+        return None
+    start, how = joint.end(), joint.lastgroup
+    if quoted := _QUOTED.match(text, start):
+        # As in SQL's PASSWORD 'x', or "the password is `x`". Any other sentence may quote a mere name.
+        is_stated = how != "prose" or joint[0].endswith(" is ") or (joint[0] == " " and text[start] in "'\"")
+        test = label.prose if not is_stated else label.field if how == "prose" else label.assigned
+        group = quoted.lastindex or 0
+        return (*quoted.span(group), label.kind) if test(quoted[group][:_JUDGED]) else None
+    # Only so much is read before the verdict, so that a text made of labels takes linear time.
+    if not (bare := _BARE.match(text, start, start + _JUDGED)):
+        return None
+    value = trimmed(bare[0])
+    word, line = found["word"].lower(), _LINE.match(text, start, start + _JUDGED) or bare
+    if how == "field" and word == "passphrase" and is_no_remark(value):
+        return start, start + len(line[0].rstrip()), label.kind
+    if text.startswith((f"{word},", f"{word})"), start):
+        return None  # connect(password=password)
+    if not _test_for(text, found, joint, start + len(value), label)(value):
+        return None
+    whole = _BARE.match(text, start) or bare
+    return start, start + len(trimmed(whole[0])), label.kind
+
+
+def _test_for(text: str, found: re.Match[str], joint: re.Match[str], end: int, label: Label) -> Test:
+    name = text[max(found.start() - 40, 0) : found.start()].rpartition(" ")[2]
+    if joint.lastgroup == "assigned":
+        return label.assigned
+    if joint[0] == " " and name.startswith("--") and text[joint.end()] != "-":
+        return label.field
+    if joint.lastgroup in ("prose", "below"):
+        is_directive = name.endswith("require") and joint[0] == " " and _FIELD_ENDS.match(text, end)
+        return label.field if is_directive else label.prose
+    is_heading = joint.lastgroup == "cell" and _RULE.match(text, end)
+    if joint[0][-1].isspace() and _FIELD_ENDS.match(text, end) and not is_heading:
+        return label.field
+    return is_opaque if label is _PASSWORD else label.prose
+
+
+def trimmed(value: str) -> str:
+    """A bare value without the full stop or bracket that closes the text around it."""
+    closing = "".join(close for opening, close in ("()", "[]", "{}", "<>") if opening not in value)
+    return value.removesuffix("**").rstrip(f".:|{closing}")

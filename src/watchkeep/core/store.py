@@ -1,0 +1,139 @@
+"""An open store: its database, its indexes, its clock and its transactions."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from watchkeep.core import log, schema, signing
+from watchkeep.core.backends.database import Database, Mode
+from watchkeep.core.backends.sqlite import SqliteDatabase
+from watchkeep.core.drops import DropIndex
+from watchkeep.core.errors import InvalidInput, NotFound, Unavailable, WatchkeepError
+from watchkeep.core.idempotency import CallIndex
+from watchkeep.core.index import Index
+from watchkeep.core.keys import KeyFile
+from watchkeep.core.names import NameIndex
+from watchkeep.core.rebuild import indexes_by_kind
+from watchkeep.core.refs import RefIndex
+from watchkeep.core.settings import SettingIndex
+from watchkeep.core.time import micros
+from watchkeep.core.transaction import Caches, Transaction
+from watchkeep.core.verdicts import AnnotationIndex
+
+T = TypeVar("T")
+Clock = Callable[[], datetime]
+
+
+class Store:
+    def __init__(
+        self, database: Database, indexes: Sequence[Index], *, clock: Clock | None, key: Path | None, create: bool
+    ) -> None:
+        self.database = database
+        self.indexes = (NameIndex(), RefIndex(), AnnotationIndex(), SettingIndex(), CallIndex(), DropIndex(), *indexes)
+        self.indexes_of = indexes_by_kind(self.indexes)
+        self.clock: Clock = clock or (lambda: datetime.now(UTC))
+        self.caches = Caches()
+        self.last_signed: str | None = None
+        self._attached: dict[type, object] = {}
+        self._thread = threading.local()
+        self._key = key
+        self._wrote = False
+        identity = schema.identify(database, self.indexes)
+        if not identity and not create:
+            raise NotFound(f"{database.name} is empty: it holds no store")
+        self.adopt(identity or schema.create(database, self.indexes, self._key_file))
+
+    def adopt(self, identity: str) -> None:
+        """Serve the log that has this identity. Only a restore changes it."""
+        self.identity = identity
+        self.key_file = self._key_file(identity)
+        self.caches.clear()
+
+    def attach(self, service: object) -> None:
+        """Keep something that a feature needs for as long as the store is open, such as an embedder."""
+        self._attached[type(service)] = service
+
+    def attached(self, kind: type[T]) -> T | None:
+        service = self._attached.get(kind)
+        return service if isinstance(service, kind) else None
+
+    def close(self) -> None:
+        for service in self._attached.values():
+            getattr(service, "close", lambda: None)()
+        if self._wrote:
+            # Nothing is lost without this signature: the next process that holds the key covers these records too.
+            with suppress(WatchkeepError):
+                signing.sign(self)
+        self.database.close()
+
+    def now(self, transaction: Transaction) -> int:
+        head = transaction.head
+        head.clock = micros(self.clock())
+        return max(head.clock, head.recorded_at)
+
+    @property
+    def writing(self) -> Transaction | None:
+        """The write transaction that this thread is inside, if any."""
+        return getattr(self._thread, "transaction", None)
+
+    @contextmanager
+    def transaction(self, mode: Mode) -> Iterator[Transaction]:
+        """A new transaction or, inside a batch, one step of the batch's."""
+        if batch := self.writing:
+            if mode == "read":
+                yield batch
+            else:
+                with batch.step():
+                    yield batch
+            return
+        with self.database.transaction(mode) as db:
+            transaction = Transaction(db, self.caches)
+            self._thread.transaction = None if mode == "read" else transaction
+            try:
+                yield transaction
+            finally:
+                self._thread.transaction = None
+            if transaction.head.size > transaction.committed_size:
+                log.write_head(db, transaction.head)
+                self._wrote = True
+        for work in transaction.afterwards.values():
+            work()
+
+    def _key_file(self, identity: str) -> KeyFile:
+        return KeyFile(self._key or self.database.key_file(identity))
+
+
+def open_store(
+    target: str, indexes: Sequence[Index], *, clock: Clock | None, key: str | os.PathLike[str] | None, create: bool
+) -> Store:
+    named = key or os.environ.get("WATCHKEEP_KEY")
+    key_path = Path(named).expanduser().resolve() if named else None
+    database = open_database(target, create=create)
+    try:
+        return Store(database, indexes, clock=clock, key=key_path, create=create)
+    except BaseException:
+        database.close()
+        raise
+
+
+def open_database(target: str, *, create: bool) -> Database:
+    if target.startswith(("postgresql://", "postgres://")):
+        try:
+            from watchkeep.core.backends.postgres import PostgresDatabase
+        except ImportError:
+            raise Unavailable("PostgreSQL needs an extra: pip install 'watchkeep[postgres]'") from None
+        return PostgresDatabase(target)
+    if "://" in target or target in ("", ":memory:"):
+        raise InvalidInput("a store is the path of a file, a postgresql:// URL or an https:// URL")
+    path = Path(target).expanduser()
+    if path.is_dir():
+        raise InvalidInput(f"{path} is a folder, not a store")
+    if not path.parent.is_dir():
+        raise NotFound(f"there is no folder {path.parent}")
+    if not create and not path.exists():
+        raise NotFound(f"there is no store at {path}; pass --db, or start one with `watchkeep import PATH`")
+    return SqliteDatabase(path)

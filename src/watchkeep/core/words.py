@@ -1,0 +1,187 @@
+"""Text to terms. A term is the 64-bit hash of a stemmed word, an identifier or a character pair."""
+
+import re
+import threading
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import Stemmer
+
+from watchkeep.core.word_lists import ENGLISH_STOP_WORDS, GERMAN_STOP_WORDS, PLAIN_FORMS, STOP_WORDS
+
+# Thai, kana, Han and Hangul: scripts in which spaces do not mark the words.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
+# Indic vowel signs are marks, which \w leaves out.
+_WORD = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
+_TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_WORD}(?:[-./:@]{_WORD})*)")
+_PLAIN = re.compile(r'["(]?([A-Za-z][a-z]*|[0-9]+)[.,;:!?")]*')
+_CLITIC = re.compile(r"(?i)\b\w+n['\u2019]t\b|(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b")
+# From the loosest joint to the tightest, so that `shop.fct_orders` also yields `fct_orders`.
+_JOINTS = (
+    re.compile(r"[/:@]"),
+    re.compile(r"\."),
+    re.compile(r"[-_]+"),
+    re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z]{2})(?=\d)"),
+)
+_SILENT_JOINT = re.compile(r"(?<!\d)[-_]+|[-_]+(?!\d)")
+# A capitalised word that opens no sentence, or a word with an underscore or a number joined on.
+_NAME = re.compile(r"(?<=[^\n])(?<![.!?] )\b[A-Z][\w-]+|\b[A-Za-z]+(?:_|-?\d)[\w-]*")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_CYRILLIC = re.compile("[\u0400-\u04ff]")
+_LATIN, _NOT_LATIN = re.compile("[A-Za-z]"), re.compile(r"[^\W\x00-\u024f]")
+_STEMMERS = {name: Stemmer.Stemmer(name, 0) for name in ("english", "german", "russian")}
+_STEMMING = threading.Lock()  # a stemmer keeps state between calls
+_LONGEST_CACHED, _MOST_CACHED = 64, 1 << 17
+_WORD_END = 0
+_ONLY_ENGLISH = ENGLISH_STOP_WORDS - {"also", "am", "an", "her", "in", "so", "was", "will"}
+
+
+class Word(NamedTuple):
+    """One word of a text, and the terms under any of which it is found."""
+
+    text: str
+    terms: tuple[int, ...]
+
+
+class _IndexedChunks(dict[str, tuple[int, ...]]):
+    """For each stretch of text without spaces: its words' terms, and a _WORD_END for each word."""
+
+    def __init__(self, german: bool) -> None:
+        self._german = german
+
+    def __missing__(self, chunk: str) -> tuple[int, ...]:
+        terms = tuple([term for word in _chunk(chunk, self._german, True) for term in (*word.terms, _WORD_END)])
+        if len(chunk) <= _LONGEST_CACHED:
+            if len(self) >= _MOST_CACHED:
+                self.clear()
+            self[chunk] = terms
+        return terms
+
+
+_INDEXED = {german: _IndexedChunks(german) for german in (False, True)}
+
+
+def hash_of(data: bytes) -> int:
+    """Of 64 bits, signed as a database's integers are."""
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def term_of(text: str) -> int:
+    return hash_of(text.encode())
+
+
+def label(field: str, value: str) -> int:
+    """The term for a property of a note, such as a tag. No word has the same one."""
+    return term_of(f"\0{field}\0{value}")
+
+
+def count_terms(text: str) -> tuple[Counter[int], int]:
+    """How often each term occurs in a text to be indexed, and the text's length in words."""
+    counts = Counter(chain.from_iterable(map(_INDEXED[_may_be_german(text)].__getitem__, text.split())))
+    return counts, counts.pop(_WORD_END, 0)
+
+
+def words(text: str) -> list[Word]:
+    """The distinct words by which to search for `text`, in order."""
+    return _distinct(_words(text, _may_be_german(text)))
+
+
+def names_in(text: str) -> list[Word]:
+    """The proper names and identifiers that a text mentions."""
+    return _distinct(_words(" ".join(_NAME.findall(text)), german=False))
+
+
+def is_foreign(text: str) -> bool:
+    """Whether a text is plainly not English: much of it is in another script, or its small words are German."""
+    if not text.isascii() and 2 * len(_NOT_LATIN.findall(text)) >= len(_LATIN.findall(text)):
+        return True
+    seen = {word.lower() for word in text.split() if not word.isupper()}
+    return len(seen & GERMAN_STOP_WORDS) > len(seen & _ONLY_ENGLISH)
+
+
+def _distinct(found: list[Word]) -> list[Word]:
+    first: dict[int, Word] = {}
+    for word in found:
+        first.setdefault(word.terms[0], word)
+    return list(first.values())
+
+
+def _words(text: str, german: bool) -> list[Word]:
+    found: list[Word] = []
+    for chunk in text.split():
+        found += (_cached_chunk if len(chunk) <= _LONGEST_CACHED else _chunk)(chunk, german, False)
+    return found
+
+
+def _may_be_german(text: str) -> bool:
+    """A few words do not tell their language, so all but plain English gets German stems too."""
+    seen = set(text.lower().split())
+    return len(seen & GERMAN_STOP_WORDS) >= len(seen & _ONLY_ENGLISH)
+
+
+def _chunk(chunk: str, german: bool, indexing: bool) -> tuple[Word, ...]:
+    """The words in a stretch of text that has no spaces."""
+    if plain := _PLAIN.fullmatch(chunk):
+        return () if _is_stop(plain[1]) else (_word(plain[1], german),)
+    found: list[Word] = []
+    for run, token in _TOKEN.findall(_CLITIC.sub("", unicodedata.normalize("NFKC", chunk))):
+        if run:
+            found += (Word(gram, (term_of(gram),)) for gram in _grams(run, indexing))
+        else:
+            found += (_word(piece, german) for piece in _pieces(token) if not _is_stop(piece))
+    return tuple(found)
+
+
+_cached_chunk = lru_cache(maxsize=1 << 15)(_chunk)
+
+
+def _grams(run: str, indexing: bool) -> list[str]:
+    """Pairs of characters. Single ones are indexed too, for a query of one character."""
+    pairs = [first + second for first, second in pairwise(run)]
+    return pairs + list(run) if indexing or not pairs else pairs
+
+
+def _pieces(token: str, depth: int = 0) -> Iterator[str]:
+    """An identifier whole, then each of its parts."""
+    yield token
+    for level in range(depth, len(_JOINTS)):
+        parts = _JOINTS[level].split(token)
+        if len(parts) > 1:
+            for part in filter(None, parts):
+                yield from _pieces(part, level + 1)
+            return
+
+
+def _is_stop(piece: str) -> bool:
+    is_acronym = len(piece) > 1 and piece.isupper()
+    return not piece.strip("_") or (piece.lower() in STOP_WORDS and not is_acronym)
+
+
+def _word(piece: str, german: bool) -> Word:
+    if piece.isdecimal():
+        return Word(piece, (term_of(piece),))
+    if piece.isascii() and piece.isalpha():
+        return _stemmed(piece, piece.lower(), piece.lower(), german)
+    # `order_service`, `order-service` and `OrderService` are one identifier.
+    folded = _SILENT_JOINT.sub("", piece.casefold())
+    if _CYRILLIC.search(folded):
+        return Word(piece, (term_of(_stem("russian", folded.replace("\u0451", "\u0435"))),))
+    plain = _ACCENT.sub("", unicodedata.normalize("NFD", folded))
+    if not plain.isalpha():
+        return Word(piece, (term_of(plain),))
+    return _stemmed(piece, plain, folded, german)
+
+
+def _stemmed(piece: str, plain: str, folded: str, german: bool) -> Word:
+    english = term_of(_stem("english", PLAIN_FORMS.get(plain, plain)))
+    return Word(piece, (english, label("de", _stem("german", folded))) if german else (english,))
+
+
+def _stem(language: str, word: str) -> str:
+    with _STEMMING:
+        return str(_STEMMERS[language].stemWord(word))

@@ -1,0 +1,219 @@
+"""Appending to the log, as one caller."""
+
+import copy
+import json
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+from watchkeep.core import log, masking
+from watchkeep.core.errors import Forbidden, InvalidInput, WatchkeepError
+from watchkeep.core.names import SHARED, Space
+from watchkeep.core.principals import Principal, Source
+from watchkeep.core.records import PAYLOAD, PLACE, DropCause, Record, Verdict, encode_json
+from watchkeep.core.transaction import Transaction
+from watchkeep.core.view import R, View
+
+if TYPE_CHECKING:
+    from watchkeep.core.store import Store
+
+
+class Writer(View):
+    """A view of the log's end, which sees its own writes. `at` is the record time of all that it appends."""
+
+    def __init__(self, store: "Store", transaction: Transaction, author: Principal, now: int) -> None:
+        super().__init__(store, transaction, author, now, transaction.head.size)
+        self.source = author.source
+        self.confirmed = author.confirms
+        self.origin: str | None = None
+        self.place: dict[str, Any] | None = None
+        self._masker = masking.Masker()
+        self.masked = self._masker.kinds
+
+    @property
+    def position(self) -> int:
+        return self.transaction.head.size
+
+    def stamping(
+        self,
+        *,
+        source: Source | None = None,
+        confirmed: bool | None = None,
+        origin: str | None = None,
+        file: str | None = None,
+        line: int | None = None,
+    ) -> "Writer":
+        """A writer in the same transaction whose records carry this provenance."""
+        writer = copy.copy(self)
+        writer.source = source or self.source
+        writer.confirmed = self.confirmed if confirmed is None else confirmed
+        writer.origin = self.mask(origin) or self.origin
+        writer.place = self.place if file is None else {"file": file, "line": line}
+        return writer
+
+    def refusal(self, what: str, name: str) -> WatchkeepError:
+        return Forbidden(f"the {what} {name!r} is outside the domains of {self.reader.name}")
+
+    def number(self, space: Space, text: str) -> int:
+        """The number for a name, which is logged on first mention."""
+        if (number := self.names.number(space, text)) is None:
+            record = Record.of_kind(
+                "name",
+                position=self.position + 1,
+                recorded_at=self.at,
+                author=0,
+                source="system",
+                confirmed=True,
+                data={"space": space},
+            )
+            number = self._log(record, {"text": text.encode()}).position
+            self.names.learn(space, text, number)
+        return number
+
+    def domain_number(self, domain: str) -> int:
+        if not self.reader.holds(domain):
+            raise self.refusal("domain", domain)
+        return self.number("domain", domain) if domain else SHARED
+
+    def domains_for(self, about: Iterable[int], domain: str | None = None) -> tuple[int, ...]:
+        """A new memory's own domain: the one asked for or, if all could see it, a restricted writer's first."""
+        if not domain and self.reader.domains and all(self.names.domain(entity) == SHARED for entity in about):
+            domain = self.reader.domains[0]
+        return (self.domain_number(domain),) if domain else ()
+
+    def mask(self, value: Any) -> Any:
+        """Text, or JSON data, with its credentials masked. `append` masks every part but bytes, and payloads."""
+        # One look at the whole is far quicker than a walk, and nearly always finds nothing.
+        if isinstance(value, dict | list) and not masking.hints_in(encoded := encode_json(value)):
+            return json.loads(encoded)
+        return self._masker.data(value)
+
+    def append(
+        self,
+        draft: R,
+        *,
+        about: Iterable[int] = (),
+        needs: Iterable[int] = (),
+        domains: Iterable[int] = (),
+        derived_from: Iterable[int] = (),
+        quotes: Mapping[str, Iterable[int]] | None = None,
+        parts: Mapping[str, Any] | None = None,
+    ) -> R:
+        """Append one record; `Record` explains the arguments. `parts` are those whose names its kind cannot declare."""
+        record = self.append_untyped(
+            draft.kind,
+            {**draft.unencoded, **(parts or {})},
+            data=dict(draft.data),
+            about=about,
+            needs=needs,
+            domains=domains,
+            derived_from=derived_from,
+            quotes=quotes,
+        )
+        return cast(R, record)
+
+    def append_untyped(
+        self,
+        kind: str,
+        parts: Mapping[str, Any],
+        *,
+        data: dict[str, Any] | None = None,
+        about: Iterable[int] = (),
+        needs: Iterable[int] = (),
+        domains: Iterable[int] = (),
+        derived_from: Iterable[int] = (),
+        quotes: Mapping[str, Iterable[int]] | None = None,
+    ) -> Record:
+        """Append one record; `Record` explains the arguments.
+
+        A part is text, bytes (stored as they are) or JSON data. One that is None is left out, as is a None in `data`.
+        """
+        if isinstance(payload := parts.get(PAYLOAD), bytes):
+            # The escapes give back every byte, so binary data with no credential in it is stored unchanged.
+            masked = self.mask(payload.decode(errors="surrogateescape"))
+            parts = {**parts, PAYLOAD: masked.encode(errors="surrogateescape")}
+        bodies = {name: self._encode(body) for name, body in {**parts, PLACE: self.place}.items() if body is not None}
+        author = self.number("author", self.reader.name)
+        via = self.number("author", self.reader.via) if self.reader.via else None
+        origin = self.number("origin", self.origin) if self.origin else None
+        record = Record.of_kind(
+            kind,
+            position=self.position + 1,
+            recorded_at=self.at,
+            author=author,
+            source=self.source,
+            confirmed=self.confirmed,
+            data={name: value for name, value in (data or {}).items() if value is not None},
+            about=_distinct(about),
+            needs=_distinct(needs),
+            domains=_distinct(domains),
+            derived_from=_distinct(derived_from),
+            quotes={part: quoted for part, targets in (quotes or {}).items() if (quoted := _distinct(targets))},
+            origin=origin,
+            via=via,
+        )
+        return self._log(record, bodies)
+
+    def annotate(
+        self, target: Record, verdict: Verdict, reason: str | None = None, *, successor: int | None = None
+    ) -> Record:
+        if not self.confirmed and verdict == "confirmed":
+            raise Forbidden("only an operator or an admin can confirm a record")
+        if not self.confirmed and verdict != "disputed" and self.standing(target).trusted(target.confirmed):
+            raise Forbidden(f"{target.id} is confirmed, so an observation cannot end or replace it; dispute it instead")
+        entities = target.about + target.needs
+        return self.append_untyped(
+            "annotation",
+            {"text": reason},
+            data={"target": target.position, "verdict": verdict, "successor": successor},
+            needs=entities,
+            domains=target.domains or self.domains_for(entities),
+            derived_from=[target.position],
+            quotes={"text": [target.position]} if reason else None,
+        )
+
+    def drop(self, parts: Mapping[int, Collection[str]], cause: DropCause, reason: str | None = None) -> Record:
+        """Drop these parts of these records, and nothing that quotes them: the caller works that out."""
+        listed = [[position, sorted(names)] for position, names in sorted(parts.items())]
+        drop = self.append_untyped("drop", {"text": reason}, data={"cause": cause, "parts": listed})
+        for position, before in log.load(self.db, sorted(parts)).items():
+            self.db.query(
+                "UPDATE parts SET salt = NULL, body = NULL, dropped = ? WHERE position = ? AND name IN ?",
+                cause,
+                position,
+                list(parts[position]),
+            )
+            after = copy.copy(before)
+            after.parts = {name: body for name, body in before.parts.items() if name not in parts[position]}
+            after.dropped = before.dropped | dict.fromkeys(parts[position], cause)
+            for index in self.store.indexes_of(before.kind):
+                index.forget(self.db, before, after)
+        self.transaction.head.last_drop = drop.position
+        self.transaction.forget_lookups()
+        return drop
+
+    def _encode(self, body: Any) -> bytes:
+        if isinstance(body, bytes):
+            return body
+        try:
+            if isinstance(body, str):
+                return str(self.mask(body)).encode()
+            encoded = encode_json(body)
+            return (encode_json(self._masker.data(body)) if masking.hints_in(encoded) else encoded).encode()
+        except UnicodeEncodeError:
+            raise InvalidInput("the text is not valid Unicode") from None
+
+    def _log(self, record: Record, bodies: dict[str, bytes]) -> Record:
+        log.append(self.db, self.transaction.head, record, bodies)
+        if bodies.pop(PAYLOAD, None):
+            self.db.flush()  # It can be too large to keep waiting.
+        record.parts = bodies
+        for index in self.store.indexes_of(record.kind):
+            index.apply(self.db, record)
+        if record.kind == "entity" and "domain" in record.data:
+            self.names.moved(record.about[0], record.data["domain"])
+            self.transaction.head.last_move = record.position
+        return record
+
+
+def _distinct(numbers: Iterable[int]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(numbers)) if numbers else ()

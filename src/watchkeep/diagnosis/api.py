@@ -1,0 +1,108 @@
+"""Diagnosis, its running score and its backtest."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import Name, Names, When, check_size, checked, listed
+from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, stamped, task
+from watchkeep.core.principals import READERS
+from watchkeep.core.session import Session
+from watchkeep.core.time import optional_micros
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.diagnosis.results import Accuracy, Backtest, Diagnosis, GradedDiagnosis, RecordedDiagnosis
+from watchkeep.episodes.signals import Signals
+
+Symptom = Annotated[str, AfterValidator(checked(check_size))]
+
+
+@read()
+def diagnose(
+    view: View,
+    symptom: Symptom = "",
+    *,
+    about: Names = (),
+    signals: Signals | None = None,
+    episode: Name | None = None,
+    notice: Name | None = None,
+    critic: bool = True,
+) -> Diagnosis:
+    """Rank the past causes that fit a symptom, rule out the look-alikes, or say that it is unknown.
+
+    Given an episode or a notice, or entities and no signals, it gathers signals from the stored samples, checks and
+    changes upstream. `critic=False` ranks by likeness alone.
+    """
+    from watchkeep.diagnosis import answer, questions
+    from watchkeep.watch.notices import where_to_look
+    from watchkeep.watch.notices.listing import Board
+
+    if episode and notice:
+        raise InvalidInput("give an episode or a notice, not both")
+    if not (symptom.strip() or about or signals or episode or notice):
+        raise InvalidInput("give a symptom, entities, signals, an episode or a notice to diagnose")
+    question = replace(
+        questions.asked(view, symptom, listed(about), signals), watched=partial(where_to_look.watched, view)
+    )
+    if episode:
+        question = questions.about_episode(view, view.record(episode, "episode")).adding(question)
+    if notice:
+        question = where_to_look.question_of(view, Board(view).group_of(notice)).adding(question)
+    return answer.diagnose(view, question, critic=critic)
+
+
+@read()
+def backtest(view: View, *, since: When | None = None, critic: bool = True) -> Backtest:
+    """Replay the closed incidents in order, each with only those closed before it. Nothing is written."""
+    from watchkeep.diagnosis.backtest import backtest
+
+    return backtest(view, since=optional_micros(since), critic=critic)
+
+
+@task(READERS)
+def record(
+    session: Session, episode: Name, *, symptom: Symptom = "", signals: Signals | None = None
+) -> RecordedDiagnosis:
+    """Diagnose an episode and keep the answer, to be graded when the episode closes with a cause."""
+    from watchkeep.diagnosis.grading import record_diagnosis
+
+    with session.read() as view:
+        diagnosis = stamped(view, diagnose.function(view, symptom, signals=signals, episode=episode))
+
+    def keep(tx: Writer) -> RecordedDiagnosis:
+        kept = record_diagnosis(tx, tx.record(episode, "episode"), diagnosis)
+        return RecordedDiagnosis(**dict(diagnosis), id=kept.id if kept else None)
+
+    return session.write_once(RecordedDiagnosis, keep)
+
+
+@listing()
+def grades(view: View) -> Iterable[GradedDiagnosis]:
+    """The last recorded diagnosis of each episode, and how it turned out."""
+    from watchkeep.diagnosis.grading import graded
+
+    return graded(view)
+
+
+@read()
+def accuracy(view: View) -> Accuracy:
+    """How the recorded diagnoses have turned out so far."""
+    from watchkeep.diagnosis.grading import accuracy
+
+    return accuracy(view)
+
+
+class ScoreCalls(Calls[CallStyle]):
+    record = record
+    grades = grades
+    accuracy = accuracy
+
+
+class DiagnosisCalls(Calls[CallStyle]):
+    diagnose = diagnose
+    backtest = backtest
+    diagnoses: Group[ScoreCalls[CallStyle]] = Group(ScoreCalls)

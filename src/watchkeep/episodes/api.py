@@ -1,0 +1,303 @@
+"""`memory.episodes`."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Literal
+
+from watchkeep.core import limits
+from watchkeep.core.errors import Conflict, InvalidInput, WatchkeepError
+from watchkeep.core.inputs import Duration, Name, Names, Payload, Text, When, listed, parse_duration
+from watchkeep.core.operations import Blocking, Calls, CallStyle, Group, listing, read, write
+from watchkeep.core.principals import ADMINS, OPERATORS
+from watchkeep.core.results import Answer, Written
+from watchkeep.core.text import clip
+from watchkeep.core.time import SECOND, micros_or, optional_micros
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.diagnosis.queries import keep_case_afterwards
+from watchkeep.episodes import sweeper
+from watchkeep.episodes.models import Cause, Episode, Kind, Outcome, Result
+from watchkeep.episodes.reading import Lag, find_episodes, ingestion_lag, load_episode, signals_of
+from watchkeep.episodes.signals import Signals
+from watchkeep.episodes.track_record import TrackRecord, fix_key, track_records
+from watchkeep.episodes.vocabulary import FAULTS, spelling_key
+from watchkeep.episodes.vocabulary_api import Faults, Reasons
+from watchkeep.episodes.writing import (
+    Explanation,
+    close_episode,
+    explain_episode,
+    join_incident,
+    open_episode,
+    reclassify_episode,
+    record_attempt,
+    record_recovery,
+)
+from watchkeep.graph.resolution import mention_all, resolve_all
+from watchkeep.recall.backlog import embed_afterwards
+
+
+class Account(Answer):
+    episode: Episode
+    signals: dict[str, dict[str, Any]]
+    """A number that is not finite shows as null."""
+
+
+class Swept(Written):
+    episodes: list[str]
+
+
+class Bounds(Written):
+    seconds: dict[Kind, float]
+
+
+@write()
+def open_(
+    tx: Writer,
+    summary: Text,
+    *,
+    about: Names = (),
+    kind: Kind = "incident",
+    occurred_at: When | None = None,
+    severity: Name | None = None,
+    signals: Signals | None = None,
+    payload: Payload | None = None,
+) -> Episode:
+    """Open an episode. `payload` is raw output: it is kept for a while, never indexed, and fetched only on purpose."""
+    opening = open_episode(
+        tx,
+        summary,
+        mention_all(tx, about),
+        kind=kind,
+        occurred_at=optional_micros(occurred_at),
+        severity=severity,
+        signals=signals,
+        payload=payload,
+    )
+    embed_afterwards(tx)
+    return load_episode(tx, opening)
+
+
+@write()
+def attempt(
+    tx: Writer,
+    episode: Name,
+    action: Text,
+    result: Result = "unknown",
+    *,
+    detail: Text | None = None,
+    occurred_at: When | None = None,
+) -> Episode:
+    """Record something that was tried, and how it went."""
+    opening = tx.record(episode, "episode")
+    record_attempt(tx, opening, action, result, detail=detail, occurred_at=optional_micros(occurred_at))
+    return load_episode(tx, opening)
+
+
+@write()
+def close(
+    tx: Writer,
+    episode: Name,
+    outcome: Outcome,
+    *,
+    cause: Cause | None = None,
+    fix: Text | None = None,
+    discriminator: Text | None = None,
+    fixed_by: Name | None = None,
+    reason: Name | None = None,
+    superseded_by: Name | None = None,
+    occurred_at: When | None = None,
+) -> Episode:
+    """Close an episode. `discriminator` is what told it from its look-alikes, and `reason` is why it failed."""
+    opening = tx.record(episode, "episode")
+    if fix and not fixed_by and not load_episode(tx, opening).fix:
+        fixed_by = tx.reader.name
+    close_episode(
+        tx,
+        opening,
+        outcome,
+        Explanation(cause, fix, discriminator, fixed_by),
+        reason=reason,
+        superseded_by=tx.record(superseded_by, "episode") if superseded_by else None,
+        occurred_at=optional_micros(occurred_at),
+    )
+    return keep_case_afterwards(tx, load_episode(tx, opening))
+
+
+@write()
+def recover(tx: Writer, episode: Name, *, occurred_at: When | None = None) -> Episode:
+    """Record that the symptom has gone. That closes the episode as `unknown`, never as a fix that worked."""
+    opening = tx.record(episode, "episode")
+    record_recovery(tx, opening, micros_or(occurred_at, tx.now))
+    return load_episode(tx, opening)
+
+
+@write()
+def explain(
+    tx: Writer,
+    episode: Name,
+    *,
+    cause: Cause | None = None,
+    fix: Text | None = None,
+    discriminator: Text | None = None,
+    fixed_by: Name | None = None,
+) -> Episode:
+    """Add a cause, fix or discriminator that an episode lacks, however long after it closed."""
+    opening = tx.record(episode, "episode")
+    explain_episode(tx, opening, _not_empty(Explanation(cause, fix, discriminator, fixed_by)))
+    return keep_case_afterwards(tx, load_episode(tx, opening))
+
+
+@write(OPERATORS)
+def reclassify(
+    tx: Writer,
+    episode: Name,
+    *,
+    reason: Text,
+    cause: Cause | None = None,
+    fix: Text | None = None,
+    discriminator: Text | None = None,
+) -> Episode:
+    """Correct an episode's cause, fix or discriminator. `known_at` still shows the original."""
+    opening = tx.record(episode, "episode")
+    reclassify_episode(tx, opening, _not_empty(Explanation(cause, fix, discriminator)), reason)
+    return keep_case_afterwards(tx, load_episode(tx, opening))
+
+
+@write(OPERATORS)
+def supersede(tx: Writer, episode: Name, *, by: Name, reason: Text | None = None) -> Episode:
+    """Say that a later episode is the better account of a closed one, which then stops being a precedent."""
+    opening, successor = tx.record(episode, "episode"), tx.record(by, "episode")
+    if opening.position == successor.position or not tx.standing(successor).live:
+        raise InvalidInput(f"{episode} cannot be superseded by itself, or by an episode that no longer stands")
+    tx.stamping(source="feedback").annotate(opening, "replaced", reason, successor=successor.position)
+    return load_episode(tx, opening)
+
+
+@write()
+def join(tx: Writer, incident: Name, members: Names) -> Episode:
+    """Make alerts or post-mortems part of an incident. It gains their signals and findings, and counts once."""
+    opening = tx.record(incident, "episode")
+    for member in listed(members):
+        join_incident(tx, opening, tx.record(member, "episode"))
+    return load_episode(tx, opening)
+
+
+@read()
+def get(view: View, episode: Name) -> Account:
+    """One episode, with its signals."""
+    opening = view.record(episode, "episode")
+    found = load_episode(view, opening)
+    return Account(episode=found, signals=_finite(signals_of(view, [opening.position])[opening.position]))
+
+
+@listing()
+def find(
+    view: View,
+    *,
+    about: Names = (),
+    since: When | None = None,
+    until: When | None = None,
+    kind: Kind | None = None,
+    outcome: Outcome | Literal["open"] | None = None,
+    newest_first: bool = False,
+) -> Iterable[Episode]:
+    """Episodes in order of occurrence, from `since` and before `until`."""
+    found = find_episodes(
+        view,
+        about=resolve_all(view, about),
+        since=optional_micros(since),
+        until=optional_micros(until),
+        kinds=[kind] if kind else (),
+        newest_first=newest_first,
+    )
+    return (episode for episode in found if outcome in (None, episode.outcome or "open"))
+
+
+@listing()
+def track_record(
+    view: View, fix: Text | None = None, *, about: Names = (), fault: Name | None = None
+) -> Iterable[TrackRecord]:
+    """How each fix has gone in closed episodes. `fix` keeps those whose wording holds this text.
+
+    Missions are left out, as their attempts are tool calls.
+    """
+    episodes = find_episodes(view, about=resolve_all(view, about), kinds=("incident", "alert", "action"))
+    if fault:
+        wanted = spelling_key(FAULTS.renames(view).get(fault, fault))
+        episodes = (e for e in episodes if e.cause and spelling_key(e.cause.fault or "") == wanted)
+    return [record for record in track_records(episodes) if fix_key(fix or "") in fix_key(record.fix)]
+
+
+@listing()
+def lag(view: View) -> Iterable[Lag]:
+    """How long after the event each source's episodes arrive."""
+    return ingestion_lag(view)
+
+
+@write(OPERATORS)
+def sweep(tx: Writer) -> Swept:
+    """Close, as `unknown`, each episode that has stayed open past the bound for its kind."""
+    return Swept(episodes=sweeper.sweep(tx))
+
+
+@write(ADMINS)
+def sweep_after(tx: Writer, kind: Kind, bound: Duration) -> Bounds:
+    """Set how long an episode of one kind may stay open."""
+    sweeper.BOUNDS.put(tx, sweeper.Bound(seconds=parse_duration(bound).total_seconds()), kind)
+    return Bounds(seconds={kind: bound / SECOND for kind, bound in sweeper.bounds(tx).items()})
+
+
+class Episodes(Calls[CallStyle]):
+    open = open_
+    attempt = attempt
+    close = close
+    recover = recover
+    explain = explain
+    reclassify = reclassify
+    supersede = supersede
+    join = join
+    get = get
+    find = find
+    track_record = track_record
+    lag = lag
+    sweep = sweep
+    sweep_after = sweep_after
+    faults: Group[Faults[CallStyle]] = Group(Faults)
+    reasons: Group[Reasons[CallStyle]] = Group(Reasons)
+
+    @contextmanager
+    def running(self: "Episodes[Blocking]", summary: str, **options: Any) -> Iterator[Episode]:
+        """Open an episode, with `open`'s options, for the length of a block.
+
+        Unless the block closes it, it closes as `failed` on an exception and as `succeeded` otherwise.
+        """
+        episode = self.open(summary, **options)
+        try:
+            yield episode
+        except BaseException as error:
+            # The caller must see its own exception; an episode that cannot be closed now is swept later.
+            with suppress(WatchkeepError):
+                self.attempt(episode.id, summary, "failed", detail=describe_error(error))
+                self.close(episode.id, "failed", reason="exception")
+            raise
+        with suppress(Conflict):
+            self.close(episode.id, "succeeded")
+
+
+def describe_error(error: BaseException) -> str:
+    return clip(f"{type(error).__name__}: {error}".encode(errors="replace").decode(), limits.TEXT_BYTES // 8)
+
+
+def _not_empty(explanation: Explanation) -> Explanation:
+    if explanation in (Explanation(), Explanation(Cause())):
+        raise InvalidInput("give a cause, a fix or a discriminator")
+    return explanation
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

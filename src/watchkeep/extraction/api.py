@@ -1,0 +1,186 @@
+"""`memory.extract`, and `memory.extraction` for its queue and its optional model."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
+
+from watchkeep.core.errors import Conflict, InvalidInput
+from watchkeep.core.ids import position_of, record_id
+from watchkeep.core.inputs import Duration, Name, Names, check_payload, checked, parse_duration
+from watchkeep.core.operations import Calls, CallStyle, Group, read, task, write
+from watchkeep.core.principals import ADMINS, OPERATORS, READERS
+from watchkeep.core.records import Record
+from watchkeep.core.results import Answer, Model, Written
+from watchkeep.core.secret_references import Reference
+from watchkeep.core.session import Session
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.episodes.models import Episode
+from watchkeep.episodes.reading import load_episode
+from watchkeep.episodes.writing import Explanation, explain_episode
+from watchkeep.extraction import queue
+from watchkeep.extraction.endpoint import MODEL, LanguageModel, Url
+from watchkeep.extraction.prompts import explanation_by_model
+from watchkeep.extraction.writing import keep_raw, text_of
+from watchkeep.graph.entities import entity_number
+from watchkeep.graph.resolution import mention_all
+from watchkeep.review.spread import gist
+
+_EXPLAINED = ("cause", "fix", "discriminator")
+
+
+class Extracted(Model):
+    id: str
+    kind: str
+    text: str
+    key: str | None
+    start: int
+    end: int
+    """Where its passage lies in the stored text, in characters."""
+    passage: str | None
+    """For operators, while the text is kept."""
+
+
+class Extraction(Written):
+    id: str
+    """The record that holds the text. Pass it to `payload` for the whole."""
+    state: Literal["waiting", "failed", "done"]
+    by: Literal["rules", "model"] | None = None
+    memories: list[Extracted] = []
+    fault: str | None = None
+
+
+class StoredExtraction(Extraction, Answer):
+    pass
+
+
+class Worked(Model):
+    done: list[str]
+    waiting: int
+    failed: int
+    fault: str | None
+
+
+class ModelChoice(Written):
+    model: LanguageModel | None
+
+
+@task(READERS)
+def extract(
+    session: Session,
+    text: Annotated[str, AfterValidator(checked(check_payload))],
+    *,
+    about: Names = (),
+    tool: Name | None = None,
+) -> Extraction:
+    """Keep tool output or a transcript as a payload, and remember what is worth it, as observations.
+
+    `tool` names the tool that produced it: its failures and quirks become keyed notes about `tool:NAME`. With no model
+    the rules run at once; with one, the text waits in the queue.
+    """
+    if not text.strip():
+        raise InvalidInput("text: the text is empty")
+
+    def keep(tx: Writer) -> Extraction:
+        producer = entity_number(tx, f"tool:{tool.removeprefix('tool:')}") if tool else None
+        return Extraction(id=keep_raw(tx, text, mention_all(tx, about), producer).id, state="waiting")
+
+    kept = session.write_once(Extraction, keep)
+    with session.read() as view:
+        model = MODEL.get(view)
+    if model is None:
+        queue.distil(session, position_of(kept.id) or 0, None)
+    with session.read() as view:
+        return _describe(view, view.record(kept.id)).model_copy(update={"masked": kept.masked})
+
+
+@read()
+def get(view: View, record: Name) -> StoredExtraction:
+    """What was made of a text or a write-back, and from which passages."""
+    return StoredExtraction(**dict(_describe(view, view.record(record, "raw", "write-back"))))
+
+
+@task(OPERATORS)
+def run(session: Session, *, retry: bool = False) -> Worked:
+    """Distil what is due, as the background loop does. `retry` takes what is put off or has failed too."""
+    done = queue.work_through(session, retry=retry)
+    with session.read() as view:
+        left = queue.status_lines(view)
+    return Worked.model_validate(
+        {"done": list(map(record_id, done)), "fault": left.get("last fault")}
+        | {count: left.get(count, 0) for count in ("waiting", "failed")}
+    )
+
+
+@write(ADMINS)
+def use_model(
+    tx: Writer, url: Url | None, model: Name = "default", *, api_key: Reference | None = None, timeout: Duration = 120
+) -> ModelChoice:
+    """Distil with a model at an OpenAI-compatible endpoint or, given None, by rules.
+
+    `api_key` is a reference, as env:NAME or file:PATH.
+    """
+    seconds = parse_duration(timeout).total_seconds()
+    chosen = LanguageModel(url=url, model=model, api_key=api_key, timeout=seconds) if url else None
+    MODEL.put(tx, chosen)
+    return ModelChoice(model=chosen)
+
+
+@task(OPERATORS)
+def explain(session: Session, episode: Name) -> Episode:
+    """Have the model find a post-mortem's missing cause, fix and discriminator, as observations to review."""
+    with session.read() as view:
+        opening = view.record(episode, "episode")
+        if (model := MODEL.get(view)) is None:
+            raise Conflict("this needs a model; name one with `watchkeep extraction use-model`")
+        known = load_episode(view, opening)
+        whole = (view.payload(opening) or b"").decode(errors="replace")
+    found = explanation_by_model(model, whole or "\n\n".join([known.summary, *known.details.get("passages", ())]))
+    missing = Explanation(**{name: getattr(found, name) for name in _EXPLAINED if not getattr(known, name)})
+
+    def propose(tx: Writer) -> Episode:
+        if "text" in tx.record(episode).dropped:
+            raise Conflict(f"{episode} was erased while the model read it")
+        explain_episode(tx.stamping(source="tool", confirmed=False), opening, missing)
+        return load_episode(tx, opening)
+
+    return session.write_once(Episode, propose)
+
+
+def _describe(view: View, source: Record) -> Extraction:
+    done = next(view.stream(view.derived_from([source.position], ["extraction"])), None)
+    if done is None:
+        tried = next(iter(queue.waiting(view, source.position)), None)
+        return Extraction(
+            id=source.id, state="failed" if tried and tried.failed else "waiting", fault=tried and tried.fault
+        )
+    text = text_of(view, source) if view.reader.confirms else ""
+    records = view.records(position for position, _, _ in done.data["made"])
+    memories = [
+        Extracted(
+            id=record.id,
+            kind=record.kind,
+            text=gist(view, record),
+            key=record.json("details", {}).get("key"),
+            start=start,
+            end=end,
+            passage=text[start:end] or None,
+        )
+        for position, start, end in done.data["made"]
+        if (record := records.get(position))
+    ]
+    return Extraction(id=source.id, state="done", by=done.data["by"], memories=memories)
+
+
+class Extractions(Calls[CallStyle]):
+    """The queue of texts to distil, and the optional model that does it."""
+
+    get = get
+    run = run
+    use_model = use_model
+    explain = explain
+
+
+class ExtractionCalls(Calls[CallStyle]):
+    extract = extract
+    extraction: Group[Extractions[CallStyle]] = Group(Extractions)

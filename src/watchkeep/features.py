@@ -1,0 +1,30 @@
+"""Every feature's index, in the order in which a record reaches them."""
+
+from watchkeep.briefs import queries as briefing
+from watchkeep.core.index import Index
+from watchkeep.diagnosis import queries as diagnosis
+from watchkeep.episodes import queries as episodes
+from watchkeep.extraction import queries as extraction
+from watchkeep.feeds import queries as feeds
+from watchkeep.graph import queries as graph
+from watchkeep.importers import queries as importers
+from watchkeep.missions import queries as dispatch
+from watchkeep.recall import indexes as recall
+from watchkeep.review import queries as curation
+from watchkeep.upkeep import queries as maintenance
+from watchkeep.watch import queries as watch
+
+INDEXES: tuple[Index, ...] = (
+    *graph.INDEXES,
+    *feeds.INDEXES,
+    *episodes.INDEXES,
+    *recall.INDEXES,
+    *diagnosis.INDEXES,
+    *curation.INDEXES,
+    *briefing.INDEXES,
+    *dispatch.INDEXES,
+    *watch.INDEXES,
+    *extraction.INDEXES,
+    *importers.INDEXES,
+    *maintenance.INDEXES,
+)

@@ -1,0 +1,151 @@
+"""The graph's tables."""
+
+import heapq
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from watchkeep.core.backends.database import Connection, Row, Table
+from watchkeep.core.index import Index
+from watchkeep.core.records import Record
+from watchkeep.core.text import fold
+from watchkeep.core.view import View
+
+# An identifier such as shop.orders or db-01 is one word, so that "db" is not found in it.
+_WORD = re.compile(r"\w+(?:[-.:/@]+\w+)*")
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(fold(text))
+
+
+def name_key(name: str) -> str:
+    """A name without its case, spacing and outer punctuation, as it might stand in a sentence."""
+    return " ".join(words_of(name))[:512] or fold(name)
+
+
+def default_name(entity_id: str) -> str:
+    return entity_id.partition(":")[2] or entity_id
+
+
+class EntityNameIndex(Index):
+    """Every name that an entity has ever had. A reader checks the candidates against the entity as it knows it."""
+
+    kinds = ("name", "entity")
+    tables = (
+        # A mistyped name sorts near the one that was meant, either as it is written or backwards.
+        Table(
+            "entity_names",
+            "name TEXT, entity INTEGER, position INTEGER, backwards TEXT",
+            key="name, entity, position",
+            indexes=("backwards, entity, position",),
+        ),
+    )
+
+    def apply(self, db: Connection, record: Record) -> None:
+        entity = record.about[0] if record.about else record.position
+        for key in self._keys(record):
+            db.insert("entity_names", (key, entity, record.position, key[::-1]))
+
+    def forget(self, db: Connection, before: Record, after: Record) -> None:
+        for key in self._keys(before) - self._keys(after):
+            db.query("DELETE FROM entity_names WHERE name = ? AND position = ?", key, before.position)
+
+    def _keys(self, record: Record) -> set[str]:
+        if record.kind == "entity":
+            given = record.json("names", {})
+            names = [given.get("name"), *given.get("aliases", ())]
+        else:
+            entity_id = record.text if record.data["space"] == "entity" else None
+            names = [entity_id, default_name(entity_id)] if entity_id else []
+        return {name_key(name) for name in names if name}
+
+
+def fact_row(record: Record) -> Row:
+    data = record.data
+    claim = (record.about[0], data["predicate"], data.get("object"), data["valid_from"], data.get("valid_to"))
+    provenance = (record.author, record.origin, int(record.confirmed), " ".join(map(str, record.domains)))
+    return (record.position, *claim, *provenance, int("value" in record.dropped))
+
+
+class FactIndex(Index):
+    kinds = ("fact", "end")
+    tables = (
+        Table(
+            "facts",
+            "position INTEGER, subject INTEGER, predicate TEXT, object INTEGER, valid_from INTEGER, valid_to INTEGER,"
+            " author INTEGER, origin INTEGER, confirmed INTEGER, domains TEXT, dropped INTEGER",
+            key="position",
+            indexes=("subject, predicate, position", "object, predicate, position"),
+        ),
+        Table("fact_ends", "fact INTEGER, position INTEGER, valid_to INTEGER", key="fact, position"),
+    )
+
+    def apply(self, db: Connection, record: Record) -> None:
+        if record.kind == "end":
+            db.insert("fact_ends", (record.data["fact"], record.position, record.data["valid_to"]))
+            return
+        db.insert("facts", fact_row(record))
+
+    def forget(self, db: Connection, before: Record, after: Record) -> None:
+        if after.kind == "fact" and "value" in after.dropped:
+            db.query("UPDATE facts SET dropped = 1 WHERE position = ?", after.position)
+
+
+INDEXES = (EntityNameIndex(), FactIndex())
+
+
+End = Literal["subject", "object"]
+Filters = Mapping[str, Sequence[int] | Sequence[str]]
+"""By column of the table `facts`, the values that it may have. "object + 0" keeps a query off that column's index."""
+
+_AT_ONCE = 5_000
+_FIRST_PAGE = 32
+
+
+def conditions(filters: Filters) -> str:
+    return "".join(f" AND {column} IN ?" for column in filters)
+
+
+def in_order(view: View, filters: Filters) -> Iterator[int]:
+    """The known facts that pass the filters, in log order. Some may be hidden."""
+    if "subject" not in filters and "object" not in filters:
+        return _paged(view, conditions(filters), list(filters.values()))
+    sql = f"SELECT position FROM facts WHERE position + 0 <= ?{conditions(filters)} LIMIT {_AT_ONCE}"
+    if len(positions := view.db.column(sql, view.position, *filters.values())) < _AT_ONCE:
+        return iter(sorted(positions))
+    end: End = "subject" if "subject" in filters else "object"
+    others = {column: values for column, values in filters.items() if column not in (end, "predicate")}
+    return heapq.merge(
+        *(
+            _paged(view, f" AND {end} = ? AND predicate = ?{conditions(others)}", [entity, name, *others.values()])
+            for entity in filters[end]
+            for name in predicates_at(view, end, int(entity), filters.get("predicate"))
+        )
+    )
+
+
+def newest_first(view: View, end: End, entity: int, predicate: str) -> Iterator[int]:
+    """The known facts of one predicate that have an entity at one end. Some may be hidden."""
+    return _paged(view, f" AND {end} = ? AND predicate = ?", [entity, predicate], backwards=True)
+
+
+def predicates_at(view: View, end: End, entity: int, among: Collection[Any] | None) -> Iterator[str]:
+    """The predicates of the facts that have an entity at one end, hidden and later ones included."""
+    sql = f"SELECT predicate FROM facts WHERE {end} = ? AND predicate > ? ORDER BY predicate LIMIT 1"
+    predicate = ""
+    while predicate := view.db.value(sql, entity, predicate):
+        if among is None or predicate in among:
+            yield predicate
+
+
+def _paged(view: View, where: str, parameters: list[Any], *, backwards: bool = False) -> Iterator[int]:
+    order = "DESC" if backwards else "ASC"
+    sql = f"SELECT position FROM facts WHERE position > ? AND position <= ?{where} ORDER BY position {order} LIMIT ?"
+    low, high, size = 0, view.position, _FIRST_PAGE
+    while True:
+        yield from (page := view.db.column(sql, low, high, *parameters, size))
+        if len(page) < size:
+            return
+        low, high = (low, page[-1] - 1) if backwards else (page[-1], high)
+        size = min(4 * size, _AT_ONCE)

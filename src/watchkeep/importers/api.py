@@ -1,0 +1,181 @@
+"""Importing files, and the rules and origins that go with it."""
+
+import io
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from watchkeep.core.errors import Forbidden, InvalidInput
+from watchkeep.core.inputs import Name, When, checked
+from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, task, write
+from watchkeep.core.principals import ADMINS, OPERATORS, Roles
+from watchkeep.core.results import Answer, Written
+from watchkeep.core.session import Session
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.graph.entities import existing
+from watchkeep.importers.mapping import TableMapping
+from watchkeep.importers.options import ImportOptions
+from watchkeep.importers.origins import OriginStatus, list_origins
+from watchkeep.importers.reading.shapes import shaped
+from watchkeep.importers.report import ImportReport
+from watchkeep.importers.rules import RULES, EntityRule, ImportRules, LabelRule
+from watchkeep.upkeep.restore import restore_if_export
+
+IMPORTERS: Roles = OPERATORS | {"ingest"}
+
+
+def _mappings(given: object) -> list[TableMapping]:
+    from watchkeep.importers.settings_files import read_documents
+
+    if isinstance(given, str | os.PathLike):
+        given = read_documents(given)
+    return [
+        shaped(TableMapping, one) for one in (given if isinstance(given, list | tuple) else [given] if given else [])
+    ]
+
+
+def _importables(given: object) -> object:
+    from watchkeep.importers.files import check_path
+
+    several = given if isinstance(given, list | tuple) else [given]
+    if not several or not all(isinstance(one, str | os.PathLike) or hasattr(one, "read") for one in several):
+        raise InvalidInput("expected a path or a binary stream, or a list of them")
+    if any(isinstance(one, io.TextIOBase) for one in several):
+        raise InvalidInput("open the stream in binary mode")
+    return [check_path(one) if isinstance(one, str | os.PathLike) else one for one in several]
+
+
+class CurrentImportRules(ImportRules, Answer):
+    pass
+
+
+class SavedImportRules(ImportRules, Written):
+    pass
+
+
+@task(IMPORTERS, local=True)
+def import_file(
+    session: Session,
+    path: Annotated[Any, BeforeValidator(checked(_importables))],
+    format: Name | None = None,
+    *,
+    origin: Name | None = None,
+    at: When | None = None,
+    dry_run: bool = False,
+    about: Name | None = None,
+    domain: Name | None = None,
+    end_missing: bool = False,
+    metric: Name | None = None,
+    mapping: Annotated[Any, BeforeValidator(checked(_mappings))] = (),
+    date_format: Name | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: Name | None = None,
+    progress: Callable[[str, int], object] | None = None,
+) -> ImportReport:
+    """Import a file, a folder or a binary stream, or a list of them. The format is detected from the content.
+
+    A file that fails leaves nothing. Alone, it raises; among others, it is listed in the report's `failed`.
+    `domain` is for its records and new entities. `end_missing` lets a snapshot end an unusual share of itself.
+    `mapping` is a mapping file's path or its content. `progress` is told a file's name and a count of items done.
+    """
+    options = ImportOptions(
+        format=format,
+        origin=origin,
+        at=at,
+        dry_run=dry_run,
+        about=about,
+        domain=domain,
+        end_missing=end_missing,
+        metric=metric,
+        mapping=mapping,
+        date_format=date_format,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    return run_import(session, path, options, progress=progress)
+
+
+def run_import(
+    session: Session,
+    inputs: Sequence[Path | IO[bytes]],
+    options: ImportOptions,
+    *,
+    progress: Callable[[str, int], object] | None = None,
+    unpacked_in: Path | None = None,
+) -> ImportReport:
+    """The one way in for files, uploads and webhooks. A stream goes by its `name`, if it has one.
+
+    `unpacked_in` is the real path of a temporary folder that holds an upload, and is left out of its files' names.
+    """
+    from watchkeep.importers.run import Run
+
+    import_file.permit(session.principal)
+    if (
+        len(inputs) == 1
+        and not options.format
+        and (restored := restore_if_export(session, inputs[0], options, progress))
+    ):
+        return restored
+    run = Run(session, options, progress, str(unpacked_in or ""))
+    if session.call and not options.dry_run:
+        return session.write_once(ImportReport, lambda _: run.inputs(inputs))
+    return run.inputs(inputs)
+
+
+@read(OPERATORS)
+def get_rules(view: View) -> CurrentImportRules:
+    """The rules that give imported entities a domain and a criticality, and alerts and series an entity."""
+    rules = RULES.get(view) or ImportRules()
+    if not view.restricted:
+        return CurrentImportRules(**dict(rules))
+    view.degrade("only the rules for your own domains and entities are shown")
+    return CurrentImportRules(
+        entities=[rule for rule in rules.entities if _is_open(view, rule.id, rule.domain)],
+        labels=[rule for rule in rules.labels if _is_open(view, rule.entity, None)],
+    )
+
+
+def _is_open(view: View, id: str | None, domain: str | None) -> bool:
+    """A pattern can spell out a hidden name, so a rule is shown only if its domain or its very entity is open."""
+    number = view.names.number("entity", id) if id else None
+    if number and not view.sees([number]):
+        return False
+    return view.reader.holds(domain) if domain else bool(number and existing(view, [number]))
+
+
+@write(ADMINS)
+def set_rules(
+    tx: Writer,
+    *,
+    entities: Sequence[EntityRule | Mapping[str, Any]] = (),
+    labels: Sequence[LabelRule | Mapping[str, Any]] = (),
+) -> SavedImportRules:
+    """Replace the rules. They apply to later imports, and never move an entity that has been given a domain."""
+    if tx.restricted:
+        raise Forbidden("the rules are replaced as a whole, so only an admin of every domain may set them")
+    rules = shaped(ImportRules, {"entities": entities, "labels": labels})
+    RULES.put(tx, rules)
+    return SavedImportRules(**dict(rules))
+
+
+@listing()
+def origins(view: View) -> Iterable[OriginStatus]:
+    """The systems that the graph comes from: when each was last imported, and whether it is overdue."""
+    return list_origins(view)
+
+
+class RuleCalls(Calls[CallStyle]):
+    """What imports make of the entities and labels that they meet."""
+
+    get = get_rules
+    set = set_rules
+
+
+class ImportCalls(Calls[CallStyle]):
+    import_file = import_file
+    import_rules: Group[RuleCalls[CallStyle]] = Group(RuleCalls)
+    origins = origins

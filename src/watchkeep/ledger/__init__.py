@@ -1,0 +1,1 @@
+"""What each agent was told, and the proof of it."""

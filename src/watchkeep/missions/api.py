@@ -1,0 +1,213 @@
+"""`memory.missions`: the recipient's side of a mission."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from watchkeep.core import signing
+from watchkeep.core.errors import Conflict, InvalidInput, Unavailable, WatchkeepError
+from watchkeep.core.ids import record_id
+from watchkeep.core.inputs import Count, Name, Names, Text, listed
+from watchkeep.core.operations import Blocking, Calls, CallStyle, Group, listing, stamped, task, write
+from watchkeep.core.principals import OPERATORS, REPORTERS
+from watchkeep.core.receipts import receipt_for
+from watchkeep.core.records import Record
+from watchkeep.core.session import Session
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.episodes.api import describe_error
+from watchkeep.missions.assignments import Assignment, check_assignment
+from watchkeep.missions.bundles import Bundle, bundles_of, open_bundle, present_bundle
+from watchkeep.missions.changes import changes_since
+from watchkeep.missions.custody import Mission, describe_mission, record_step, require_open, steps_of, waiting_for
+from watchkeep.missions.dispatching import Committed, Order, give_bundle
+from watchkeep.missions.scope import as_briefed, is_recipient, require_recipient, unrestricted
+from watchkeep.missions.write_backs import Decided, Report, Reported, WriteBack, present_write_back, record_write_back
+
+
+def _held(view: View, name: str) -> Record:
+    """A bundle that the caller was given, or that an operator handles on the recipient's behalf."""
+    bundle = open_bundle(view, name)
+    require_recipient(view, bundle)
+    return bundle
+
+
+@listing(REPORTERS)
+def poll(view: View) -> Iterator[Mission]:
+    """The caller's open missions that it has not acknowledged, the oldest first."""
+    whole = unrestricted(view)
+    own = (bundle for bundle in waiting_for(whole, view.reader.name) if is_recipient(view, bundle))
+    return filter(None, (describe_mission(whole, bundle.data["mission"]) for bundle in own))
+
+
+@task(REPORTERS)
+def fetch(session: Session, bundle: Name) -> Assignment:
+    """A bundle, by its id or its mission's, with its receipt and any warnings. The fetch is recorded."""
+
+    def record(tx: Writer) -> Committed:
+        found = _held(tx, bundle)
+        record_step(tx, found, "fetched")
+        return Committed(id=found.id)
+
+    fetched = session.write_once(Committed, record)
+    checkpoint, unsigned = signing.latest(session.store)
+    with session.read() as view:
+        whole = unrestricted(view)
+        found = whole.record(fetched.id)
+        receipt = key = None
+        with suppress(Unavailable):
+            receipt, key = receipt_for(whole, checkpoint, found), str(signing.signer_of(view.db, checkpoint))
+        warnings = [change for change in changes_since(as_briefed(view, found), found) if change.became != "confirmed"]
+        given = stamped(view, present_bundle(view, found))
+        return stamped(view, Assignment(bundle=given, receipt=receipt, key=key, changes=warnings, degraded=unsigned))
+
+
+@write(REPORTERS)
+def acknowledge(tx: Writer, bundle: Name, *, sha256: Name | None) -> Committed:
+    """Take a mission on, giving the hash of the text that arrived. Only one process can: the rest get a Conflict."""
+    found = _held(tx, bundle)
+    require_open(unrestricted(tx), found.data["mission"])
+    if "acknowledged" in steps_of(tx, found):
+        raise Conflict(f"{found.id} has been acknowledged")
+    if "sha256" not in found.dropped and sha256 != found.part("sha256"):
+        raise Conflict(f"that is not the hash of {found.id}; fetch it again")
+    return Committed(id=record_step(tx, found, "acknowledged").id)
+
+
+@task(REPORTERS)
+def supplement(session: Session, mission: Name, task: Text, *, about: Names = (), budget: Count = 1500) -> Bundle:
+    """Ask for more on an open mission. The answer is another recorded bundle, from no more domains than the first."""
+    with session.read() as view:
+        asked = _held(view, mission)
+        first = bundles_of(unrestricted(view), asked.data["mission"])[0]
+        agent, domains = view.names.text(first.data["agent"]), as_briefed(view, first).reader.domains
+    order = Order(agent, task, listed(about), budget, None, domains, record_id(first.data["mission"]), True)
+    return give_bundle(session, order)
+
+
+class Missions(Calls[CallStyle]):
+    """The recipient's side of a mission."""
+
+    poll = poll
+    fetch = fetch
+    acknowledge = acknowledge
+    supplement = supplement
+
+    def take(self: "Missions[Blocking]", *, keys: str | Sequence[str] | None = None) -> Assignment | None:
+        """Fetch, check and acknowledge the caller's oldest waiting mission. None when there is none.
+
+        Pass the public `keys` that you trust. Without them the receipt is checked against the store's own word.
+        """
+        for mission in self.poll(limit=10):
+            assignment = self.fetch(mission.id)
+            check_assignment(assignment, keys)
+            try:
+                self.acknowledge(assignment.bundle.id, sha256=assignment.bundle.sha256)
+            except Conflict:
+                continue
+            return assignment
+        return None
+
+
+Texts = Annotated[Sequence[Text], Field(max_length=200)]
+
+
+@task(OPERATORS)
+def dispatch(
+    session: Session,
+    agent: Name,
+    task: Text,
+    *,
+    about: Names = (),
+    budget: Count = 1500,
+    domains: Names | None = None,
+    mission: Name | None = None,
+    profile: Name | None = None,
+) -> Bundle:
+    """Brief an agent for a task, commit exactly what it is told to the ledger, and queue the mission.
+
+    The brief draws on those of the caller's domains that are in `domains`, which defaults to those of the agent's
+    token, else to none. `mission` is a label of your own, or the id of an open mission to add a bundle to.
+    """
+    order = Order(agent, task, listed(about), budget, profile, None if domains is None else listed(domains), mission)
+    return give_bundle(session, order)
+
+
+@write(REPORTERS)
+def write_back(
+    tx: Writer,
+    summary: Text,
+    *,
+    bundle: Name | None = None,
+    outcome: Reported = "succeeded",
+    reason: Name | None = None,
+    about: Names = (),
+    topics: Names = (),
+    decisions: Annotated[Sequence[Decided | Text], Field(max_length=200)] = (),
+    learned: Texts = (),
+    open_threads: Texts = (),
+) -> WriteBack:
+    """Report on a piece of work, and close its bundle's mission. All of it is stored as observed.
+
+    Each thing `learned` becomes a note, each decision a decision record, and `open_threads` reach the next brief.
+    """
+    if bundle is None and tx.reader.role == "worker":
+        raise InvalidInput("a worker's write-back names its bundle")
+    report = Report(
+        summary=summary,
+        outcome=outcome,
+        reason=reason,
+        about=list(listed(about)),
+        topics=list(listed(topics)),
+        decisions=list(decisions),
+        learned=list(learned),
+        open_threads=list(open_threads),
+    )
+    record = record_write_back(tx, report, open_bundle(tx, bundle) if bundle else None)
+    return present_write_back(unrestricted(tx), record)
+
+
+@dataclass
+class RunningMission:
+    """What a `with memory.mission(...)` block works with."""
+
+    bundle: Bundle
+    _calls: "MissionCalls[Blocking]"
+    reported: WriteBack | None = None
+
+    @property
+    def text(self) -> str:
+        return self.bundle.text
+
+    def write_back(self, summary: str, **options: Any) -> WriteBack:
+        """Report now, with `write_back`'s options."""
+        self.reported = self._calls.write_back(summary, bundle=self.bundle.id, **options)
+        return self.reported
+
+
+class MissionCalls(Calls[CallStyle]):
+    dispatch = dispatch
+    write_back = write_back
+    missions: Group[Missions[CallStyle]] = Group(Missions)
+
+    @contextmanager
+    def mission(self: "MissionCalls[Blocking]", agent: str, task: str, **options: Any) -> Iterator[RunningMission]:
+        """Dispatch a mission, with `dispatch`'s options, to an agent that runs in this block.
+
+        Unless the block writes back, the mission ends as `failed` on an exception and as `succeeded` otherwise.
+        """
+        running = RunningMission(self.dispatch(agent, task, **options), self)
+        self.missions.acknowledge(running.bundle.id, sha256=running.bundle.sha256)
+        try:
+            yield running
+        except BaseException as error:
+            # The caller must see its own exception; a mission that cannot be closed now is swept later.
+            with suppress(WatchkeepError):
+                running.write_back(describe_error(error), outcome="failed", reason="exception")
+            raise
+        if running.reported is None:
+            with suppress(Conflict):
+                running.write_back("Finished with nothing to report.")

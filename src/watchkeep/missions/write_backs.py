@@ -1,0 +1,215 @@
+"""What an agent reports when its work ends. All of it is observed, whoever hands it in."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from watchkeep.briefs.notes import OPEN_THREAD
+from watchkeep.core.errors import Conflict, InvalidInput
+from watchkeep.core.ids import record_id
+from watchkeep.core.inputs import Name, Text
+from watchkeep.core.names import ERASED
+from watchkeep.core.records import Record, Status
+from watchkeep.core.results import Model, Written
+from watchkeep.core.time import moment
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.episodes.chains import load_threads
+from watchkeep.episodes.writing import close_episode
+from watchkeep.graph.resolution import mention_all, named_in
+from watchkeep.missions.bundles import open_bundle
+from watchkeep.missions.scope import as_briefed, narrowed, require_recipient, unrestricted
+from watchkeep.notes.decisions import record_decision
+from watchkeep.notes.writing import write_note
+from watchkeep.recall.backlog import embed_afterwards
+
+WRITE_BACK_FILE = "watchkeep/write-back/1"
+
+Reported = Literal["succeeded", "failed", "abandoned", "unknown"]
+
+_MOST_ITEMS = 200
+_MOST_NAMED = 10
+
+
+class Decided(Model):
+    text: Text
+    why: Text | None = None
+
+
+class Report(Model):
+    summary: Text
+    outcome: Reported = "succeeded"
+    reason: Name | None = None
+    about: list[Name] = Field([], max_length=_MOST_ITEMS)
+    topics: list[Name] = Field([], max_length=_MOST_ITEMS)
+    decisions: list[Decided | Text] = Field([], max_length=_MOST_ITEMS)
+    learned: list[Text] = Field([], max_length=_MOST_ITEMS)
+    open_threads: list[Text] = Field([], max_length=_MOST_ITEMS)
+
+    @property
+    def decided(self) -> list[Decided]:
+        return [Decided(text=given) if isinstance(given, str) else given for given in self.decisions]
+
+
+class ReportFile(Report):
+    """A write-back that travels as a file. The hash ties it to its bundle, and so to the right store."""
+
+    format: Literal["watchkeep/write-back/1"]
+    bundle: Name
+    sha256: Name | None
+
+
+class WriteBack(Written):
+    id: str
+    agent: str
+    bundle: str | None
+    mission: str | None
+    summary: str
+    outcome: Reported
+    topics: list[str]
+    decisions: list[str]
+    learned: list[str]
+    open_threads: list[str]
+    """These three are ids: of decision records, and of notes."""
+    status: Status
+    reported_at: datetime
+    queued: bool = False
+    """The server could not be reached. It waits in the outbox, and has no id yet."""
+
+
+def record_write_back(tx: Writer, report: Report, bundle: Record | None) -> Record:
+    """Write the report and what it holds, and close the bundle's mission. The same report again writes nothing."""
+    named = mention_all(tx, report.about)
+    if bundle:
+        require_recipient(tx, bundle)
+    tx = _as_recipient(tx, bundle) if bundle else tx.stamping(source="agent", confirmed=False)
+    mission = bundle.data["mission"] if bundle else None
+    if mission and (earlier := write_back_of(unrestricted(tx), mission)):
+        if not _repeats(tx, report, earlier):
+            raise Conflict(f"the mission {record_id(mission)} has been reported, in {earlier.id}")
+        return earlier
+    anchors = [anchor for anchor in bundle.data["anchors"] if tx.names.text(anchor) != ERASED] if bundle else []
+    about = named or anchors
+    record = tx.append_untyped(
+        "write-back",
+        {"text": report.summary, "topics": report.topics or None},
+        data={
+            "at": tx.now,
+            "outcome": report.outcome,
+            "agent": tx.number("author", tx.reader.name),
+            "mission": mission,
+            "bundle": bundle and bundle.position,
+        },
+        about=about,
+        needs=bundle.needs if bundle else (),
+        domains=(bundle and bundle.domains) or tx.domains_for(about),
+        derived_from=[bundle.position] if bundle else (),
+    )
+    embed_afterwards(tx)
+    # Its words name the entities that the agent could see, whoever hands them in.
+    _unpack(tx, report, record, narrowed(tx, as_briefed(tx, bundle).reader.domains) if bundle else tx)
+    if mission:
+        _close(tx, mission, report, record)
+    return record
+
+
+def record_report_file(tx: Writer, report: ReportFile) -> Record:
+    bundle = open_bundle(tx, report.bundle)
+    if "sha256" not in bundle.dropped and report.sha256 != bundle.part("sha256"):
+        raise InvalidInput(f"the write-back is not for this store's bundle {bundle.id}: the hashes differ")
+    return record_write_back(tx, report, bundle)
+
+
+def write_back_of(view: View, mission: int) -> Record | None:
+    sql = "SELECT position FROM custody WHERE mission = ? AND step = 'write-back' ORDER BY position"
+    return next(view.stream(view.db.column(sql, mission)), None)
+
+
+def present_write_back(view: View, record: Record) -> WriteBack:
+    made = list(view.stream(view.derived_from([record.position], ["note", "sighting", "decision"])))
+    # What was learnt before is a sighting of the note that says it.
+    sighted = view.records(one.data["target"] for one in made if one.kind == "sighting")
+    notes = [one for one in (*made, *sighted.values()) if one.kind == "note" and one.source != "tool"]
+    threads = [note.id for note in notes if OPEN_THREAD in note.json("details", {}).get("tags", ())]
+    return WriteBack(
+        id=record.id,
+        agent=view.names.text(record.data["agent"]),
+        bundle=record_id(record.data["bundle"]) if "bundle" in record.data else None,
+        mission=record_id(record.data["mission"]) if "mission" in record.data else None,
+        summary=record.shown(),
+        outcome=record.data["outcome"],
+        topics=record.json("topics", []),
+        decisions=[one.id for one in made if one.kind == "decision"],
+        learned=[note.id for note in notes if note.id not in threads],
+        open_threads=threads,
+        status=view.status(record),
+        reported_at=moment(record.recorded_at),
+    )
+
+
+def _repeats(tx: Writer, report: Report, earlier: Record) -> bool:
+    held = present_write_back(tx, earlier)
+    texts = {tx.record(made).text for made in (*held.learned, *held.open_threads, *held.decisions)}
+    given = [*report.learned, *report.open_threads, *(decided.text for decided in report.decided)]
+    return (held.summary, held.outcome, texts) == (tx.mask(report.summary), report.outcome, set(tx.mask(given)))
+
+
+def _as_recipient(tx: Writer, bundle: Record) -> Writer:
+    """The report is the agent's even when an operator hands it in, and may name what its bundle did."""
+    caller, agent = tx.reader, tx.names.text(bundle.data["agent"])
+    cited = [tx.names.text(n) for n in (*bundle.domains, *map(tx.names.domain, bundle.needs)) if n]
+    writer = tx.stamping(source="agent", confirmed=False)
+    writer.reader = replace(
+        caller,
+        name=agent,
+        domains=None if caller.domains is None else tuple(dict.fromkeys([*caller.domains, *cited])),
+        via=caller.via or (None if caller.name == agent else caller.name),
+    )
+    return writer
+
+
+def _unpack(tx: Writer, report: Report, record: Record, known: View) -> None:
+    def about(text: str) -> list[int]:
+        return list(dict.fromkeys([*record.about, *named_in(known, text)[:_MOST_NAMED]]))
+
+    sources = [record.position]
+    for text in report.learned:
+        write_note(
+            tx,
+            text,
+            about=about(text),
+            domains=record.domains,
+            derived_from=sources,
+            quotes=sources,
+            outcome=report.outcome,
+        )
+    for text in report.open_threads:
+        write_note(
+            tx,
+            text,
+            about=about(text),
+            domains=record.domains,
+            tags=[OPEN_THREAD],
+            derived_from=sources,
+            quotes=sources,
+        )
+    for decided in report.decided:
+        record_decision(
+            tx,
+            decided.text,
+            why=decided.why,
+            about=about(decided.text),
+            domains=record.domains,
+            bundle=record.data.get("bundle"),
+            evidence=sources,
+            quotes=sources,
+        )
+
+
+def _close(tx: Writer, mission: int, report: Report, record: Record) -> None:
+    """A late report is kept even when someone has closed the mission for good."""
+    thread = load_threads(tx, [mission]).get(mission)
+    if thread and (thread.closing is None or thread.closing.data["outcome"] == "unknown"):
+        close_episode(tx, thread.opening, report.outcome, reason=report.reason, derived_from=[record.position])

@@ -1,1 +1,0 @@
-"""Plain data that every layer shares: records, time, principals, errors and limits."""

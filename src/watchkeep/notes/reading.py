@@ -1,0 +1,154 @@
+"""Notes as callers get them."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from watchkeep.core.ids import record_id
+from watchkeep.core.names import SHARED
+from watchkeep.core.principals import Source
+from watchkeep.core.records import Record, Status
+from watchkeep.core.results import Model, Written
+from watchkeep.core.time import moment, optional_moment
+from watchkeep.core.verdicts import UNJUDGED, Standing
+from watchkeep.core.view import View
+from watchkeep.notes.repeats import sightings_of
+from watchkeep.notes.staleness import Marks, marks
+from watchkeep.recall.corpus import filtered
+from watchkeep.recall.filters import Filters
+from watchkeep.recall.queries import NEVER, note_details
+
+_PAGE = 100
+
+
+class Memo(Model):
+    """What a note and a hit both show."""
+
+    id: str
+    text: str
+    status: Status
+    about: list[str]
+    domain: str | None
+    """Its own, else that of its entities. None when it is shared."""
+    author: str
+    source: Source
+    occurred_at: datetime
+    recorded_at: datetime
+    valid_to: datetime | None
+    """When it stops holding and becomes history."""
+    key: str | None
+    thread: str | None
+    speaker: str | None
+    tags: list[str]
+    sightings: int
+    """How many times it has been written."""
+    stale: list[str]
+    """Why it may no longer hold. Empty when nothing suggests so."""
+    doubts: list[str]
+    """The disputed or retracted records that it derives from."""
+
+
+class NearCopy(Model):
+    id: str
+    text: str
+
+
+class Note(Memo, Written):
+    retracted: bool = False
+    replaced_by: str | None = None
+    replaces: list[str] = []
+    """On a write: the notes that this one took the place of."""
+    similar: list[NearCopy] = []
+    """On a write: recent notes on the same entities that say nearly the same. One of them may now be wrong."""
+    queued: bool = False
+    """The server was down: it waits in the mirror's outbox and has no id yet."""
+
+
+class Appraised(NamedTuple):
+    """A record with all that has been said about it since."""
+
+    record: Record
+    standing: Standing = UNJUDGED
+    marks: Marks = Marks()
+    sightings: int = 1
+
+
+def appraise(view: View, records: Iterable[Record]) -> list[Appraised]:
+    wanted = list(records)
+    standings, sightings = view.standings(record.position for record in wanted), sightings_of(view, wanted)
+    found = marks(view, wanted, standings, sightings)
+    times = {position: 1 + seen.times for position, seen in sightings.items()}
+    return [Appraised(r, standings[r.position], found[r.position], times.get(r.position, 1)) for r in wanted]
+
+
+def memo_fields(view: View, appraised: Appraised) -> dict[str, Any]:
+    record, names = appraised.record, view.names
+    details = note_details(record.kind, record.parts)
+    domains = (*record.domains, *map(names.domain, record.about))
+    return {
+        "id": record.id,
+        "text": record.shown(),
+        "status": appraised.standing.status(record.confirmed),
+        "about": [names.text(entity) for entity in record.about],
+        "domain": next((names.text(domain) for domain in domains if domain != SHARED), None),
+        "author": names.text(record.author),
+        "source": record.source,
+        "occurred_at": moment(occurred_at(record)),
+        "recorded_at": moment(record.recorded_at),
+        "valid_to": optional_moment(record.data.get("valid_to")),
+        "key": details.get("key"),
+        "thread": details.get("thread"),
+        "speaker": details.get("speaker"),
+        "tags": details.get("tags", []),
+        "sightings": appraised.sightings,
+        "stale": appraised.marks.stale,
+        "doubts": list(appraised.marks.doubts),
+    }
+
+
+def present_note(
+    view: View, appraised: Appraised, *, replaces: Iterable[Record] = (), similar: Iterable[Record] = ()
+) -> Note:
+    standing = appraised.standing
+    replaced_by = record_id(standing.successor) if standing.successor else None
+    return Note(
+        **memo_fields(view, appraised),
+        retracted=standing.verdict == "retracted",
+        replaced_by=replaced_by,
+        replaces=[old.id for old in replaces],
+        similar=[NearCopy(id=other.id, text=other.shown()) for other in similar],
+        masked=[],
+    )
+
+
+def present_notes(view: View, records: Iterable[Record]) -> list[Note]:
+    return [present_note(view, appraised) for appraised in appraise(view, records)]
+
+
+def occurred_at(record: Record) -> int:
+    return int(record.data.get("at", record.recorded_at))
+
+
+def holds(view: View, note: Record, standing: Standing) -> bool:
+    """Whether a note is live, has its text, has happened and has not ended."""
+    ended = view.now >= note.data.get("valid_to", NEVER)
+    return standing.live and "text" in note.parts and occurred_at(note) <= view.at and not ended
+
+
+def notes_about(view: View, entities: Iterable[int]) -> list[Record]:
+    """The notes that hold about any of these entities or those linked to them, newest first."""
+    records = view.records(view.about(view.linked(entities), ["note"]))
+    standings = view.standings(records)
+    held = [record for position, record in records.items() if holds(view, record, standings[position])]
+    return sorted(held, key=lambda record: (occurred_at(record), record.position), reverse=True)
+
+
+def newest_first(view: View, filters: Filters) -> Iterator[list[Record]]:
+    """Pages of the live records that pass the filters, by occurrence."""
+    corpus, passing = filtered(view, filters)
+    notes = np.flatnonzero(passing)
+    positions = corpus.positions[notes[np.argsort(corpus.times[notes], kind="stable")[::-1]]]
+    for start in range(0, len(positions), _PAGE):
+        yield list(view.records(positions[start : start + _PAGE].tolist()).values())

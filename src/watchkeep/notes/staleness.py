@@ -1,0 +1,195 @@
+"""Reasons, in words, not to take a memory at face value. Each is a function of the visible records."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.index import Index
+from watchkeep.core.records import Record
+from watchkeep.core.time import DAY, micros, show_time
+from watchkeep.core.verdicts import Standing
+from watchkeep.core.view import View
+from watchkeep.episodes.chains import load_threads
+from watchkeep.graph.entities import describe
+from watchkeep.notes.repeats import Sightings, sightings_of
+
+STALE_AFTER = 180 * DAY
+PINNED = "pinned"
+"""The tag of an agent's identity notes. They do not go stale with age."""
+
+_UPHEAVALS = {"schema": "changed schema", "rewritten": "was rewritten", "retired": "was retired"}
+_UNCLEAN = {
+    "failed": "failed",
+    "abandoned": "was abandoned",
+    "superseded": "was superseded",
+    "unknown": "had no known outcome",
+}
+# From a note to its write-back, the bundle, what that cited, and once more around.
+_GENERATIONS = 6
+_DOUBTED = ("disputed", "retracted")
+
+
+class Marks(NamedTuple):
+    old: str | None = None
+    overtaken: tuple[str, ...] = ()
+    """Its outcome was not clean, or its entity has changed since."""
+    doubts: tuple[str, ...] = ()
+    """It derives from something that has been disputed or retracted."""
+
+    @property
+    def stale(self) -> list[str]:
+        return [*self.overtaken, self.old] if self.old else list(self.overtaken)
+
+
+class UpheavalIndex(Index):
+    """The few records, among all events and entity updates, that can make a memory stale."""
+
+    kinds = ("event", "entity")
+    tables = (Table("upheavals", "entity INTEGER, position INTEGER", key="entity, position"),)
+
+    def apply(self, db: Connection, record: Record) -> None:
+        if _is_upheaval(record):
+            db.insert("upheavals", (record.about[0], record.position))
+
+    def forget(self, db: Connection, before: Record, after: Record) -> None:
+        if _is_upheaval(before) and not _is_upheaval(after):
+            db.query("DELETE FROM upheavals WHERE entity = ? AND position = ?", after.about[0], after.position)
+
+
+def marks(
+    view: View,
+    records: Iterable[Record],
+    standings: Mapping[int, Standing] | None = None,
+    sightings: Mapping[int, Sightings] | None = None,
+) -> dict[int, Marks]:
+    """By position, for notes, decisions and episodes. Pass their standings and sightings if they are at hand."""
+    wanted = list(records)
+    standings = view.standings(record.position for record in wanted) if standings is None else standings
+    sightings = sightings_of(view, wanted) if sightings is None else sightings
+    upheavals = _upheavals(view, {entity for record in wanted for entity in record.about})
+    ancestry = _Ancestry(view, wanted)
+    found = {}
+    for record in wanted:
+        standing = standings[record.position]
+        checked = _last_checked(record, standing, sightings.get(record.position))
+        changes = [said for entity in record.about for when, said in upheavals.get(entity, ()) if when > checked]
+        outcomes = [] if standing.confirmed_at else ancestry.outcomes(record)
+        overtaken = tuple(dict.fromkeys([*outcomes, *changes]))
+        found[record.position] = Marks(_old(view, record, checked[0]), overtaken, ancestry.doubts(record, standing))
+    return found
+
+
+def _last_checked(record: Record, standing: Standing, sightings: Sightings | None) -> tuple[int, int]:
+    """The latest time at which it was vouched for, and a log position to order equal times."""
+    written = record.recorded_at if "revises" in record.data else record.data.get("at", record.recorded_at)
+    moments = [(written, record.position)]
+    if standing.confirmed_at is not None and standing.annotation:
+        moments.append((standing.confirmed_at, standing.annotation))
+    if sightings and sightings.confirmed:
+        moments.append(sightings.confirmed)
+    return max(moments)
+
+
+def _old(view: View, record: Record, checked: int) -> str | None:
+    """Only notes age, as the rest is history from the start. A note with an end says how long it holds."""
+    if record.kind != "note" or view.now - checked <= STALE_AFTER or "valid_to" in record.data:
+        return None
+    if PINNED in record.json("details", {}).get("tags", ()):
+        return None
+    return f"not revalidated for {(view.now - checked) // DAY} days"
+
+
+def _is_upheaval(record: Record) -> bool:
+    return "retired_at" in record.data or record.json("event", {}).get("kind") in _UPHEAVALS
+
+
+def _upheavals(view: View, entities: set[int]) -> dict[int, list[tuple[tuple[int, int], str]]]:
+    """By entity, the latest change of each sort: when it was, and the change in words."""
+    if not entities or view.db.value("SELECT 1 FROM upheavals LIMIT 1") is None:
+        return {}
+    same = view.linked_sets(entities)
+    records = view.records(
+        view.db.column("SELECT position FROM upheavals WHERE entity IN ? ORDER BY position", list(same))
+    )
+    standings = view.standings(records)
+    described = describe(view, [record.about[0] for record in records.values()])
+    returns = {r.about[0]: position for position, r in records.items() if r.data.get("retired_at") is False}
+    latest: defaultdict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
+    for position, record in records.items():
+        entity = record.about[0]
+        retired_at = described[entity].retired_at if entity in described else None
+        if record.kind == "event":
+            kind, time = record.json("event")["kind"], record.data["time"]
+            if kind == "retired" and not retired_at and returns.get(entity, 0) > position:
+                continue
+        elif retired_at:
+            kind, time = "retired", micros(retired_at)
+        else:
+            continue
+        # A retired id that is linked to another was only renamed.
+        if time <= view.at and standings[position].live and not (kind == "retired" and len(same[entity]) > 1):
+            latest[entity][kind] = max((time, position), latest[entity].get(kind, (time, position)))
+    return {
+        entity: [
+            (when, f"{view.names.text(other)} {_UPHEAVALS[kind]} on {show_time(when[0])}")
+            for other in sorted(same[entity])
+            for kind, when in latest[other].items()
+        ]
+        for entity in entities
+    }
+
+
+class _Ancestry:
+    """The visible records that some records derive from, a few generations back."""
+
+    def __init__(self, view: View, records: Sequence[Record]) -> None:
+        self._records: dict[int, Record] = {}
+        generation = records
+        for _ in range(_GENERATIONS):
+            if not (parents := {p for record in generation for p in _parents(record)}.difference(self._records)):
+                break
+            generation = list(view.cores(sorted(parents)).values())
+            self._records |= {record.position: record for record in generation}
+        self._standings = view.standings(self._records) if self._records else {}
+        self._any_in_doubt = any(standing.verdict in _DOUBTED for standing in self._standings.values())
+        direct = (self._records[parent] for record in records for parent in _parents(record) if parent in self._records)
+        episodes = sorted({record.position for record in (*records, *direct) if record.kind == "episode"})
+        self._episodes = load_threads(view, episodes) if episodes else {}
+
+    def outcomes(self, record: Record) -> list[str]:
+        own = _UNCLEAN.get(self._outcome(record))
+        parents = (self._records[parent] for parent in _parents(record) if parent in self._records)
+        unclean = [own] if own else filter(None, (_UNCLEAN.get(self._outcome(parent)) for parent in parents))
+        return [f"comes from work that {ending}" for ending in unclean]
+
+    def _outcome(self, record: Record) -> str:
+        closing = self._episodes[record.position].closing if record.position in self._episodes else None
+        return str((closing.data if closing else record.data).get("outcome"))
+
+    def doubts(self, record: Record, standing: Standing) -> tuple[str, ...]:
+        """A confirmation clears the doubts that were raised before it, for the record and for what derives from it."""
+        if not self._any_in_doubt:
+            return ()
+        found, seen = [], set()
+        generation = [(record, _confirmed_by(standing))]
+        for _ in range(_GENERATIONS):
+            children, generation = generation, []
+            for child, cleared in children:
+                for parent in _parents(child):
+                    if parent in self._records and parent not in seen:
+                        seen.add(parent)
+                        verdict, annotation, *_rest = self._standings[parent]
+                        if verdict in _DOUBTED and (annotation or 0) > cleared:
+                            found.append(f"derived from {self._records[parent].id}, which is {verdict}")
+                        generation.append((self._records[parent], max(cleared, _confirmed_by(self._standings[parent]))))
+        return tuple(found)
+
+
+def _parents(record: Record) -> list[int]:
+    """An operator's edit stands on its own. An observed one still rests on whatever the note before it did."""
+    return [] if "revises" in record.data and record.confirmed else list(record.derived_from)
+
+
+def _confirmed_by(standing: Standing) -> int:
+    return (standing.annotation or 0) if standing.verdict == "confirmed" else 0

@@ -1,1 +1,0 @@
-"""Keeping a mirror of a server."""

@@ -1,1 +1,0 @@
-"""Dispatching missions, and carrying them out."""

@@ -1,0 +1,46 @@
+"""The tables that this package derives from the log."""
+
+from typing import Literal
+
+from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.index import Index
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
+from watchkeep.graph.predicates import DEPENDS_ON
+from watchkeep.recall.filters import KINDS
+
+Trait = Literal["imported", "observed", "derived"]
+
+
+class TraitIndex(Index):
+    """The few records, among all, that the review queue and the census have to look at."""
+
+    kinds = (*KINDS, "fact", "finding")
+    tables = (
+        Table("memory_traits", "trait TEXT, position INTEGER", key="trait, position"),
+        # The facts that could conflict. Lineage, the bulk of a graph, can never be declared single.
+        Table("fact_slots", "predicate TEXT, subject INTEGER, position INTEGER", key="predicate, subject, position"),
+    )
+
+    def apply(self, db: Connection, record: Record) -> None:
+        kind = record.kind
+        if record.origin and kind in KINDS:
+            db.insert("memory_traits", ("imported", record.position))
+        # The search index knows the status of the other kinds.
+        if not record.confirmed and kind not in KINDS:
+            db.insert("memory_traits", ("observed", record.position))
+        if record.derived_from and kind in ("note", "fact", "decision"):
+            db.insert("memory_traits", ("derived", record.position))
+        if kind == "fact" and record.data["predicate"] != DEPENDS_ON:
+            db.insert("fact_slots", (record.data["predicate"], record.about[0], record.position))
+
+
+def with_trait(view: View, trait: Trait, among: list[int] | None = None) -> list[int]:
+    """The positions of the known records that have it, among these or all. Some may be hidden."""
+    sql = "SELECT position FROM memory_traits WHERE trait = ? AND position + 0 <= ?"
+    if among is None:
+        return view.db.column(sql, trait, view.position)
+    return view.db.column(f"{sql} AND position IN ?", trait, view.position, among) if among else []
+
+
+INDEXES: tuple[Index, ...] = (TraitIndex(),)

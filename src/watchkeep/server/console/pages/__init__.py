@@ -1,7 +1,0 @@
-"""Each page: the operations that it reads, and the forms that it takes."""
-
-from watchkeep.server.console.pages import diagnose, entities, imports, ledger, memory, notices, review, settings
-
-PAGES = [
-    page for module in (notices, diagnose, memory, review, entities, ledger, settings, imports) for page in module.PAGES
-]

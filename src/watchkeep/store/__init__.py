@@ -1,1 +1,0 @@
-"""The log, and the views through which every feature reads and writes it. It knows no feature."""

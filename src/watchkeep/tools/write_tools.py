@@ -1,0 +1,148 @@
+"""The tools that write. A client may send a call again after a broken connection, so a repeat writes nothing new."""
+
+from itertools import islice
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from watchkeep.core.inputs import Name, Text, When
+from watchkeep.core.operations import write
+from watchkeep.core.records import Record
+from watchkeep.core.results import Written
+from watchkeep.core.time import MINUTE
+from watchkeep.core.writer import Writer
+from watchkeep.episodes import api as episodes
+from watchkeep.episodes.chains import load_threads
+from watchkeep.episodes.models import Cause, Result
+from watchkeep.episodes.reading import load_episode
+from watchkeep.graph import api as graph
+from watchkeep.graph import claims
+from watchkeep.graph.facts import present
+from watchkeep.graph.resolution import mention, mention_all
+from watchkeep.notes import api as decisions
+from watchkeep.recall import api as notes
+from watchkeep.review import verdicts_api
+from watchkeep.tools.read_tools import About, Cited, ToolSignals
+
+_RETRIES_WITHIN = 10 * MINUTE
+_RECORDS_SEARCHED = 50
+
+Time = Annotated[When | None, Field(description="ISO 8601")]
+
+
+class Done(Written):
+    text: str
+
+
+@write()
+def remember(
+    tx: Writer,
+    text: Text,
+    about: About = (),
+    key: Annotated[Name | None, Field(description="A later note with this key replaces this one")] = None,
+    valid_to: Time = None,
+) -> Done:
+    """Store one short, self-contained thing that will help next time. Name the entities that it is about; a new
+    type:name makes one. Do not store secrets, or what you were just told by these tools."""
+    note = notes.remember.function(tx, text, about=about, key=key, valid_to=valid_to)
+    similar = "".join(f" It is nearly the same as [{near.id}]; dispute that if it is wrong." for near in note.similar)
+    replaced = "".join(f" It replaces [{old}], which had the same key." for old in note.replaces)
+    return Done(text=f"Remembered as [{note.id}].{replaced}{similar}")
+
+
+@write()
+def state_fact(
+    tx: Writer,
+    subject: Name,
+    predicate: Annotated[Name, Field(description="Such as depends_on or owned_by")],
+    object: Annotated[Name | None, Field(description="An entity; or give value")] = None,
+    value: bool | int | float | Text | None = None,
+    valid_from: Time = None,
+    valid_to: Time = None,
+) -> Done:
+    """Record a relation between entities, or a value, that you have observed. A person confirms it later."""
+    if valid_from is None and valid_to is None:
+        target = object and tx.names.text(mention(tx, object))
+        held = claims.holding(tx, subjects=[mention(tx, subject)], predicates=[predicate], observed=True)
+        for fact in present(tx, held):
+            if (fact.author, fact.object, fact.value) == (tx.reader.name, target, value):
+                return Done(text=f"Stated as [{fact.id}].")
+    fact = graph.state.function(tx, subject, predicate, object, value=value, valid_from=valid_from, valid_to=valid_to)
+    return Done(text=f"Stated as [{fact.id}].")
+
+
+@write()
+def decide(tx: Writer, text: Text, why: Text, about: About = (), exception_to: Text | None = None) -> Done:
+    """Record a decision that you took and why, and any rule that it departs from."""
+    made = _just_written(
+        tx, "decision", mention_all(tx, about), text=text, why=why, exception_to=exception_to
+    ) or decisions.decide.function(tx, text, about=about, why=why, exception_to=exception_to)
+    return Done(text=f"Recorded as [{made.id}].")
+
+
+@write()
+def open_episode(
+    tx: Writer, summary: Text, about: About = (), signals: ToolSignals = None, severity: Name | None = None
+) -> Done:
+    """Open an incident when you start work on a failure. Gives the id for record_attempt and close_episode."""
+    earlier = _just_written(tx, "episode", mention_all(tx, about), text=summary)
+    still_open = earlier and any(thread.closing is None for thread in load_threads(tx, [earlier.position]).values())
+    opened = (
+        earlier
+        if earlier and still_open
+        else episodes.open_.function(tx, summary, about=about, signals=signals, severity=severity)
+    )
+    return Done(text=f"Opened [{opened.id}].")
+
+
+@write()
+def record_attempt(tx: Writer, episode: Cited, action: Text, result: Result, detail: Text | None = None) -> Done:
+    """Record each thing that you tried in an open episode, and how it went. Failures matter most."""
+    tried = [(a.action, a.result, a.detail) for a in load_episode(tx, tx.record(episode, "episode")).attempts]
+    if tried[-1:] != [(tx.mask(action), result, tx.mask(detail))]:
+        episodes.attempt.function(tx, episode, action, result, detail=detail)
+    return Done(text=f"Recorded in [{episode}].")
+
+
+@write()
+def close_episode(
+    tx: Writer,
+    episode: Cited,
+    outcome: Literal["succeeded", "failed", "abandoned"],
+    cause: Annotated[Name | None, Field(description="The entity at fault, by id or name")] = None,
+    fault: Annotated[Name | None, Field(description="A short reusable term, such as missing_index")] = None,
+    fix: Text | None = None,
+    discriminator: Annotated[Text | None, Field(description="What told it from similar failures")] = None,
+) -> Done:
+    """Close an episode when the work ends. Give the cause only if you established it."""
+    found = Cause(entity=cause, fault=fault) if cause or fault else None
+    episodes.close.function(tx, episode, outcome, cause=found, fix=fix, discriminator=discriminator)
+    return Done(text=f"Closed [{episode}] as {outcome}.")
+
+
+@write()
+def dispute(tx: Writer, record: Annotated[Cited, Field(description="The id in brackets")], reason: Text) -> Done:
+    """Mark a memory as wrong when you have evidence against it. It stays, marked, until a person reviews it."""
+    target = tx.record(record)
+    standing = tx.standing(target)
+    earlier = tx.records([standing.annotation]).values() if standing.disputed and standing.annotation else ()
+    if tx.mask(reason) not in [annotation.text for annotation in earlier]:
+        verdicts_api.judge(tx, target, "disputed", reason)
+    return Done(text=f"Disputed [{target.id}].")
+
+
+def _just_written(tx: Writer, kind: str, about: list[int], **parts: str | None) -> Record | None:
+    """The caller's own record with these words from a moment ago."""
+    wanted = [tx.reader.name, *(tx.mask(text) for text in parts.values())]
+    for record in islice(tx.scan([kind], newest_first=True), _RECORDS_SEARCHED):
+        if record.written_at < tx.now - _RETRIES_WITHIN:
+            break
+        if [tx.names.text(record.author), *map(record.part, parts)] == wanted and set(about) in (
+            set(),
+            set(record.about),
+        ):
+            return record
+    return None
+
+
+TOOLS = (remember, state_fact, decide, open_episode, record_attempt, close_episode, dispute)

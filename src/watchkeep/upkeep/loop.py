@@ -1,0 +1,115 @@
+"""The one background loop. Each chore queries for unfinished work and does it, so a missed turn loses nothing."""
+
+import logging
+import queue
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from watchkeep.core.errors import WatchkeepError
+from watchkeep.core.session import Session
+from watchkeep.upkeep import leases
+
+logger = logging.getLogger("watchkeep.loop")
+
+
+class Chore(NamedTuple):
+    name: str
+    """Of all the loops on one store, one at a time runs the chore of this name."""
+    every: float
+    """Seconds from the end of one run to the start of the next."""
+    run: Callable[[Session], object]
+
+
+class Loop:
+    """Runs chores under leases. A loop that dies loses its leases within `lease` seconds, and another takes over."""
+
+    def __init__(self, session: Session, chores: Sequence[Chore], *, lease: float = 30) -> None:
+        self._session = session
+        self._chores = chores
+        self._lease = lease
+        self._holder = secrets.token_hex(8)
+        self._due = dict.fromkeys((chore.name for chore in chores), 0.0)
+        self._stopping = threading.Event()
+        self._woken: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+
+    def run(self) -> None:
+        """Work until `stop` is called or an interrupt arrives, then give up the leases."""
+        finished = threading.Event()
+        heartbeat = threading.Thread(target=self._renew_until, args=[finished], name="watchkeep-leases", daemon=True)
+        heartbeat.start()
+        try:
+            while not self._stopping.is_set():
+                self.run_due()
+                self._sleep()
+        finally:
+            finished.set()
+            heartbeat.join()
+            with _logged("releasing the leases"):
+                leases.release(self._session.store, self._holder, list(self._due))
+
+    def run_due(self) -> None:
+        """Run each chore whose time has come, unless another loop holds it. One that fails is logged and retried."""
+        for chore in self._chores:
+            if self._due[chore.name] <= time.monotonic() and not self._stopping.is_set():
+                pause = min(chore.every, self._lease)
+                with _logged(chore.name):
+                    if leases.take(self._session.store, chore.name, self._holder, self._lease):
+                        self._run(chore)
+                        pause = chore.every
+                self._due[chore.name] = time.monotonic() + pause
+
+    def wake(self, name: str) -> None:
+        """Make a chore due now or, if it is running, as soon as it ends. Any thread may call this."""
+        self._woken.put(name)
+
+    def stop(self) -> None:
+        """Ask the loop to end once the chore in hand is done."""
+        self._stopping.set()
+        self._woken.put(None)
+
+    @contextmanager
+    def in_background(self) -> Iterator[None]:
+        thread = threading.Thread(target=self.run, name="watchkeep-loop", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self.stop()
+            thread.join()
+
+    def _run(self, chore: Chore) -> None:
+        try:
+            chore.run(self._session)
+        except Exception:
+            # Another process may have what this one lacks, such as the signing key.
+            leases.release(self._session.store, self._holder, [chore.name])
+            raise
+
+    def _sleep(self) -> None:
+        timeout = max(0.0, min(self._due.values()) - time.monotonic())
+        with suppress(queue.Empty):
+            while True:
+                if (name := self._woken.get(timeout=timeout)) is not None and name in self._due:
+                    self._due[name] = 0
+                timeout = 0
+
+    def _renew_until(self, finished: threading.Event) -> None:
+        while not finished.wait(self._lease / 3):
+            with _logged("renewing the leases"):
+                leases.renew(self._session.store, self._holder, self._lease)
+
+
+@contextmanager
+def _logged(work: str) -> Iterator[None]:
+    """No fault in one piece of work may end the loop."""
+    try:
+        yield
+    except Exception as error:
+        fields = {"chore": work, "error": type(error).__name__}
+        expected = isinstance(error, WatchkeepError)
+        level = logging.WARNING if expected else logging.ERROR
+        logger.log(level, "%s failed: %s", work, error, exc_info=not expected, extra={"fields": fields})

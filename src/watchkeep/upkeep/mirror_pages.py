@@ -1,0 +1,153 @@
+"""The log as one operator may see it, a page at a time, for a mirror to copy.
+
+Records keep their positions, so a mirror cites the same ids as the server. What the reader may not see is left out.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+from watchkeep.core import limits, log
+from watchkeep.core.names import SHARED, Space
+from watchkeep.core.proof.encoding import to_base64
+from watchkeep.core.receipts import open_parts
+from watchkeep.core.records import CORE, DropCause, Record, encode_json
+from watchkeep.core.results import Answer, Model
+from watchkeep.core.view import View
+
+WITHHELD = -1
+"""In a mirror, the number of a domain that nobody holds."""
+NOBODY = -2
+"""In a mirror, the number of an author who is not named."""
+
+_STEP = 200
+_PAGE_POSITIONS = 5_000
+_PAGE_BYTES = 4 * limits.MIB
+# No answer from a mirror depends on these. Names travel with the first record that needs them.
+_LEFT_OUT = frozenset({"name", "call", "key", "hold", "delivery", "custody"})
+# The settings that reads depend on. The others are for admins.
+_VOCABULARIES = frozenset({"predicates", "faults", "reasons", "brief_profiles", "watch"})
+# These apply wherever their target is visible, even when they are not.
+_TARGET_FIELDS = {"annotation": ["target"], "end": ["fact"], "closing": ["episode"], "join": ["episode", "member"]}
+
+
+class CopiedName(Model):
+    number: int
+    space: Space
+    text: str | None
+    domain: int
+
+
+class CopiedRecord(Model):
+    position: int
+    kind: str
+    recorded_at: int
+    core: str
+    parts: dict[str, str]
+    """In base64."""
+    dropped: dict[str, DropCause]
+
+
+class Page(Answer):
+    restart: bool
+    """The copy so far must go: the reader's rights have changed, or this is another log."""
+    names: list[CopiedName]
+    records: list[CopiedRecord]
+    through: int
+    """The page covers the log up to this position."""
+    cursor: str
+
+
+def read_page(view: View, cursor: str | None) -> Page:
+    resumed = _resume(view, cursor)
+    through, size, records = resumed or 0, 0, list[Record]()
+    end = min(view.position, through + _PAGE_POSITIONS)
+    while through < end and size < _PAGE_BYTES:
+        found = log.load(view.db, range(through + 1, (through := min(end, through + _STEP)) + 1))
+        shown = [copy for record in found.values() if (copy := _as_shown(view, record))]
+        size += sum(len(body) for record in shown for body in record.parts.values())
+        records += shown
+    return Page(
+        restart=resumed is None,
+        names=_names(view, records),
+        records=list(map(_copied, records)),
+        through=through,
+        cursor=f"{through}_{view.position}_{_seal(view, view.position)}",
+    )
+
+
+def _seal(view: View, position: int) -> str:
+    """Differs for other rights, and for another history, as after a restore from an older backup."""
+    header = view.db.value("SELECT header FROM records WHERE position = ?", position)
+    domains = None if view.reader.domains is None else sorted(view.reader.domains)
+    return hashlib.sha256(header + encode_json(domains).encode()).hexdigest()[:32]
+
+
+def _resume(view: View, cursor: str | None) -> int | None:
+    """The position that the cursor's copy reaches, if that copy is still what the reader may see."""
+    try:
+        reached, known, seal = (cursor or "").split("_")
+        through, seen = int(reached), int(known)
+    except ValueError:
+        return None
+    valid = 1 <= through <= seen <= view.position and seal == _seal(view, seen)
+    return through if valid and not _changed_sides(view, through, seen) else None
+
+
+def _changed_sides(view: View, through: int, seen: int) -> bool:
+    """Whether an entity that the copy could mention has moved into or out of the reader's sight."""
+    if not view.restricted:
+        return False
+    moved = view.db.column("SELECT DISTINCT entity FROM moves WHERE position > ? AND entity <= ?", seen, through)
+    sql = "SELECT entity, domain FROM moves WHERE entity IN ? AND position <= ? ORDER BY position"
+    before: dict[int, int] = dict(view.db.query(sql, moved, seen))
+    return any(view.holds(before.get(entity, SHARED)) != view.sees([entity]) for entity in moved)
+
+
+def _as_shown(view: View, record: Record) -> Record | None:
+    if record.kind in _LEFT_OUT or (record.kind == "setting" and record.data["section"] not in _VOCABULARIES):
+        return None
+    if record.kind == "drop":
+        targets = log.load(view.db, [position for position, _ in record.data["parts"]])
+        listed = [pair for pair in record.data["parts"] if _may_be_copied(view, targets[pair[0]])]
+        return _bare(record.replace(data={**record.data, "parts": listed}))
+    if not view.sees_record(record):
+        return _bare(record) if _applies(view, record) else None
+    parts = {name: record.parts[name] for name in open_parts(view, record) if name != CORE}
+    return record.replace(parts=parts, quotes={name: record.quotes[name] for name in record.quotes.keys() & parts})
+
+
+def _may_be_copied(view: View, record: Record) -> bool:
+    return view.sees([record.position]) if record.kind == "name" else view.sees_record(record)
+
+
+def _applies(view: View, record: Record) -> bool:
+    targets = log.load(view.db, [record.data[field] for field in _TARGET_FIELDS.get(record.kind, ())])
+    return any(view.sees_record(target) or _applies(view, target) for target in targets.values())
+
+
+def _bare(record: Record) -> Record:
+    """Its effect, with neither its text nor its author. It stays hidden in the mirror."""
+    kept = {name: getattr(record, name) for name in ("position", "recorded_at", "source", "confirmed", "data")}
+    return Record.of_kind(record.kind, **kept, author=NOBODY, domains=(WITHHELD,))
+
+
+def _names(view: View, records: Iterable[Record]) -> list[CopiedName]:
+    numbers: set[int | None] = set()
+    for record in records:
+        numbers.update((record.author, record.via, record.origin), record.about, record.needs, record.domains)
+        numbers.update(*record.quotes.values(), [record.data.get("domain")] if record.kind == "entity" else [])
+    sql = "SELECT number, space, text, domain FROM names WHERE number IN ? ORDER BY number"
+    rows = view.db.query(sql, list(filter(None, numbers)))
+    rows += view.db.query(sql, list({row[3] for row in rows} - numbers))
+    return [CopiedName(number=number, space=space, text=text, domain=domain) for number, space, text, domain in rows]
+
+
+def _copied(record: Record) -> CopiedRecord:
+    return CopiedRecord(
+        position=record.position,
+        kind=record.kind,
+        recorded_at=record.recorded_at,
+        core=record.encode_core().decode(),
+        parts={name: to_base64(body) for name, body in record.parts.items()},
+        dropped=record.dropped,
+    )

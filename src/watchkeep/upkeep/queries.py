@@ -1,0 +1,6 @@
+"""The tables that this package derives from the log."""
+
+from watchkeep.core.index import Index
+from watchkeep.upkeep.leases import LeaseIndex
+
+INDEXES: tuple[Index, ...] = (LeaseIndex(),)

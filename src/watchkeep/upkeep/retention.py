@@ -1,0 +1,184 @@
+"""Retention: parts expire by their class, their source and the time since they were recorded."""
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated, Literal, get_args
+
+from pydantic import PlainValidator
+
+from watchkeep.core import log
+from watchkeep.core.clock import SKEW, Jump, count_back
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import checked, parse_duration
+from watchkeep.core.principals import Source
+from watchkeep.core.records import CORE, PAYLOAD, Record
+from watchkeep.core.results import Written
+from watchkeep.core.session import Session
+from watchkeep.core.settings import Setting
+from watchkeep.core.time import SECOND
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.upkeep.holds import held_among
+from watchkeep.watch.steps import unended
+
+Category = Literal["payloads", "samples", "narratives", "annotations", "bundles"]
+
+# A kind that is not here never expires, but for its payload: entities, facts, links, settings, keys, holds and drops.
+# A raw text is a payload and no more, and an extraction or a refresh has no part to drop.
+KINDS: dict[Category, list[str]] = {
+    "samples": ["samples", "check", "job_run", "event"],
+    "narratives": [
+        *("note", "decision", "write-back"),
+        *("episode", "alert_update", "signals", "attempt", "closing", "finding", "diagnosis"),
+        *("notice", "proposal", "miss", "watch_step"),
+    ],
+    "annotations": ["annotation", "end"],
+    "bundles": ["bundle", "delivery"],
+}
+
+_RECORDS_PER_DROP = 500
+
+
+def _check_keep(keep: object) -> str:
+    """What is plain in a timeout is ambiguous here: 6m is likelier to be months, and 90 to be days."""
+    if keep in ("forever", "default"):
+        return str(keep)
+    if isinstance(keep, str) and (match := re.fullmatch(r"([\d.]+) ?m", keep.strip())):
+        raise InvalidInput(f"{keep} is ambiguous: it could be minutes or months; write {match[1]}min or {match[1]}mo")
+    if isinstance(keep, int | float) and 0 < keep < 3600:
+        raise InvalidInput(f"{keep} is ambiguous: it could be seconds or days; write {keep}s or {keep}d")
+    return f"{parse_duration(keep) / timedelta(hours=1):.12f}h"
+
+
+Keep = Annotated[timedelta | float | str, PlainValidator(checked(_check_keep), json_schema_input_type=float | str)]
+
+
+class RetentionRule(Written):
+    category: Category
+    source: Source | None = None
+    """None is every source that has no rule of its own."""
+    keep: timedelta | None
+    """None is for good."""
+
+
+_RULES = Setting("retention", RetentionRule)
+_DEFAULTS = {
+    category: RetentionRule(category=category, keep=timedelta(days=30) if category == "payloads" else None)
+    for category in get_args(Category)
+}
+
+
+def rules(view: View) -> list[RetentionRule]:
+    """Those in force, the defaults included."""
+    found = _DEFAULTS | _RULES.all(view)
+    return sorted(found.values(), key=lambda rule: (get_args(Category).index(rule.category), rule.source or ""))
+
+
+def set_rule(tx: Writer, rule: RetentionRule) -> None:
+    _RULES.put(tx, rule, _key(rule.category, rule.source))
+
+
+def reset_rule(tx: Writer, category: Category, source: Source | None) -> RetentionRule:
+    """Remove a rule, and return the one that now applies in its place."""
+    _RULES.put(tx, None, _key(category, source))
+    return next(rule for rule in rules(tx) if rule.category == category and rule.source is None)
+
+
+def due_now(view: View, category: Category) -> set[int]:
+    """The records that a run would take parts from, were the clock trusted."""
+    candidates, going = _candidates(view, category, []), set[int]()
+    for start in range(0, len(candidates), _RECORDS_PER_DROP):
+        due = _due(view, category, candidates[start : start + _RECORDS_PER_DROP], [])
+        going |= due.keys() - held_among(view, due).keys()
+    return going
+
+
+def expire(session: Session, *, dry_run: bool = False, trust_clock: bool = False) -> tuple[Counter[Category], int]:
+    """Drop what is past its time, a few hundred records a transaction, so that other writers get their turns.
+
+    Returns how many records lost parts in each category, and how many a hold spared.
+    """
+    expired: Counter[Category] = Counter()
+    spared = 0
+    for category in get_args(Category):
+        with session.read() as view:
+            candidates = _candidates(view, category, [] if trust_clock else view.jumps())
+        for start in range(0, len(candidates), _RECORDS_PER_DROP):
+            with session.read() if dry_run else session.write() as view:
+                jumps = [] if trust_clock else view.jumps()
+                due = _due(view, category, candidates[start : start + _RECORDS_PER_DROP], jumps)
+                held = held_among(view, due)
+                parts = {position: names for position, names in due.items() if position not in held}
+                expired[category] += len(parts)
+                spared += len(held)
+                if parts and isinstance(view, Writer):
+                    copies = {} if category == "payloads" else dict(_copies_in_calls(view, list(parts)))
+                    view.drop(parts | copies, "expired")
+    return +expired, spared
+
+
+def _key(category: Category, source: Source | None) -> str:
+    return f"{category}/{source}" if source else category
+
+
+def _cutoffs(view: View, category: Category, jumps: list[Jump]) -> dict[Source, int]:
+    """For each source that expires, the latest record time that is past keeping."""
+    keep = {rule.source: rule.keep for rule in rules(view) if rule.category == category}
+    periods = {source: keep.get(source, keep[None]) for source in get_args(Source)}
+    return {
+        source: count_back(view.now, int(period.total_seconds() * SECOND), jumps)
+        for source, period in periods.items()
+        if period is not None
+    }
+
+
+def _candidates(view: View, category: Category, jumps: list[Jump]) -> list[int]:
+    if not (cutoffs := _cutoffs(view, category, jumps)):
+        return []
+    # A record that is stamped ahead of the clock may be of any age.
+    times = max(cutoffs.values()), view.now + SKEW
+    sql = "SELECT DISTINCT position FROM records JOIN parts USING (position)"
+    sql += " WHERE (recorded_at <= ? OR recorded_at > ?) AND dropped IS NULL"
+    if category == "payloads":
+        return sorted(view.db.column(f"{sql} AND name = '{PAYLOAD}'", *times))
+    sql += f" AND name NOT IN ('{CORE}', '{PAYLOAD}') AND kind IN ?"
+    old = set(view.db.column(sql, *times, KINDS[category]))
+    # Without its text, a notice or a proposal that is still open would be raised and sent again.
+    return sorted(old.difference(unended(view, "notice"), unended(view, "proposal")))
+
+
+def _due(view: View, category: Category, positions: list[int], jumps: list[Jump]) -> dict[int, set[str]]:
+    """Checked again in the transaction that drops them, as a rule may have changed or another process been first."""
+    cutoffs, records = _cutoffs(view, category, jumps), log.load(view.db, positions)
+    written = _written_by(view, records)
+    old = [p for p, record in records.items() if record.source in cutoffs and written[p] <= cutoffs[record.source]]
+    due: defaultdict[int, set[str]] = defaultdict(set)
+    for position, name in view.db.query(
+        "SELECT position, name FROM parts WHERE position IN ? AND dropped IS NULL", old
+    ):
+        if name != CORE and (name == PAYLOAD) == (category == "payloads"):
+            due[position].add(name)
+    return due
+
+
+def _written_by(view: View, records: dict[int, Record]) -> dict[int, int]:
+    """When each was written, at the latest. One that a wrong clock stamped counts from when that was put right."""
+
+    def clock_at(position: int) -> int | None:
+        return log.load_cores(view.db, [position])[position].clock
+
+    ahead = {position: record for position, record in records.items() if view.unconfirmed(record.recorded_at)}
+    later = range(max((p for p, record in ahead.items() if not record.clock), default=view.position), view.position + 1)
+    first = bisect_left(later, True, key=lambda position: clock_at(position) is not None)
+    corrected = clock_at(later[first]) if first < len(later) else None
+    times = {position: record.recorded_at for position, record in records.items()}
+    return times | {position: record.clock or corrected or record.recorded_at for position, record in ahead.items()}
+
+
+def _copies_in_calls(view: View, positions: list[int]) -> Iterator[tuple[int, set[str]]]:
+    """The results kept for idempotent retries. Other quotations have a category, and a time, of their own."""
+    calls = view.db.column("SELECT position FROM refs WHERE target IN ? AND kind = 'call'", positions)
+    return ((position, {"outcome"}) for position, call in log.load(view.db, calls).items() if "outcome" in call.parts)

@@ -1,0 +1,138 @@
+"""`status`: the store's own figures, and a section from each feature."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from datetime import datetime
+
+from watchkeep.core import log, signing
+from watchkeep.core.drops import last_erasure
+from watchkeep.core.errors import Unavailable
+from watchkeep.core.keys import origin_of, public_keys
+from watchkeep.core.operations import read
+from watchkeep.core.principals import OPERATORS
+from watchkeep.core.results import Answer
+from watchkeep.core.text import plural
+from watchkeep.core.time import SECOND, moment, show_duration, show_time
+from watchkeep.core.view import View
+from watchkeep.diagnosis import grading
+from watchkeep.episodes.reading import ingestion_lag
+from watchkeep.extraction import queue
+from watchkeep.importers.origins import list_origins
+from watchkeep.review.census import count_memories
+from watchkeep.upkeep import leases
+from watchkeep.upkeep.holds import standing_holds
+from watchkeep.watch import status as watching
+from watchkeep.watch.monitors import polling
+
+Figure = str | int | float | None
+
+_LATEST_ORIGINS = 5
+
+
+def _origins(view: View) -> dict[str, str]:
+    """Every one that is overdue, and the latest few. Each imported file is an origin, so there can be hundreds."""
+    origins = sorted(list_origins(view), key=lambda one: (one.overdue, one.latest), reverse=True)
+    shown = origins[: sum(one.overdue for one in origins) + _LATEST_ORIGINS]
+    lines = {f"{one.origin} ({one.scope})": one.warning or f"last imported {show_time(one.latest)}" for one in shown}
+    more = len(origins) - len(shown)
+    return lines | ({f"and {more:,} more": "see `watchkeep origins`"} if more else {})
+
+
+def _lags(view: View) -> dict[str, str]:
+    return {
+        lag.source: f"median {show_duration(lag.median_seconds * SECOND)} over {plural(lag.episodes, 'episode')}"
+        + (f"; {lag.implausible:,} with an implausible time" if lag.implausible else "")
+        for lag in ingestion_lag(view)
+    }
+
+
+def _count_kinds(view: View) -> dict[str, int]:
+    """A process counts each record once, and from then on only the newer ones."""
+    kept = view.cache(_count_kinds, lambda: [(0, Counter[str]())])
+    through, counts = kept[0]
+    sql = "SELECT kind, COUNT(*) FROM records WHERE {} GROUP BY kind"
+    if 0 < through <= view.position:
+        rows = view.db.query(sql.format("position > ? AND position <= ?"), through, view.position)
+    else:
+        # Adding 0 keeps the planner on the index of kinds, which is far smaller than the table.
+        counts, rows = Counter(), view.db.query(sql.format("position + 0 <= ?"), view.position)
+    counts = counts + Counter(dict(rows))
+    if view.position > through:
+        kept[0] = view.position, counts
+    return dict(sorted(counts.items()))
+
+
+SECTIONS: dict[str, Callable[[View], Mapping[str, Figure]]] = {
+    "memories": count_memories,
+    "diagnosis": grading.status_lines,
+    "origins": _origins,
+    "ingestion lag": _lags,
+    "extraction": queue.status_lines,
+    "watch": watching.status_lines,
+    "monitors": polling.status,
+}
+
+
+class StoreStatus(Answer):
+    store: str
+    origin: str
+    """The name of its log in checkpoints."""
+    format: int
+    last_write: datetime | None
+    """None for a reader that lacks some domains, as that write may be hidden."""
+    signed: int
+    """The latest checkpoint covers the records up to this position."""
+    key: str
+    """The public key that signs now."""
+    records: dict[str, int]
+    """How many there are of each kind. Empty for a reader that lacks some domains."""
+    holds: int
+    chores: list[str]
+    """Those that a background loop is running."""
+    sections: dict[str, dict[str, Figure]]
+
+
+@read(OPERATORS)
+def status(view: View) -> StoreStatus:
+    """What the store holds, how far it is signed, and what each feature has waiting."""
+    db, store = view.db, view.store
+    keys = public_keys(db)
+    try:
+        store.key_file.find(keys[-1])
+    except Unavailable as error:
+        view.degrade(f"this process cannot sign: {error}")
+    if not store.database.scrubbed(last_erasure(db)):
+        view.degrade("the files may still hold erased text; run `watchkeep retention run`")
+    for warning in clock_warnings(view):
+        view.degrade(warning)
+    return StoreStatus(
+        store=store.database.name,
+        origin=origin_of(store.identity),
+        format=log.FORMAT,
+        last_write=moment(log.recorded_at(db, view.position)) if view.position > 1 and not view.restricted else None,
+        signed=min(view.position, signing.stored_checkpoint(db, keys)[1].size),
+        key=str(keys[-1]),
+        records={} if view.restricted else _count_kinds(view),
+        holds=sum(map(view.sees_record, standing_holds(view).values())),
+        chores=leases.running(db),
+        sections={name: dict(figures) for name, section in SECTIONS.items() if (figures := section(view))},
+    )
+
+
+def clock_warnings(view: View) -> list[str]:
+    warnings = []
+    if view.now < view.at:
+        warnings.append(
+            f"the log has reached {show_time(view.at)}, {show_duration(view.at - view.now)} ahead of this clock, so"
+            " this clock is behind or a write was made under one that ran ahead; new records bear the log's time until"
+            " the clock catches up, while tokens, retention, the sweeper and the watch go by the clock"
+        )
+    for jump in view.jumps():
+        # The times of writes are hidden from a reader that lacks some domains.
+        span = "" if view.restricted else f", from {show_time(jump.start)} to {show_time(jump.end)}"
+        warnings.append(
+            f"the clock jumped by {show_duration(jump.end - jump.start)}{span}, so dropping is paused: retention and"
+            " the sweeper do not count that time; put the clock right or, if the store really lay idle, run"
+            " `watchkeep retention run --trust-clock`"
+        )
+    return warnings

@@ -1,0 +1,193 @@
+"""`memory.watch`: the weights, routes, policies and handlers that an admin sets."""
+
+from collections.abc import Callable, Iterable
+from typing import get_args
+
+from watchkeep.core.errors import NotFound
+from watchkeep.core.inputs import Count, Duration, Fraction, Name, Names, Text, listed
+from watchkeep.core.operations import Calls, CallStyle, listing, read, task, write
+from watchkeep.core.principals import ADMINS, OPERATORS
+from watchkeep.core.results import Answer, Written
+from watchkeep.core.session import Session
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.graph.resolution import mention, resolve
+from watchkeep.importers.reading.shapes import shaped
+from watchkeep.watch.acting.settings import (
+    FALLBACK,
+    HANDLERS,
+    POLICIES,
+    ROUTES,
+    Action,
+    Bound,
+    Format,
+    Handler,
+    Mode,
+    Policy,
+    Remedy,
+    Route,
+    default_policy,
+    put_policy,
+)
+from watchkeep.watch.monitors.api import Configured
+from watchkeep.watch.settings import SETTINGS, Factor, WatchSettings, Weight, watch_settings
+
+
+class CurrentSettings(WatchSettings, Answer):
+    pass
+
+
+class SavedSettings(WatchSettings, Written):
+    pass
+
+
+class SavedPolicy(Policy, Written):
+    pass
+
+
+@read()
+def settings(view: View) -> CurrentSettings:
+    """The weights of a notice's score, and the scores from which something is done."""
+    return CurrentSettings(**dict(watch_settings(view)))
+
+
+@write(ADMINS)
+def configure(
+    tx: Writer,
+    *,
+    weights: dict[Factor, Weight] | None = None,
+    notify_from: Fraction | None = None,
+    incident_from: Fraction | None = None,
+    group_wait: Duration | None = None,
+    recovery_wait: Duration | None = None,
+    console_url: str | None = None,
+) -> SavedSettings:
+    """Change the settings given, and only the weights given. `console_url=""` removes it."""
+    held = watch_settings(tx)
+    given = {
+        "notify_from": notify_from,
+        "incident_from": incident_from,
+        "group_wait": group_wait,
+        "recovery_wait": recovery_wait,
+    }
+    fields = dict(held) | {name: value for name, value in given.items() if value is not None}
+    fields["weights"] = held.weights | (weights or {})
+    fields["console_url"] = held.console_url if console_url is None else console_url or None
+    if (value := shaped(WatchSettings, fields)) != held:
+        SETTINGS.put(tx, value)
+    return SavedSettings(**dict(value))
+
+
+@write(ADMINS)
+def route(
+    tx: Writer,
+    owner: Name | None = None,
+    *,
+    url: Text,
+    format: Format | None = None,
+    secret: Text | None = None,
+    domains: Names = (),
+) -> Configured:
+    """Send an owner's notices to a webhook or, with no owner, all that have no other route.
+
+    `url` and `secret` are references: env:NAME or file:PATH. With a secret the format is `signed`, else `slack`.
+    """
+    about = [mention(tx, owner)] if owner else []
+    key = tx.names.text(about[0]) if about else FALLBACK
+    format = format or ("signed" if secret else "slack")
+    fields = {"owner": key or None, "url": url, "format": format, "secret": secret, "domains": listed(domains)}
+    value = shaped(Route, fields)
+    return Configured(name=key or "fallback", changed=ROUTES.put(tx, value, key, about=about) is not None)
+
+
+@write(ADMINS)
+def unroute(tx: Writer, owner: Name | None = None) -> Configured:
+    """Remove an owner's route, or the fallback."""
+    about = [resolve(tx, owner)] if owner else []
+    key = tx.names.text(about[0]) if about else FALLBACK
+    if ROUTES.put(tx, None, key, about=about) is None:
+        raise NotFound(f"there is no route for {key}" if key else "there is no fallback route")
+    return Configured(name=key or "fallback", changed=True)
+
+
+@listing(OPERATORS)
+def routes(view: View) -> Iterable[Route]:
+    """Every route, the fallback first, with those of its domains that the reader holds."""
+    for one in ROUTES.all(view).values():
+        yield one.model_copy(update={"domains": list(filter(view.reader.holds, one.domains))})
+
+
+@write(ADMINS)
+def policy(
+    tx: Writer, action: Action, mode: Mode, *, domain: Name | None = None, per_hour: Count | None = None
+) -> SavedPolicy:
+    """Say whether a kind of action is only suggested, asks for approval or is automatic, in one domain or in all.
+
+    Fixes are limited to 3 an hour unless `per_hour` says otherwise, and go back to `ask` when one fails.
+    """
+    value = Policy(action=action, domain=domain, mode=mode, per_hour=per_hour or default_policy(action).per_hour)
+    put_policy(tx, value)
+    return SavedPolicy(**dict(value))
+
+
+@listing()
+def policies(view: View) -> Iterable[Policy]:
+    """The policy for each kind of action, and those of single domains."""
+    defaults = {default.key: default for default in map(default_policy, get_args(Action))}
+    return [value for _, value in sorted((defaults | POLICIES.all(view)).items())]
+
+
+@write(ADMINS)
+def register(
+    tx: Writer,
+    name: Name,
+    *,
+    fault: Name,
+    entity: Name | None = None,
+    url: Text | None = None,
+    secret: Text | None = None,
+) -> Configured:
+    """Register the handler that mends a fault: a signed webhook or, with no `url`, a function given to `bind`."""
+    about = [mention(tx, entity)] if entity else []
+    on = tx.names.text(about[0]) if about else None
+    value = shaped(Handler, {"name": name, "fault": fault, "entity": on, "url": url, "secret": secret})
+    return Configured(name=name, changed=HANDLERS.put(tx, value, name, about=about) is not None)
+
+
+@write(ADMINS)
+def unregister(tx: Writer, name: Name) -> Configured:
+    """Remove a handler."""
+    if not HANDLERS.remove(tx, name):
+        raise NotFound(f"there is no handler {name!r}")
+    return Configured(name=name, changed=True)
+
+
+@listing(OPERATORS)
+def handlers(view: View) -> Iterable[Handler]:
+    """Every handler, in order of name."""
+    return HANDLERS.all(view).values()
+
+
+@task(ADMINS, local=True)
+def bind(session: Session, name: Name, function: Callable[[Remedy], object]) -> Configured:
+    """Give a registered handler its function, for as long as this store is open. To fail, the function raises."""
+    with session.read() as view:
+        handler = HANDLERS.get(view, name)
+    if handler is None or handler.url:
+        raise NotFound(f"there is no handler {name!r} that takes a function; register it first, with no url")
+    session.store.attach(Bound((session.store.attached(Bound) or {}) | {name: function}))
+    return Configured(name=name, changed=True)
+
+
+class SettingCalls(Calls[CallStyle]):
+    settings = settings
+    configure = configure
+    route = route
+    unroute = unroute
+    routes = routes
+    policy = policy
+    policies = policies
+    register = register
+    unregister = unregister
+    handlers = handlers
+    bind = bind

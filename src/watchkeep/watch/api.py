@@ -1,0 +1,188 @@
+"""`memory.watch`: the pass, notices, and what they teach."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import Count, Duration, Name, Names, Text, When, parse_duration
+from watchkeep.core.operations import CallStyle, listing, read, stamped, task, write
+from watchkeep.core.principals import OPERATORS
+from watchkeep.core.results import Answer, Model, Written
+from watchkeep.core.session import Session
+from watchkeep.core.time import SECOND, WEEK, micros_or, moment, show_time
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.diagnosis.results import Diagnosis
+from watchkeep.episodes.models import Episode
+from watchkeep.episodes.reading import load_episode
+from watchkeep.graph.resolution import resolve_all
+from watchkeep.watch.acting.api import ActionCalls
+from watchkeep.watch.acting.cases import diagnose_group
+from watchkeep.watch.acting.proposals import Proposal, load_proposals, present
+from watchkeep.watch.acting.settings_api import SettingCalls
+from watchkeep.watch.baselines.api import chosen
+from watchkeep.watch.learning import precursors as patterns
+from watchkeep.watch.learning import report as reporting
+from watchkeep.watch.learning.precursors import Precursor
+from watchkeep.watch.learning.report import Report
+from watchkeep.watch.lineage import Lineage
+from watchkeep.watch.notices import handling, where_to_look
+from watchkeep.watch.notices.listing import Board
+from watchkeep.watch.notices.models import Notice
+from watchkeep.watch.notices.symptoms import OPEN, State
+from watchkeep.watch.notices.where_to_look import Investigation
+from watchkeep.watch.passes import Pass, run_pass
+from watchkeep.watch.steps import PROPOSAL, StepName
+
+_LOOK_BACK = 6 * WEEK
+
+
+class NoticeStep(Model):
+    id: str
+    step: StepName
+    time: datetime
+    author: str
+    text: str | None
+
+
+class NoticeDetail(Answer):
+    notice: Notice
+    """The one asked for or, if that has joined another since, the other."""
+    diagnosis: Diagnosis
+    proposals: list[Proposal]
+    steps: list[NoticeStep]
+
+
+class Handled(Notice, Written):
+    pass
+
+
+@task(OPERATORS)
+def run(session: Session) -> Pass:
+    """One pass: poll the monitors, record and resolve notices, propose actions, and take those that are allowed.
+
+    With nothing new it writes nothing.
+    """
+    return run_pass(session)
+
+
+@listing()
+def notices(
+    view: View, about: Names = (), *, state: State | Literal["any"] | None = None, since: When | None = None
+) -> Iterable[Notice]:
+    """The notices that need attention (open, acknowledged or escalated), most urgent first, or those in one state.
+
+    `about` matches the origin or a victim. Resolved notices go back to `since`, by default six weeks.
+    """
+    board, entities = Board(view), chosen(view, about)
+    groups = board.groups(entities)
+    if state in ("resolved", "any"):
+        groups += board.resolved_groups(micros_or(since, view.now - _LOOK_BACK), entities)
+    elif since is not None:
+        raise InvalidInput("since goes with the state resolved or any")
+    groups = [group for group in groups if state == "any" or group.origin.state in ({state} if state else OPEN)]
+    return [entry.notice for entry in board.entries(groups)]
+
+
+@read()
+def notice(view: View, notice: Name) -> NoticeDetail:
+    """One notice with its diagnosis, what has been proposed for it, and what has been done."""
+    entry = Board(view).entry(notice)
+    members = [finding.position for finding in entry.group.members]
+    steps = view.records(step.position for step in entry.group.origin.steps).values()
+    return NoticeDetail(
+        notice=entry.notice,
+        diagnosis=stamped(view, diagnose_group(view, entry.group)),
+        proposals=[present(view, one) for one in load_proposals(view, view.derived_from(members, [PROPOSAL]))],
+        steps=[
+            NoticeStep(
+                id=step.id,
+                step=step.data["step"],
+                time=moment(step.data["time"]),
+                author=view.names.text(step.author),
+                text=step.shown() or None,
+            )
+            for step in steps
+        ],
+    )
+
+
+@read()
+def investigate(view: View, notice: Name, *, steps: Count = 10) -> Investigation:
+    """Where to look first for the origin of a notice, and why: at most so many entities, the likeliest first."""
+    board = Board(view)
+    return where_to_look.investigate(board, board.group_of(notice), steps)
+
+
+@write(OPERATORS)
+def acknowledge(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
+    """Say that someone is on it. It stays listed, and its owner is told only if it gets worse."""
+    return _mark(tx, notice, "acknowledged", reason)
+
+
+@write(OPERATORS)
+def snooze(
+    tx: Writer, notice: Name, duration: Duration | None = None, *, until: When | None = None, reason: Text | None = None
+) -> Handled:
+    """Put a notice aside for a while, or until a time. It comes back if it has not recovered by then."""
+    if (duration is None) == (until is None):
+        raise InvalidInput("give either a duration, such as 4h, or until")
+    end = micros_or(until, tx.now + round(parse_duration(duration or 0).total_seconds() * SECOND))
+    if end <= tx.now:
+        raise InvalidInput(f"a snooze must end in the future, and {show_time(end)} is not")
+    return _mark(tx, notice, "snoozed", reason, end)
+
+
+@write(OPERATORS)
+def dismiss(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
+    """Call a notice a false alarm. It stays away until it recovers, and its like scores lower from then on."""
+    return _mark(tx.stamping(source="feedback"), notice, "dismissed", reason)
+
+
+@write(OPERATORS)
+def reopen(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
+    """Undo an acknowledgement, a snooze or a dismissal, whoever made it. A flaky check is no longer quiet."""
+    return _mark(tx, notice, "reopened", reason)
+
+
+@write(OPERATORS)
+def escalate(tx: Writer, notice: Name, *, summary: Text | None = None, severity: Name | None = None) -> Episode:
+    """Turn a notice into an incident, with its alerts and the signals around it. A repeat returns the same one."""
+    group = Board(tx).group_of(notice)
+    handling.check_current(tx, group, notice, "escalated")
+    return load_episode(tx, handling.escalate(tx, group, summary=summary, severity=severity))
+
+
+@listing()
+def precursors(view: View, about: Names = ()) -> Iterable[Precursor]:
+    """The events that come before an entity's incidents more often than chance allows, the strongest first."""
+    found = patterns.find_patterns(view, Lineage(view), resolve_all(view, about) if about else None)
+    return [patterns.present(view, pattern) for pattern in found]
+
+
+@read()
+def report(view: View, *, since: When | None = None) -> Report:
+    """Incidents caught and missed, false alarms, lead time and adjustments, by default over six weeks."""
+    return reporting.report(view, micros_or(since, view.now - _LOOK_BACK))
+
+
+def _mark(tx: Writer, notice_id: str, step: StepName, reason: str | None, until: int | None = None) -> Handled:
+    group = Board(tx).group_of(notice_id)
+    handling.check_current(tx, group, notice_id, step)
+    handling.mark(tx, group, step, reason, until=until)
+    return Handled(**dict(Board(tx).entry(notice_id).notice))
+
+
+class NoticeCalls(ActionCalls[CallStyle], SettingCalls[CallStyle]):
+    run = run
+    notices = notices
+    notice = notice
+    investigate = investigate
+    acknowledge = acknowledge
+    snooze = snooze
+    dismiss = dismiss
+    reopen = reopen
+    escalate = escalate
+    precursors = precursors
+    report = report

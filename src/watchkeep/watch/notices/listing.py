@@ -1,0 +1,275 @@
+"""Notices for one reader. Groups, scores and owners come from what that reader sees, and are never stored."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from watchkeep.core.errors import NotFound
+from watchkeep.core.ids import record_id
+from watchkeep.core.time import DAY, moment, optional_moment
+from watchkeep.core.view import View
+from watchkeep.graph.entities import Entity, describe
+from watchkeep.graph.walk import Direction
+from watchkeep.watch.incidents import WARNING, incidents_since
+from watchkeep.watch.lineage import FAR, Distances, Lineage
+from watchkeep.watch.notices import triage
+from watchkeep.watch.notices.flaky import why_flaky
+from watchkeep.watch.notices.grouping import group
+from watchkeep.watch.notices.models import Effect, Notice
+from watchkeep.watch.notices.owners import Owner, Owners
+from watchkeep.watch.notices.symptoms import (
+    CRITICAL,
+    OPEN,
+    Finding,
+    Key,
+    current_findings,
+    findings_about,
+    load_findings,
+)
+from watchkeep.watch.settings import Factor, watch_settings
+from watchkeep.watch.steps import NOTICE, latest
+
+HISTORY = 90 * DAY
+
+_DIRECTIONS: tuple[Direction, ...] = ("downstream", "upstream")
+
+
+@dataclass(frozen=True)
+class Group:
+    origin: Finding
+    effects: Sequence[Finding] = ()
+
+    @property
+    def members(self) -> list[Finding]:
+        """Skipped runs are left out: they can belong to several groups, and nothing is done about them."""
+        return [self.origin, *(effect for effect in self.effects if effect.symptom.kind != "skipped")]
+
+    @property
+    def entities(self) -> list[int]:
+        return list(dict.fromkeys(filter(None, (one.symptom.entity for one in (self.origin, *self.effects)))))
+
+
+@dataclass(frozen=True)
+class Entry:
+    group: Group
+    notice: Notice
+    owner: int | None
+
+
+class Board:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.lineage = Lineage(view)
+        self.settings = watch_settings(view)
+        self.owners = Owners(view, self.lineage)
+        self._holding: dict[int, Group] = {}
+
+    def groups(self, about: set[int] | None = None) -> list[Group]:
+        """All that have not resolved, or those with any of these entities as their origin or among their victims."""
+        return _touching(self._pooled(self._around(about)), about)
+
+    def resolved_groups(self, since: int, about: set[int] | None) -> list[Group]:
+        past = [finding for finding in self._around(about, since) if latest(finding.steps, "resolved")]
+        return _touching(self.grouped(past), about)
+
+    def open_groups(self) -> list[Group]:
+        return [one for one in self.groups() if one.origin.state in OPEN]
+
+    def _around(self, entities: set[int] | None, since: int | None = None) -> list[Finding]:
+        findings = current_findings(self.view, since=since, about=entities)
+        return findings if entities is None else self._connected(findings, since)
+
+    def _connected(self, findings: list[Finding], since: int | None = None) -> list[Finding]:
+        """These and all that bear on their grouping: whatever a chain of short walks from one to the next reaches."""
+        # These walks only choose what to load, so one that is cut degrades nothing.
+        view = self.view.shifted()
+        view.degraded = []
+        lineage, searched = Lineage(view), set[int]()
+        found = {finding.position: finding for finding in findings}
+        while starts := {entity for finding in findings if (entity := finding.symptom.entity)}:
+            nodes = {node for direction in _DIRECTIONS for node in lineage.around(starts, direction)}
+            if view.degraded:
+                return current_findings(self.view, since=since)
+            findings = current_findings(view, since=since, about=lineage.ids(nodes - searched))
+            found |= {finding.position: finding for finding in findings}
+            searched |= nodes
+        return [found[position] for position in sorted(found)]
+
+    def _pooled(self, findings: list[Finding]) -> list[Group]:
+        """Dismissed, expected and disputed findings each group among themselves, so that none hides a live one."""
+        pools: defaultdict[str, list[Finding]] = defaultdict(list)
+        for finding in findings:
+            aside = finding.state in ("dismissed", "expected", "resolved")
+            pools[finding.state if aside else "disputed" if finding.status == "disputed" else "live"].append(finding)
+        return [found for pool in pools.values() for found in self.grouped(pool)]
+
+    def grouped(self, findings: Sequence[Finding]) -> list[Group]:
+        """Findings that were never open together are separate faults."""
+        entities = [finding.symptom.entity for finding in findings]
+        spans = [(finding.symptom.since, finding.ended_at or self.view.at) for finding in findings]
+        above = self.lineage.reach(set(filter(None, entities)), "upstream")
+        located = defaultdict(list)
+        for index, entity in enumerate(entities):
+            if entity:
+                located[self.lineage.node(entity)].append(index)
+        upstream = [
+            {
+                other: hops
+                for node, hops in above.get(entity or 0, {}).items()
+                for other in located.get(node, ())
+                if other != index and spans[other][0] <= end and start <= spans[other][1]
+                if not _would_hide(findings[other], findings[index])
+            }
+            for index, (entity, (start, end)) in enumerate(zip(entities, spans, strict=True))
+        ]
+        return [
+            Group(findings[origin], [findings[index] for index in effects])
+            for origin, effects in group([finding.symptom for finding in findings], upstream).items()
+        ]
+
+    def group_of(self, notice_id: str) -> Group:
+        """The group that a notice leads, else the one that it has joined since. A resolved one stands alone."""
+        position = self.view.record(notice_id, NOTICE).position
+        if position in self._holding:
+            return self._holding[position]
+        found = load_findings(self.view, [position])
+        if not found or found[0].retracted:
+            raise NotFound(f"the notice {notice_id} has been retracted or erased, or had not begun by then")
+        if not latest(found[0].steps, "resolved"):
+            for one in self._pooled(self._connected(found)):
+                for finding in (one.origin, *one.effects):
+                    self._holding.setdefault(finding.position, one)
+        return self._holding.get(position) or Group(found[0])
+
+    def entry(self, notice_id: str) -> Entry:
+        return self.entries([self.group_of(notice_id)])[0]
+
+    def entries(self, groups: Sequence[Group]) -> list[Entry]:
+        """Most urgent first."""
+        origins = {entity for one in groups if (entity := one.origin.symptom.entity)}
+        below = self.lineage.reach(origins, "downstream", FAR)
+        described = describe(self.view, [*origins, *(node for reached in below.values() for node in reached)])
+        patterns = self._by_pattern(origins)
+        entries = []
+        for one, owner in zip(groups, self.owners.of([one.origin.symptom for one in groups]), strict=True):
+            earlier = [
+                finding
+                for finding in patterns[one.origin.symptom.pattern]
+                if finding.position < one.origin.position and not finding.symptom.expected_by
+            ]
+            entity = one.origin.symptom.entity or 0
+            reached = below.get(entity, {})
+            consumers = [
+                described[node] for node, hops in reached.items() if hops and self._in_use(described.get(node))
+            ]
+            worst = max((finding.symptom for finding in one.members), key=lambda symptom: symptom.size)
+            factors: dict[Factor, triage.Reasoned] = {
+                "criticality": triage.criticality(described.get(entity)),
+                "use_cases": triage.use_cases(consumers),
+                "consumers": triage.consumers(len(consumers)),
+                "size": triage.Reasoned(worst.size, worst.text),
+                "history": self._history(one.origin, earlier, reached),
+            }
+            if flaky := why_flaky(self.view, one.origin, earlier):
+                factors["history"] = factors["history"]._replace(reason=flaky)
+            entries.append(Entry(one, self._notice(one, factors, owner, flaky), owner.entity))
+        return sorted(entries, key=lambda entry: (-entry.notice.score, entry.group.origin.position))
+
+    def _in_use(self, entity: Entity | None) -> bool:
+        return entity is not None and (entity.retired_at is None or entity.retired_at > moment(self.view.at))
+
+    def _by_pattern(self, entities: set[int]) -> defaultdict[Key, list[Finding]]:
+        found: defaultdict[Key, list[Finding]] = defaultdict(list)
+        for finding in findings_about(self.view, entities, since=self.view.now - HISTORY):
+            found[finding.symptom.pattern].append(finding)
+        return found
+
+    def _history(self, finding: Finding, earlier: list[Finding], downstream: Distances) -> triage.Reasoned:
+        if finding.symptom.kind == "precursor":
+            return triage.Reasoned(finding.symptom.size, "how often an incident has followed")
+        if not earlier:
+            return triage.history(0, 0)
+        incidents = incidents_since(self.view, self.view.now - HISTORY, about=self.lineage.ids(downstream))
+        times = [incident.time for incident in incidents]
+        mattered = sum(
+            not one.dismissed
+            and (one.incident is not None or any(0 <= time - one.symptom.since <= WARNING for time in times))
+            for one in earlier
+        )
+        return triage.history(len(earlier), mattered)
+
+    def _why_quiet(self, one: Group, score: float, flaky: str | None) -> str | None:
+        origin, live = one.origin, [finding for finding in one.members if not finding.symptom.historical]
+        if origin.symptom.expected_by:
+            return f"expected, by {record_id(origin.symptom.expected_by)}"
+        if origin.status == "disputed":
+            return "disputed"
+        if not live:
+            return "old history"
+        if any(finding.symptom.kind in ("alert", "precursor") for finding in live):
+            return None
+        if not flaky and score >= self.settings.notify_from:
+            return None
+        # An origin that matters little must not silence an effect that would be told on its own.
+        alone = [Group(finding) for finding in live if finding is not origin]
+        if alone and not all(entry.notice.quiet for entry in self.entries(alone)):
+            return None
+        return flaky or f"it scores under {self.settings.notify_from:g}"
+
+    def _notice(self, one: Group, factors: dict[Factor, triage.Reasoned], owner: Owner, flaky: str | None) -> Notice:
+        origin, symptom, name = one.origin, one.origin.symptom, self._name
+        score = triage.score(factors, self.settings.weights)
+        why_quiet = self._why_quiet(one, score, flaky)
+        snooze = latest(origin.steps, "snoozed") if origin.state == "snoozed" else None
+        incident = self.view.records(filter(None, (finding.incident for finding in one.members)))
+        return Notice(
+            id=origin.record.id,
+            entity=name(symptom.entity),
+            kind=symptom.kind,
+            subject=symptom.subject,
+            text=symptom.text,
+            since=moment(symptom.since),
+            noticed_at=moment(origin.record.recorded_at),
+            state=origin.state,
+            status=origin.status,
+            score=score,
+            factors={name: factor.value for name, factor in factors.items()},
+            reasons={name: factor.reason for name, factor in factors.items()},
+            quiet=why_quiet is not None,
+            why_quiet=why_quiet,
+            environment=symptom.alert.environment if symptom.alert else None,
+            cluster=symptom.cluster,
+            owner=owner.name,
+            owner_of=name(owner.of),
+            victims=[self.view.names.text(entity) for entity in one.entities if entity != symptom.entity],
+            effects=[self._effect(effect) for effect in one.effects],
+            evidence=[record_id(position) for position in symptom.evidence],
+            expected_by=record_id(symptom.expected_by) if symptom.expected_by else None,
+            historical=all(finding.symptom.historical for finding in one.members),
+            incident=next((record.id for record in incident.values()), None),
+            snoozed_until=optional_moment(snooze.until if snooze else None),
+            resolved_at=optional_moment(origin.ended_at),
+        )
+
+    def _effect(self, finding: Finding) -> Effect:
+        symptom = finding.symptom
+        entity, since = self._name(symptom.entity), moment(symptom.since)
+        return Effect(id=finding.record.id, entity=entity, kind=symptom.kind, text=symptom.text, since=since)
+
+    def _name(self, entity: int | None) -> str | None:
+        return None if entity is None else self.view.names.text(entity)
+
+
+def _would_hide(origin: Finding, effect: Finding) -> bool:
+    """A snoozed notice is not listed, so it takes in no critical alert that was not snoozed with it."""
+    return origin.state == "snoozed" and effect.state != "snoozed" and effect.symptom.severity == CRITICAL
+
+
+def _touching(groups: Iterable[Group], entities: set[int] | None) -> list[Group]:
+    return [one for one in groups if entities is None or not entities.isdisjoint(one.entities)]
+
+
+def open_notices(view: View) -> list[Notice]:
+    """Most urgent first."""
+    board = Board(view)
+    return [entry.notice for entry in board.entries(board.open_groups())]

@@ -1,0 +1,233 @@
+"""A finding is what one notice record holds: one entity, and one way in which it departs from normal."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from watchkeep.core.records import Record, Status
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.episodes.alerts import Alert, load_alerts
+from watchkeep.watch.steps import NOTICE, Step, StepName, latest, steps_of, take_step, unended
+
+Kind = Literal[
+    "error", "failure", "stale", "warning", "unchecked", "skipped", "spike", "shift", "flat", "silence", "alert",
+    "precursor",
+]  # fmt: skip
+State = Literal["open", "acknowledged", "snoozed", "escalated", "dismissed", "expected", "resolved"]
+Key = tuple[int | None, str, str]
+
+OPEN: frozenset[State] = frozenset({"open", "acknowledged", "escalated"})
+DEPARTURES: frozenset[Kind] = frozenset({"spike", "shift", "flat"})
+HANDLING: tuple[StepName, ...] = ("acknowledged", "snoozed", "dismissed", "reopened", "escalated")
+OF_SERIES = DEPARTURES | {"silence"}
+OF_CHECKS: frozenset[Kind] = frozenset({"error", "failure", "stale", "warning", "unchecked", "skipped"})
+
+INFO, WARNING, ERROR, CRITICAL = range(4)
+"""Severities. Only an alert can be critical."""
+
+_REVISIONS: tuple[StepName, ...] = ("worsened", "aggravated", "eased")
+_MUCH_WORSE = 0.2
+
+
+@dataclass(frozen=True, slots=True)
+class Symptom:
+    """`subject` is the metric, check, alert or pattern. Only an alert can lack an entity."""
+
+    entity: int | None
+    kind: Kind
+    subject: str
+    text: str
+    since: int
+    size: float
+    """How bad it is, from 0 to 1."""
+    evidence: tuple[int, ...] = ()
+    """Positions, with that of the check result, samples, alert or event first."""
+    expected_by: int | None = None
+    historical: bool = False
+    """It was old when the store learnt of it, so nothing is done about it."""
+    until: int | None = None
+    """When it recovered or, for a precursor, when the warning lapses."""
+    alert: Alert | None = None
+    """The alert as it stands now, for its labels. It is not stored with the notice."""
+
+    @property
+    def environment(self) -> str:
+        """What does not say is taken for production."""
+        return (self.alert and self.alert.environment) or "production"
+
+    @property
+    def cluster(self) -> str | None:
+        return self.alert.cluster if self.alert else None
+
+    @property
+    def team(self) -> str | None:
+        return self.alert.team if self.alert else None
+
+    @property
+    def severity(self) -> int:
+        if self.kind == "alert":
+            return CRITICAL if self.size >= 1 else ERROR if self.size > 0.5 else WARNING if self.size > 0.2 else INFO
+        if self.kind in ("error", "failure"):
+            return ERROR
+        return WARNING if self.kind in OF_SERIES or self.kind == "stale" else INFO
+
+    @property
+    def trouble(self) -> Hashable:
+        """The same for each time that one alert, check or series goes wrong in one place, in whatever way."""
+        feed = "series" if self.kind in OF_SERIES else "check" if self.kind in OF_CHECKS else self.kind
+        what = self.alert.identity if self.alert and not self.entity else self.subject
+        return self.entity, feed, what, self.environment, self.cluster
+
+    @property
+    def pattern(self) -> Key:
+        """The same for each time that this goes wrong in this way."""
+        return self.entity, "departure" if self.kind in DEPARTURES else self.kind, self.subject
+
+    @property
+    def key(self) -> tuple[Key, tuple[int, ...]]:
+        """The same while one occurrence lasts."""
+        if self.kind == "alert":
+            return (self.entity, self.kind, ""), self.evidence[:1]  # Its title can be edited.
+        return self.pattern, self.evidence[:1] if self.kind == "precursor" else ()
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    record: Record
+    symptom: Symptom
+    steps: Sequence[Step]
+    state: State
+    status: Status
+    retracted: bool
+    revisions: Sequence[Record] = ()
+    """The steps that changed its size, in order."""
+
+    @property
+    def position(self) -> int:
+        return self.record.position
+
+    @property
+    def incident(self) -> int | None:
+        step = latest(self.steps, "escalated", "released")
+        return step.link if step else None
+
+    def size_at(self, position: int) -> float:
+        records = [self.record, *(one for one in self.revisions if one.position <= position)]
+        return float(records[-1].data["size"])
+
+    @property
+    def dismissed(self) -> bool:
+        """Whether or not it has resolved since."""
+        step = standing_act(self.steps)
+        return step is not None and step.name == "dismissed"
+
+    @property
+    def ended_at(self) -> int | None:
+        step = _ending(self.steps)
+        return step.time if step else None
+
+    @property
+    def warned(self) -> bool:
+        """It was a live sign of trouble, as against history, something expected or a gap in what is known."""
+        symptom = self.symptom
+        return not (symptom.historical or symptom.expected_by or symptom.kind in ("unchecked", "skipped"))
+
+
+def much_worse(size: float, than: float) -> bool:
+    """An alert has risen by a severity, or a deviation has grown fourfold."""
+    return round(size - than, 4) >= _MUCH_WORSE
+
+
+def standing_act(steps: Sequence[Step]) -> Step | None:
+    """The last thing that someone did with a notice. It lapses when that gets much worse, or outlives its incident."""
+    step = latest(steps, *HANDLING, "aggravated", "released")
+    return step if step and step.name in HANDLING else None
+
+
+def record_finding(tx: Writer, symptom: Symptom) -> Record:
+    """It is hidden and erased with its evidence."""
+    sources = tx.records(symptom.evidence).values()
+    about = [] if symptom.entity is None else [symptom.entity]
+    record = tx.stamping(source="monitor", confirmed=False).append_untyped(
+        NOTICE,
+        {"subject": symptom.subject, "text": symptom.text},
+        data={
+            "kind": symptom.kind,
+            "since": symptom.since,
+            "size": symptom.size,
+            "expected_by": symptom.expected_by,
+            "historical": symptom.historical or None,
+            "until": symptom.until,
+        },
+        about=about,
+        needs=[entity for source in sources for entity in source.about + source.needs if entity not in about],
+        domains=[domain for source in sources for domain in source.domains],
+        derived_from=symptom.evidence,
+        quotes=dict.fromkeys(("subject", "text"), symptom.evidence),
+    )
+    if symptom.until is not None and symptom.until <= tx.at:
+        take_step(tx, record, "resolved", time=symptom.until)
+    return record
+
+
+def load_findings(view: View, positions: Iterable[int]) -> list[Finding]:
+    """Those that are visible and had begun by the view's time, retracted ones included."""
+    records = [r for r in view.stream(list(positions)) if not r.dropped and r.data["since"] <= view.at]
+    steps = steps_of(view, (record.position for record in records))
+    standings = view.standings(record.position for record in records)
+    revised = view.records(step.position for own in steps.values() for step in own if step.name in _REVISIONS)
+    alerts = load_alerts(view, (record.derived_from[0] for record in records if record.data["kind"] == "alert"))
+    findings = []
+    for record in records:
+        own, standing, symptom = steps[record.position], standings[record.position], _symptom(record)
+        if symptom.kind == "alert":
+            symptom = replace(symptom, alert=alerts.get(symptom.evidence[0]))
+        if revisions := [revised[step.position] for step in own if step.position in revised]:
+            last = revisions[-1]
+            symptom = replace(symptom, kind=last.data["kind"], size=last.data["size"], text=last.text or symptom.text)
+        state, status = _state(view, symptom, own), standing.status(record.confirmed)
+        findings.append(Finding(record, symptom, own, state, status, not standing.live, revisions))
+    return findings
+
+
+def current_findings(view: View, *, since: int | None = None, about: Iterable[int] | None = None) -> list[Finding]:
+    """Those that have not resolved or, with `since`, had not by then: all, or those of just these entities."""
+    findings = load_findings(view, unended(view, NOTICE, since=since, about=about))
+    return [finding for finding in findings if not finding.retracted]
+
+
+def findings_about(view: View, entities: Iterable[int], *, since: int) -> list[Finding]:
+    """Those that began from this time on, whatever has become of them."""
+    return [one for one in current_findings(view, since=since, about=entities) if one.symptom.since >= since]
+
+
+def open_findings(view: View, entities: Iterable[int]) -> list[Finding]:
+    """What is amiss with just these entities, neither grouped nor scored. The cost does not grow with the store."""
+    return [finding for finding in current_findings(view, about=entities) if finding.state in OPEN]
+
+
+def _symptom(record: Record) -> Symptom:
+    entity = record.about[0] if record.about else None
+    return Symptom(
+        entity, subject=record.shown("subject"), text=record.shown(), evidence=record.derived_from, **record.data
+    )
+
+
+def _ending(steps: Sequence[Step]) -> Step | None:
+    step = latest(steps, "resolved", "closed", "released")
+    return step if step and step.name != "released" else None
+
+
+def _state(view: View, symptom: Symptom, steps: Sequence[Step]) -> State:
+    if _ending(steps) or (symptom.until is not None and symptom.until <= view.now):
+        return "resolved"
+    step = standing_act(steps)
+    match step.name if step else None:
+        case "acknowledged" | "dismissed" | "escalated" as state:
+            return state
+        case "snoozed" if step and view.now < (step.until or 0) and not view.unconfirmed(step.time):
+            return "snoozed"
+    if (last := latest(steps, "escalated", "released")) and last.name == "escalated":
+        return "escalated"
+    return "expected" if symptom.expected_by else "open"

@@ -1,0 +1,136 @@
+"""A notice as a question for diagnosis, with what the watch knows of the entities around it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from statistics import median_high
+from typing import TYPE_CHECKING
+
+from watchkeep.core.ids import record_id
+from watchkeep.core.results import Answer, Model
+from watchkeep.core.text import plural
+from watchkeep.core.time import DAY
+from watchkeep.core.view import View
+from watchkeep.episodes.alerts import Alert
+from watchkeep.episodes.reading import signals_of
+from watchkeep.feeds.changes import Change
+from watchkeep.feeds.samples import list_series, sample_blocks
+from watchkeep.graph.claims import owners
+from watchkeep.watch.incidents import incidents_since
+from watchkeep.watch.notices.listing import HISTORY, Board, Group
+from watchkeep.watch.notices.symptoms import current_findings
+
+if TYPE_CHECKING:
+    from watchkeep.diagnosis.clues import Clue
+    from watchkeep.diagnosis.questions import Question
+    from watchkeep.diagnosis.suspects import Candidate
+
+# How far each raises the odds that an entity is the origin.
+_FAILED_ITSELF = 2.0
+_PAST_CAUSE = 2.0
+_SERIOUS = 0.8
+"""A symptom of this size counts in full."""
+
+
+class Lead(Model):
+    entity: str
+    score: float
+    """Its share of the suspicion. This ranks; it is not a calibrated probability."""
+    hops: int
+    """Upstream from the nearest of the notice's symptoms."""
+    why: list[str]
+    evidence: list[str]
+    owner: str | None
+
+
+class Investigation(Answer):
+    notice: str
+    steps: list[Lead]
+    left_out: int
+    """How many further entities upstream were less likely."""
+
+
+def investigate(board: Board, group: Group, limit: int) -> Investigation:
+    from watchkeep.diagnosis.questions import entity_numbers
+
+    view, ranked = board.view, origins(board.view, group)
+    numbers = entity_numbers(view, (one.entity for one in ranked[:limit]))
+    owned = {view.names.text(one): view.names.text(owner) for one, owner in owners(view, numbers.values()).items()}
+    steps = [
+        Lead(
+            entity=one.entity,
+            score=one.share,
+            hops=max(len(one.path) - 1, 0),
+            why=one.reasons,
+            evidence=[record_id(position) for clue in one.clues for position in clue.records],
+            owner=owned.get(one.entity),
+        )
+        for one in ranked[:limit]
+    ]
+    return Investigation(notice=group.origin.record.id, steps=steps, left_out=len(ranked) - len(steps))
+
+
+def origins(view: View, group: Group) -> "list[Candidate]":
+    """The ranking that a diagnosis of the group takes its suspects from, without the search for precedents."""
+    from watchkeep.diagnosis.questions import observe
+    from watchkeep.diagnosis.suspects import rank_origins
+
+    question = question_of(view, group)
+    live, around, _ = observe(view, question)
+    return rank_origins(view, question, live, around)
+
+
+def question_of(view: View, group: Group) -> "Question":
+    """The origin's words and surroundings, with the signals of every alert in the group."""
+    from watchkeep.diagnosis.questions import about_notice, merged
+
+    question, members = about_notice(view, group.origin.record), group.members
+    alerts = signals_of(view, [one.symptom.evidence[0] for one in members if one.symptom.kind == "alert"])
+    return replace(
+        question,
+        signals=merged(*alerts.values(), question.signals),
+        own={*question.own, *alerts, *filter(None, (one.incident for one in members))},
+        victims=[view.names.text(entity) for one in members for entity in one.record.about],
+        # The earliest symptom may have joined the group by coincidence.
+        midpoint=median_high(one.symptom.since for one in members),
+        watched=partial(watched, view, group=group),
+        applies=partial(_made_here, group.origin.symptom.alert),
+    )
+
+
+def _made_here(alert: Alert | None, change: Change) -> bool:
+    """A change says where it was made in its details, under the same names as an alert does in its labels."""
+    labels = {name: value for name, value in change.details.items() if isinstance(value, str)}
+    there = alert and replace(alert, labels=labels).environment
+    return not (alert and alert.environment and there) or there == alert.environment
+
+
+def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None = None) -> "Iterator[Clue]":
+    """Which of these entities are in trouble, which are known to be well, and which have been the cause before."""
+    from watchkeep.diagnosis.clues import Clue, fading
+
+    findings = current_findings(view, since=onset, about=ids)
+    concurrent = [one for one in findings if one.warned and abs(one.symptom.since - onset) <= DAY]
+    if group:
+        concurrent = [one for one in concurrent if one.symptom.environment == group.origin.symptom.environment]
+    for finding in {one.position: one for one in (*(group.members if group else ()), *concurrent)}.values():
+        symptom = finding.symptom
+        if symptom.entity and symptom.entity in ids:
+            strength = min(symptom.size / _SERIOUS, 1) * fading(symptom.since - onset) ** 0.5
+            yield Clue(ids[symptom.entity], "trouble", strength, symptom.text, (finding.position,))
+    for entity in {one.symptom.entity for one in concurrent if one.symptom.kind == "error"}:
+        yield Clue(ids[entity or 0], "odds", _FAILED_ITSELF)
+
+    # Silence from a series that has not reported lately says nothing.
+    for series in list_series(view, ids.keys() - {one.symptom.entity for one in findings}):
+        if series.last >= onset - DAY and sample_blocks(view, [series.entity], series.metric, since=onset - DAY):
+            yield Clue(ids[series.entity], "healthy")
+
+    caused: defaultdict[str, list[int]] = defaultdict(list)
+    for incident in incidents_since(view, view.now - HISTORY, about=view.linked(group.entities)) if group else ():
+        for cause in {ids[cause] for cause in incident.causes if cause in ids}:
+            caused[cause].append(incident.record.position)
+    for cause, positions in caused.items():
+        reason = f"it caused {plural(len(positions), 'earlier incident')} here"
+        yield Clue(cause, "odds", _PAST_CAUSE * len(positions), reason, tuple(positions[-3:]))
