@@ -9,6 +9,7 @@ from watchkeep.core.ids import position_of
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record
 from watchkeep.core.writer import Writer
+from watchkeep.diagnosis import records  # noqa: F401
 from watchkeep.episodes.models import Episode
 
 VOCABULARIES = ["faults", "reasons"]

@@ -4,12 +4,12 @@ from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record, encode_json
 from watchkeep.core.verdicts import settle
-from watchkeep.episodes.chains import UPDATE
+from watchkeep.episodes.records import AlertUpdateRecord
 from watchkeep.episodes.vocabulary import spelling_key
 
 
 class EpisodeIndex(Index):
-    kinds = ("episode", "closing", "finding", "attempt", "join", "signals", "annotation", UPDATE)
+    kinds = ("episode", "closing", "finding", "attempt", "join", "signals", "annotation", AlertUpdateRecord.kind)
     tables = (
         Table(
             "episodes",
