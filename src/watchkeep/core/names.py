@@ -5,13 +5,12 @@ and erasing an entity's id leaves the records that point to it well formed.
 """
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record
-
-Space = Literal["entity", "author", "domain", "origin"]
+from watchkeep.core.records import Space as Space
 
 ERASED = "[erased]"
 SHARED = 0
@@ -60,6 +59,14 @@ class Names:
                 return None
             self.learn(space, text, *rows[0])
         return self._numbers[space, text]
+
+    def numbers(self, space: Space, texts: Iterable[str]) -> dict[str, int]:
+        """Like `number` for many, in one query. Those that are not known are left out."""
+        wanted = [text for text in set(texts) if "\0" not in text]
+        rows = self._db.query("SELECT text, number, domain FROM names WHERE space = ? AND text IN ?", space, wanted)
+        for row in rows:
+            self.learn(space, *row)
+        return {text: number for text, number, _ in rows}
 
     def text(self, number: int) -> str:
         return self._entry(number)[0]

@@ -16,19 +16,19 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, dataclass_transform
 
 from pydantic_core import from_json, to_json
 
 from watchkeep.core.ids import record_id
 from watchkeep.core.principals import Source
-
-if TYPE_CHECKING:
-    from watchkeep.core.view import View
+from watchkeep.core.text import plural
+from watchkeep.core.time import show_time
 
 Status = Literal["confirmed", "observed", "disputed"]
 Verdict = Literal["confirmed", "disputed", "retracted", "replaced"]
 DropCause = Literal["erased", "expired"]
+Space = Literal["entity", "author", "domain", "origin"]
 Category = Literal["payloads", "samples", "narratives", "annotations", "bundles"]
 
 CORE = "core"
@@ -81,6 +81,8 @@ class Field:
         if record is None:
             return self
         if self.decode is None:
+            if self.default is _REQUIRED:
+                return record.data[self.stored_as]
             return record.data.get(self.stored_as, self.default)
         body = record.parts.get(self.stored_as)
         return self.default if body is None else self.decode(body)
@@ -99,6 +101,11 @@ def text_part(*, stored_as: str = "", prose: bool = False) -> Any:
 def json_part(default: Any = None, *, stored_as: str = "", prose: bool = False) -> Any:
     """JSON data, which is decoded at each read, and reads as `default` once it is dropped."""
     return Field(stored_as, default, decode=from_json, prose=prose)
+
+
+def bytes_part(*, stored_as: str = "") -> Any:
+    """Bytes, which are stored unmasked, and read as None once they are dropped."""
+    return Field(stored_as, None, decode=bytes)
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
@@ -210,11 +217,105 @@ class Record:
         """The part's text, or what became of it: "[erased]" or "[expired]"."""
         return f"[{self.dropped[part]}]" if part in self.dropped else self.part(part) or ""
 
-    def describe(self, view: "View") -> str:
-        """What happened, in words, for `history`. Its text follows."""
+    def describe(self, view: Any) -> str:
+        """What happened, in words, for `history`. Its text follows. `view` is the reader's `View`."""
         return ""
 
 
 def kinds_where(test: Callable[[Policy], object]) -> list[str]:
     """The names of the kinds whose policy passes a test."""
     return [name for name, kind in KINDS.items() if test(kind.policy)]
+
+
+# The kinds that the log itself needs. Entities and links are among them, as they decide who may see a record.
+
+
+class NameRecord(Record, kind="name", readers="store", takes_verdicts=False, mirrored=False):
+    """The first mention of an entity, an author, a domain or an origin. Its position is that name's number."""
+
+    space: Space
+    text: str | None = text_part()
+
+
+class EntityRecord(Record, kind="entity"):
+    """A patch to the one entity that it is about. A field that is None is left as it was."""
+
+    names: Any = json_part()
+    """A new "name", new "aliases", both or neither."""
+    criticality: float | None = None
+    retired_at: int | Literal[False] | None = None
+    """False brings the entity back."""
+    domain: int | None = None
+    placed: bool = False
+    """An import's rule gave the domain or the criticality, without defining the entity."""
+
+    def describe(self, view: Any) -> str:
+        if "names" in self.dropped:
+            return self.shown("names")
+        fields = {**(self.names or {}), **self.data}
+        if (domain := self.domain) is not None:
+            fields["domain"] = (view.names.text(domain) if view.holds(domain) else "[hidden]") if domain else "[shared]"
+        if self.retired_at is not None:
+            fields["retired_at"] = None if self.retired_at is False else show_time(self.retired_at)
+        changes = ", ".join(f"{name}={encode_json(value)}" for name, value in fields.items())
+        return f"set {changes}" if changes else "defined"
+
+
+class LinkRecord(Record, kind="link"):
+    """The two entities that it is about are one thing."""
+
+    text: str | None = text_part(prose=True)
+
+    def describe(self, view: Any) -> str:
+        return " is ".join(map(view.names.text, self.about))
+
+
+class AnnotationRecord(
+    Record, kind="annotation", expires="annotations", remark=True, bookkeeping=True, takes_verdicts=False
+):
+    """A verdict on another record."""
+
+    target: int = field(parent=True)
+    verdict: Verdict
+    successor: int | None = None
+    text: str | None = text_part(prose=True)
+
+    def describe(self, view: Any) -> str:
+        successor = f" by {record_id(self.successor)}" if self.successor else ""
+        return f"{self.verdict} {record_id(self.target)}{successor}"
+
+
+class DropRecord(Record, kind="drop", bookkeeping=True, takes_verdicts=False):
+    """Parts of earlier records were erased, or have expired."""
+
+    cause: DropCause
+    taken: list[Any] = field(stored_as="parts")
+    """Pairs of a position and the names of the parts that it lost."""
+    text: str | None = text_part(prose=True)
+
+    def describe(self, view: Any) -> str:
+        return f"{self.cause} parts of {plural(len(self.taken), 'record')}"
+
+
+class KeyRecord(Record, kind="key", takes_verdicts=False, mirrored=False):
+    """The public key that signs checkpoints from here on."""
+
+    key: str
+    text: str | None = text_part()
+
+
+class SettingRecord(Record, kind="setting", readers="admins", takes_verdicts=False):
+    section: str
+    setting: Any = json_part()
+    """Its "key" and its "value". A value of None removes the setting."""
+
+    def describe(self, view: Any) -> str:
+        return f"changed the {self.section} settings"
+
+
+class CallRecord(Record, kind="call", readers="store", bookkeeping=True, takes_verdicts=False, mirrored=False):
+    """The result of a write that had an idempotency key."""
+
+    key: bytes | None = bytes_part()
+    outcome: Any = json_part()
+    """A digest of the "request", and the "result"."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
+Work = TypeVar("Work", bound=Callable[[], object])
 
 _PAGE = 200
 _CORES_KEPT = 10_000
@@ -61,6 +62,12 @@ class View:
     def cache(self, key: Hashable, make: Callable[[], T]) -> T:
         """An object that lasts until the next drop. Threads share it, whatever their readers and positions."""
         return self.transaction.cache(key, make)
+
+    def after_commit(self, key: Hashable, make: Callable[[], Work]) -> Work:
+        """The work that runs under this key once the transaction has committed. `make` gives it, the first time."""
+        if key not in (waiting := self.transaction.afterwards):
+            waiting[key] = make()
+        return cast(Work, waiting[key])
 
     # Time
 

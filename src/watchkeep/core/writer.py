@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from watchkeep.core import log, masking
 from watchkeep.core.errors import Forbidden, InvalidInput, WatchkeepError
+from watchkeep.core.index import Index
 from watchkeep.core.names import SHARED, Space
 from watchkeep.core.principals import Principal, Source
 from watchkeep.core.records import PAYLOAD, PLACE, DropCause, Record, Verdict, encode_json
@@ -209,10 +210,19 @@ class Writer(View):
         record.parts = bodies
         for index in self.store.indexes_of(record.kind):
             index.apply(self.db, record)
+            if isinstance(index, WriteHook):
+                index.on_append(self, record)
         if record.kind == "entity" and "domain" in record.data:
             self.names.moved(record.about[0], record.data["domain"])
             self.transaction.head.last_move = record.position
         return record
+
+
+class WriteHook(Index):
+    """An index that is also told of each live write, so that a lower tier need not call its feature."""
+
+    def on_append(self, tx: Writer, record: Record) -> None:
+        """Follows `apply`, but not on a rebuild or a copy. It appends nothing, and may use `tx.after_commit`."""
 
 
 def _distinct(numbers: Iterable[int]) -> tuple[int, ...]:

@@ -2,14 +2,15 @@
 
 import heapq
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
+from watchkeep.graph.records import EndRecord, FactRecord
 
 # An identifier such as shop.orders or db-01 is one word, so that "db" is not found in it.
 _WORD = re.compile(r"\w+(?:[-.:/@]+\w+)*")
@@ -69,7 +70,7 @@ def fact_row(record: Record) -> Row:
 
 
 class FactIndex(Index):
-    kinds = ("fact", "end")
+    kinds = (FactRecord.kind, EndRecord.kind)
     tables = (
         Table(
             "facts",
@@ -149,3 +150,42 @@ def _paged(view: View, where: str, parameters: list[Any], *, backwards: bool = F
             return
         low, high = (low, page[-1] - 1) if backwards else (page[-1], high)
         size = min(4 * size, _AT_ONCE)
+
+
+class FactRow(NamedTuple):
+    """A fact as it was stated, with no end or verdict applied."""
+
+    position: int
+    subject: int
+    predicate: str
+    object: int | None
+    valid_from: int
+    valid_to: int | None
+    author: int
+    origin: int | None
+
+
+def stated_facts(
+    db: Connection, *, limit: int | None = None, **filters: Iterable[int] | Iterable[str]
+) -> list[FactRow]:
+    """In no order, hidden and later ones included. Filter by `position`, `subject`, `object` and `predicate`."""
+    sql = f"SELECT {', '.join(FactRow._fields)} FROM facts WHERE 1 = 1" + "".join(
+        f" AND {name} IN ?" for name in filters
+    )
+    rows = db.query(sql + (f" LIMIT {limit}" if limit else ""), *map(list, filters.values()))
+    return list(map(FactRow._make, rows))
+
+
+def edges_at(db: Connection, end: End, entity: int, limit: int) -> list[int]:
+    """Some of the facts that join an entity to another, hidden and later ones included."""
+    return db.column(f"SELECT position FROM facts WHERE {end} = ? AND object + 0 > 0 LIMIT ?", entity, limit)
+
+
+def ends_of(db: Connection, facts: Iterable[int]) -> list[int]:
+    """The positions of the records that end these facts."""
+    return db.column("SELECT position FROM fact_ends WHERE fact IN ?", list(facts))
+
+
+def entities_called(db: Connection, names: Iterable[str]) -> list[int]:
+    """The entities that have ever had one of these ids, names or aliases, whatever its case. Some may be hidden."""
+    return db.column("SELECT entity FROM entity_names WHERE name IN ?", [name_key(name) for name in names])
