@@ -5,12 +5,13 @@ from pathlib import PurePath
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import PLACE, Record
+from watchkeep.importers.records import AttributesRecord, ImportRecord
 
 
 class ProfileIndex(Index):
     """The latest word of each system on an entity, and the identifiers by which other systems may know it."""
 
-    kinds = ("profile",)
+    kinds = (AttributesRecord.kind,)
     tables = (
         Table("profiles", "position INTEGER, entity INTEGER, origin INTEGER, scope TEXT", "position", ("entity",)),
         Table(
@@ -34,7 +35,7 @@ class ProfileIndex(Index):
 class ImportIndex(Index):
     """One row for each import of structure. What it wrote lies between `start` and its own position."""
 
-    kinds = ("import",)
+    kinds = (ImportRecord.kind,)
     tables = (
         Table(
             "imports",
