@@ -1,10 +1,14 @@
 """The tables of episodes, and of the records that follow each opening."""
 
-from watchkeep.core.backends.database import Connection, Table
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from watchkeep.core import lookups
+from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record, encode_json
 from watchkeep.core.verdicts import settle
-from watchkeep.episodes.records import AlertUpdateRecord
+from watchkeep.episodes.records import AlertUpdateRecord, Kind
 from watchkeep.episodes.vocabulary import spelling_key
 
 
@@ -71,3 +75,89 @@ def _follow_verdict(db: Connection, target: int) -> None:
 
 
 INDEXES = (EpisodeIndex(),)
+
+
+# These ignore the reader. Pass the positions through a view, which leaves out what is hidden.
+
+
+def episodes_of(
+    db: Connection,
+    kind: Kind | None = None,
+    *,
+    among: Iterable[int] | None = None,
+    key: str | None = None,
+    since: int | None = None,
+    until: int | None = None,
+    happened_by: int | None = None,
+    after: int | None = None,
+) -> list[int]:
+    """Those that pass every filter, in order of occurrence. `until` is inclusive, and `after` is a position."""
+    filters = {
+        "kind = ?": kind,
+        "position IN ?": None if among is None else list(among),
+        "external_key = ?": key,
+        "occurred_at >= ?": since,
+        "occurred_at <= ?": until,
+        "happened <= ?": happened_by,
+        "position > ?": after,
+    }
+    return [position for _, position in sorted(_select(db, "occurred_at, position FROM episodes", filters))]
+
+
+def open_episodes(
+    db: Connection, kind: Kind, *, among: Iterable[int] | None = None, begun_before: int | None = None
+) -> list[int]:
+    """Those with no closing at the end of the log, in log order."""
+    filters = {
+        "kind = ?": kind,
+        "position IN ?": None if among is None else list(among),
+        "occurred_at < ?": begun_before,
+    }
+    return sorted(position for (position,) in _select(db, "position FROM open_episodes", filters))
+
+
+def episode_kinds(db: Connection, positions: Iterable[int]) -> dict[int, Kind]:
+    return dict(db.query("SELECT position, kind FROM episodes WHERE position IN ?", list(positions)))
+
+
+class EventRow(NamedTuple):
+    """A record that follows an opening."""
+
+    episode: int
+    position: int
+    kind: str
+    confirmed: int
+    data: str
+    happened: int | None
+
+
+def events_of(
+    db: Connection,
+    episodes: Iterable[int] | None = None,
+    *,
+    kinds: Collection[str] | None = None,
+    after: int | None = None,
+) -> list[EventRow]:
+    """By episode, and then in log order. `after` is a position."""
+    filters = {
+        "episode IN ?": None if episodes is None else list(episodes),
+        "kind IN ?": None if kinds is None else list(kinds),
+        "position > ?": after,
+    }
+    return sorted(map(EventRow._make, _select(db, "* FROM episode_events", filters)))
+
+
+def with_confirmed_fault(db: Connection, episodes: Iterable[int], *, through: int, at: int) -> set[int]:
+    """Those with a finding that names a fault, was written as confirmed, and has had no verdict since."""
+    sql = (
+        "SELECT episode FROM episode_events WHERE episode IN ? AND position + 0 <= ? AND confirmed = 1"
+        " AND (happened IS NULL OR happened + 0 <= ?)"
+        " AND EXISTS (SELECT 1 FROM fault_spellings WHERE position = episode_events.position)"
+        f" AND NOT {lookups.judged_sql('episode_events.position')}"
+    )
+    return set(db.column(sql, list(episodes), through, at))
+
+
+def _select(db: Connection, what: str, filters: dict[str, object]) -> list[Row]:
+    given = {condition: value for condition, value in filters.items() if value is not None}
+    return db.query(f"SELECT {what} WHERE {' AND '.join(given) or 'TRUE'}", *given.values())

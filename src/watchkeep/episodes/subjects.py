@@ -7,10 +7,10 @@ from typing import NamedTuple
 from watchkeep.core import limits
 from watchkeep.core.text import clip, fold
 from watchkeep.core.view import View
-from watchkeep.episodes.labels import Clue, clues_in
+from watchkeep.episodes.labels import clues_in
 from watchkeep.graph.claims import in_pages
 from watchkeep.graph.entities import ENTITY_ID, Entity, describe
-from watchkeep.graph.queries import default_name, name_key
+from watchkeep.graph.queries import default_name, entities_called
 
 _SERVICES = {"service", "component", "app", "application", "workload", "deployment"}
 _HOSTS = {"host", "node", "server", "machine", "vm", "instance"}
@@ -35,39 +35,52 @@ def subject_of(view: View, labels: Mapping[str, str], ruled: str | None) -> str 
     if not ruled and ENTITY_ID.fullmatch(whole := labels.get("entity", "").strip()):
         ruled = whole
     if ruled:
-        id = ruled if ENTITY_ID.fullmatch(ruled) else f"service:{ruled}"
-        # An id is meant as it is written, unless nothing has it.
-        if view.names.number("entity", id):
-            return id
-        clues = [Clue(id.partition(":")[0], default_name(id))]
-    else:
-        clues = clues_in(labels)
+        return as_known(
+            view, _as_name(ruled if ENTITY_ID.fullmatch(ruled) else f"service:{ruled}"), labels.get("namespace")
+        )
     fallback = None
-    for clue in clues:
-        match = best_match(view, clue, labels.get("namespace"))
+    for clue in clues_in(labels):
+        match = best_match(view, clue.type, clue.name, labels.get("namespace"))
         if match and match.known:
             return match.id
         if clue.sure and fallback is None:
-            fallback = match.id if match else clip(" ".join(f"{clue.type}:{clue.name}".split()), limits.NAME_CHARACTERS)
+            fallback = match.id if match else _as_name(f"{clue.type}:{clue.name}")
     return fallback
 
 
-def best_match(view: View, clue: Clue, namespace: str | None = None) -> Match | None:
+def _as_name(text: str) -> str:
+    return clip(" ".join(text.split()), limits.NAME_CHARACTERS)
+
+
+def as_known(view: View, name: str, namespace: str | None = None) -> str:
+    """The id of the entity that a sender means: `service:orders_db` may be `resource:orders-db`.
+
+    An id that an entity has is meant as it is written. A name that nothing clearly fits comes back as it is.
+    """
+    if not ENTITY_ID.fullmatch(name):
+        match = best_match(view, "service", name, namespace)
+    elif view.names.number("entity", name):
+        return name
+    else:
+        match = best_match(view, name.partition(":")[0], default_name(name), namespace)
+    return match.id if match else name
+
+
+def best_match(view: View, type: str, name: str, namespace: str | None = None) -> Match | None:
     """The one visible entity that fits best. When two unlinked ones fit equally well, neither does."""
-    spellings = _spellings(clue.name)
-    named = view.db.column("SELECT entity FROM entity_names WHERE name IN ?", [name_key(one) for one in spellings])
+    spellings = _spellings(name)
     ranks = {}
-    entities = describe(view, sorted(named))
+    entities = describe(view, sorted(entities_called(view.db, spellings)))
     for number, entity in entities.items():
-        names = [fold(name) for name in (default_name(entity.id), entity.name, *entity.aliases)]
-        distance = _type_distance(clue.type, entity)
+        names = [fold(one) for one in (default_name(entity.id), entity.name, *entity.aliases)]
+        distance = _type_distance(type, entity)
         if distance is not None and not entity.retired_at and spellings.intersection(names):
             elsewhere = default_name(entity.id).rpartition("/")[0] != namespace
             by_alias = spellings.isdisjoint(names[:2])
-            ranks[number] = (entity.placeholder, distance, elsewhere, by_alias, fold(clue.name) not in names)
+            ranks[number] = (entity.placeholder, distance, elsewhere, by_alias, fold(name) not in names)
     # A placeholder of another type is only a name, unless a fact is stated of it.
     stated = {n for n in ranks if not entities[n].placeholder or any(in_pages(view, subjects=[n]))}
-    ranked = {n: (n not in stated, rank) for n, rank in ranks.items() if n in stated or entities[n].type == clue.type}
+    ranked = {n: (n not in stated, rank) for n, rank in ranks.items() if n in stated or entities[n].type == type}
     best = [number for number, rank in ranked.items() if rank == min(ranked.values())]
     if len(set(view.linked_sets(best).values())) != 1:
         return None
