@@ -3,10 +3,11 @@
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record
+from watchkeep.extraction.records import ExtractionRecord, RawRecord
 
 
 class QueueIndex(Index):
-    kinds = ("raw", "write-back", "extraction")
+    kinds = (RawRecord.kind, "write-back", ExtractionRecord.kind)
     tables = (Table("extraction_queue", "position INTEGER", key="position"),)
     caches = (Table("extraction_tries", "position INTEGER, tries INTEGER, due INTEGER, fault TEXT", key="position"),)
 

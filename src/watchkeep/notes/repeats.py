@@ -9,6 +9,7 @@ from watchkeep.core.names import SHARED
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.notes.records import SightingRecord
 
 
 class Sightings(NamedTuple):
@@ -18,7 +19,7 @@ class Sightings(NamedTuple):
 
 
 class SightingIndex(Index):
-    kinds = ("sighting",)
+    kinds = (SightingRecord.kind,)
     tables = (
         Table(
             "sightings",

@@ -1,0 +1,54 @@
+"""Notes, their repeats, decisions, and the refreshes of key-value items."""
+
+from typing import Any
+
+from watchkeep.core.records import Record, field, json_part, text_part
+
+
+class NoteRecord(Record, kind="note", claim="memory", expires="narratives"):
+    """A text that someone wants remembered, or an item of the key-value store."""
+
+    occurred_at: int = field(stored_as="at")
+    dated: bool | None = None
+    """The writer gave `occurred_at`, so the same text at another time is another note."""
+    valid_to: int | None = None
+    outcome: str | None = None
+    """That of the work in which it was learnt."""
+    revises: int | None = None
+    """The note that this one is an edit of."""
+    text: str | None = text_part(prose=True)
+    details: Any = json_part({})
+    """Its "key", "thread", "speaker" and "tags", where it has them."""
+
+    created: int | None = None
+    """For an item, when its key was first given a value."""
+    ttl: int | None = None
+    item: Any = json_part()
+    """For an item, its "namespace", "key" and "value"."""
+
+    @property
+    def is_item(self) -> bool:
+        return self.created is not None
+
+
+class SightingRecord(Record, kind="sighting", remark=True, bookkeeping=True):
+    """A note was written again, word for word."""
+
+    target: int = field(parent=True)
+
+
+class DecisionRecord(Record, kind="decision", claim="memory", expires="narratives"):
+    occurred_at: int = field(stored_as="at")
+    bundle: int | None = None
+    """The brief that its maker was given."""
+    text: str | None = text_part(prose=True)
+    why: str | None = text_part(prose=True)
+    exception_to: str | None = text_part()
+    decided_by: str | None = text_part()
+    approved_by: str | None = text_part()
+
+
+class RefreshRecord(Record, kind="refresh"):
+    """The time to live of some items starts again."""
+
+    items: list[int]
