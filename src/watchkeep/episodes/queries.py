@@ -1,6 +1,6 @@
 """The tables of episodes, and of the records that follow each opening."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from watchkeep.core import lookups
@@ -158,6 +158,6 @@ def with_confirmed_fault(db: Connection, episodes: Iterable[int], *, through: in
     return set(db.column(sql, list(episodes), through, at))
 
 
-def _select(db: Connection, what: str, filters: dict[str, object]) -> list[Row]:
+def _select(db: Connection, what: str, filters: Mapping[str, object]) -> list[Row]:
     given = {condition: value for condition, value in filters.items() if value is not None}
     return db.query(f"SELECT {what} WHERE {' AND '.join(given) or 'TRUE'}", *given.values())
