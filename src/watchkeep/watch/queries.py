@@ -6,6 +6,7 @@ from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.cache_tables import broken_seals
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record
+from watchkeep.watch import records  # noqa: F401
 from watchkeep.watch.learning.critical import CriticalIndex
 from watchkeep.watch.steps import StepIndex
 
