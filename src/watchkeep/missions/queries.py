@@ -3,10 +3,11 @@
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record
+from watchkeep.missions.records import BundleRecord, CustodyRecord, DeliveryRecord, WriteBackRecord
 
 
 class CustodyIndex(Index):
-    kinds = ("bundle", "delivery", "custody", "write-back")
+    kinds = (BundleRecord.kind, DeliveryRecord.kind, CustodyRecord.kind, WriteBackRecord.kind)
     tables = (
         Table(
             "custody",
