@@ -76,18 +76,18 @@ from watchkeep.upkeep.mirror_pages import CopiedName, CopiedRecord, Page
 from watchkeep.upkeep.retention import RetentionRule
 from watchkeep.upkeep.status import StoreStatus
 from watchkeep.watch.acting.proposals import Proposal
-from watchkeep.watch.acting.rehearsal import Rehearsed
-from watchkeep.watch.acting.settings import Handler, Policy, Remedy, Route
-from watchkeep.watch.acting.settings_api import CurrentSettings, SavedPolicy, SavedSettings
+from watchkeep.watch.acting.responses import Rehearsed
 from watchkeep.watch.api import Handled, NoticeDetail, NoticeStep
 from watchkeep.watch.baselines.api import Baseline, Deviation, Expectation, Reading, Readings, Tuned
-from watchkeep.watch.learning.precursors import Precursor
-from watchkeep.watch.learning.report import Report, Reviewed
 from watchkeep.watch.monitors.api import Configured, NamedConnection, NamedMonitor
 from watchkeep.watch.monitors.polling import Polled
-from watchkeep.watch.notices.models import Effect, Notice
+from watchkeep.watch.notices.triage import Effect, Notice
 from watchkeep.watch.notices.where_to_look import Investigation, Lead
 from watchkeep.watch.passes import Pass
+from watchkeep.watch.precursors import Precursor
+from watchkeep.watch.report import Report, Reviewed
+from watchkeep.watch.settings import Handler, Policy, Remedy, Route
+from watchkeep.watch.settings_api import CurrentSettings, SavedPolicy, SavedSettings
 
 __all__ = [
     "Account",

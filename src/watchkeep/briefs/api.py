@@ -28,7 +28,7 @@ from watchkeep.importers.profiles import attributes_of
 from watchkeep.missions.custody import open_missions
 from watchkeep.missions.sessions import lines_given
 from watchkeep.notes.api import decide, decisions
-from watchkeep.watch.notices.symptoms import open_findings
+from watchkeep.watch.notices.symptoms import open_anomalies
 
 
 def compose_brief(
@@ -51,7 +51,7 @@ def compose_brief(
 
 
 def _notices(view: View, around: Neighbourhood, wording: Wording) -> Iterator[Entry]:
-    findings = open_findings(view, around.places) if around.places else []
+    findings = open_anomalies(view, around.places) if around.places else []
     wording.learn_subjects(finding.record.about for finding in findings)
     for finding in findings:
         symptom, (lead, named) = finding.symptom, wording.subject(finding.record.about, always=True)

@@ -9,7 +9,7 @@ from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND, show_duration
 from watchkeep.demo.stage import Stage
 from watchkeep.episodes.models import Cause
-from watchkeep.watch.notices.models import Notice
+from watchkeep.watch.notices.triage import Notice
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 

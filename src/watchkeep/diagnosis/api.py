@@ -39,7 +39,7 @@ def diagnose(
     """
     from watchkeep.diagnosis import answer, questions
     from watchkeep.watch.notices import where_to_look
-    from watchkeep.watch.notices.listing import Board
+    from watchkeep.watch.notices.triage import Triage
 
     if episode and notice:
         raise InvalidInput("give an episode or a notice, not both")
@@ -51,7 +51,7 @@ def diagnose(
     if episode:
         question = questions.about_episode(view, view.record(episode, "episode")).adding(question)
     if notice:
-        question = where_to_look.question_of(view, Board(view).group_of(notice)).adding(question)
+        question = where_to_look.question_of(view, Triage(view).group_of(notice)).adding(question)
     return answer.diagnose(view, question, critic=critic)
 
 

@@ -22,7 +22,7 @@ from watchkeep.core.time import SECOND
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.upkeep.holds import held_among
-from watchkeep.watch.steps import unended
+from watchkeep.watch.queries import unended
 
 Category = Literal["payloads", "samples", "narratives", "annotations", "bundles"]
 

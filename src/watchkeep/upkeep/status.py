@@ -21,7 +21,7 @@ from watchkeep.importers.origins import list_origins
 from watchkeep.review.census import count_memories
 from watchkeep.upkeep import leases
 from watchkeep.upkeep.holds import standing_holds
-from watchkeep.watch import status as watching
+from watchkeep.watch import passes as watching
 from watchkeep.watch.monitors import polling
 
 Figure = str | int | float | None

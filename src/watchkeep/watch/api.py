@@ -17,23 +17,22 @@ from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.models import Episode
 from watchkeep.episodes.reading import load_episode
 from watchkeep.graph.resolution import resolve_all
+from watchkeep.watch import precursors as patterns
+from watchkeep.watch import report as reporting
 from watchkeep.watch.acting.api import ActionCalls
 from watchkeep.watch.acting.cases import diagnose_group
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, present
-from watchkeep.watch.acting.settings_api import SettingCalls
 from watchkeep.watch.baselines.api import chosen
-from watchkeep.watch.learning import precursors as patterns
-from watchkeep.watch.learning import report as reporting
-from watchkeep.watch.learning.precursors import Precursor
-from watchkeep.watch.learning.report import Report
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.notices import handling, where_to_look
-from watchkeep.watch.notices.listing import Board
-from watchkeep.watch.notices.models import Notice
 from watchkeep.watch.notices.symptoms import OPEN, State
+from watchkeep.watch.notices.triage import Notice, Triage
 from watchkeep.watch.notices.where_to_look import Investigation
 from watchkeep.watch.passes import Pass, run_pass
-from watchkeep.watch.steps import PROPOSAL, StepName
+from watchkeep.watch.precursors import Precursor
+from watchkeep.watch.queries import PROPOSAL, StepName
+from watchkeep.watch.report import Report
+from watchkeep.watch.settings_api import SettingCalls
 
 _LOOK_BACK = 6 * WEEK
 
@@ -75,7 +74,7 @@ def notices(
 
     `about` matches the origin or a victim. Resolved notices go back to `since`, by default six weeks.
     """
-    board, entities = Board(view), chosen(view, about)
+    board, entities = Triage(view), chosen(view, about)
     groups = board.groups(entities)
     if state in ("resolved", "any"):
         groups += board.resolved_groups(micros_or(since, view.now - _LOOK_BACK), entities)
@@ -88,7 +87,7 @@ def notices(
 @read()
 def notice(view: View, notice: Name) -> NoticeDetail:
     """One notice with its diagnosis, what has been proposed for it, and what has been done."""
-    entry = Board(view).entry(notice)
+    entry = Triage(view).entry(notice)
     members = [finding.position for finding in entry.group.members]
     steps = view.records(step.position for step in entry.group.origin.steps).values()
     return NoticeDetail(
@@ -111,7 +110,7 @@ def notice(view: View, notice: Name) -> NoticeDetail:
 @read()
 def investigate(view: View, notice: Name, *, steps: Count = 10) -> Investigation:
     """Where to look first for the origin of a notice, and why: at most so many entities, the likeliest first."""
-    board = Board(view)
+    board = Triage(view)
     return where_to_look.investigate(board, board.group_of(notice), steps)
 
 
@@ -149,7 +148,7 @@ def reopen(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
 @write(OPERATORS)
 def escalate(tx: Writer, notice: Name, *, summary: Text | None = None, severity: Name | None = None) -> Episode:
     """Turn a notice into an incident, with its alerts and the signals around it. A repeat returns the same one."""
-    group = Board(tx).group_of(notice)
+    group = Triage(tx).group_of(notice)
     handling.check_current(tx, group, notice, "escalated")
     return load_episode(tx, handling.escalate(tx, group, summary=summary, severity=severity))
 
@@ -168,10 +167,10 @@ def report(view: View, *, since: When | None = None) -> Report:
 
 
 def _mark(tx: Writer, notice_id: str, step: StepName, reason: str | None, until: int | None = None) -> Handled:
-    group = Board(tx).group_of(notice_id)
+    group = Triage(tx).group_of(notice_id)
     handling.check_current(tx, group, notice_id, step)
     handling.mark(tx, group, step, reason, until=until)
-    return Handled(**dict(Board(tx).entry(notice_id).notice))
+    return Handled(**dict(Triage(tx).entry(notice_id).notice))
 
 
 class NoticeCalls(ActionCalls[CallStyle], SettingCalls[CallStyle]):

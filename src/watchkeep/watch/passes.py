@@ -1,5 +1,6 @@
 """One pass: take in what is new, record notices, propose what to do, and do what is allowed."""
 
+from collections import Counter
 from functools import partial
 
 from watchkeep.core.ids import record_id
@@ -10,19 +11,19 @@ from watchkeep.core.time import SECOND, moment
 from watchkeep.core.view import View
 from watchkeep.episodes.chains import UPDATE
 from watchkeep.watch.acting.performing import perform_due
-from watchkeep.watch.acting.proposals import Proposal, load_proposals, present
+from watchkeep.watch.acting.proposals import Proposal, load_proposals, pending, present
 from watchkeep.watch.acting.responses import responses, withdrawals
+from watchkeep.watch.baselines.learning import is_known, watched
 from watchkeep.watch.learning.coverage import coverage
 from watchkeep.watch.learning.dismissals import dismissals
 from watchkeep.watch.learning.misses import misses
-from watchkeep.watch.learning.precursors import warnings
 from watchkeep.watch.monitors.polling import poll
-from watchkeep.watch.notices.listing import open_notices
-from watchkeep.watch.notices.models import Notice
 from watchkeep.watch.notices.reconciling import reconcile
+from watchkeep.watch.notices.triage import Notice, open_notices
 from watchkeep.watch.planning import Plan, carry_out
-from watchkeep.watch.settings import watch_settings
-from watchkeep.watch.steps import MISS, NOTICE, PROPOSAL
+from watchkeep.watch.precursors import warnings
+from watchkeep.watch.queries import MISS, NOTICE, PROPOSAL
+from watchkeep.watch.settings import ROUTES, watch_settings
 
 _GRACE = 5 * SECOND
 
@@ -110,3 +111,20 @@ def _outcome(view: View, start: int, written: list[Record], attempted: list[int]
         position=view.position,
         degraded=view.degraded,
     )
+
+
+def status_lines(view: View) -> dict[str, str | int]:
+    """Only what there is some of."""
+    notices = open_notices(view)
+    proposals = Counter("retrying" if one.last == "deferred" else present(view, one).state for one in pending(view))
+    counts = {
+        "series": sum(is_known(view, item) for item in watched(view)),
+        "open notices": len(notices),
+        "of which quiet": sum(notice.quiet for notice in notices),
+        "proposals waiting for approval": proposals["waiting"],
+        "messages to be tried again": proposals["retrying"],
+    }
+    lines: dict[str, str | int] = {label: count for label, count in counts.items() if count}
+    if not ROUTES.all(view) and not all(notice.quiet for notice in notices):
+        lines["routes"] = "none, so nobody is told; add one with `watchkeep watch route`"
+    return lines

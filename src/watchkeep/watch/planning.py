@@ -6,7 +6,7 @@ from watchkeep.core.records import Record
 from watchkeep.core.session import Session
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.watch.steps import MISS, NOTICE, PROPOSAL, STEP
+from watchkeep.watch.queries import MISS, NOTICE, PROPOSAL, STEP
 
 Write = Callable[[Writer], Record | None]
 Plan = Callable[[View], Iterable[Write]]

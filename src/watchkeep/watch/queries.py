@@ -1,14 +1,159 @@
-"""The tables that this package derives from the log."""
+"""What becomes of a notice or a proposal. Each step is a record of its own, and the last of them ends it."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.cache_tables import broken_seals
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record
+from watchkeep.core.refs import ABOUT
+from watchkeep.core.text import clip, inline
+from watchkeep.core.time import show_time
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.watch import records  # noqa: F401
-from watchkeep.watch.learning.critical import CriticalIndex
-from watchkeep.watch.steps import StepIndex
+
+NOTICE, PROPOSAL, STEP, MISS = "notice", "proposal", "watch_step", "miss"
+
+StepName = Literal[
+    "worsened", "aggravated", "eased", "triaged", "routed", "held", "cleared", "acknowledged", "snoozed", "dismissed",
+    "reopened", "escalated", "released", "closed", "resolved",
+    "approved", "rejected", "withdrawn", "started", "deferred", "succeeded", "failed", "unknown", "undone",
+]  # fmt: skip
+
+_LAST = frozenset({"resolved", "rejected", "withdrawn", "succeeded", "failed", "unknown"})
+_NEVER = 2**62
+
+
+class Step(NamedTuple):
+    position: int
+    name: StepName
+    time: int
+    until: int | None
+    link: int | None
+    """The record that goes with it, such as an incident or a decision."""
+
+
+class StepIndex(Index):
+    """`watch_items` says when each notice and proposal ended, so that listing the rest costs no more with age."""
+
+    kinds = (NOTICE, PROPOSAL, STEP)
+    tables = (
+        Table(
+            "watch_items",
+            "position INTEGER, kind TEXT, ended_position INTEGER, ended_at INTEGER",
+            key="position",
+            indexes=("kind, ended_position", "kind, ended_at"),
+        ),
+        Table(
+            "watch_steps",
+            "target INTEGER, position INTEGER, name TEXT, time INTEGER, until INTEGER, link INTEGER",
+            key="target, position",
+            indexes=("name, time", "link"),
+        ),
+    )
+    caches = (Table("watch_progress", "one INTEGER, position INTEGER", key="one"),)
+
+    def apply(self, db: Connection, record: Record) -> None:
+        data = record.data
+        if record.kind != STEP:
+            if not record.dropped:
+                db.insert("watch_items", (record.position, record.kind, _NEVER, _NEVER))
+            return
+        step = Step(record.position, data["step"], data["time"], data.get("until"), data.get("link"))
+        db.insert("watch_steps", (data["target"], *step))
+        if step.name in _LAST:
+            sql = "UPDATE watch_items SET ended_position = ?, ended_at = ? WHERE position = ? AND ended_position = ?"
+            db.query(sql, step.position, step.time, data["target"], _NEVER)
+
+    def forget(self, db: Connection, before: Record, after: Record) -> None:
+        db.query("DELETE FROM watch_items WHERE position = ?", after.position)
+
+
+def take_step(
+    tx: Writer,
+    target: Record,
+    name: StepName,
+    text: str | None = None,
+    *,
+    time: int | None = None,
+    quoting: Iterable[int] = (),
+    **data: Any,
+) -> Record:
+    """Like a verdict, a step applies wherever its target is visible, and its text is scoped."""
+    entities = target.about + target.needs
+    return tx.append_untyped(
+        STEP,
+        {"text": text},
+        data={"target": target.position, "step": name, "time": tx.now if time is None else time, **data},
+        needs=entities,
+        domains=target.domains or tx.domains_for(entities),
+        derived_from=[target.position],
+        quotes={"text": [target.position, *quoting]} if text else None,
+    )
+
+
+def steps_of(view: View, targets: Iterable[int]) -> defaultdict[int, list[Step]]:
+    """The steps that each had taken by the view's times, in order."""
+    sql = "SELECT * FROM watch_steps WHERE target IN ? ORDER BY target, position"
+    found: defaultdict[int, list[Step]] = defaultdict(list)
+    for target, *row in view.db.query(sql, list(targets)):
+        if (step := Step(*row)).position <= view.position and step.time <= view.at:
+            found[target].append(step)
+    return found
+
+
+def latest(steps: Iterable[Step], *names: StepName) -> Step | None:
+    return max((step for step in steps if step.name in names), default=None)
+
+
+def who_did(view: View, step: Step) -> str:
+    """The step in words, with its author and reason if the reader may see them."""
+    record = view.records([step.position]).get(step.position)
+    when = f"at {show_time(step.time)} UTC"
+    if step.name in ("started", "deferred", "succeeded", "failed", "unknown", "withdrawn"):
+        return f"its last step is {step.name}, {when}"
+    author = view.names.text(record.author) if record else "someone"
+    reason = f" ({clip(inline(text), 200)})" if record and (text := record.text) else ""
+    return f"{author} {'undid' if step.name == 'undone' else step.name} it {when}{reason}"
+
+
+def unended(view: View, kind: str, *, since: int | None = None, about: Iterable[int] | None = None) -> list[int]:
+    """The notices or proposals that had not ended by the view's times or, with `since`, before then."""
+    time = view.at if since is None else since - 1
+    if about is None:
+        sql = "SELECT position FROM watch_items WHERE kind = ? AND {} > ?"
+        positions = [
+            *view.db.column(sql.format("ended_position"), kind, view.position),
+            *view.db.column(sql.format("ended_at"), kind, time),
+        ]
+    else:
+        positions = view.db.column(
+            "SELECT refs.position FROM refs CROSS JOIN watch_items AS item WHERE item.position = refs.position"
+            " AND target IN ? AND refs.kind = ? AND via = ? AND (ended_at > ? OR ended_position > ?)",
+            *(list(about), kind, ABOUT, time, view.position),
+        )
+    return sorted({position for position in positions if position <= view.position})
+
+
+CRITICAL = 0.7
+
+
+class CriticalIndex(Index):
+    kinds = ("entity",)
+    tables = (Table("once_critical", "entity INTEGER", key="entity"),)
+
+    def apply(self, db: Connection, record: Record) -> None:
+        if record.data.get("criticality", 0) >= CRITICAL:
+            db.query("INSERT INTO once_critical VALUES (?) ON CONFLICT (entity) DO NOTHING", record.about[0])
+
+
+def maybe_critical(view: View) -> list[int]:
+    """Those that have ever been critical, and have no series. The caller checks what they are now."""
+    sql = "SELECT entity FROM once_critical WHERE entity NOT IN (SELECT entity FROM series) ORDER BY entity"
+    return view.db.column(sql)
 
 
 class BaselineIndex(Index):

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 from tests.watch.notices.helpers import assert_settled, chain, fail, feed, steady
 from watchkeep.core.time import DAY, HOUR
-from watchkeep.watch.learning.statistics import associate
+from watchkeep.watch.precursors import associate
 
 
 def deploys_and_incidents(mem, clock):

@@ -4,7 +4,7 @@ import random
 
 from benchmarks import watch as simulate
 from watchkeep.core.time import DAY
-from watchkeep.watch.learning.statistics import associate
+from watchkeep.watch.precursors import associate
 
 
 def test_the_rails_always_hold_the_origin_of_a_simulated_fault():

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from datetime import timedelta
 
     from watchkeep.watch.api import NoticeDetail
-    from watchkeep.watch.learning.report import Report
-    from watchkeep.watch.notices.models import Notice
+    from watchkeep.watch.notices.triage import Notice
     from watchkeep.watch.passes import Pass
+    from watchkeep.watch.report import Report
 
 _VICTIMS_SHOWN = 3
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from watchkeep.core.text import clip
-from watchkeep.watch.runbooks import runbook_tag
+from watchkeep.watch.acting.runbooks import runbook_tag
 
 _ALERT_NAME = re.compile(r"\b[A-Z][A-Za-z\d]*[a-z\d][A-Z][A-Za-z\d]*\b|\b[A-Z]{2,}[a-z]{2}\w*\b")
 _ALERT_LABEL = re.compile(r"alert(?:s| ?names?)? ?: *([\w ,-]{1,200})", re.IGNORECASE)

@@ -7,7 +7,7 @@ from starlette.responses import RedirectResponse, Response
 from watchkeep.console.drawing.charts import Chart, series_chart
 from watchkeep.console.request import Context, Done, Page, Visit
 from watchkeep.core.text import plural
-from watchkeep.watch.notices.models import Effect, Notice
+from watchkeep.watch.notices.triage import Effect, Notice
 
 _OF_A_SERIES = ("spike", "shift", "flat", "silence")
 _POINTS_BEFORE = 60

@@ -19,10 +19,10 @@ from watchkeep.watch.acting import deciding
 from watchkeep.watch.acting.deciding import proposal_by_id
 from watchkeep.watch.acting.performing import perform
 from watchkeep.watch.acting.proposals import Proposal, ProposalState, load_proposals, present
-from watchkeep.watch.acting.rehearsal import Rehearsed, Trigger, rehearse
-from watchkeep.watch.acting.settings import Action
+from watchkeep.watch.acting.responses import Rehearsed, Trigger, rehearse
 from watchkeep.watch.baselines.api import chosen
-from watchkeep.watch.steps import PROPOSAL, unended
+from watchkeep.watch.queries import PROPOSAL, unended
+from watchkeep.watch.settings import Action
 
 _UNDECIDED = (None, "suggested", "waiting", "running")
 

@@ -13,12 +13,12 @@ from watchkeep.core.writer import Writer
 from watchkeep.watch.acting.cases import Cases
 from watchkeep.watch.acting.proposals import Draft, propose
 from watchkeep.watch.acting.routing import Due
-from watchkeep.watch.acting.settings import policy_for
 from watchkeep.watch.acting.told import Told, is_cleared, mentions
-from watchkeep.watch.notices.listing import Board, Entry, Group
-from watchkeep.watch.notices.symptoms import CRITICAL, Finding
+from watchkeep.watch.notices.symptoms import CRITICAL, Anomaly
+from watchkeep.watch.notices.triage import Group, ScoredGroup, Triage
 from watchkeep.watch.planning import Write
-from watchkeep.watch.steps import PROPOSAL, take_step
+from watchkeep.watch.queries import PROPOSAL, take_step
+from watchkeep.watch.settings import policy_for
 
 _STORM = 5
 """More messages than this to one webhook, at once or within `_LATELY`, are a storm."""
@@ -30,7 +30,7 @@ _SIGNED_EVENTS = {"trouble": "trouble", "worse": "update", "reminder": "update",
 
 
 class Batcher:
-    def __init__(self, board: Board, cases: Cases, waiting: Mapping[int, Sequence[str]]) -> None:
+    def __init__(self, board: Triage, cases: Cases, waiting: Mapping[int, Sequence[str]]) -> None:
         """`waiting` names the actions that need approval, by the position of their notice."""
         self._board, self._view, self._cases, self._waiting = board, board.view, cases, waiting
         self._wait = board.settings.group_wait.total_seconds() * SECOND
@@ -85,7 +85,7 @@ class Batcher:
             chief.position,
         )
 
-    def _summary(self, batch: Sequence[Due], entry: Entry, recipient: int | None) -> Line:
+    def _summary(self, batch: Sequence[Due], entry: ScoredGroup, recipient: int | None) -> Line:
         whom = batch[0].audience.to.route.owner or "the fallback route"
         what = {"worse": "the worsening of ", "recovery": "the end of the trouble on "}.get(batch[0].event, "")
         text = f"Tell {whom} about {what}{entry.notice.entity or 'an alert'}: {entry.notice.text}"
@@ -140,14 +140,14 @@ def _is_recovery(message: Record) -> bool:
     return bool(message.json("plan").get("event") == "recovery")
 
 
-def _propose_trouble(tx: Writer, draft: Draft, findings: Sequence[Finding]) -> Record:
+def _propose_trouble(tx: Writer, draft: Draft, findings: Sequence[Anomaly]) -> Record:
     message = propose(tx, draft)
     for finding in findings:
         take_step(tx, finding.record, "routed", link=message.position)
     return message
 
 
-def _propose_recovery(tx: Writer, draft: Draft, answered: Sequence[tuple[Finding, int]]) -> Record:
+def _propose_recovery(tx: Writer, draft: Draft, answered: Sequence[tuple[Anomaly, int]]) -> Record:
     for finding, message in answered:
         take_step(tx, finding.record, "cleared", link=message)
     return propose(tx, draft)

@@ -11,10 +11,10 @@ from watchkeep.core.names import SHARED
 from watchkeep.core.view import View
 from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.reading import load_episodes
-from watchkeep.watch import messages
+from watchkeep.watch.acting import messages
 from watchkeep.watch.notices import where_to_look
-from watchkeep.watch.notices.listing import Board, Entry, Group
-from watchkeep.watch.notices.symptoms import Finding
+from watchkeep.watch.notices.symptoms import Anomaly
+from watchkeep.watch.notices.triage import Group, ScoredGroup, Triage
 
 if TYPE_CHECKING:
     from watchkeep.diagnosis.suspects import Candidate
@@ -29,21 +29,21 @@ def diagnose_group(view: View, group: Group) -> Diagnosis:
 class Cases:
     """What leaves the store draws only on the domains of the notice and its owner, and on any that a route adds."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Triage) -> None:
         self._view = board.view
-        self._boards: dict[frozenset[str], Board] = {}
-        self._cases: dict[tuple[Board, int], Case] = {}
+        self._boards: dict[frozenset[str], Triage] = {}
+        self._cases: dict[tuple[Triage, int], Case] = {}
 
-    def about(self, finding: Finding, owner: int | None, domains: Iterable[str] = ()) -> "Case":
+    def about(self, finding: Anomaly, owner: int | None, domains: Iterable[str] = ()) -> "Case":
         """The notice that holds a finding, as the owner of that finding may see it."""
         board = self._board(finding, owner, domains)
         return self._cases.setdefault((board, finding.position), Case(board, finding.record.id))
 
-    def recovery(self, told: Sequence[Finding], domains: Iterable[str] = (), owner: int | None = None) -> list[Line]:
+    def recovery(self, told: Sequence[Anomaly], domains: Iterable[str] = (), owner: int | None = None) -> list[Line]:
         """The message that what a destination was told of, its origin first, has ended."""
         return messages.recovery(self._board(told[0], owner, domains), told)
 
-    def _board(self, finding: Finding, owner: int | None, domains: Iterable[str]) -> Board:
+    def _board(self, finding: Anomaly, owner: int | None, domains: Iterable[str]) -> Triage:
         view, record = self._view, finding.record
         entities = [*record.about, *record.needs, *filter(None, [owner])]
         numbers = {*record.domains, *map(view.names.domain, entities)} - {SHARED}
@@ -52,18 +52,18 @@ class Cases:
             narrowed = view.shifted(reader=replace(view.reader, domains=tuple(sorted(held))))
             # What the pass found degraded may name things in any domain.
             narrowed.degraded = []
-            self._boards[held] = Board(narrowed)
+            self._boards[held] = Triage(narrowed)
         return self._boards[held]
 
 
 class Case:
-    def __init__(self, board: Board, notice_id: str) -> None:
+    def __init__(self, board: Triage, notice_id: str) -> None:
         self.board, self._notice_id = board, notice_id
         self.view = board.view.shifted()
         self.view.degraded = []
 
     @cached_property
-    def entry(self) -> Entry:
+    def entry(self) -> ScoredGroup:
         return self.board.entry(self._notice_id)
 
     @cached_property
@@ -98,7 +98,7 @@ class Case:
         """The first message. `waiting` names the actions that need approval."""
         return messages.trouble(self, waiting)
 
-    def update(self, news: Sequence[Finding], waiting: Sequence[str] = (), *, first: bool = False) -> list[Line]:
+    def update(self, news: Sequence[Anomaly], waiting: Sequence[str] = (), *, first: bool = False) -> list[Line]:
         """A message that leads with what has joined or worsened. With `first`, its reader has had no other."""
         visible = self.view.records(finding.position for finding in news)
         return messages.trouble(self, waiting, [one for one in news if one.position in visible], again=not first)

@@ -7,10 +7,10 @@ from watchkeep.core.writer import Writer
 from watchkeep.notes.decisions import record_decision
 from watchkeep.watch.acting.proposals import Tracked, load_proposals, obstacle
 from watchkeep.watch.acting.responses import obsolete
-from watchkeep.watch.acting.settings import ROUTES
 from watchkeep.watch.monitors.settings import MONITORS
 from watchkeep.watch.notices.symptoms import load_findings
-from watchkeep.watch.steps import PROPOSAL, latest, take_step, who_did
+from watchkeep.watch.queries import PROPOSAL, latest, take_step, who_did
+from watchkeep.watch.settings import ROUTES
 
 
 def proposal_by_id(view: View, proposal_id: str) -> Tracked:

@@ -20,13 +20,13 @@ from watchkeep.missions.bundles import commit_bundle
 from watchkeep.missions.scope import scope_of
 from watchkeep.watch.acting.deciding import remove_monitor, why_obsolete
 from watchkeep.watch.acting.proposals import Tracked, handler_of, load_proposals, obstacle, pending
-from watchkeep.watch.acting.settings import Bound, Policy, Remedy, policy_for, put_policy
 from watchkeep.watch.baselines.sensitivity import set_sensitivity
 from watchkeep.watch.monitors.polling import poll, put_monitor
 from watchkeep.watch.monitors.settings import MONITORS, Monitor
 from watchkeep.watch.notices.handling import escalate
-from watchkeep.watch.notices.listing import Board
-from watchkeep.watch.steps import take_step
+from watchkeep.watch.notices.triage import Triage
+from watchkeep.watch.queries import take_step
+from watchkeep.watch.settings import Bound, Policy, Remedy, policy_for, put_policy
 
 AGENT = "watchkeep"
 """The recipient of the bundles that its own actions rely on."""
@@ -157,7 +157,7 @@ def _prepare(session: Session, tx: Writer, proposal: Tracked) -> tuple[Attempt, 
     record, plan = proposal.record, proposal.plan
     match proposal.action:
         case "incident":
-            incident = escalate(tx, Board(tx).group_of(record_id(record.data["notice"])))
+            incident = escalate(tx, Triage(tx).group_of(record_id(record.data["notice"])))
             return partial(Outcome, "succeeded", f"opened the incident {incident.id}"), incident
         case "sensitivity":
             made = set_sensitivity(tx, record.about[0], plan["metric"], plan["value"], derived_from=[record.position])

@@ -14,8 +14,8 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.missions.bundles import bundles_of
 from watchkeep.missions.scope import scope_of
-from watchkeep.watch.acting.settings import Action, Handler, Mode, handler_for, policy_for
-from watchkeep.watch.steps import PROPOSAL, Step, latest, steps_of, unended
+from watchkeep.watch.queries import PROPOSAL, Step, latest, steps_of, unended
+from watchkeep.watch.settings import Action, Handler, Mode, handler_for, policy_for
 
 ProposalState = Literal[
     "suggested", "waiting", "running", "succeeded", "failed", "unknown", "rejected", "withdrawn", "undone"

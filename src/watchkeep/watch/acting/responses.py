@@ -1,25 +1,31 @@
 """What to propose for an open notice: its messages, an incident, and the fix that worked before."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from watchkeep.briefs.entries import Line
 from watchkeep.core.records import Record
+from watchkeep.core.results import Model
 from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import SECOND
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.diagnosis.results import Diagnosis
+from watchkeep.episodes.alerts import load_alerts
 from watchkeep.episodes.chains import load_threads
+from watchkeep.episodes.writing import open_episode
+from watchkeep.graph.entities import entity_number
 from watchkeep.watch.acting.batching import Batcher
 from watchkeep.watch.acting.cases import Case, Cases
 from watchkeep.watch.acting.proposals import Draft, Tracked, load_proposals, pending, propose
 from watchkeep.watch.acting.routing import Due, Held, Router
-from watchkeep.watch.acting.settings import ROUTES, handler_for, policy_for
-from watchkeep.watch.notices.listing import Board, Entry
-from watchkeep.watch.notices.symptoms import OPEN, Finding, load_findings
+from watchkeep.watch.notices.sensing import excused, of_alert
+from watchkeep.watch.notices.symptoms import OPEN, Anomaly, load_findings, record_finding
+from watchkeep.watch.notices.triage import ScoredGroup, Triage
 from watchkeep.watch.planning import Write
-from watchkeep.watch.steps import PROPOSAL, latest, take_step
+from watchkeep.watch.queries import PROPOSAL, latest, take_step
+from watchkeep.watch.settings import ROUTES, destination, handler_for, policy_for
 
 # Alerts that keep arriving hold a message back for at most this many waits.
 _LONGEST_WAIT = 4
@@ -34,7 +40,7 @@ def withdrawals(view: View) -> Iterator[Write]:
             yield partial(take_step, target=proposal.record, name="withdrawn", text=reason)
 
 
-def obsolete(proposal: Tracked, finding: Finding | None) -> str | None:
+def obsolete(proposal: Tracked, finding: Anomaly | None) -> str | None:
     if finding is None or finding.retracted or finding.status == "disputed":
         return "its notice has been retracted, disputed or erased"
     plan = proposal.plan if proposal.action == "route" else {}
@@ -50,7 +56,7 @@ def obsolete(proposal: Tracked, finding: Finding | None) -> str | None:
 
 
 def responses(view: View) -> Iterator[Write]:
-    board = Board(view)
+    board = Triage(view)
     cases, router, groups = Cases(board), Router(board), board.groups()
     has_routes, has_precedents = bool(ROUTES.all(view)), _knows_causes(view)
     due, waiting = list[Due](), dict[int, list[str]]()
@@ -72,7 +78,7 @@ def responses(view: View) -> Iterator[Write]:
 
 
 def _remedies(
-    board: Board, cases: Cases, entry: Entry, waiting: dict[int, list[str]], *, has_precedents: bool
+    board: Triage, cases: Cases, entry: ScoredGroup, waiting: dict[int, list[str]], *, has_precedents: bool
 ) -> Iterator[Write]:
     """Propose an incident and a fix, each once, and note in `waiting` those that will need approval."""
     view, members = board.view, entry.group.members
@@ -94,14 +100,14 @@ def _knows_causes(view: View) -> bool:
     return view.db.value(sql) is not None
 
 
-def _gathering(board: Board, entry: Entry) -> bool:
+def _gathering(board: Triage, entry: ScoredGroup) -> bool:
     """Its alerts are still arriving, and the origin may be among those to come."""
     view, wait = board.view, board.settings.group_wait.total_seconds() * SECOND
     arrivals = [alert.record.written_at for one in entry.group.members if (alert := one.symptom.alert)]
     return bool(arrivals) and not (view.waited(max(arrivals), wait) or view.waited(min(arrivals), _LONGEST_WAIT * wait))
 
 
-def _grave(board: Board, entry: Entry) -> bool:
+def _grave(board: Triage, entry: ScoredGroup) -> bool:
     """It scores high enough for an incident, and nobody has opened one by hand."""
     if entry.notice.score < board.settings.incident_from or entry.notice.kind == "precursor":
         return False
@@ -141,3 +147,78 @@ def _fix(case: Case) -> list[Draft]:
     text = f"Apply the fix for {inline(str(lead.cause)) or 'a likely repeat'}{worked}: {clip(inline(lead.fix), 300)}"
     plan = {"fault": lead.cause.fault, "fix": lead.fix, "confirmed": not lead.observed}
     return [Draft("fix", entity, Line(text, *case.sources), plan, case.lines(), origin.position)]
+
+
+_VERBS = {"auto": "is sent", "ask": "waits for approval to go", "suggest": "is only suggested, and not sent"}
+
+
+class Trigger(NamedTuple):
+    summary: str
+    entity: str | None
+    severity: str | None
+    labels: Mapping[str, str]
+
+
+class Rehearsed(Model):
+    """One notice that the alerts would raise or join."""
+
+    alerts: list[str]
+    entities: list[str]
+    """What the rules map them to."""
+    origin: str | None
+    score: float
+    owner: str | None
+    route: str | None
+    """The reference to its URL."""
+    outcome: str
+    """What would happen, in words."""
+    message: str | None
+
+
+def rehearse(tx: Writer, triggers: Sequence[Trigger]) -> list[Rehearsed]:
+    start = tx.position
+    openings = [
+        open_episode(
+            tx,
+            trigger.summary,
+            [entity_number(tx, trigger.entity)] if trigger.entity else [],
+            kind="alert",
+            severity=trigger.severity,
+            details={"labels": dict(trigger.labels)},
+        )
+        for trigger in triggers
+    ]
+    alerts = load_alerts(tx, [opening.position for opening in openings]).values()
+    for symptom in list(excused(tx, [of_alert(alert) for alert in alerts if not alert.heartbeat])):
+        record_finding(tx, symptom)
+    board = Triage(tx)
+    router, batcher = Router(board), Batcher(board, Cases(board), {})
+    touched = [group for group in board.groups() if any(finding.position > start for finding in group.members)]
+    return [_rehearsed(tx, router, batcher, entry, start) for entry in board.entries(touched)]
+
+
+def _rehearsed(tx: Writer, router: Router, batcher: Batcher, entry: ScoredGroup, start: int) -> Rehearsed:
+    notice, found, message = entry.notice, destination(tx, entry.owner), None
+    due = [] if notice.quiet else [one for one in router.route(entry) if isinstance(one, Due)]
+    if due:
+        verb = _VERBS[policy_for(tx, "route", entry.group.origin.symptom.entity).mode]
+        owners = [one.audience.to.route.owner or "the fallback route" for one in due]
+        outcome = f"one message {verb} to {' and one to '.join(owners)}"
+        found, message = due[0].audience.to, "\n".join(line.text for line in batcher.draft(due[:1]).grounds)
+    elif notice.quiet or notice.state not in ("open", "escalated"):
+        outcome = f"nobody is told: it is {notice.why_quiet or f'part of {notice.id}, {notice.state}'}"
+    elif found is None:
+        outcome = "nobody is told: there is no route for its owner, and no fallback"
+    else:
+        outcome = f"no new message: an earlier one stands for {notice.id}"
+    new = [finding.symptom for finding in entry.group.members if finding.position > start]
+    return Rehearsed(
+        alerts=[symptom.text for symptom in new],
+        entities=list(dict.fromkeys(tx.names.text(symptom.entity) for symptom in new if symptom.entity)),
+        origin=notice.entity,
+        score=notice.score,
+        owner=notice.owner,
+        route=found.route.url if found else None,
+        outcome=outcome,
+        message=message,
+    )

@@ -7,11 +7,11 @@ from typing import Literal
 
 from watchkeep.core.time import HOUR, WEEK
 from watchkeep.missions.scope import scope_of
-from watchkeep.watch.acting.settings import ROUTES, Destination, destination
 from watchkeep.watch.acting.told import Told, is_cleared, mentions
-from watchkeep.watch.notices.listing import Board, Entry, Group
-from watchkeep.watch.notices.symptoms import CRITICAL, Finding, load_findings, much_worse
-from watchkeep.watch.steps import Step, latest
+from watchkeep.watch.notices.symptoms import CRITICAL, Anomaly, load_findings, much_worse
+from watchkeep.watch.notices.triage import Group, ScoredGroup, Triage
+from watchkeep.watch.queries import Step, latest
+from watchkeep.watch.settings import ROUTES, Destination, destination
 
 Event = Literal["trouble", "worse", "reminder", "recovery"]
 
@@ -33,7 +33,7 @@ class Audience:
     """A destination, and the members of one group that it answers for."""
 
     to: Destination
-    members: Sequence[Finding]
+    members: Sequence[Anomaly]
     downstream: bool = False
     """They are another owner's critical alerts. What is done with the notice does not keep them from that owner."""
 
@@ -44,7 +44,7 @@ class Due:
 
     audience: Audience
     event: Event
-    news: Sequence[Finding]
+    news: Sequence[Anomaly]
     """The members that it is about, the chief one first."""
 
 
@@ -52,16 +52,16 @@ class Due:
 class Held:
     """Findings that need no message, as an earlier one stands for them."""
 
-    findings: Sequence[Finding]
+    findings: Sequence[Anomaly]
     message: int | None
 
 
 class Router:
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Triage) -> None:
         self._board, self._view = board, board.view
         self._told = Told(board)
 
-    def route(self, entry: Entry) -> Iterator[Due | Held]:
+    def route(self, entry: ScoredGroup) -> Iterator[Due | Held]:
         """What a notice that is not quiet calls for."""
         for audience in self._audiences(entry):
             if outcome := self._decide(audience):
@@ -72,13 +72,13 @@ class Router:
         active = [finding.symptom for group in unended for finding in group.members]
         troubles, keys = {one.trouble for one in active}, {one.evidence[:1] for one in active if one.alert}
 
-        def is_over(finding: Finding) -> bool:
+        def is_over(finding: Anomaly) -> bool:
             back = finding.symptom.trouble in troubles or finding.symptom.evidence[:1] in keys
             return finding.ended_at is not None and not back and self._told.settled(finding)
 
         for to, findings in self._awaiting_recovery():
             # Each flap is a group of its own. They are told as one, newest first.
-            flaps: defaultdict[object, list[Finding]] = defaultdict(list)
+            flaps: defaultdict[object, list[Anomaly]] = defaultdict(list)
             for group in reversed(self._board.grouped(findings)):
                 flaps[group.origin.symptom.trouble] += group.members
             for members in flaps.values():
@@ -86,7 +86,7 @@ class Router:
                     newest = {one.symptom.trouble: one for one in reversed(members)}
                     yield Due(Audience(to, members), "recovery", [one for one in members if one in newest.values()])
 
-    def _audiences(self, entry: Entry) -> Iterator[Audience]:
+    def _audiences(self, entry: ScoredGroup) -> Iterator[Audience]:
         members = entry.group.members
         critical = [one for one in members[1:] if one.symptom.severity == CRITICAL and not one.symptom.historical]
         own = list(self._destinations(entry.owner, members))
@@ -96,7 +96,7 @@ class Router:
             self._view.degrade(f"nobody is told of {entry.notice.id}: there is no route for its owner, and no fallback")
         yield from (Audience(to, members) for to in own)
 
-        owned: defaultdict[int | None, list[Finding]] = defaultdict(list)
+        owned: defaultdict[int | None, list[Anomaly]] = defaultdict(list)
         for finding, owner in zip(critical, self._board.owners.of([one.symptom for one in critical]), strict=True):
             owned[owner.entity].append(finding)
         others: dict[str, Audience] = {}
@@ -107,7 +107,7 @@ class Router:
                     others[url] = Audience(to, [*earlier, *findings], downstream=True)
         yield from others.values()
 
-    def _destinations(self, owner: int | None, findings: Sequence[Finding]) -> Iterator[Destination]:
+    def _destinations(self, owner: int | None, findings: Sequence[Anomaly]) -> Iterator[Destination]:
         """The owner's route, else the fallback. The fallback is told too when messages do not get through."""
         if (first := destination(self._view, owner)) is None:
             return
@@ -117,7 +117,7 @@ class Router:
             if (fallback := destination(self._view, None)) and fallback.route.url != first.route.url:
                 yield fallback
 
-    def _last_resort(self, alert: Finding) -> list[Destination]:
+    def _last_resort(self, alert: Anomaly) -> list[Destination]:
         """A critical alert with no route of its own goes to the oldest route that may see it."""
         view = self._view
         needed = set(map(view.names.text, scope_of(view, [alert.position]).domains))
@@ -148,7 +148,7 @@ class Router:
             return Due(audience, "trouble", members)
         return Due(audience, "reminder", members) if any(self._has_lasted(*pair) for pair in known) else None
 
-    def _has_lasted(self, finding: Finding, step: Step) -> bool:
+    def _has_lasted(self, finding: Anomaly, step: Step) -> bool:
         """It has gone on for a good while since it came back, or since its origin or its incident ended."""
         view, times = self._view, [(_released_since(finding, step) or step).time]
         if message := self._told.message(step):
@@ -159,7 +159,7 @@ class Router:
             times += filter(None, (one.ended_at for one in load_findings(view, [message.record.data["notice"]])))
         return view.waited(max(times), _LASTING * self._told.recovery_wait)
 
-    def _awaiting_recovery(self) -> Iterator[tuple[Destination, list[Finding]]]:
+    def _awaiting_recovery(self) -> Iterator[tuple[Destination, list[Anomaly]]]:
         """For each route, the findings of the delivered messages of which any has ended lately, unannounced."""
         view = self._view
         if not (links := view.db.column(_UNANSWERED_ENDS, view.now - WEEK)):
@@ -167,7 +167,7 @@ class Router:
         sql = "SELECT DISTINCT target FROM watch_steps WHERE link IN ? AND name IN ('routed', 'held') ORDER BY target"
         findings = [one for one in load_findings(view, view.db.column(sql, links)) if not one.retracted]
         endings = view.records(step.position for one in findings if (step := latest(one.steps, "resolved")))
-        by_url: defaultdict[str, dict[int, Finding]] = defaultdict(dict)
+        by_url: defaultdict[str, dict[int, Anomaly]] = defaultdict(dict)
         for finding in findings:
             # A warning that lapses has no recovery, and nor has what ended under format 1.
             ending = latest(finding.steps, "resolved")
@@ -185,7 +185,7 @@ class Router:
                 yield Destination(route, record.position), list(by_url.pop(route.url).values())
 
 
-def _is_worse(finding: Finding, known: list[tuple[Finding, Step]]) -> bool:
+def _is_worse(finding: Anomaly, known: list[tuple[Anomaly, Step]]) -> bool:
     """It is worse than all that was told, or has got worse since someone put it aside."""
     told = next((step for one, step in known if one is finding), None)
     since = told.position if told else 0
@@ -197,7 +197,7 @@ def _is_worse(finding: Finding, known: list[tuple[Finding, Step]]) -> bool:
     return bool(known) and not told and finding.symptom.severity > max(one.symptom.severity for one, _ in known)
 
 
-def _released_since(finding: Finding, told: Step) -> Step | None:
+def _released_since(finding: Anomaly, told: Step) -> Step | None:
     """The closing of its incident, after which people take it to be over."""
     step = latest(finding.steps, "released")
     return step if step and step.position > told.position else None

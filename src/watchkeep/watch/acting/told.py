@@ -10,10 +10,10 @@ from functools import cached_property
 
 from watchkeep.core.time import HOUR, MINUTE, SECOND
 from watchkeep.watch.acting.proposals import Tracked, load_proposals
-from watchkeep.watch.acting.settings import Destination
-from watchkeep.watch.notices.listing import Board
-from watchkeep.watch.notices.symptoms import Finding, current_findings, much_worse
-from watchkeep.watch.steps import Step
+from watchkeep.watch.notices.symptoms import Anomaly, current_findings, much_worse
+from watchkeep.watch.notices.triage import Triage
+from watchkeep.watch.queries import Step
+from watchkeep.watch.settings import Destination
 
 _RETRY_REFUSED = HOUR
 _UNDELIVERED = 5 * MINUTE
@@ -23,7 +23,7 @@ _CALM = (1, 3, 9)
 
 
 class Told:
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Triage) -> None:
         self._view = board.view
         self.recovery_wait = board.settings.recovery_wait.total_seconds() * SECOND
         self._messages: dict[int, Tracked | None] = {}
@@ -35,11 +35,11 @@ class Told:
             self._messages[link] = next(iter(load_proposals(self._view, [link])), None)
         return self._messages[link]
 
-    def step(self, finding: Finding, to: Destination) -> Step | None:
+    def step(self, finding: Anomaly, to: Destination) -> Step | None:
         """The last step by which this destination knows of a finding, or soon will."""
         return next((step for step in reversed(mentions(finding)) if self._counts(self.message(step), to)), None)
 
-    def undelivered(self, findings: Iterable[Finding], to: Destination) -> Tracked | None:
+    def undelivered(self, findings: Iterable[Anomaly], to: Destination) -> Tracked | None:
         """The last message about them to this destination, if it was refused or has been retried for some minutes."""
         messages = filter(None, (self.message(step) for one in findings for step in mentions(one)))
         own = [message for message in messages if message.plan["url"] == to.route.url]
@@ -48,7 +48,7 @@ class Told:
             return last if late or last.last == "failed" else None
         return None
 
-    def before_flap(self, finding: Finding, to: Destination) -> Step | None:
+    def before_flap(self, finding: Anomaly, to: Destination) -> Step | None:
         """If this is trouble that came back soon and no worse, the step by which the destination knows of it."""
         earlier = [one for one in self._ended[finding.symptom.trouble] if one.position < finding.position]
         known = [(step, one) for one in earlier if (step := self.step(one, to)) and not is_cleared(one, step)]
@@ -59,13 +59,13 @@ class Told:
         ends = [one.ended_at if one.ended_at and one.ended_at < began else one.record.written_at for one in earlier]
         return max(step for step, _ in known) if 0 <= began - max(ends) < self._calm(earlier) else None
 
-    def settled(self, finding: Finding) -> bool:
+    def settled(self, finding: Anomaly) -> bool:
         """Whether its trouble has stayed away for long enough to be called recovered."""
         lately = self._ended[finding.symptom.trouble]
         calm = self._calm(lately)
         return all(self._view.waited(one.ended_at or 0, calm) for one in lately or [finding])
 
-    def _calm(self, ended: list[Finding]) -> float:
+    def _calm(self, ended: list[Anomaly]) -> float:
         """How long this trouble must stay away. Findings that overlap, as those of several pods do, count once."""
         spells, over = 0, 0
         for finding in ended:
@@ -74,8 +74,8 @@ class Told:
         return self.recovery_wait * _CALM[min(max(spells, 1), len(_CALM)) - 1]
 
     @cached_property
-    def _ended(self) -> defaultdict[Hashable, list[Finding]]:
-        found: defaultdict[Hashable, list[Finding]] = defaultdict(list)
+    def _ended(self) -> defaultdict[Hashable, list[Anomaly]]:
+        found: defaultdict[Hashable, list[Anomaly]] = defaultdict(list)
         since = self._view.now - max(_FLAPS_COUNT_FOR, round(self.recovery_wait * _CALM[-1]))
         for finding in current_findings(self._view, since=since):
             if finding.ended_at is not None:
@@ -95,9 +95,9 @@ class Told:
         return here or ("event" not in message.plan and message.last == "succeeded")
 
 
-def mentions(finding: Finding) -> list[Step]:
+def mentions(finding: Anomaly) -> list[Step]:
     return [step for step in finding.steps if step.name in ("routed", "held")]
 
 
-def is_cleared(finding: Finding, mention: Step) -> bool:
+def is_cleared(finding: Anomaly, mention: Step) -> bool:
     return any(step.name == "cleared" and step.link == mention.link for step in finding.steps)

@@ -15,11 +15,10 @@ from watchkeep.feeds.checks import latest_checks
 from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.watch.acting.proposals import Draft, Tracked, load_proposals, pending, propose
-from watchkeep.watch.learning.critical import CRITICAL, maybe_critical
 from watchkeep.watch.learning.misses import missed_entities
 from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Monitor
 from watchkeep.watch.planning import Write
-from watchkeep.watch.steps import PROPOSAL, take_step
+from watchkeep.watch.queries import CRITICAL, PROPOSAL, maybe_critical, take_step
 
 _TABLES = frozenset({"model", "source", "seed", "snapshot", "table", "dataset"})
 _SERVICES = frozenset({"service", "component", "api", "db", "database", "queue", "cache", "host", "job"})

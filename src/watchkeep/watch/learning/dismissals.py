@@ -11,9 +11,9 @@ from watchkeep.watch.baselines.sensitivity import LEAST, sensitivity
 from watchkeep.watch.incidents import incidents_since
 from watchkeep.watch.learning.backtesting import HISTORY, try_sensitivity, within_reach
 from watchkeep.watch.lineage import Lineage
-from watchkeep.watch.notices.symptoms import OF_SERIES, Finding, findings_about, load_findings
+from watchkeep.watch.notices.symptoms import OF_SERIES, Anomaly, findings_about, load_findings
 from watchkeep.watch.planning import Write
-from watchkeep.watch.steps import PROPOSAL
+from watchkeep.watch.queries import PROPOSAL
 
 FEWEST = 2
 
@@ -30,7 +30,7 @@ def dismissals(view: View, *, after: int | None) -> Iterator[Write]:
             yield partial(propose, draft=draft)
 
 
-def _unanswered(view: View, entity: int, metric: str) -> list[Finding]:
+def _unanswered(view: View, entity: int, metric: str) -> list[Anomaly]:
     """The dismissed notices since the last proposal for this series. None while one still waits."""
     proposals = load_proposals(view, view.about([entity], [PROPOSAL]))
     earlier = [one for one in proposals if one.action == "sensitivity" and one.plan["metric"] == metric]
@@ -44,7 +44,7 @@ def _unanswered(view: View, entity: int, metric: str) -> list[Finding]:
     ]
 
 
-def _lower(view: View, entity: int, metric: str, dismissed: list[Finding]) -> Draft | None:
+def _lower(view: View, entity: int, metric: str, dismissed: list[Anomaly]) -> Draft | None:
     incidents = within_reach(Lineage(view), entity, incidents_since(view, view.now - HISTORY))
     held = sensitivity(view, entity, metric)
     now = try_sensitivity(view, entity, metric, held, incidents)

@@ -15,10 +15,10 @@ from watchkeep.watch.acting.proposals import Draft, propose
 from watchkeep.watch.baselines.sensitivity import MOST, sensitivity
 from watchkeep.watch.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.learning.backtesting import HISTORY, Trial, try_sensitivity, within_reach
-from watchkeep.watch.learning.warned import is_live, warnings_of
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.planning import Write
-from watchkeep.watch.steps import MISS
+from watchkeep.watch.queries import MISS
+from watchkeep.watch.report import is_live, warnings_of
 
 REVIEWED = 4 * WEEK
 """How far back an incident may be dated and still be looked into."""

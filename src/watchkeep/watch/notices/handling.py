@@ -6,9 +6,9 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.writing import join_incident, open_episode
-from watchkeep.watch.notices.listing import Group
 from watchkeep.watch.notices.symptoms import OF_CHECKS, standing_act
-from watchkeep.watch.steps import StepName, take_step, who_did
+from watchkeep.watch.notices.triage import Group
+from watchkeep.watch.queries import StepName, take_step, who_did
 
 
 def check_current(view: View, group: Group, notice_id: str, act: StepName) -> None:

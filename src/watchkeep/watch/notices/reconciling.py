@@ -15,7 +15,7 @@ from watchkeep.watch.notices.sensing import sense
 from watchkeep.watch.notices.symptoms import (
     DEPARTURES,
     OF_SERIES,
-    Finding,
+    Anomaly,
     Symptom,
     findings_about,
     load_findings,
@@ -23,7 +23,7 @@ from watchkeep.watch.notices.symptoms import (
     record_finding,
 )
 from watchkeep.watch.planning import Write
-from watchkeep.watch.steps import NOTICE, StepName, latest, take_step, unended
+from watchkeep.watch.queries import NOTICE, StepName, latest, take_step, unended
 
 # A deviation's size grows by this much each time that it doubles.
 _WORSE = 0.1
@@ -95,7 +95,7 @@ def _abandoned(view: View, feeds: Feeds, symptom: Symptom) -> bool:
     return feeds.abandoned(symptom.entity, symptom.subject, is_check=symptom.kind == "stale", last_fed=last_fed)
 
 
-def _starts_afresh(view: View, finding: Finding, now: Symptom, threads: dict[int, Thread], after: int | None) -> bool:
+def _starts_afresh(view: View, finding: Anomaly, now: Symptom, threads: dict[int, Thread], after: int | None) -> bool:
     """It is no longer expected, or no longer history, or it has come back since it recovered or was closed."""
     held = finding.symptom
     if (held.expected_by is None) != (now.expected_by is None) or (held.historical and not now.historical):
@@ -130,7 +130,7 @@ def _last_seen(view: View, symptom: Symptom) -> int:
     return max(symptom.evidence, default=0)
 
 
-def _updates(finding: Finding, now: Symptom, threads: dict[int, Thread]) -> Iterator[Write]:
+def _updates(finding: Anomaly, now: Symptom, threads: dict[int, Thread]) -> Iterator[Write]:
     held, step = finding.symptom, partial(take_step, target=finding.record)
     if name := _revision(finding, now):
         size = now.size if held.kind == "alert" else max(now.size, held.size)
@@ -147,7 +147,7 @@ def _updates(finding: Finding, now: Symptom, threads: dict[int, Thread]) -> Iter
             yield partial(step, name="escalated", link=joined)
 
 
-def _revision(finding: Finding, now: Symptom) -> StepName | None:
+def _revision(finding: Anomaly, now: Symptom) -> StepName | None:
     """`aggravated` is a worsening that people should hear of, measured from the last such, or from an easing."""
     held = finding.symptom
     if held.kind in DEPARTURES:

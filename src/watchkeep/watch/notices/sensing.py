@@ -11,8 +11,8 @@ from watchkeep.feeds.checks import Check
 from watchkeep.feeds.samples import list_series
 from watchkeep.watch.baselines.deviations import Deviation, current_deviations
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
+from watchkeep.watch.notices.scoring import deviation_size
 from watchkeep.watch.notices.symptoms import Kind, Symptom
-from watchkeep.watch.notices.triage import deviation_size
 
 _TEXT_CHARACTERS = 300
 _OF_STATUS: dict[str, tuple[Kind, float, str]] = {

@@ -8,7 +8,7 @@ from watchkeep.core.records import Record, Status
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.alerts import Alert, load_alerts
-from watchkeep.watch.steps import NOTICE, Step, StepName, latest, steps_of, take_step, unended
+from watchkeep.watch.queries import NOTICE, Step, StepName, latest, steps_of, take_step, unended
 
 Kind = Literal[
     "error", "failure", "stale", "warning", "unchecked", "skipped", "spike", "shift", "flat", "silence", "alert",
@@ -93,7 +93,7 @@ class Symptom:
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Anomaly:
     record: Record
     symptom: Symptom
     steps: Sequence[Step]
@@ -171,7 +171,7 @@ def record_finding(tx: Writer, symptom: Symptom) -> Record:
     return record
 
 
-def load_findings(view: View, positions: Iterable[int]) -> list[Finding]:
+def load_findings(view: View, positions: Iterable[int]) -> list[Anomaly]:
     """Those that are visible and had begun by the view's time, retracted ones included."""
     records = [r for r in view.stream(list(positions)) if not r.dropped and r.data["since"] <= view.at]
     steps = steps_of(view, (record.position for record in records))
@@ -187,22 +187,22 @@ def load_findings(view: View, positions: Iterable[int]) -> list[Finding]:
             last = revisions[-1]
             symptom = replace(symptom, kind=last.data["kind"], size=last.data["size"], text=last.text or symptom.text)
         state, status = _state(view, symptom, own), standing.status(record.confirmed)
-        findings.append(Finding(record, symptom, own, state, status, not standing.live, revisions))
+        findings.append(Anomaly(record, symptom, own, state, status, not standing.live, revisions))
     return findings
 
 
-def current_findings(view: View, *, since: int | None = None, about: Iterable[int] | None = None) -> list[Finding]:
+def current_findings(view: View, *, since: int | None = None, about: Iterable[int] | None = None) -> list[Anomaly]:
     """Those that have not resolved or, with `since`, had not by then: all, or those of just these entities."""
     findings = load_findings(view, unended(view, NOTICE, since=since, about=about))
     return [finding for finding in findings if not finding.retracted]
 
 
-def findings_about(view: View, entities: Iterable[int], *, since: int) -> list[Finding]:
+def findings_about(view: View, entities: Iterable[int], *, since: int) -> list[Anomaly]:
     """Those that began from this time on, whatever has become of them."""
     return [one for one in current_findings(view, since=since, about=entities) if one.symptom.since >= since]
 
 
-def open_findings(view: View, entities: Iterable[int]) -> list[Finding]:
+def open_anomalies(view: View, entities: Iterable[int]) -> list[Anomaly]:
     """What is amiss with just these entities, neither grouped nor scored. The cost does not grow with the store."""
     return [finding for finding in current_findings(view, about=entities) if finding.state in OPEN]
 

@@ -1,61 +1,329 @@
-"""The factors of a notice's score. Each runs from 0 to 1, and says why in words."""
+"""Notices as callers get them."""
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
-from watchkeep.core.text import plural
-from watchkeep.graph.entities import Entity
-from watchkeep.watch.settings import Factor
-
-USUAL_CRITICALITY = 0.3
-# Things of these types exist because somebody relies on them, even if nobody has said how much.
-_USE_CASES = frozenset({"exposure", "metric", "dashboard", "report", "use_case"})
-_USE_CASE_CRITICALITY = 0.7
-_MANY_CONSUMERS = 20
-_HUGE_DEVIATION = 16
-
-
-class Reasoned(NamedTuple):
-    value: float
-    reason: str
-
-
-def score(factors: Mapping[Factor, Reasoned], weights: Mapping[Factor, float]) -> float:
-    total = sum(weights.get(name, 0) * factor.value for name, factor in factors.items())
-    return round(total / sum(weights.values()), 4)
-
-
-def criticality(entity: Entity | None) -> Reasoned:
-    if entity is None or entity.criticality is None:
-        return Reasoned(USUAL_CRITICALITY, "no criticality is set")
-    return Reasoned(entity.criticality, f"{entity.id} has criticality {entity.criticality:g}")
-
-
-def use_cases(downstream: Sequence[Entity]) -> Reasoned:
-    weightiest = max(downstream, key=_importance, default=None)
-    if weightiest is None or not _importance(weightiest):
-        return Reasoned(0.0, "nothing known to matter lies downstream")
-    return Reasoned(_importance(weightiest), f"{weightiest.id} lies downstream")
+from watchkeep.core.errors import NotFound
+from watchkeep.core.ids import record_id
+from watchkeep.core.records import Status
+from watchkeep.core.results import Model
+from watchkeep.core.time import DAY, moment, optional_moment
+from watchkeep.core.view import View
+from watchkeep.graph.entities import Entity, describe
+from watchkeep.graph.walk import Direction
+from watchkeep.watch.incidents import WARNING, incidents_since
+from watchkeep.watch.lineage import FAR, Distances, Lineage
+from watchkeep.watch.notices import scoring
+from watchkeep.watch.notices.grouping import group
+from watchkeep.watch.notices.owners import Owner, Owners
+from watchkeep.watch.notices.scoring import why_flaky
+from watchkeep.watch.notices.symptoms import (
+    CRITICAL,
+    OPEN,
+    Anomaly,
+    Key,
+    Kind,
+    State,
+    current_findings,
+    findings_about,
+    load_findings,
+)
+from watchkeep.watch.queries import NOTICE, latest
+from watchkeep.watch.settings import Factor, watch_settings
 
 
-def consumers(count: int) -> Reasoned:
-    value = min(1.0, math.log1p(count) / math.log1p(_MANY_CONSUMERS))
-    return Reasoned(round(value, 4), f"{plural(count, 'consumer')} downstream" if count else "nothing depends on it")
+class Effect(Model):
+    """A further deviation that is put down to the same fault."""
+
+    id: str
+    entity: str | None
+    kind: Kind
+    text: str
+    since: datetime
 
 
-def history(times: int, mattered: int) -> Reasoned:
-    """By the rule of succession: a half with no history, and less each time that it leads to nothing."""
-    reason = f"seen {plural(times, 'time')} before, and {mattered or 'none'} led to an incident"
-    return Reasoned(round((mattered + 1) / (times + 2), 4), reason if times else "not seen before")
+class Notice(Model):
+    id: str
+    entity: str | None
+    """The likely origin. None only for an alert whose labels name no entity."""
+    kind: Kind
+    subject: str
+    """The metric, check, alert or pattern."""
+    text: str
+    since: datetime
+    noticed_at: datetime
+    state: State
+    status: Status
+    score: float
+    factors: dict[Factor, float]
+    reasons: dict[Factor, str]
+    """Each factor in words."""
+    quiet: bool
+    """Nobody is told and nothing is proposed: see `why_quiet`."""
+    why_quiet: str | None
+    """It scores too low, or is flaky, expected, disputed or old history."""
+    environment: str | None
+    """As an alert's labels give it."""
+    cluster: str | None
+    owner: str | None
+    owner_of: str | None
+    """What the owner owns: the notice's entity or, with neither an owner nor a `team` label, the nearest that has."""
+    victims: list[str]
+    """The other entities that deviate, alert or were skipped because of it."""
+    effects: list[Effect]
+    evidence: list[str]
+    """The check result, samples, alert or events that it rests on."""
+    expected_by: str | None
+    """The expectation that covers it."""
+    historical: bool
+    incident: str | None
+    snoozed_until: datetime | None
+    resolved_at: datetime | None
 
 
-def deviation_size(multiple: float) -> float:
-    """For a value this many times further from normal than its limit. No statistic weighs as much as a failed run."""
-    return round(0.3 + 0.4 * min(1.0, math.log(multiple, _HUGE_DEVIATION)), 4)
+HISTORY = 90 * DAY
+
+_DIRECTIONS: tuple[Direction, ...] = ("downstream", "upstream")
 
 
-def _importance(entity: Entity) -> float:
-    if entity.criticality is not None:
-        return entity.criticality
-    return _USE_CASE_CRITICALITY if entity.type in _USE_CASES else 0.0
+@dataclass(frozen=True)
+class Group:
+    origin: Anomaly
+    effects: Sequence[Anomaly] = ()
+
+    @property
+    def members(self) -> list[Anomaly]:
+        """Skipped runs are left out: they can belong to several groups, and nothing is done about them."""
+        return [self.origin, *(effect for effect in self.effects if effect.symptom.kind != "skipped")]
+
+    @property
+    def entities(self) -> list[int]:
+        return list(dict.fromkeys(filter(None, (one.symptom.entity for one in (self.origin, *self.effects)))))
+
+
+@dataclass(frozen=True)
+class ScoredGroup:
+    group: Group
+    notice: Notice
+    owner: int | None
+
+
+class Triage:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.lineage = Lineage(view)
+        self.settings = watch_settings(view)
+        self.owners = Owners(view, self.lineage)
+        self._holding: dict[int, Group] = {}
+
+    def groups(self, about: set[int] | None = None) -> list[Group]:
+        """All that have not resolved, or those with any of these entities as their origin or among their victims."""
+        return _touching(self._pooled(self._around(about)), about)
+
+    def resolved_groups(self, since: int, about: set[int] | None) -> list[Group]:
+        past = [finding for finding in self._around(about, since) if latest(finding.steps, "resolved")]
+        return _touching(self.grouped(past), about)
+
+    def open_groups(self) -> list[Group]:
+        return [one for one in self.groups() if one.origin.state in OPEN]
+
+    def _around(self, entities: set[int] | None, since: int | None = None) -> list[Anomaly]:
+        findings = current_findings(self.view, since=since, about=entities)
+        return findings if entities is None else self._connected(findings, since)
+
+    def _connected(self, findings: list[Anomaly], since: int | None = None) -> list[Anomaly]:
+        """These and all that bear on their grouping: whatever a chain of short walks from one to the next reaches."""
+        # These walks only choose what to load, so one that is cut degrades nothing.
+        view = self.view.shifted()
+        view.degraded = []
+        lineage, searched = Lineage(view), set[int]()
+        found = {finding.position: finding for finding in findings}
+        while starts := {entity for finding in findings if (entity := finding.symptom.entity)}:
+            nodes = {node for direction in _DIRECTIONS for node in lineage.around(starts, direction)}
+            if view.degraded:
+                return current_findings(self.view, since=since)
+            findings = current_findings(view, since=since, about=lineage.ids(nodes - searched))
+            found |= {finding.position: finding for finding in findings}
+            searched |= nodes
+        return [found[position] for position in sorted(found)]
+
+    def _pooled(self, findings: list[Anomaly]) -> list[Group]:
+        """Dismissed, expected and disputed findings each group among themselves, so that none hides a live one."""
+        pools: defaultdict[str, list[Anomaly]] = defaultdict(list)
+        for finding in findings:
+            aside = finding.state in ("dismissed", "expected", "resolved")
+            pools[finding.state if aside else "disputed" if finding.status == "disputed" else "live"].append(finding)
+        return [found for pool in pools.values() for found in self.grouped(pool)]
+
+    def grouped(self, findings: Sequence[Anomaly]) -> list[Group]:
+        """Findings that were never open together are separate faults."""
+        entities = [finding.symptom.entity for finding in findings]
+        spans = [(finding.symptom.since, finding.ended_at or self.view.at) for finding in findings]
+        above = self.lineage.reach(set(filter(None, entities)), "upstream")
+        located = defaultdict(list)
+        for index, entity in enumerate(entities):
+            if entity:
+                located[self.lineage.node(entity)].append(index)
+        upstream = [
+            {
+                other: hops
+                for node, hops in above.get(entity or 0, {}).items()
+                for other in located.get(node, ())
+                if other != index and spans[other][0] <= end and start <= spans[other][1]
+                if not _would_hide(findings[other], findings[index])
+            }
+            for index, (entity, (start, end)) in enumerate(zip(entities, spans, strict=True))
+        ]
+        return [
+            Group(findings[origin], [findings[index] for index in effects])
+            for origin, effects in group([finding.symptom for finding in findings], upstream).items()
+        ]
+
+    def group_of(self, notice_id: str) -> Group:
+        """The group that a notice leads, else the one that it has joined since. A resolved one stands alone."""
+        position = self.view.record(notice_id, NOTICE).position
+        if position in self._holding:
+            return self._holding[position]
+        found = load_findings(self.view, [position])
+        if not found or found[0].retracted:
+            raise NotFound(f"the notice {notice_id} has been retracted or erased, or had not begun by then")
+        if not latest(found[0].steps, "resolved"):
+            for one in self._pooled(self._connected(found)):
+                for finding in (one.origin, *one.effects):
+                    self._holding.setdefault(finding.position, one)
+        return self._holding.get(position) or Group(found[0])
+
+    def entry(self, notice_id: str) -> ScoredGroup:
+        return self.entries([self.group_of(notice_id)])[0]
+
+    def entries(self, groups: Sequence[Group]) -> list[ScoredGroup]:
+        """Most urgent first."""
+        origins = {entity for one in groups if (entity := one.origin.symptom.entity)}
+        below = self.lineage.reach(origins, "downstream", FAR)
+        described = describe(self.view, [*origins, *(node for reached in below.values() for node in reached)])
+        patterns = self._by_pattern(origins)
+        entries = []
+        for one, owner in zip(groups, self.owners.of([one.origin.symptom for one in groups]), strict=True):
+            earlier = [
+                finding
+                for finding in patterns[one.origin.symptom.pattern]
+                if finding.position < one.origin.position and not finding.symptom.expected_by
+            ]
+            entity = one.origin.symptom.entity or 0
+            reached = below.get(entity, {})
+            consumers = [
+                described[node] for node, hops in reached.items() if hops and self._in_use(described.get(node))
+            ]
+            worst = max((finding.symptom for finding in one.members), key=lambda symptom: symptom.size)
+            factors: dict[Factor, scoring.Reasoned] = {
+                "criticality": scoring.criticality(described.get(entity)),
+                "use_cases": scoring.use_cases(consumers),
+                "consumers": scoring.consumers(len(consumers)),
+                "size": scoring.Reasoned(worst.size, worst.text),
+                "history": self._history(one.origin, earlier, reached),
+            }
+            if flaky := why_flaky(self.view, one.origin, earlier):
+                factors["history"] = factors["history"]._replace(reason=flaky)
+            entries.append(ScoredGroup(one, self._notice(one, factors, owner, flaky), owner.entity))
+        return sorted(entries, key=lambda entry: (-entry.notice.score, entry.group.origin.position))
+
+    def _in_use(self, entity: Entity | None) -> bool:
+        return entity is not None and (entity.retired_at is None or entity.retired_at > moment(self.view.at))
+
+    def _by_pattern(self, entities: set[int]) -> defaultdict[Key, list[Anomaly]]:
+        found: defaultdict[Key, list[Anomaly]] = defaultdict(list)
+        for finding in findings_about(self.view, entities, since=self.view.now - HISTORY):
+            found[finding.symptom.pattern].append(finding)
+        return found
+
+    def _history(self, finding: Anomaly, earlier: list[Anomaly], downstream: Distances) -> scoring.Reasoned:
+        if finding.symptom.kind == "precursor":
+            return scoring.Reasoned(finding.symptom.size, "how often an incident has followed")
+        if not earlier:
+            return scoring.history(0, 0)
+        incidents = incidents_since(self.view, self.view.now - HISTORY, about=self.lineage.ids(downstream))
+        times = [incident.time for incident in incidents]
+        mattered = sum(
+            not one.dismissed
+            and (one.incident is not None or any(0 <= time - one.symptom.since <= WARNING for time in times))
+            for one in earlier
+        )
+        return scoring.history(len(earlier), mattered)
+
+    def _why_quiet(self, one: Group, score: float, flaky: str | None) -> str | None:
+        origin, live = one.origin, [finding for finding in one.members if not finding.symptom.historical]
+        if origin.symptom.expected_by:
+            return f"expected, by {record_id(origin.symptom.expected_by)}"
+        if origin.status == "disputed":
+            return "disputed"
+        if not live:
+            return "old history"
+        if any(finding.symptom.kind in ("alert", "precursor") for finding in live):
+            return None
+        if not flaky and score >= self.settings.notify_from:
+            return None
+        # An origin that matters little must not silence an effect that would be told on its own.
+        alone = [Group(finding) for finding in live if finding is not origin]
+        if alone and not all(entry.notice.quiet for entry in self.entries(alone)):
+            return None
+        return flaky or f"it scores under {self.settings.notify_from:g}"
+
+    def _notice(self, one: Group, factors: dict[Factor, scoring.Reasoned], owner: Owner, flaky: str | None) -> Notice:
+        origin, symptom, name = one.origin, one.origin.symptom, self._name
+        score = scoring.score(factors, self.settings.weights)
+        why_quiet = self._why_quiet(one, score, flaky)
+        snooze = latest(origin.steps, "snoozed") if origin.state == "snoozed" else None
+        incident = self.view.records(filter(None, (finding.incident for finding in one.members)))
+        return Notice(
+            id=origin.record.id,
+            entity=name(symptom.entity),
+            kind=symptom.kind,
+            subject=symptom.subject,
+            text=symptom.text,
+            since=moment(symptom.since),
+            noticed_at=moment(origin.record.recorded_at),
+            state=origin.state,
+            status=origin.status,
+            score=score,
+            factors={name: factor.value for name, factor in factors.items()},
+            reasons={name: factor.reason for name, factor in factors.items()},
+            quiet=why_quiet is not None,
+            why_quiet=why_quiet,
+            environment=symptom.alert.environment if symptom.alert else None,
+            cluster=symptom.cluster,
+            owner=owner.name,
+            owner_of=name(owner.of),
+            victims=[self.view.names.text(entity) for entity in one.entities if entity != symptom.entity],
+            effects=[self._effect(effect) for effect in one.effects],
+            evidence=[record_id(position) for position in symptom.evidence],
+            expected_by=record_id(symptom.expected_by) if symptom.expected_by else None,
+            historical=all(finding.symptom.historical for finding in one.members),
+            incident=next((record.id for record in incident.values()), None),
+            snoozed_until=optional_moment(snooze.until if snooze else None),
+            resolved_at=optional_moment(origin.ended_at),
+        )
+
+    def _effect(self, finding: Anomaly) -> Effect:
+        symptom = finding.symptom
+        entity, since = self._name(symptom.entity), moment(symptom.since)
+        return Effect(id=finding.record.id, entity=entity, kind=symptom.kind, text=symptom.text, since=since)
+
+    def _name(self, entity: int | None) -> str | None:
+        return None if entity is None else self.view.names.text(entity)
+
+
+def _would_hide(origin: Anomaly, effect: Anomaly) -> bool:
+    """A snoozed notice is not listed, so it takes in no critical alert that was not snoozed with it."""
+    return origin.state == "snoozed" and effect.state != "snoozed" and effect.symptom.severity == CRITICAL
+
+
+def _touching(groups: Iterable[Group], entities: set[int] | None) -> list[Group]:
+    return [one for one in groups if entities is None or not entities.isdisjoint(one.entities)]
+
+
+def open_notices(view: View) -> list[Notice]:
+    """Most urgent first."""
+    board = Triage(view)
+    return [entry.notice for entry in board.entries(board.open_groups())]

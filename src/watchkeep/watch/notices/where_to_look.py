@@ -18,8 +18,8 @@ from watchkeep.feeds.changes import Change
 from watchkeep.feeds.samples import list_series, sample_blocks
 from watchkeep.graph.claims import owners
 from watchkeep.watch.incidents import incidents_since
-from watchkeep.watch.notices.listing import HISTORY, Board, Group
 from watchkeep.watch.notices.symptoms import current_findings
+from watchkeep.watch.notices.triage import HISTORY, Group, Triage
 
 if TYPE_CHECKING:
     from watchkeep.diagnosis.clues import Clue
@@ -51,7 +51,7 @@ class Investigation(Answer):
     """How many further entities upstream were less likely."""
 
 
-def investigate(board: Board, group: Group, limit: int) -> Investigation:
+def investigate(board: Triage, group: Group, limit: int) -> Investigation:
     from watchkeep.diagnosis.questions import entity_numbers
 
     view, ranked = board.view, origins(board.view, group)

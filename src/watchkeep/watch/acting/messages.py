@@ -19,9 +19,9 @@ from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.queries import default_name
 from watchkeep.watch.lineage import FAR
-from watchkeep.watch.notices.listing import Board
-from watchkeep.watch.notices.symptoms import Finding
-from watchkeep.watch.steps import latest
+from watchkeep.watch.notices.symptoms import Anomaly
+from watchkeep.watch.notices.triage import Triage
+from watchkeep.watch.queries import latest
 
 if TYPE_CHECKING:
     from watchkeep.watch.acting.cases import Case
@@ -38,7 +38,7 @@ _NOT_LIVE = frozenset({"staging", "development", "preprod", "qa", "uat", "sandbo
 _SEEN_BY_PEOPLE = frozenset({"exposure", "dashboard", "report", "metric", "use_case"})
 
 
-def trouble(case: "Case", waiting: Sequence[str], news: Sequence[Finding] = (), *, again: bool = False) -> list[Line]:
+def trouble(case: "Case", waiting: Sequence[str], news: Sequence[Anomaly] = (), *, again: bool = False) -> list[Line]:
     """It leads with the worst of the `news`, or else with the origin. With `again`, its reader has heard of it."""
     view, group = case.view, case.entry.group
     lead = max(news, key=_gravity, default=group.origin)
@@ -64,7 +64,7 @@ def trouble(case: "Case", waiting: Sequence[str], news: Sequence[Finding] = (), 
     return [*lines, _more(case.board, case.entry.notice.id)]
 
 
-def recovery(board: Board, told: Sequence[Finding]) -> list[Line]:
+def recovery(board: Triage, told: Sequence[Anomaly]) -> list[Line]:
     view = board.view
     visible = view.records(finding.position for finding in told)
     lead, *others = (finding for finding in told if finding.position in visible)
@@ -85,7 +85,7 @@ def recovery(board: Board, told: Sequence[Finding]) -> list[Line]:
     return [*lines, _more(board, lead.record.id)]
 
 
-def link(board: Board, notice_id: str) -> str | None:
+def link(board: Triage, notice_id: str) -> str | None:
     console = board.settings.console_url
     return f"{console.rstrip('/')}/notices/{notice_id}" if console else None
 
@@ -93,7 +93,7 @@ def link(board: Board, notice_id: str) -> str | None:
 # What broke
 
 
-def _symptom(view: View, finding: Finding, prefix: str) -> Line:
+def _symptom(view: View, finding: Anomaly, prefix: str) -> Line:
     """As in `service:checkout (critical, production): HighErrorRate: 40% of requests fail`."""
     symptom, alert = finding.symptom, finding.symptom.alert
     facts = dict.fromkeys(filter(None, (alert.severity, alert.environment, alert.cluster))) if alert else ()
@@ -104,7 +104,7 @@ def _symptom(view: View, finding: Finding, prefix: str) -> Line:
     return Line(prefix + text, records, (symptom.entity,) if symptom.entity else ())
 
 
-def _since(case: "Case", lead: Finding, alike: int) -> Line:
+def _since(case: "Case", lead: Anomaly, alike: int) -> Line:
     view, entry, since = case.view, case.entry, lead.symptom.since
     text = f"Since {show_time(since)} UTC"
     text += f", {show_duration(view.now - since)} ago." if view.now - since >= 2 * MINUTE else "."
@@ -179,9 +179,9 @@ def _diagnosis(case: "Case") -> Iterator[str]:
         yield f"Or it may be: {_short(str(rivals[0].cause))}"
 
 
-def _runbook(view: View, findings: Iterable[Finding]) -> Iterator[Line]:
+def _runbook(view: View, findings: Iterable[Anomaly]) -> Iterator[Line]:
     """That of the first alert that has one: its link, and how the imported one begins."""
-    from watchkeep.watch.runbooks import runbook_for
+    from watchkeep.watch.acting.runbooks import runbook_for
 
     alerts = [finding.symptom.alert for finding in findings if finding.symptom.alert]
     for alert in alerts[:_NAMED]:
@@ -199,7 +199,7 @@ def _runbook(view: View, findings: Iterable[Finding]) -> Iterator[Line]:
 
 def _steps(notes: Iterable[Record]) -> Iterator[Line]:
     """Line by line, as two commands on one line would be another command. A heading may say when a step applies."""
-    from watchkeep.watch.runbooks import section_of, step_text
+    from watchkeep.watch.acting.runbooks import section_of, step_text
 
     for section, under in groupby(notes, section_of):
         for place, note in enumerate(under):
@@ -211,7 +211,7 @@ def _steps(notes: Iterable[Record]) -> Iterator[Line]:
 # Who is hurt
 
 
-def _affected(view: View, effects: Sequence[Finding]) -> Iterator[Line]:
+def _affected(view: View, effects: Sequence[Anomaly]) -> Iterator[Line]:
     of_kind = {kind: [one for one in effects if one.symptom.kind == kind] for kind in ("precursor", "skipped")}
     yield from _listed(view, "Warning", of_kind["precursor"])
     yield from _listed(view, "Also failing", [one for one in effects if one.symptom.kind not in of_kind])
@@ -235,7 +235,7 @@ def _downstream(case: "Case") -> Iterator[Line]:
     yield from _named(view, "At risk", [n for n in ranked if n not in seen and (hops[n] == 1 or in_use[n].criticality)])
 
 
-def _listed(view: View, label: str, findings: Sequence[Finding]) -> Iterator[Line]:
+def _listed(view: View, label: str, findings: Sequence[Anomaly]) -> Iterator[Line]:
     """The first few in full, and the rest by name. One alert on many pods is listed once."""
     findings = list({finding.symptom.trouble: finding for finding in findings}.values())
     yield from (_symptom(view, finding, f"{label}: ") for finding in findings[:_LISTED])
@@ -259,15 +259,15 @@ def _name(entity: Entity) -> str:
     return entity.id if entity.name == default_name(entity.id) else f"{_short(entity.name, 80)} [{entity.id}]"
 
 
-def _more(board: Board, notice_id: str) -> Line:
+def _more(board: Triage, notice_id: str) -> Line:
     return Line(link(board, notice_id) or f"More: watchkeep watch notice {notice_id}")
 
 
-def _worst_first(findings: Iterable[Finding]) -> list[Finding]:
+def _worst_first(findings: Iterable[Anomaly]) -> list[Anomaly]:
     return sorted({one.position: one for one in findings}.values(), key=_gravity, reverse=True)
 
 
-def _gravity(finding: Finding) -> tuple[int, float]:
+def _gravity(finding: Anomaly) -> tuple[int, float]:
     return finding.symptom.severity, finding.symptom.size
 
 

@@ -13,24 +13,28 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph.resolution import mention, resolve
 from watchkeep.importers.reading.shapes import shaped
-from watchkeep.watch.acting.settings import (
+from watchkeep.watch.monitors.api import Configured
+from watchkeep.watch.settings import (
     FALLBACK,
     HANDLERS,
     POLICIES,
     ROUTES,
+    SETTINGS,
     Action,
     Bound,
+    Factor,
     Format,
     Handler,
     Mode,
     Policy,
     Remedy,
     Route,
+    WatchSettings,
+    Weight,
     default_policy,
     put_policy,
+    watch_settings,
 )
-from watchkeep.watch.monitors.api import Configured
-from watchkeep.watch.settings import SETTINGS, Factor, WatchSettings, Weight, watch_settings
 
 
 class CurrentSettings(WatchSettings, Answer):

@@ -1,17 +1,59 @@
-"""How well the watch has done: what it caught, what it missed, and what it cried wolf about."""
+"""Which notices came before which incidents."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from statistics import median
 
 from watchkeep.core.results import Answer, Model
-from watchkeep.core.time import moment
+from watchkeep.core.time import DAY, moment
 from watchkeep.core.view import View
+from watchkeep.episodes.alerts import OLD
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, present
 from watchkeep.watch.incidents import WARNING, Incident, incidents_since
-from watchkeep.watch.learning.warned import is_live, warnings_of
-from watchkeep.watch.notices.listing import Board, Entry
-from watchkeep.watch.notices.symptoms import Finding, current_findings
-from watchkeep.watch.steps import MISS, PROPOSAL, unended
+from watchkeep.watch.lineage import Lineage
+from watchkeep.watch.notices.symptoms import Anomaly, current_findings
+from watchkeep.watch.notices.triage import ScoredGroup, Triage
+from watchkeep.watch.queries import MISS, PROPOSAL, unended
+
+# A notice that has been open for longer is part of the scenery.
+_FRESH = 3 * DAY
+
+
+def is_live(view: View, incident: Incident) -> bool:
+    """It was reported at the time or, if later, by hand about a time when the store already existed."""
+    record = incident.record
+    if record.recorded_at - incident.time <= OLD:
+        return True
+    by_hand = record.origin is None and not record.data.get("history")
+    first_write = view.db.value("SELECT recorded_at FROM records WHERE kind = 'name' ORDER BY position LIMIT 1")
+    return by_hand and bool(incident.time >= first_write)
+
+
+def warnings_of(view: View, lineage: Lineage, incidents: Sequence[Incident]) -> dict[int, list[Anomaly]]:
+    """For each incident's position, the notices on it or upstream that came first, or that it was opened from."""
+    if not incidents:
+        return {}
+    findings = [one for one in current_findings(view, since=min(one.time for one in incidents) - WARNING) if one.warned]
+    found = {}
+    for incident in incidents:
+        near = lineage.ids(lineage.around(incident.entities + incident.causes, "upstream"))
+        found[incident.record.position] = [
+            finding
+            for finding in findings
+            if _gave_rise_to(finding, incident) or (finding.symptom.entity in near and _came_before(finding, incident))
+        ]
+    return found
+
+
+def _gave_rise_to(finding: Anomaly, incident: Incident) -> bool:
+    joined = finding.symptom.kind == "alert" and finding.symptom.evidence[0] in incident.members
+    return finding.incident == incident.record.position or joined
+
+
+def _came_before(finding: Anomaly, incident: Incident) -> bool:
+    ended = finding.ended_at
+    recent = ended is None or incident.time - ended <= WARNING
+    return recent and 0 <= incident.time - finding.record.recorded_at <= _FRESH
 
 
 class Reviewed(Model):
@@ -47,7 +89,7 @@ class Report(Answer):
 
 
 def report(view: View, since: int) -> Report:
-    board = Board(view)
+    board = Triage(view)
     incidents = [incident for incident in incidents_since(view, since) if is_live(view, incident)]
     warned = warnings_of(view, board.lineage, incidents)
     useful = {finding.position for findings in warned.values() for finding in findings}
@@ -72,14 +114,14 @@ def report(view: View, since: int) -> Report:
     )
 
 
-def _led_to_nothing(view: View, entry: Entry, useful: set[int]) -> bool:
+def _led_to_nothing(view: View, entry: ScoredGroup, useful: set[int]) -> bool:
     origin = entry.group.origin
     if any(finding.position in useful or finding.incident for finding in entry.group.members):
         return False
     return origin.dismissed or (origin.ended_at is not None and view.now - origin.ended_at >= WARNING)
 
 
-def _review(view: View, incident: Incident, warnings: list[Finding]) -> Reviewed:
+def _review(view: View, incident: Incident, warnings: list[Anomaly]) -> Reviewed:
     first = min(warnings, key=lambda finding: finding.position, default=None)
     lessons = view.derived_from(view.derived_from([incident.record.position], [MISS]), [PROPOSAL])
     return Reviewed(
