@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/watchkeep demo --replace
 
 test: $(READY)
-	$(BIN)/pytest -n auto --dist worksteal -rs --ignore tests/e2e
+	$(BIN)/pytest -n auto --dist worksteal --ignore tests/e2e
 
 # The same on PostgreSQL too, with a server of its own.
 test-all: $(READY)
@@ -17,7 +17,7 @@ test-all: $(READY)
 
 # Real Prometheus, Alertmanager, Chromium, llama.cpp and a fleet of processes.
 e2e: $(READY)
-	$(BIN)/python -m tests.support.postgres $(BIN)/pytest -rs tests/e2e
+	$(BIN)/python -m tests.support.postgres $(BIN)/pytest tests/e2e
 
 faults: $(READY)
 	$(BIN)/python -m tests.support.postgres $(BIN)/python -m tests.faults --kills 500

@@ -1,8 +1,8 @@
 """Fixtures for the contract suite. A test that takes `mem` runs on every back end, and over HTTP."""
 
-import importlib.util
 import json
 import os
+from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -16,7 +16,14 @@ from watchkeep.cli import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 BACK_ENDS = ["sqlite", "postgres"]
-WAYS = [*BACK_ENDS, "http"] if importlib.util.find_spec("watchkeep.client") else BACK_ENDS
+WAYS = [*BACK_ENDS, "http"]
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip. pytest lists the failures after it, so they come last."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{count} skipped: {reason.removeprefix('Skipped: ')}")
 
 
 class Clock:
@@ -108,8 +115,7 @@ def mem(request, new_target, clock):
 
 
 def assert_sound(memory):
-    if hasattr(memory.ledger, "verify"):
-        assert memory.ledger.verify(deep=True).problems == []
+    assert memory.ledger.verify(deep=True).problems == []
 
 
 @pytest.fixture

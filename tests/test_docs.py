@@ -2,32 +2,28 @@
 
 import re
 from pathlib import Path
-from textwrap import dedent
 
 import pytest
 
 from scripts import reference
+from tests.support import examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
-EXAMPLE = re.compile(r"^ *```python\n(.*?)^ *```\n(?:\s*^ *```text\n(.*?)^ *```\n)?", re.MULTILINE | re.DOTALL)
-# A brief says on which day an undated note was written.
-DATED = re.compile(r" \(\d{4}-\d\d-\d\d\)$", re.MULTILINE)
 
 
 def name(page):
     return str(page.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=name)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples.PYTHON.search(page.read_text())], ids=name)
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "example"}
-    for code, printed in EXAMPLE.findall(page.read_text()):
-        exec(compile(dedent(code), name(page), "exec"), namespace)
-        output = capsys.readouterr().out
-        if printed:
-            assert DATED.sub("", output) == DATED.sub("", dedent(printed))
+    examples.run_python(page, capsys)
+
+
+def test_commands_and_flags_exist():
+    assert examples.unknown_words(line for page in PAGES for line in examples.command_lines(page)) == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
