@@ -1,14 +1,19 @@
-"""`memory.watch`: the pass, notices, and what they teach."""
+"""`memory.watch`: proposals, and deciding on them."""
 
+import io
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import Field
+
+from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Count, Duration, Name, Names, Text, When, parse_duration
-from watchkeep.core.operations import CallStyle, listing, read, stamped, task, write
+from watchkeep.core.operations import Calls, CallStyle, listing, read, stamped, task, write
 from watchkeep.core.principals import OPERATORS
-from watchkeep.core.results import Answer, Model, Written
+from watchkeep.core.results import Answer, Listing, Model, Written
 from watchkeep.core.session import Session
 from watchkeep.core.time import SECOND, WEEK, micros_or, moment, show_time
 from watchkeep.core.view import View
@@ -19,9 +24,11 @@ from watchkeep.episodes.reading import load_episode
 from watchkeep.graph.resolution import resolve_all
 from watchkeep.watch import precursors as patterns
 from watchkeep.watch import report as reporting
-from watchkeep.watch.acting.api import ActionCalls
+from watchkeep.watch.acting import proposals as deciding
 from watchkeep.watch.acting.cases import diagnose_group
-from watchkeep.watch.acting.proposals import Proposal, load_proposals, present
+from watchkeep.watch.acting.performing import perform
+from watchkeep.watch.acting.proposals import Proposal, ProposalState, load_proposals, present, proposal_by_id
+from watchkeep.watch.acting.responses import Rehearsed, Trigger, rehearse
 from watchkeep.watch.baselines.api import chosen
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.notices import handling, where_to_look
@@ -30,9 +37,84 @@ from watchkeep.watch.notices.triage import Notice, Triage
 from watchkeep.watch.notices.where_to_look import Investigation
 from watchkeep.watch.passes import Pass, run_pass
 from watchkeep.watch.precursors import Precursor
-from watchkeep.watch.queries import PROPOSAL, StepName
+from watchkeep.watch.queries import PROPOSAL, StepName, unended
 from watchkeep.watch.report import Report
+from watchkeep.watch.settings import Action
 from watchkeep.watch.settings_api import SettingCalls
+
+_UNDECIDED = (None, "suggested", "waiting", "running")
+
+
+class _RolledBack(Exception):
+    pass
+
+
+@listing()
+def proposals(
+    view: View, about: Names = (), *, state: ProposalState | Literal["any"] | None = None, action: Action | None = None
+) -> Iterable[Proposal]:
+    """The proposals that are suggested, waiting or running, or those in one state, newest first."""
+    positions = unended(view, PROPOSAL, since=None if state in _UNDECIDED else 0, about=chosen(view, about))
+    for one in load_proposals(view, reversed(positions)):
+        if action in (None, one.action):
+            proposal = present(view, one)
+            if state in (None, "any", proposal.state):
+                yield proposal
+
+
+@task(OPERATORS)
+def approve(session: Session, proposal: Name, *, reason: Text | None = None) -> Proposal:
+    """Record the decision and carry the proposal out. One that this process cannot reach is left to the next pass."""
+
+    def decide(tx: Writer) -> Proposal:
+        deciding.decide(tx, proposal_by_id(tx, proposal), approved=True, reason=reason)
+        return present(tx, proposal_by_id(tx, proposal))
+
+    masked = session.write_once(Proposal, decide).masked
+    if session.store.writing is None:
+        with session.read() as view:
+            position = proposal_by_id(view, proposal).record.position
+        perform(session, position)
+    with session.read() as view:
+        return present(view, proposal_by_id(view, proposal)).model_copy(update={"masked": masked})
+
+
+@write(OPERATORS)
+def reject(tx: Writer, proposal: Name, *, reason: Text | None = None) -> Proposal:
+    """Record the decision not to. The same thing is not proposed again."""
+    deciding.decide(tx, proposal_by_id(tx, proposal), approved=False, reason=reason)
+    return present(tx, proposal_by_id(tx, proposal))
+
+
+@write(OPERATORS)
+def undo(tx: Writer, proposal: Name, *, reason: Text | None = None) -> Proposal:
+    """Take back the monitor or the sensitivity that a proposal set."""
+    deciding.undo(tx, proposal_by_id(tx, proposal), reason)
+    return present(tx, proposal_by_id(tx, proposal))
+
+
+@task(OPERATORS)
+def dry_run(session: Session, alerts: Annotated[str, Field(max_length=limits.PAYLOAD_BYTES)]) -> Listing[Rehearsed]:
+    """What the alerts in a webhook's body would do if they fired now. Nothing is written and nothing is sent."""
+    from watchkeep.importers.preview import read_alerts
+
+    with session.read() as view:
+        found = read_alerts(view, io.BytesIO(alerts.encode(errors="replace")))
+        answer = stamped(view, Listing[Rehearsed](items=[]))
+    triggers = {alert.key: Trigger(alert.summary, entity, alert.severity, alert.labels) for alert, entity in found}
+    with suppress(_RolledBack), session.write() as tx:
+        answer = answer.model_copy(update={"items": rehearse(tx, list(triggers.values())), "degraded": tx.degraded})
+        raise _RolledBack
+    return answer
+
+
+class ActionCalls(Calls[CallStyle]):
+    proposals = proposals
+    approve = approve
+    reject = reject
+    undo = undo
+    dry_run = dry_run
+
 
 _LOOK_BACK = 6 * WEEK
 
@@ -74,25 +156,25 @@ def notices(
 
     `about` matches the origin or a victim. Resolved notices go back to `since`, by default six weeks.
     """
-    board, entities = Triage(view), chosen(view, about)
-    groups = board.groups(entities)
+    triage, entities = Triage(view), chosen(view, about)
+    groups = triage.groups(entities)
     if state in ("resolved", "any"):
-        groups += board.resolved_groups(micros_or(since, view.now - _LOOK_BACK), entities)
+        groups += triage.resolved_groups(micros_or(since, view.now - _LOOK_BACK), entities)
     elif since is not None:
         raise InvalidInput("since goes with the state resolved or any")
     groups = [group for group in groups if state == "any" or group.origin.state in ({state} if state else OPEN)]
-    return [entry.notice for entry in board.entries(groups)]
+    return [scored.notice for scored in triage.scored(groups)]
 
 
 @read()
 def notice(view: View, notice: Name) -> NoticeDetail:
     """One notice with its diagnosis, what has been proposed for it, and what has been done."""
-    entry = Triage(view).entry(notice)
-    members = [finding.position for finding in entry.group.members]
-    steps = view.records(step.position for step in entry.group.origin.steps).values()
+    scored = Triage(view).scored_group_of(notice)
+    members = [anomaly.position for anomaly in scored.group.members]
+    steps = view.records(step.position for step in scored.group.origin.steps).values()
     return NoticeDetail(
-        notice=entry.notice,
-        diagnosis=stamped(view, diagnose_group(view, entry.group)),
+        notice=scored.notice,
+        diagnosis=stamped(view, diagnose_group(view, scored.group)),
         proposals=[present(view, one) for one in load_proposals(view, view.derived_from(members, [PROPOSAL]))],
         steps=[
             NoticeStep(
@@ -110,8 +192,8 @@ def notice(view: View, notice: Name) -> NoticeDetail:
 @read()
 def investigate(view: View, notice: Name, *, steps: Count = 10) -> Investigation:
     """Where to look first for the origin of a notice, and why: at most so many entities, the likeliest first."""
-    board = Triage(view)
-    return where_to_look.investigate(board, board.group_of(notice), steps)
+    triage = Triage(view)
+    return where_to_look.investigate(triage, triage.group_of(notice), steps)
 
 
 @write(OPERATORS)
@@ -170,7 +252,7 @@ def _mark(tx: Writer, notice_id: str, step: StepName, reason: str | None, until:
     group = Triage(tx).group_of(notice_id)
     handling.check_current(tx, group, notice_id, step)
     handling.mark(tx, group, step, reason, until=until)
-    return Handled(**dict(Triage(tx).entry(notice_id).notice))
+    return Handled(**dict(Triage(tx).scored_group_of(notice_id).notice))
 
 
 class NoticeCalls(ActionCalls[CallStyle], SettingCalls[CallStyle]):

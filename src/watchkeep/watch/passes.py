@@ -1,6 +1,7 @@
-"""One pass: take in what is new, record notices, propose what to do, and do what is allowed."""
+"""Working out what to write without holding the write lock."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from watchkeep.core.ids import record_id
@@ -13,17 +14,32 @@ from watchkeep.episodes.chains import UPDATE
 from watchkeep.watch.acting.performing import perform_due
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, pending, present
 from watchkeep.watch.acting.responses import responses, withdrawals
+from watchkeep.watch.adjustments import coverage, dismissals, misses
 from watchkeep.watch.baselines.learning import is_known, watched
-from watchkeep.watch.learning.coverage import coverage
-from watchkeep.watch.learning.dismissals import dismissals
-from watchkeep.watch.learning.misses import misses
 from watchkeep.watch.monitors.polling import poll
-from watchkeep.watch.notices.reconciling import reconcile
+from watchkeep.watch.notices.sensing import reconcile
 from watchkeep.watch.notices.triage import Notice, open_notices
-from watchkeep.watch.planning import Plan, carry_out
 from watchkeep.watch.precursors import warnings
-from watchkeep.watch.queries import MISS, NOTICE, PROPOSAL
+from watchkeep.watch.queries import MISS, NOTICE, PROPOSAL, STEP, Write
 from watchkeep.watch.settings import ROUTES, watch_settings
+
+Plan = Callable[[View], Iterable[Write]]
+
+
+def carry_out(session: Session, plan: Plan, degraded: list[str]) -> list[Record]:
+    """Plan on a snapshot, then write. If another pass or an erasure came between, plan again under the lock."""
+    with session.read() as view:
+        view.degraded = degraded
+        writes, position = list(plan(view)), view.position
+    if not writes:
+        return []
+    with session.write() as tx:
+        tx.degraded = degraded
+        sql = "SELECT position FROM records WHERE kind IN ? AND position > ? LIMIT 1"
+        if tx.db.value(sql, [NOTICE, PROPOSAL, STEP, MISS, "drop"], position):
+            writes = list(plan(tx))
+        return [record for write in writes if (record := write(tx))]
+
 
 _GRACE = 5 * SECOND
 

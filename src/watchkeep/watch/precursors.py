@@ -23,8 +23,8 @@ from watchkeep.feeds.checks import read_checks
 from watchkeep.watch.incidents import Incident, incidents_since
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.notices.sensing import of_alert, of_check
-from watchkeep.watch.notices.symptoms import OF_SERIES, Symptom, current_findings, findings_about, record_finding
-from watchkeep.watch.planning import Write
+from watchkeep.watch.notices.symptoms import OF_SERIES, Symptom, anomalies_about, current_anomalies, record_anomaly
+from watchkeep.watch.queries import Write
 
 WINDOWS = (HOUR, 6 * HOUR, DAY)
 FEWEST_HITS = 3
@@ -192,14 +192,14 @@ def warnings(view: View, *, after: int | None) -> Iterator[Write]:
     """A notice for each precursor that has just come again. With `after`, only what is new since then is looked at."""
     recent = view.now - max(WINDOWS)
     changes = read_changes(view, since=recent) if after is None else changes_after(view, after)
-    findings = current_findings(view, since=recent)
-    fresh = [one.symptom for one in findings if one.position > (after or 0) and one.symptom.kind != "precursor"]
+    anomalies = current_anomalies(view, since=recent)
+    fresh = [one.symptom for one in anomalies if one.position > (after or 0) and one.symptom.kind != "precursor"]
     sources = {change.entity for change in changes if change.time >= recent} | {one.entity or 0 for one in fresh}
     if not (sources := sources - {0}) or not _incidents_recur(view):
         return
     lineage = Lineage(view)
-    raised = {finding.symptom.pattern for finding in findings if finding.state != "resolved"}
-    seen = {finding.symptom.key for finding in findings}
+    raised = {anomaly.symptom.pattern for anomaly in anomalies if anomaly.state != "resolved"}
+    seen = {anomaly.symptom.key for anomaly in anomalies}
     for pattern in find_patterns(view, lineage, lineage.around(sources, "downstream")):
         found, last = pattern.association, pattern.events[-1]
         rate = len(found.hits) / found.times
@@ -215,7 +215,7 @@ def warnings(view: View, *, after: int | None) -> Iterator[Write]:
                 until=last.time + found.window,
             )
             if symptom.pattern not in raised and symptom.key not in seen:
-                yield partial(record_finding, symptom=symptom)
+                yield partial(record_anomaly, symptom=symptom)
 
 
 def _incidents_recur(view: View) -> bool:
@@ -238,7 +238,7 @@ def _events(view: View, lineage: Lineage, nodes: set[int]) -> dict[tuple[int, st
     events: defaultdict[tuple[int, str], list[Event]] = defaultdict(list)
     for change in read_changes(view, entities, since=since):
         events[lineage.node(change.entity), change.kind].append(Event(change.time, change.record.position))
-    noticed = [one for one in findings_about(view, entities, since=since) if one.symptom.kind in OF_SERIES]
+    noticed = [one for one in anomalies_about(view, entities, since=since) if one.symptom.kind in OF_SERIES]
     onsets = [
         *((one.symptom, one.position) for one in noticed if not one.symptom.expected_by),
         *((symptom, symptom.evidence[0]) for symptom in _stated_onsets(view, entities, since)),

@@ -1,7 +1,7 @@
 """What becomes of a notice or a proposal. Each step is a record of its own, and the last of them ends it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
@@ -204,3 +204,6 @@ class PollIndex(Index):
 
 
 INDEXES: tuple[Index, ...] = (BaselineIndex(), PollIndex(), StepIndex(), CriticalIndex())
+
+
+Write = Callable[[Writer], Record | None]

@@ -11,7 +11,7 @@ from watchkeep.episodes.alerts import OLD
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, present
 from watchkeep.watch.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.lineage import Lineage
-from watchkeep.watch.notices.symptoms import Anomaly, current_findings
+from watchkeep.watch.notices.symptoms import Anomaly, current_anomalies
 from watchkeep.watch.notices.triage import ScoredGroup, Triage
 from watchkeep.watch.queries import MISS, PROPOSAL, unended
 
@@ -33,27 +33,29 @@ def warnings_of(view: View, lineage: Lineage, incidents: Sequence[Incident]) -> 
     """For each incident's position, the notices on it or upstream that came first, or that it was opened from."""
     if not incidents:
         return {}
-    findings = [one for one in current_findings(view, since=min(one.time for one in incidents) - WARNING) if one.warned]
+    anomalies = [
+        one for one in current_anomalies(view, since=min(one.time for one in incidents) - WARNING) if one.warned
+    ]
     found = {}
     for incident in incidents:
         near = lineage.ids(lineage.around(incident.entities + incident.causes, "upstream"))
         found[incident.record.position] = [
-            finding
-            for finding in findings
-            if _gave_rise_to(finding, incident) or (finding.symptom.entity in near and _came_before(finding, incident))
+            anomaly
+            for anomaly in anomalies
+            if _gave_rise_to(anomaly, incident) or (anomaly.symptom.entity in near and _came_before(anomaly, incident))
         ]
     return found
 
 
-def _gave_rise_to(finding: Anomaly, incident: Incident) -> bool:
-    joined = finding.symptom.kind == "alert" and finding.symptom.evidence[0] in incident.members
-    return finding.incident == incident.record.position or joined
+def _gave_rise_to(anomaly: Anomaly, incident: Incident) -> bool:
+    joined = anomaly.symptom.kind == "alert" and anomaly.symptom.evidence[0] in incident.members
+    return anomaly.incident == incident.record.position or joined
 
 
-def _came_before(finding: Anomaly, incident: Incident) -> bool:
-    ended = finding.ended_at
+def _came_before(anomaly: Anomaly, incident: Incident) -> bool:
+    ended = anomaly.ended_at
     recent = ended is None or incident.time - ended <= WARNING
-    return recent and 0 <= incident.time - finding.record.recorded_at <= _FRESH
+    return recent and 0 <= incident.time - anomaly.record.recorded_at <= _FRESH
 
 
 class Reviewed(Model):
@@ -89,13 +91,13 @@ class Report(Answer):
 
 
 def report(view: View, since: int) -> Report:
-    board = Triage(view)
+    triage = Triage(view)
     incidents = [incident for incident in incidents_since(view, since) if is_live(view, incident)]
-    warned = warnings_of(view, board.lineage, incidents)
-    useful = {finding.position for findings in warned.values() for finding in findings}
-    findings = [one for one in current_findings(view, since=since) if one.record.recorded_at >= since]
-    entries = board.entries(board.grouped([one for one in findings if one.warned]))
-    idle = [entry for entry in entries if not entry.notice.quiet and _led_to_nothing(view, entry, useful)]
+    warned = warnings_of(view, triage.lineage, incidents)
+    useful = {anomaly.position for anomalies in warned.values() for anomaly in anomalies}
+    anomalies = [one for one in current_anomalies(view, since=since) if one.record.recorded_at >= since]
+    entries = triage.scored(triage.grouped([one for one in anomalies if one.warned]))
+    idle = [scored for scored in entries if not scored.notice.quiet and _led_to_nothing(view, scored, useful)]
     reviewed = [_review(view, incident, warned[incident.record.position]) for incident in incidents]
     leads = [one.lead.total_seconds() for one in reviewed if one.lead is not None]
     proposals = load_proposals(view, unended(view, PROPOSAL, since=since))
@@ -104,25 +106,25 @@ def report(view: View, since: int) -> Report:
         caught=len(leads),
         missed=len(reviewed) - len(leads),
         false_alarms=len(idle),
-        dismissed=sum(entry.group.origin.dismissed for entry in idle),
+        dismissed=sum(scored.group.origin.dismissed for scored in idle),
         notices=len(entries),
-        quiet=sum(entry.notice.quiet for entry in entries),
-        expected=sum(one.symptom.expected_by is not None for one in findings),
+        quiet=sum(scored.notice.quiet for scored in entries),
+        expected=sum(one.symptom.expected_by is not None for one in anomalies),
         median_lead=timedelta(seconds=median(leads)) if leads else None,
         incidents=reviewed,
         adjustments=[present(view, one) for one in proposals if one.action in ("monitor", "sensitivity")],
     )
 
 
-def _led_to_nothing(view: View, entry: ScoredGroup, useful: set[int]) -> bool:
-    origin = entry.group.origin
-    if any(finding.position in useful or finding.incident for finding in entry.group.members):
+def _led_to_nothing(view: View, scored: ScoredGroup, useful: set[int]) -> bool:
+    origin = scored.group.origin
+    if any(anomaly.position in useful or anomaly.incident for anomaly in scored.group.members):
         return False
     return origin.dismissed or (origin.ended_at is not None and view.now - origin.ended_at >= WARNING)
 
 
 def _review(view: View, incident: Incident, warnings: list[Anomaly]) -> Reviewed:
-    first = min(warnings, key=lambda finding: finding.position, default=None)
+    first = min(warnings, key=lambda anomaly: anomaly.position, default=None)
     lessons = view.derived_from(view.derived_from([incident.record.position], [MISS]), [PROPOSAL])
     return Reviewed(
         incident=incident.record.id,

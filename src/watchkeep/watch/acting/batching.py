@@ -10,14 +10,12 @@ from watchkeep.core.records import Record
 from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import SECOND
 from watchkeep.core.writer import Writer
-from watchkeep.watch.acting.cases import Cases
+from watchkeep.watch.acting.cases import Explanations
 from watchkeep.watch.acting.proposals import Draft, propose
-from watchkeep.watch.acting.routing import Due
-from watchkeep.watch.acting.told import Told, is_cleared, mentions
+from watchkeep.watch.acting.routing import Due, Told, is_cleared, mentions
 from watchkeep.watch.notices.symptoms import CRITICAL, Anomaly
 from watchkeep.watch.notices.triage import Group, ScoredGroup, Triage
-from watchkeep.watch.planning import Write
-from watchkeep.watch.queries import PROPOSAL, take_step
+from watchkeep.watch.queries import PROPOSAL, Write, take_step
 from watchkeep.watch.settings import policy_for
 
 _STORM = 5
@@ -30,10 +28,10 @@ _SIGNED_EVENTS = {"trouble": "trouble", "worse": "update", "reminder": "update",
 
 
 class Batcher:
-    def __init__(self, board: Triage, cases: Cases, waiting: Mapping[int, Sequence[str]]) -> None:
+    def __init__(self, triage: Triage, explanations: Explanations, waiting: Mapping[int, Sequence[str]]) -> None:
         """`waiting` names the actions that need approval, by the position of their notice."""
-        self._board, self._view, self._cases, self._waiting = board, board.view, cases, waiting
-        self._wait = board.settings.group_wait.total_seconds() * SECOND
+        self._triage, self._view, self._explanations, self._waiting = triage, triage.view, explanations, waiting
+        self._wait = triage.settings.group_wait.total_seconds() * SECOND
 
     def messages(self, due: Sequence[Due]) -> Iterator[Write]:
         """Recoveries are counted apart from trouble, so that they never hold it up."""
@@ -55,20 +53,24 @@ class Batcher:
         head = first.audience.members[0]
         # The owner's domains are open to the owner's own route, and to no other.
         owner = view.names.number("entity", route.owner) if route.owner else None
-        case = self._cases.about(head, owner, route.domains)
+        explanation = self._explanations.about(head, owner, route.domains)
         waiting, news = self._waiting.get(head.position, ()), first.news
         if first.event == "recovery":
-            lines = self._cases.recovery(news, route.domains, owner)
+            lines = self._explanations.recovery(news, route.domains, owner)
         elif first.event == "trouble":
-            lines = case.update(news, waiting, first=True) if first.audience.downstream else case.lines(waiting)
+            lines = (
+                explanation.update(news, waiting, first=True)
+                if first.audience.downstream
+                else explanation.lines(waiting)
+            )
         else:
-            lines = case.update(news if first.event == "worse" else [], waiting)
+            lines = explanation.update(news if first.event == "worse" else [], waiting)
         alone = first.event == "recovery" or first.audience.downstream
-        entry = case.board.entries([Group(head)])[0] if alone else case.entry
-        notice = entry.notice
+        scored = explanation.triage.scored([Group(head)])[0] if alone else explanation.scored
+        notice = scored.notice
         data = notice.model_dump(mode="json", include={"entity", "kind", "score", "owner", "since"})
-        data |= {"notice": notice.id, "link": case.link(), "event": _SIGNED_EVENTS[first.event]}
-        data["verdict"] = None if first.event == "recovery" else case.diagnosis.verdict
+        data |= {"notice": notice.id, "link": explanation.link(), "event": _SIGNED_EVENTS[first.event]}
+        data["verdict"] = None if first.event == "recovery" else explanation.diagnosis.verdict
         data["others"] = [one.news[0].record.id for one in others]
         plan = route.model_dump(include={"url", "format", "secret"}) | {
             "event": first.event,
@@ -79,31 +81,31 @@ class Batcher:
         return Draft(
             "route",
             chief.symptom.entity,
-            self._summary(batch, entry, owner),
+            self._summary(batch, scored, owner),
             plan,
             [*lines, *self._list(others)],
             chief.position,
         )
 
-    def _summary(self, batch: Sequence[Due], entry: ScoredGroup, recipient: int | None) -> Line:
+    def _summary(self, batch: Sequence[Due], scored: ScoredGroup, recipient: int | None) -> Line:
         whom = batch[0].audience.to.route.owner or "the fallback route"
         what = {"worse": "the worsening of ", "recovery": "the end of the trouble on "}.get(batch[0].event, "")
-        text = f"Tell {whom} about {what}{entry.notice.entity or 'an alert'}: {entry.notice.text}"
-        origin, heads = entry.group.origin, [due.audience.members[0].position for due in batch]
-        return Line(text, (origin.position, *heads), (*origin.record.about, *filter(None, [entry.owner, recipient])))
+        text = f"Tell {whom} about {what}{scored.notice.entity or 'an alert'}: {scored.notice.text}"
+        origin, heads = scored.group.origin, [due.audience.members[0].position for due in batch]
+        return Line(text, (origin.position, *heads), (*origin.record.about, *filter(None, [scored.owner, recipient])))
 
     def _list(self, others: Sequence[Due]) -> Iterator[Line]:
         if others:
             happened = "ended" if others[0].event == "recovery" else "at the same time"
             yield Line(f"{plural(len(others), 'other notice')} {happened}:")
         for due in others[:_LISTED]:
-            finding = due.audience.members[0]
-            symptom, alert = finding.symptom, finding.symptom.alert
+            anomaly = due.audience.members[0]
+            symptom, alert = anomaly.symptom, anomaly.symptom.alert
             entity = self._view.names.text(symptom.entity) if symptom.entity else "No entity"
             notes = [alert.severity, alert.environment, alert.cluster] if alert else []
             noted = ", ".join(filter(None, [*notes, "worse" if due.event == "worse" else None]))
             text = clip(inline(f"{entity}{f' ({noted})' if noted else ''}: {symptom.text}"), _LINE_CHARACTERS)
-            yield Line(f"- {text} [{finding.record.id}]", (finding.position,), finding.record.about)
+            yield Line(f"- {text} [{anomaly.record.id}]", (anomaly.position,), anomaly.record.about)
         if len(others) > _LISTED:
             yield Line(f"- and {len(others) - _LISTED} more: watchkeep watch notices")
 
@@ -123,15 +125,15 @@ class Batcher:
         return [one for one in lately if one.data["action"] == "route" and not one.dropped]
 
     def _write(self, batch: Sequence[Due]) -> Write:
-        draft, findings = self.draft(batch), [one for due in batch for one in due.audience.members]
+        draft, anomalies = self.draft(batch), [one for due in batch for one in due.audience.members]
         if batch[0].event != "recovery":
-            return partial(_propose_trouble, draft=draft, findings=findings)
-        told, url = Told(self._board), draft.plan["url"]
+            return partial(_propose_trouble, draft=draft, anomalies=anomalies)
+        told, url = Told(self._triage), draft.plan["url"]
         answered = [
-            (finding, message.record.position)
-            for finding in findings
-            for step in mentions(finding)
-            if (message := told.message(step)) and message.plan["url"] == url and not is_cleared(finding, step)
+            (anomaly, message.record.position)
+            for anomaly in anomalies
+            for step in mentions(anomaly)
+            if (message := told.message(step)) and message.plan["url"] == url and not is_cleared(anomaly, step)
         ]
         return partial(_propose_recovery, draft=draft, answered=answered)
 
@@ -140,14 +142,14 @@ def _is_recovery(message: Record) -> bool:
     return bool(message.json("plan").get("event") == "recovery")
 
 
-def _propose_trouble(tx: Writer, draft: Draft, findings: Sequence[Anomaly]) -> Record:
+def _propose_trouble(tx: Writer, draft: Draft, anomalies: Sequence[Anomaly]) -> Record:
     message = propose(tx, draft)
-    for finding in findings:
-        take_step(tx, finding.record, "routed", link=message.position)
+    for anomaly in anomalies:
+        take_step(tx, anomaly.record, "routed", link=message.position)
     return message
 
 
 def _propose_recovery(tx: Writer, draft: Draft, answered: Sequence[tuple[Anomaly, int]]) -> Record:
-    for finding, message in answered:
-        take_step(tx, finding.record, "cleared", link=message)
+    for anomaly, message in answered:
+        take_step(tx, anomaly.record, "cleared", link=message)
     return propose(tx, draft)

@@ -26,53 +26,53 @@ def diagnose_group(view: View, group: Group) -> Diagnosis:
     return diagnose(view, where_to_look.question_of(view, group))
 
 
-class Cases:
+class Explanations:
     """What leaves the store draws only on the domains of the notice and its owner, and on any that a route adds."""
 
-    def __init__(self, board: Triage) -> None:
-        self._view = board.view
-        self._boards: dict[frozenset[str], Triage] = {}
-        self._cases: dict[tuple[Triage, int], Case] = {}
+    def __init__(self, triage: Triage) -> None:
+        self._view = triage.view
+        self._triages: dict[frozenset[str], Triage] = {}
+        self._explanations: dict[tuple[Triage, int], Explanation] = {}
 
-    def about(self, finding: Anomaly, owner: int | None, domains: Iterable[str] = ()) -> "Case":
-        """The notice that holds a finding, as the owner of that finding may see it."""
-        board = self._board(finding, owner, domains)
-        return self._cases.setdefault((board, finding.position), Case(board, finding.record.id))
+    def about(self, anomaly: Anomaly, owner: int | None, domains: Iterable[str] = ()) -> "Explanation":
+        """The notice that holds an anomaly, as the owner of that anomaly may see it."""
+        triage = self._triage(anomaly, owner, domains)
+        return self._explanations.setdefault((triage, anomaly.position), Explanation(triage, anomaly.record.id))
 
     def recovery(self, told: Sequence[Anomaly], domains: Iterable[str] = (), owner: int | None = None) -> list[Line]:
         """The message that what a destination was told of, its origin first, has ended."""
-        return messages.recovery(self._board(told[0], owner, domains), told)
+        return messages.recovery(self._triage(told[0], owner, domains), told)
 
-    def _board(self, finding: Anomaly, owner: int | None, domains: Iterable[str]) -> Triage:
-        view, record = self._view, finding.record
+    def _triage(self, anomaly: Anomaly, owner: int | None, domains: Iterable[str]) -> Triage:
+        view, record = self._view, anomaly.record
         entities = [*record.about, *record.needs, *filter(None, [owner])]
         numbers = {*record.domains, *map(view.names.domain, entities)} - {SHARED}
         held = frozenset({*domains, *map(view.names.text, numbers)})
-        if held not in self._boards:
+        if held not in self._triages:
             narrowed = view.shifted(reader=replace(view.reader, domains=tuple(sorted(held))))
             # What the pass found degraded may name things in any domain.
             narrowed.degraded = []
-            self._boards[held] = Triage(narrowed)
-        return self._boards[held]
+            self._triages[held] = Triage(narrowed)
+        return self._triages[held]
 
 
-class Case:
-    def __init__(self, board: Triage, notice_id: str) -> None:
-        self.board, self._notice_id = board, notice_id
-        self.view = board.view.shifted()
+class Explanation:
+    def __init__(self, triage: Triage, notice_id: str) -> None:
+        self.triage, self._notice_id = triage, notice_id
+        self.view = triage.view.shifted()
         self.view.degraded = []
 
     @cached_property
-    def entry(self) -> ScoredGroup:
-        return self.board.entry(self._notice_id)
+    def scored(self) -> ScoredGroup:
+        return self.triage.scored_group_of(self._notice_id)
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
-        return diagnose_group(self.view, self.entry.group)
+        return diagnose_group(self.view, self.scored.group)
 
     @cached_property
     def origins(self) -> "list[Candidate]":
-        return where_to_look.origins(self.view, self.entry.group)
+        return where_to_look.origins(self.view, self.scored.group)
 
     @cached_property
     def sources(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -89,10 +89,10 @@ class Case:
         ]
         entities = filter(None, (view.names.number("entity", one) for one in ids if one))
         records = view.records([*episodes, *filter(None, map(position_of, cited))])
-        return (self.entry.group.origin.position, *records), tuple(one for one in entities if view.sees([one]))
+        return (self.scored.group.origin.position, *records), tuple(one for one in entities if view.sees([one]))
 
     def link(self) -> str | None:
-        return messages.link(self.board, self.entry.notice.id)
+        return messages.link(self.triage, self.scored.notice.id)
 
     def lines(self, waiting: Sequence[str] = ()) -> list[Line]:
         """The first message. `waiting` names the actions that need approval."""
@@ -100,5 +100,5 @@ class Case:
 
     def update(self, news: Sequence[Anomaly], waiting: Sequence[str] = (), *, first: bool = False) -> list[Line]:
         """A message that leads with what has joined or worsened. With `first`, its reader has had no other."""
-        visible = self.view.records(finding.position for finding in news)
+        visible = self.view.records(anomaly.position for anomaly in news)
         return messages.trouble(self, waiting, [one for one in news if one.position in visible], again=not first)

@@ -24,7 +24,7 @@ from watchkeep.watch.notices.triage import Triage
 from watchkeep.watch.queries import latest
 
 if TYPE_CHECKING:
-    from watchkeep.watch.acting.cases import Case
+    from watchkeep.watch.acting.cases import Explanation
 
 _LISTED = 3
 _NAMED = 5
@@ -38,9 +38,11 @@ _NOT_LIVE = frozenset({"staging", "development", "preprod", "qa", "uat", "sandbo
 _SEEN_BY_PEOPLE = frozenset({"exposure", "dashboard", "report", "metric", "use_case"})
 
 
-def trouble(case: "Case", waiting: Sequence[str], news: Sequence[Anomaly] = (), *, again: bool = False) -> list[Line]:
+def trouble(
+    explanation: "Explanation", waiting: Sequence[str], news: Sequence[Anomaly] = (), *, again: bool = False
+) -> list[Line]:
     """It leads with the worst of the `news`, or else with the origin. With `again`, its reader has heard of it."""
-    view, group = case.view, case.entry.group
+    view, group = explanation.view, explanation.scored.group
     lead = max(news, key=_gravity, default=group.origin)
     others = [
         one
@@ -50,24 +52,29 @@ def trouble(case: "Case", waiting: Sequence[str], news: Sequence[Anomaly] = (), 
     headline = _symptom(view, lead, "" if not again else "Worse: " if news else "Still going on: ")
     alike = [one for one in others if one.symptom.trouble == lead.symptom.trouble]
     others = [one for one in others if one.symptom.trouble not in (lead.symptom.trouble, group.origin.symptom.trouble)]
-    lines = [headline, _since(case, lead, len(alike))]
+    lines = [headline, _since(explanation, lead, len(alike))]
     if lead.position != group.origin.position:
         lines.append(_symptom(view, group.origin, "Probably because of: "))
-    lines += [*_changes(case), *_first_suspect(case), *_cause(case), *_runbook(view, [lead, group.origin, *others])]
-    lines += [*_affected(view, others), *_downstream(case)]
-    degraded = dict.fromkeys([*view.degraded, *case.board.view.degraded])
-    lines += [Line(f"Incomplete: {_short(reason)}", *case.sources) for reason in islice(degraded, _LISTED)]
+    lines += [
+        *_changes(explanation),
+        *_first_suspect(explanation),
+        *_cause(explanation),
+        *_runbook(view, [lead, group.origin, *others]),
+    ]
+    lines += [*_affected(view, others), *_downstream(explanation)]
+    degraded = dict.fromkeys([*view.degraded, *explanation.triage.view.degraded])
+    lines += [Line(f"Incomplete: {_short(reason)}", *explanation.sources) for reason in islice(degraded, _LISTED)]
     if waiting:
         lines.append(Line(f"Waiting for approval: {', '.join(waiting)}"))
-    if (alert := lead.symptom.alert) and alert.url and not case.link():
+    if (alert := lead.symptom.alert) and alert.url and not explanation.link():
         lines.append(Line(f"Source: {_short(alert.url, _URL_CHARACTERS)}", (alert.latest.position,)))
-    return [*lines, _more(case.board, case.entry.notice.id)]
+    return [*lines, _more(explanation.triage, explanation.scored.notice.id)]
 
 
-def recovery(board: Triage, told: Sequence[Anomaly]) -> list[Line]:
-    view = board.view
-    visible = view.records(finding.position for finding in told)
-    lead, *others = (finding for finding in told if finding.position in visible)
+def recovery(triage: Triage, told: Sequence[Anomaly]) -> list[Line]:
+    view = triage.view
+    visible = view.records(anomaly.position for anomaly in told)
+    lead, *others = (anomaly for anomaly in told if anomaly.position in visible)
     ended, ending = lead.ended_at or view.now, latest(lead.steps, "resolved")
     record = view.records([ending.position]).get(ending.position) if ending else None
     if record and not record.data.get("recovered", True):
@@ -82,54 +89,54 @@ def recovery(board: Triage, told: Sequence[Anomaly]) -> list[Line]:
         )
     going_on = _worst_first(one for one in others if one.state != "resolved")
     lines += _listed(view, "Still failing", going_on)
-    return [*lines, _more(board, lead.record.id)]
+    return [*lines, _more(triage, lead.record.id)]
 
 
-def link(board: Triage, notice_id: str) -> str | None:
-    console = board.settings.console_url
+def link(triage: Triage, notice_id: str) -> str | None:
+    console = triage.settings.console_url
     return f"{console.rstrip('/')}/notices/{notice_id}" if console else None
 
 
 # What broke
 
 
-def _symptom(view: View, finding: Anomaly, prefix: str) -> Line:
+def _symptom(view: View, anomaly: Anomaly, prefix: str) -> Line:
     """As in `service:checkout (critical, production): HighErrorRate: 40% of requests fail`."""
-    symptom, alert = finding.symptom, finding.symptom.alert
+    symptom, alert = anomaly.symptom, anomaly.symptom.alert
     facts = dict.fromkeys(filter(None, (alert.severity, alert.environment, alert.cluster))) if alert else ()
     where = [view.names.text(symptom.entity)] if symptom.entity else []
     where += [f"({_short(', '.join(facts))})"] if facts else []
     text = ": ".join(filter(None, (" ".join(where), _short(symptom.text))))
-    records = (finding.position, *([alert.latest.position] if alert else symptom.evidence[:1]))
+    records = (anomaly.position, *([alert.latest.position] if alert else symptom.evidence[:1]))
     return Line(prefix + text, records, (symptom.entity,) if symptom.entity else ())
 
 
-def _since(case: "Case", lead: Anomaly, alike: int) -> Line:
-    view, entry, since = case.view, case.entry, lead.symptom.since
+def _since(explanation: "Explanation", lead: Anomaly, alike: int) -> Line:
+    view, scored, since = explanation.view, explanation.scored, lead.symptom.since
     text = f"Since {show_time(since)} UTC"
     text += f", {show_duration(view.now - since)} ago." if view.now - since >= 2 * MINUTE else "."
     text += f" {plural(alike, 'more alert')} like it." if alike else ""
-    if lead.position != entry.group.origin.position:
+    if lead.position != scored.group.origin.position:
         return Line(text, (lead.position,))
-    victims = len(entry.notice.victims)
+    victims = len(scored.notice.victims)
     text += f" It has spread to {plural(victims, 'other')}." if victims else ""
-    text += f" Owner: {entry.notice.owner or 'not known'}."
-    return Line(text, (lead.position,), (entry.owner,) if entry.owner else ())
+    text += f" Owner: {scored.notice.owner or 'not known'}."
+    return Line(text, (lead.position,), (scored.owner,) if scored.owner else ())
 
 
 # Why, and what to do
 
 
-def _changes(case: "Case") -> Iterator[Line]:
-    clues = (clue for one in case.origins for clue in one.clues if clue.kind == "change")
+def _changes(explanation: "Explanation") -> Iterator[Line]:
+    clues = (clue for one in explanation.origins for clue in one.clues if clue.kind == "change")
     for clue in islice((clue for clue in clues if clue.strength >= _LEAST_CHANGE), _LISTED):
         yield Line(f"Changed: {clue.entity}, {clue.reason}", clue.records)
 
 
-def _first_suspect(case: "Case") -> Iterator[Line]:
-    if not case.origins:
+def _first_suspect(explanation: "Explanation") -> Iterator[Line]:
+    if not explanation.origins:
         return
-    view, first, origin = case.view, case.origins[0], case.entry.group.origin
+    view, first, origin = explanation.view, explanation.origins[0], explanation.scored.group.origin
     unsaid = (clue for clue in first.clues if clue.kind != "change" and clue.reason != origin.symptom.text)
     reasons = list(dict.fromkeys(_short(clue.reason).rstrip(".") for clue in unsaid))[:2]
     if any(clue.kind == "change" and clue.strength >= _LEAST_CHANGE for clue in first.clues):
@@ -144,12 +151,12 @@ def _first_suspect(case: "Case") -> Iterator[Line]:
     yield Line(f"Look first at {first.entity}{whose}: {why}", records, tuple(filter(None, (entity, owner))))
 
 
-def _cause(case: "Case") -> Iterator[Line]:
-    yield from (Line(text, *case.sources) for text in _diagnosis(case))
+def _cause(explanation: "Explanation") -> Iterator[Line]:
+    yield from (Line(text, *explanation.sources) for text in _diagnosis(explanation))
 
 
-def _diagnosis(case: "Case") -> Iterator[str]:
-    answer = case.diagnosis
+def _diagnosis(explanation: "Explanation") -> Iterator[str]:
+    answer = explanation.diagnosis
     if answer.verdict == "unknown":
         yield "Cause: not known. No past incident is like this one."
         return
@@ -166,7 +173,7 @@ def _diagnosis(case: "Case") -> Iterator[str]:
         notes += ["nobody has confirmed it"] if lead.observed else []
         remark = f" ({'; '.join(notes)})" if notes else ""
         yield f"{label}{'' if likely else ', if so'}{remark}: {_short(lead.fix, _FIX_CHARACTERS)}"
-    precedents = load_episodes(case.view, filter(None, map(position_of, lead.precedents))).values()
+    precedents = load_episodes(explanation.view, filter(None, map(position_of, lead.precedents))).values()
     failures = [one for one in track_records(precedents) if one.failed > one.worked]
     for failure in sorted(failures, key=lambda one: -one.failed)[:_LISTED]:
         if fix_key(failure.fix) != fix_key(lead.fix or ""):
@@ -179,11 +186,11 @@ def _diagnosis(case: "Case") -> Iterator[str]:
         yield f"Or it may be: {_short(str(rivals[0].cause))}"
 
 
-def _runbook(view: View, findings: Iterable[Anomaly]) -> Iterator[Line]:
+def _runbook(view: View, anomalies: Iterable[Anomaly]) -> Iterator[Line]:
     """That of the first alert that has one: its link, and how the imported one begins."""
     from watchkeep.watch.acting.runbooks import runbook_for
 
-    alerts = [finding.symptom.alert for finding in findings if finding.symptom.alert]
+    alerts = [anomaly.symptom.alert for anomaly in anomalies if anomaly.symptom.alert]
     for alert in alerts[:_NAMED]:
         imported = runbook_for(view, alert.name)
         if where := alert.runbook or (imported and (imported.file or imported.title)):
@@ -218,11 +225,11 @@ def _affected(view: View, effects: Sequence[Anomaly]) -> Iterator[Line]:
     yield from _named(view, "Not built because of it", [one.symptom.entity for one in of_kind["skipped"]])
 
 
-def _downstream(case: "Case") -> Iterator[Line]:
+def _downstream(explanation: "Explanation") -> Iterator[Line]:
     """What people look at, however far down it is, and the direct consumers that have not complained yet."""
-    if case.entry.group.origin.symptom.environment in _NOT_LIVE:
+    if explanation.scored.group.origin.symptom.environment in _NOT_LIVE:
         return
-    view, lineage, failing = case.view, case.board.lineage, case.entry.group.entities
+    view, lineage, failing = explanation.view, explanation.triage.lineage, explanation.scored.group.entities
     hops = lineage.around(failing, "downstream", FAR)
     in_use = {
         number: entity
@@ -235,12 +242,12 @@ def _downstream(case: "Case") -> Iterator[Line]:
     yield from _named(view, "At risk", [n for n in ranked if n not in seen and (hops[n] == 1 or in_use[n].criticality)])
 
 
-def _listed(view: View, label: str, findings: Sequence[Anomaly]) -> Iterator[Line]:
+def _listed(view: View, label: str, anomalies: Sequence[Anomaly]) -> Iterator[Line]:
     """The first few in full, and the rest by name. One alert on many pods is listed once."""
-    findings = list({finding.symptom.trouble: finding for finding in findings}.values())
-    yield from (_symptom(view, finding, f"{label}: ") for finding in findings[:_LISTED])
-    if rest := findings[_LISTED:]:
-        yield from _named(view, f"And {len(rest):,} more, on", [finding.symptom.entity for finding in rest])
+    anomalies = list({anomaly.symptom.trouble: anomaly for anomaly in anomalies}.values())
+    yield from (_symptom(view, anomaly, f"{label}: ") for anomaly in anomalies[:_LISTED])
+    if rest := anomalies[_LISTED:]:
+        yield from _named(view, f"And {len(rest):,} more, on", [anomaly.symptom.entity for anomaly in rest])
 
 
 def _named(view: View, label: str, entities: Iterable[int | None]) -> Iterator[Line]:
@@ -259,16 +266,16 @@ def _name(entity: Entity) -> str:
     return entity.id if entity.name == default_name(entity.id) else f"{_short(entity.name, 80)} [{entity.id}]"
 
 
-def _more(board: Triage, notice_id: str) -> Line:
-    return Line(link(board, notice_id) or f"More: watchkeep watch notice {notice_id}")
+def _more(triage: Triage, notice_id: str) -> Line:
+    return Line(link(triage, notice_id) or f"More: watchkeep watch notice {notice_id}")
 
 
-def _worst_first(findings: Iterable[Anomaly]) -> list[Anomaly]:
-    return sorted({one.position: one for one in findings}.values(), key=_gravity, reverse=True)
+def _worst_first(anomalies: Iterable[Anomaly]) -> list[Anomaly]:
+    return sorted({one.position: one for one in anomalies}.values(), key=_gravity, reverse=True)
 
 
-def _gravity(finding: Anomaly) -> tuple[int, float]:
-    return finding.symptom.severity, finding.symptom.size
+def _gravity(anomaly: Anomaly) -> tuple[int, float]:
+    return anomaly.symptom.severity, anomaly.symptom.size
 
 
 def _short(text: str, characters: int = _CHARACTERS) -> str:

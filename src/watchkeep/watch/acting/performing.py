@@ -18,8 +18,15 @@ from watchkeep.core.writer import Writer
 from watchkeep.episodes.writing import close_episode, open_episode, record_attempt
 from watchkeep.missions.bundles import commit_bundle
 from watchkeep.missions.scope import scope_of
-from watchkeep.watch.acting.deciding import remove_monitor, why_obsolete
-from watchkeep.watch.acting.proposals import Tracked, handler_of, load_proposals, obstacle, pending
+from watchkeep.watch.acting.proposals import (
+    StoredProposal,
+    handler_of,
+    load_proposals,
+    obstacle,
+    pending,
+    remove_monitor,
+    why_obsolete,
+)
 from watchkeep.watch.baselines.sensitivity import set_sensitivity
 from watchkeep.watch.monitors.polling import poll, put_monitor
 from watchkeep.watch.monitors.settings import MONITORS, Monitor
@@ -99,7 +106,7 @@ def _address(reference: str) -> str:
         return reference
 
 
-def _due(view: View, proposal: Tracked) -> bool:
+def _due(view: View, proposal: StoredProposal) -> bool:
     policy = policy_for(view, proposal.action, proposal.entity)
     if proposal.last == "deferred":
         return view.now >= (proposal.steps[-1].until or 0) or view.unconfirmed(proposal.steps[-1].time)
@@ -120,17 +127,17 @@ def _over_limit(view: View, policy: Policy) -> bool:
     return sum(policy_for(view, one.action, one.entity) == policy for one in lately) >= policy.per_hour
 
 
-def _lost(view: View, proposal: Tracked) -> bool:
+def _lost(view: View, proposal: StoredProposal) -> bool:
     limit = MESSAGE_LOST_AFTER if proposal.action == "route" else LOST_AFTER
     return proposal.last == "started" and view.waited(proposal.steps[-1].time, limit)
 
 
-def _start(tx: Writer, proposal: Tracked) -> Tracked:
+def _start(tx: Writer, proposal: StoredProposal) -> StoredProposal:
     take_step(tx, proposal.record, "started", link=proposal.episode or _open_action(tx, proposal).position)
     return load_proposals(tx, [proposal.record.position])[0]
 
 
-def _open_action(tx: Writer, proposal: Tracked) -> Record:
+def _open_action(tx: Writer, proposal: StoredProposal) -> Record:
     """The action's episode, and the bundle of what it relies on."""
     record = proposal.record
     episode = open_episode(
@@ -152,7 +159,7 @@ def _open_action(tx: Writer, proposal: Tracked) -> Record:
     return episode
 
 
-def _prepare(session: Session, tx: Writer, proposal: Tracked) -> tuple[Attempt, Record | None]:
+def _prepare(session: Session, tx: Writer, proposal: StoredProposal) -> tuple[Attempt, Record | None]:
     """Do the part that is a write. Returns the part that is left for after the commit, and what the write made."""
     record, plan = proposal.record, proposal.plan
     match proposal.action:
@@ -191,7 +198,7 @@ def _first_poll(session: Session, name: str) -> Outcome:
     return Outcome("succeeded", f"the monitor {name} is running")
 
 
-def _remedy(tx: Writer, proposal: Tracked) -> Attempt:
+def _remedy(tx: Writer, proposal: StoredProposal) -> Attempt:
     record, handler = proposal.record, handler_of(tx, proposal)
     assert handler is not None
     entity = tx.names.text(proposal.entity) if proposal.entity else None
@@ -210,7 +217,7 @@ def _remedy(tx: Writer, proposal: Tracked) -> Attempt:
     return call
 
 
-def _finish(tx: Writer, proposal: Tracked, outcome: Outcome, made: Record | None) -> None:
+def _finish(tx: Writer, proposal: StoredProposal, outcome: Outcome, made: Record | None) -> None:
     """A message is tried until it is withdrawn. Nothing else is repeated: a fix may have done half of its work."""
     attempts = sum(step.name == "started" for step in proposal.steps)
     if outcome.result == "deferred" and proposal.action == "route":
@@ -228,7 +235,7 @@ def _finish(tx: Writer, proposal: Tracked, outcome: Outcome, made: Record | None
         _end(tx, proposal, "failed", outcome.detail)
 
 
-def _end(tx: Writer, proposal: Tracked, result: Ending, detail: str, made: Record | None = None) -> None:
+def _end(tx: Writer, proposal: StoredProposal, result: Ending, detail: str, made: Record | None = None) -> None:
     take_step(tx, proposal.record, result, detail, link=made and made.position)
     for episode in tx.records([proposal.episode or 0]).values():
         # Someone may have closed or retracted the episode meanwhile, and their word stands.

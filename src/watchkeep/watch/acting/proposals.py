@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from watchkeep.briefs.entries import Line
+from watchkeep.core.errors import Conflict, NotFound
 from watchkeep.core.ids import record_id
 from watchkeep.core.records import Record
 from watchkeep.core.results import Written
@@ -14,8 +15,11 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.missions.bundles import bundles_of
 from watchkeep.missions.scope import scope_of
-from watchkeep.watch.queries import PROPOSAL, Step, latest, steps_of, unended
-from watchkeep.watch.settings import Action, Handler, Mode, handler_for, policy_for
+from watchkeep.notes.decisions import record_decision
+from watchkeep.watch.monitors.settings import MONITORS
+from watchkeep.watch.notices.symptoms import Anomaly, load_anomalies
+from watchkeep.watch.queries import PROPOSAL, Step, latest, steps_of, take_step, unended, who_did
+from watchkeep.watch.settings import ROUTES, Action, Handler, Mode, handler_for, policy_for
 
 ProposalState = Literal[
     "suggested", "waiting", "running", "succeeded", "failed", "unknown", "rejected", "withdrawn", "undone"
@@ -62,7 +66,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Tracked:
+class StoredProposal:
     """A stored proposal and its steps."""
 
     record: Record
@@ -120,24 +124,24 @@ def propose(tx: Writer, draft: Draft) -> Record:
     )
 
 
-def load_proposals(view: View, positions: Iterable[int]) -> list[Tracked]:
+def load_proposals(view: View, positions: Iterable[int]) -> list[StoredProposal]:
     records = [
         record for record in view.stream(list(positions)) if not record.dropped and record.recorded_at <= view.at
     ]
     standings = view.standings(record.position for record in records)
     steps = steps_of(view, standings)
-    return [Tracked(record, steps[record.position]) for record in records if standings[record.position].live]
+    return [StoredProposal(record, steps[record.position]) for record in records if standings[record.position].live]
 
 
-def pending(view: View) -> list[Tracked]:
+def pending(view: View) -> list[StoredProposal]:
     return load_proposals(view, unended(view, PROPOSAL))
 
 
-def handler_of(view: View, proposal: Tracked) -> Handler | None:
+def handler_of(view: View, proposal: StoredProposal) -> Handler | None:
     return handler_for(view, proposal.plan["fault"], proposal.entity)
 
 
-def obstacle(view: View, proposal: Tracked) -> str | None:
+def obstacle(view: View, proposal: StoredProposal) -> str | None:
     """Why it cannot be carried out, even with approval."""
     if policy_for(view, proposal.action, proposal.entity).mode == "suggest":
         return f"the policy for {proposal.action} only suggests; change it with `watch policy`"
@@ -150,7 +154,7 @@ def obstacle(view: View, proposal: Tracked) -> str | None:
     return None
 
 
-def present(view: View, proposal: Tracked) -> Proposal:
+def present(view: View, proposal: StoredProposal) -> Proposal:
     record, steps = proposal.record, proposal.steps
     blocked = None if steps else obstacle(view, proposal)
     attempt = latest(steps, "deferred", "succeeded", "failed", "unknown", "withdrawn")
@@ -189,3 +193,76 @@ def _state(steps: Sequence[Step], blocked: str | None) -> ProposalState:
         case None:
             return "suggested" if blocked else "waiting"
     return "running"
+
+
+def obsolete(proposal: StoredProposal, anomaly: Anomaly | None) -> str | None:
+    if anomaly is None or anomaly.retracted or anomaly.status == "disputed":
+        return "its notice has been retracted, disputed or erased"
+    plan = proposal.plan if proposal.action == "route" else {}
+    if plan.get("event") == "recovery" or (plan.get("downstream") and anomaly.state != "resolved"):
+        return None
+    if anomaly.state in ("resolved", "dismissed"):
+        return f"its notice is {anomaly.state}"
+    if proposal.action == "incident" and anomaly.incident:
+        return "its notice has an incident already"
+    if proposal.action == "route" and anomaly.state in ("acknowledged", "snoozed"):
+        return f"its notice is {anomaly.state}"
+    return None
+
+
+def proposal_by_id(view: View, proposal_id: str) -> StoredProposal:
+    if found := load_proposals(view, [view.record(proposal_id, PROPOSAL).position]):
+        return found[0]
+    raise NotFound(f"the proposal {proposal_id} has been retracted or erased")
+
+
+def decide(tx: Writer, proposal: StoredProposal, *, approved: bool, reason: str | None) -> None:
+    record, verb = proposal.record, "approved" if approved else "rejected"
+    if proposal.steps:
+        step = latest(proposal.steps, "approved", "rejected") or proposal.steps[-1]
+        raise Conflict(f"{record.id} cannot be {verb}: {who_did(tx, step)}")
+    if approved and (why_not := obstacle(tx, proposal) or why_obsolete(tx, proposal)):
+        raise Conflict(f"{record.id} cannot be approved: {why_not}")
+    decision = _decision(tx, proposal, verb, reason)
+    take_step(tx, record, "approved" if approved else "rejected", link=decision.position)
+
+
+def undo(tx: Writer, proposal: StoredProposal, reason: str | None) -> None:
+    if proposal.last == "undone":
+        raise Conflict(f"{proposal.record.id} cannot be undone: {who_did(tx, proposal.steps[-1])}")
+    if proposal.action not in ("monitor", "sensitivity") or proposal.last != "succeeded":
+        raise Conflict(
+            f"only a monitor or a sensitivity that is in force can be undone, and {proposal.record.id} is not"
+        )
+    if proposal.action == "monitor":
+        remove_monitor(tx, proposal)
+    for made in tx.records([proposal.steps[-1].link or 0]).values():
+        if made.kind == "sensitivity":
+            tx.stamping(source="feedback").annotate(made, "retracted", reason)
+    take_step(tx, proposal.record, "undone", link=_decision(tx, proposal, "undid", reason).position)
+
+
+def _decision(tx: Writer, proposal: StoredProposal, verb: str, reason: str | None) -> Record:
+    record = proposal.record
+    return record_decision(
+        tx,
+        f"{verb.capitalize()}: {record.shown()}",
+        about=record.about,
+        why=reason,
+        approved_by=tx.reader.name if verb == "approved" else None,
+        evidence=[record.position],
+        domains=record.domains,
+        needs=record.needs,
+        quotes=[record.position],
+    )
+
+
+def why_obsolete(view: View, proposal: StoredProposal) -> str | None:
+    if proposal.action == "route" and all(route.url != proposal.plan["url"] for route in ROUTES.all(view).values()):
+        return "its route has been removed or changed"
+    notice = proposal.record.data.get("notice")
+    return obsolete(proposal, next(iter(load_anomalies(view, [notice])), None)) if notice else None
+
+
+def remove_monitor(tx: Writer, proposal: StoredProposal) -> None:
+    MONITORS.put(tx, None, proposal.plan["name"], about=proposal.record.about)

@@ -17,14 +17,13 @@ from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.writing import open_episode
 from watchkeep.graph.entities import entity_number
 from watchkeep.watch.acting.batching import Batcher
-from watchkeep.watch.acting.cases import Case, Cases
-from watchkeep.watch.acting.proposals import Draft, Tracked, load_proposals, pending, propose
+from watchkeep.watch.acting.cases import Explanation, Explanations
+from watchkeep.watch.acting.proposals import Draft, load_proposals, obsolete, pending, propose
 from watchkeep.watch.acting.routing import Due, Held, Router
 from watchkeep.watch.notices.sensing import excused, of_alert
-from watchkeep.watch.notices.symptoms import OPEN, Anomaly, load_findings, record_finding
+from watchkeep.watch.notices.symptoms import OPEN, load_anomalies, record_anomaly
 from watchkeep.watch.notices.triage import ScoredGroup, Triage
-from watchkeep.watch.planning import Write
-from watchkeep.watch.queries import PROPOSAL, latest, take_step
+from watchkeep.watch.queries import PROPOSAL, Write, latest, take_step
 from watchkeep.watch.settings import ROUTES, destination, handler_for, policy_for
 
 # Alerts that keep arriving hold a message back for at most this many waits.
@@ -34,65 +33,55 @@ _LONGEST_WAIT = 4
 def withdrawals(view: View) -> Iterator[Write]:
     """What has not begun is withdrawn once its notice no longer calls for it."""
     idle = [one for one in pending(view) if "notice" in one.record.data and one.last in (None, "approved")]
-    findings = {one.position: one for one in load_findings(view, {one.record.data["notice"] for one in idle})}
+    anomalies = {one.position: one for one in load_anomalies(view, {one.record.data["notice"] for one in idle})}
     for proposal in idle:
-        if reason := obsolete(proposal, findings.get(proposal.record.data["notice"])):
+        if reason := obsolete(proposal, anomalies.get(proposal.record.data["notice"])):
             yield partial(take_step, target=proposal.record, name="withdrawn", text=reason)
 
 
-def obsolete(proposal: Tracked, finding: Anomaly | None) -> str | None:
-    if finding is None or finding.retracted or finding.status == "disputed":
-        return "its notice has been retracted, disputed or erased"
-    plan = proposal.plan if proposal.action == "route" else {}
-    if plan.get("event") == "recovery" or (plan.get("downstream") and finding.state != "resolved"):
-        return None
-    if finding.state in ("resolved", "dismissed"):
-        return f"its notice is {finding.state}"
-    if proposal.action == "incident" and finding.incident:
-        return "its notice has an incident already"
-    if proposal.action == "route" and finding.state in ("acknowledged", "snoozed"):
-        return f"its notice is {finding.state}"
-    return None
-
-
 def responses(view: View) -> Iterator[Write]:
-    board = Triage(view)
-    cases, router, groups = Cases(board), Router(board), board.groups()
+    triage = Triage(view)
+    explanations, router, groups = Explanations(triage), Router(triage), triage.groups()
     has_routes, has_precedents = bool(ROUTES.all(view)), _knows_causes(view)
     due, waiting = list[Due](), dict[int, list[str]]()
     # One that was put aside may still hold a critical alert of another owner, or an effect that has got worse.
-    for entry in board.entries([one for one in groups if one.origin.state not in ("expected", "resolved")]):
-        if entry.notice.quiet:
+    for scored in triage.scored([one for one in groups if one.origin.state not in ("expected", "resolved")]):
+        if scored.notice.quiet:
             continue
-        ready = not _gathering(board, entry)
-        if ready and entry.notice.state in OPEN:
-            yield from _remedies(board, cases, entry, waiting, has_precedents=has_precedents)
-        for outcome in router.route(entry) if has_routes else ():
+        ready = not _gathering(triage, scored)
+        if ready and scored.notice.state in OPEN:
+            yield from _remedies(triage, explanations, scored, waiting, has_precedents=has_precedents)
+        for outcome in router.route(scored) if has_routes else ():
             if isinstance(outcome, Held):
-                for finding in outcome.findings:
-                    yield partial(take_step, target=finding.record, name="held", link=outcome.message)
+                for anomaly in outcome.anomalies:
+                    yield partial(take_step, target=anomaly.record, name="held", link=outcome.message)
             elif ready:
                 due.append(outcome)
     if has_routes:
-        yield from Batcher(board, cases, waiting).messages([*due, *router.recoveries(groups)])
+        yield from Batcher(triage, explanations, waiting).messages([*due, *router.recoveries(groups)])
 
 
 def _remedies(
-    board: Triage, cases: Cases, entry: ScoredGroup, waiting: dict[int, list[str]], *, has_precedents: bool
+    triage: Triage,
+    explanations: Explanations,
+    scored: ScoredGroup,
+    waiting: dict[int, list[str]],
+    *,
+    has_precedents: bool,
 ) -> Iterator[Write]:
     """Propose an incident and a fix, each once, and note in `waiting` those that will need approval."""
-    view, members = board.view, entry.group.members
-    earlier = load_proposals(view, view.derived_from([finding.position for finding in members], [PROPOSAL]))
+    view, members = triage.view, scored.group.members
+    earlier = load_proposals(view, view.derived_from([anomaly.position for anomaly in members], [PROPOSAL]))
     proposed = {one.action for one in earlier if one.last != "withdrawn"}
-    case, drafts = cases.about(entry.group.origin, None), list[Draft]()
-    if "incident" not in proposed and not entry.notice.incident and _grave(board, entry):
-        drafts.append(_incident(case))
-    alerting = any(finding.symptom.kind == "alert" for finding in members)
-    if (has_precedents or alerting) and not latest(entry.group.origin.steps, "triaged"):
-        yield partial(_record_triage, case=case, diagnosis=case.diagnosis)
-        drafts += [] if "fix" in proposed else _fix(case)
+    explanation, drafts = explanations.about(scored.group.origin, None), list[Draft]()
+    if "incident" not in proposed and not scored.notice.incident and _grave(triage, scored):
+        drafts.append(_incident(explanation))
+    alerting = any(anomaly.symptom.kind == "alert" for anomaly in members)
+    if (has_precedents or alerting) and not latest(scored.group.origin.steps, "triaged"):
+        yield partial(_record_triage, explanation=explanation, diagnosis=explanation.diagnosis)
+        drafts += [] if "fix" in proposed else _fix(explanation)
     yield from (partial(propose, draft=draft) for draft in drafts)
-    waiting[entry.group.origin.position] = [draft.action for draft in drafts if _asks(view, draft)]
+    waiting[scored.group.origin.position] = [draft.action for draft in drafts if _asks(view, draft)]
 
 
 def _knows_causes(view: View) -> bool:
@@ -100,20 +89,20 @@ def _knows_causes(view: View) -> bool:
     return view.db.value(sql) is not None
 
 
-def _gathering(board: Triage, entry: ScoredGroup) -> bool:
+def _gathering(triage: Triage, scored: ScoredGroup) -> bool:
     """Its alerts are still arriving, and the origin may be among those to come."""
-    view, wait = board.view, board.settings.group_wait.total_seconds() * SECOND
-    arrivals = [alert.record.written_at for one in entry.group.members if (alert := one.symptom.alert)]
+    view, wait = triage.view, triage.settings.group_wait.total_seconds() * SECOND
+    arrivals = [alert.record.written_at for one in scored.group.members if (alert := one.symptom.alert)]
     return bool(arrivals) and not (view.waited(max(arrivals), wait) or view.waited(min(arrivals), _LONGEST_WAIT * wait))
 
 
-def _grave(board: Triage, entry: ScoredGroup) -> bool:
+def _grave(triage: Triage, scored: ScoredGroup) -> bool:
     """It scores high enough for an incident, and nobody has opened one by hand."""
-    if entry.notice.score < board.settings.incident_from or entry.notice.kind == "precursor":
+    if scored.notice.score < triage.settings.incident_from or scored.notice.kind == "precursor":
         return False
-    view = board.view
+    view = triage.view
     sql = "SELECT position FROM open_episodes WHERE kind = 'incident' AND position IN ?"
-    return not load_threads(view, view.db.column(sql, view.about(view.linked(entry.group.entities), ["episode"])))
+    return not load_threads(view, view.db.column(sql, view.about(view.linked(scored.group.entities), ["episode"])))
 
 
 def _asks(view: View, draft: Draft) -> bool:
@@ -121,32 +110,32 @@ def _asks(view: View, draft: Draft) -> bool:
     return bool(possible) and policy_for(view, draft.action, draft.entity).mode == "ask"
 
 
-def _record_triage(tx: Writer, case: Case, diagnosis: Diagnosis) -> Record:
+def _record_triage(tx: Writer, explanation: Explanation, diagnosis: Diagnosis) -> Record:
     from watchkeep.diagnosis.grading import record_diagnosis
 
-    origin = case.entry.group.origin
+    origin = explanation.scored.group.origin
     if origin.symptom.kind == "alert":
         for alert in tx.records(origin.symptom.evidence[:1]).values():
             record_diagnosis(tx, alert, diagnosis)
     return take_step(tx, origin.record, "triaged")
 
 
-def _incident(case: Case) -> Draft:
-    notice, origin = case.entry.notice, case.entry.group.origin
+def _incident(explanation: Explanation) -> Draft:
+    notice, origin = explanation.scored.notice, explanation.scored.group.origin
     text = f"Open an incident for {notice.entity or 'an alert'}, which scores {notice.score:.2f}: {notice.text}"
     line = Line(text, (origin.position,), origin.record.about)
-    return Draft("incident", origin.symptom.entity, line, grounds=case.lines(), notice=origin.position)
+    return Draft("incident", origin.symptom.entity, line, grounds=explanation.lines(), notice=origin.position)
 
 
-def _fix(case: Case) -> list[Draft]:
-    answer, origin = case.diagnosis, case.entry.group.origin
+def _fix(explanation: Explanation) -> list[Draft]:
+    answer, origin = explanation.diagnosis, explanation.scored.group.origin
     if answer.verdict != "likely" or not (lead := answer.hypotheses[0]).fix or origin.symptom.kind == "precursor":
         return []
-    entity = (lead.cause.entity and case.view.names.number("entity", lead.cause.entity)) or origin.symptom.entity
+    entity = (lead.cause.entity and explanation.view.names.number("entity", lead.cause.entity)) or origin.symptom.entity
     worked = f", which has worked {plural(lead.track_record.worked, 'time')}" if lead.track_record else ""
     text = f"Apply the fix for {inline(str(lead.cause)) or 'a likely repeat'}{worked}: {clip(inline(lead.fix), 300)}"
     plan = {"fault": lead.cause.fault, "fix": lead.fix, "confirmed": not lead.observed}
-    return [Draft("fix", entity, Line(text, *case.sources), plan, case.lines(), origin.position)]
+    return [Draft("fix", entity, Line(text, *explanation.sources), plan, explanation.lines(), origin.position)]
 
 
 _VERBS = {"auto": "is sent", "ask": "waits for approval to go", "suggest": "is only suggested, and not sent"}
@@ -190,18 +179,18 @@ def rehearse(tx: Writer, triggers: Sequence[Trigger]) -> list[Rehearsed]:
     ]
     alerts = load_alerts(tx, [opening.position for opening in openings]).values()
     for symptom in list(excused(tx, [of_alert(alert) for alert in alerts if not alert.heartbeat])):
-        record_finding(tx, symptom)
-    board = Triage(tx)
-    router, batcher = Router(board), Batcher(board, Cases(board), {})
-    touched = [group for group in board.groups() if any(finding.position > start for finding in group.members)]
-    return [_rehearsed(tx, router, batcher, entry, start) for entry in board.entries(touched)]
+        record_anomaly(tx, symptom)
+    triage = Triage(tx)
+    router, batcher = Router(triage), Batcher(triage, Explanations(triage), {})
+    touched = [group for group in triage.groups() if any(anomaly.position > start for anomaly in group.members)]
+    return [_rehearsed(tx, router, batcher, scored, start) for scored in triage.scored(touched)]
 
 
-def _rehearsed(tx: Writer, router: Router, batcher: Batcher, entry: ScoredGroup, start: int) -> Rehearsed:
-    notice, found, message = entry.notice, destination(tx, entry.owner), None
-    due = [] if notice.quiet else [one for one in router.route(entry) if isinstance(one, Due)]
+def _rehearsed(tx: Writer, router: Router, batcher: Batcher, scored: ScoredGroup, start: int) -> Rehearsed:
+    notice, found, message = scored.notice, destination(tx, scored.owner), None
+    due = [] if notice.quiet else [one for one in router.route(scored) if isinstance(one, Due)]
     if due:
-        verb = _VERBS[policy_for(tx, "route", entry.group.origin.symptom.entity).mode]
+        verb = _VERBS[policy_for(tx, "route", scored.group.origin.symptom.entity).mode]
         owners = [one.audience.to.route.owner or "the fallback route" for one in due]
         outcome = f"one message {verb} to {' and one to '.join(owners)}"
         found, message = due[0].audience.to, "\n".join(line.text for line in batcher.draft(due[:1]).grounds)
@@ -211,7 +200,7 @@ def _rehearsed(tx: Writer, router: Router, batcher: Batcher, entry: ScoredGroup,
         outcome = "nobody is told: there is no route for its owner, and no fallback"
     else:
         outcome = f"no new message: an earlier one stands for {notice.id}"
-    new = [finding.symptom for finding in entry.group.members if finding.position > start]
+    new = [anomaly.symptom for anomaly in scored.group.members if anomaly.position > start]
     return Rehearsed(
         alerts=[symptom.text for symptom in new],
         entities=list(dict.fromkeys(tx.names.text(symptom.entity) for symptom in new if symptom.entity)),

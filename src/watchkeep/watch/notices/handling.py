@@ -19,9 +19,9 @@ def check_current(view: View, group: Group, notice_id: str, act: StepName) -> No
     named = next((one for one in group.members if one.record.id == notice_id), origin)
     if act != "escalated" and named.symptom.severity < origin.symptom.severity:
         raise Conflict(f"{notice_id} has joined {origin.record.id}, which is more severe; look at that, and act on it")
-    for finding in group.members:
-        step = standing_act(finding.steps)
-        if step is None or step.name != finding.state or (step.name == act and act != "snoozed"):
+    for anomaly in group.members:
+        step = standing_act(anomaly.steps)
+        if step is None or step.name != anomaly.state or (step.name == act and act != "snoozed"):
             continue
         if act == "escalated" and step.name != "dismissed":
             continue
@@ -36,12 +36,12 @@ def mark(tx: Writer, group: Group, name: StepName, reason: str | None, *, until:
     """A notice that has resolved can still be dismissed, as a false alarm to learn from."""
     if group.origin.state == "resolved" and name != "dismissed":
         raise Conflict(f"the notice {group.origin.record.id} has resolved already")
-    for finding in group.members:
-        last = standing_act(finding.steps)
+    for anomaly in group.members:
+        last = standing_act(anomaly.steps)
         # With nothing to undo, reopening still tells that a check is not flaky.
-        idle = name == "reopened" and finding.symptom.kind not in OF_CHECKS
+        idle = name == "reopened" and anomaly.symptom.kind not in OF_CHECKS
         if (last.name, last.until) != (name, until) if last else not idle:
-            take_step(tx, finding.record, name, reason, until=until)
+            take_step(tx, anomaly.record, name, reason, until=until)
 
 
 def escalate(tx: Writer, group: Group, *, summary: str | None = None, severity: str | None = None) -> Record:
@@ -49,7 +49,7 @@ def escalate(tx: Writer, group: Group, *, summary: str | None = None, severity: 
     from watchkeep.diagnosis.surroundings import gather_signals, survey
 
     origin, symptom = group.origin, group.origin.symptom
-    known = load_threads(tx, filter(None, (finding.incident for finding in group.members)))
+    known = load_threads(tx, filter(None, (anomaly.incident for anomaly in group.members)))
     incident = next((thread.opening for thread in known.values()), None)
     if incident is None:
         about = origin.record.about
@@ -64,10 +64,10 @@ def escalate(tx: Writer, group: Group, *, summary: str | None = None, severity: 
             derived_from=[origin.position],
             quotes=() if summary else [origin.position],
         )
-    for finding in group.members:
-        if finding.incident != incident.position:
-            take_step(tx, finding.record, "escalated", link=incident.position)
-    alerts = [finding.symptom.evidence[0] for finding in group.members if finding.symptom.kind == "alert"]
+    for anomaly in group.members:
+        if anomaly.incident != incident.position:
+            take_step(tx, anomaly.record, "escalated", link=incident.position)
+    alerts = [anomaly.symptom.evidence[0] for anomaly in group.members if anomaly.symptom.kind == "alert"]
     for alert in load_threads(tx, alerts).values():
         if not (alert.incident or alert.members):
             join_incident(tx, incident, alert.opening)

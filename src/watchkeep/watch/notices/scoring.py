@@ -70,28 +70,28 @@ DISMISSALS = 3
 FAILURES_IN_A_ROW = 3
 
 
-def why_flaky(view: View, finding: Anomaly, earlier: Sequence[Anomaly]) -> str | None:
+def why_flaky(view: View, anomaly: Anomaly, earlier: Sequence[Anomaly]) -> str | None:
     """The reason for which a failed check is quiet, if it is. `earlier` are its like, oldest first."""
-    if finding.symptom.kind not in OF_CHECKS or _taken_seriously(finding):
+    if anomaly.symptom.kind not in OF_CHECKS or _taken_seriously(anomaly):
         return None
     lately = takewhile(lambda one: not _taken_seriously(one), reversed(earlier))
     dismissed = [one for one in lately if one.dismissed]
-    if len(dismissed) < DISMISSALS or _persists(view, finding, dismissed):
+    if len(dismissed) < DISMISSALS or _persists(view, anomaly, dismissed):
         return None
     acts = view.records(step.position for one in dismissed if (step := standing_act(one.steps)))
     reason = next((f": {clip(inline(text), 200)}" for act in acts.values() if (text := act.text)), "")
     return f"flaky, as it was dismissed {len(dismissed)} times{reason}"
 
 
-def _taken_seriously(finding: Anomaly) -> bool:
-    return not finding.dismissed and latest(finding.steps, "acknowledged", "escalated", "reopened") is not None
+def _taken_seriously(anomaly: Anomaly) -> bool:
+    return not anomaly.dismissed and latest(anomaly.steps, "acknowledged", "escalated", "reopened") is not None
 
 
-def _persists(view: View, finding: Anomaly, dismissed: list[Anomaly]) -> bool:
+def _persists(view: View, anomaly: Anomaly, dismissed: list[Anomaly]) -> bool:
     """It has failed several times running, and for longer than any that was dismissed."""
-    symptom = finding.symptom
-    results = read_checks(view, finding.record.about, since=symptom.since)
-    end = finding.ended_at or view.at
+    symptom = anomaly.symptom
+    results = read_checks(view, anomaly.record.about, since=symptom.since)
+    end = anomaly.ended_at or view.at
     times = [one.time for one in results if one.name == symptom.subject and one.status != "pass" and one.time <= end]
     longest = max((one.ended_at or end) - one.symptom.since for one in dismissed)
     return len(times) >= FAILURES_IN_A_ROW and times[-1] - symptom.since > longest

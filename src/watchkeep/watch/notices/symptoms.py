@@ -1,4 +1,4 @@
-"""A finding is what one notice record holds: one entity, and one way in which it departs from normal."""
+"""An anomaly is what one notice record holds: one entity, and one way in which it departs from normal."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -145,7 +145,7 @@ def standing_act(steps: Sequence[Step]) -> Step | None:
     return step if step and step.name in HANDLING else None
 
 
-def record_finding(tx: Writer, symptom: Symptom) -> Record:
+def record_anomaly(tx: Writer, symptom: Symptom) -> Record:
     """It is hidden and erased with its evidence."""
     sources = tx.records(symptom.evidence).values()
     about = [] if symptom.entity is None else [symptom.entity]
@@ -171,14 +171,14 @@ def record_finding(tx: Writer, symptom: Symptom) -> Record:
     return record
 
 
-def load_findings(view: View, positions: Iterable[int]) -> list[Anomaly]:
+def load_anomalies(view: View, positions: Iterable[int]) -> list[Anomaly]:
     """Those that are visible and had begun by the view's time, retracted ones included."""
     records = [r for r in view.stream(list(positions)) if not r.dropped and r.data["since"] <= view.at]
     steps = steps_of(view, (record.position for record in records))
     standings = view.standings(record.position for record in records)
     revised = view.records(step.position for own in steps.values() for step in own if step.name in _REVISIONS)
     alerts = load_alerts(view, (record.derived_from[0] for record in records if record.data["kind"] == "alert"))
-    findings = []
+    anomalies = []
     for record in records:
         own, standing, symptom = steps[record.position], standings[record.position], _symptom(record)
         if symptom.kind == "alert":
@@ -187,24 +187,24 @@ def load_findings(view: View, positions: Iterable[int]) -> list[Anomaly]:
             last = revisions[-1]
             symptom = replace(symptom, kind=last.data["kind"], size=last.data["size"], text=last.text or symptom.text)
         state, status = _state(view, symptom, own), standing.status(record.confirmed)
-        findings.append(Anomaly(record, symptom, own, state, status, not standing.live, revisions))
-    return findings
+        anomalies.append(Anomaly(record, symptom, own, state, status, not standing.live, revisions))
+    return anomalies
 
 
-def current_findings(view: View, *, since: int | None = None, about: Iterable[int] | None = None) -> list[Anomaly]:
+def current_anomalies(view: View, *, since: int | None = None, about: Iterable[int] | None = None) -> list[Anomaly]:
     """Those that have not resolved or, with `since`, had not by then: all, or those of just these entities."""
-    findings = load_findings(view, unended(view, NOTICE, since=since, about=about))
-    return [finding for finding in findings if not finding.retracted]
+    anomalies = load_anomalies(view, unended(view, NOTICE, since=since, about=about))
+    return [anomaly for anomaly in anomalies if not anomaly.retracted]
 
 
-def findings_about(view: View, entities: Iterable[int], *, since: int) -> list[Anomaly]:
+def anomalies_about(view: View, entities: Iterable[int], *, since: int) -> list[Anomaly]:
     """Those that began from this time on, whatever has become of them."""
-    return [one for one in current_findings(view, since=since, about=entities) if one.symptom.since >= since]
+    return [one for one in current_anomalies(view, since=since, about=entities) if one.symptom.since >= since]
 
 
 def open_anomalies(view: View, entities: Iterable[int]) -> list[Anomaly]:
     """What is amiss with just these entities, neither grouped nor scored. The cost does not grow with the store."""
-    return [finding for finding in current_findings(view, about=entities) if finding.state in OPEN]
+    return [anomaly for anomaly in current_anomalies(view, about=entities) if anomaly.state in OPEN]
 
 
 def _symptom(record: Record) -> Symptom:

@@ -26,9 +26,9 @@ from watchkeep.watch.notices.symptoms import (
     Key,
     Kind,
     State,
-    current_findings,
-    findings_about,
-    load_findings,
+    anomalies_about,
+    current_anomalies,
+    load_anomalies,
 )
 from watchkeep.watch.queries import NOTICE, latest
 from watchkeep.watch.settings import Factor, watch_settings
@@ -123,44 +123,44 @@ class Triage:
         return _touching(self._pooled(self._around(about)), about)
 
     def resolved_groups(self, since: int, about: set[int] | None) -> list[Group]:
-        past = [finding for finding in self._around(about, since) if latest(finding.steps, "resolved")]
+        past = [anomaly for anomaly in self._around(about, since) if latest(anomaly.steps, "resolved")]
         return _touching(self.grouped(past), about)
 
     def open_groups(self) -> list[Group]:
         return [one for one in self.groups() if one.origin.state in OPEN]
 
     def _around(self, entities: set[int] | None, since: int | None = None) -> list[Anomaly]:
-        findings = current_findings(self.view, since=since, about=entities)
-        return findings if entities is None else self._connected(findings, since)
+        anomalies = current_anomalies(self.view, since=since, about=entities)
+        return anomalies if entities is None else self._connected(anomalies, since)
 
-    def _connected(self, findings: list[Anomaly], since: int | None = None) -> list[Anomaly]:
+    def _connected(self, anomalies: list[Anomaly], since: int | None = None) -> list[Anomaly]:
         """These and all that bear on their grouping: whatever a chain of short walks from one to the next reaches."""
         # These walks only choose what to load, so one that is cut degrades nothing.
         view = self.view.shifted()
         view.degraded = []
         lineage, searched = Lineage(view), set[int]()
-        found = {finding.position: finding for finding in findings}
-        while starts := {entity for finding in findings if (entity := finding.symptom.entity)}:
+        found = {anomaly.position: anomaly for anomaly in anomalies}
+        while starts := {entity for anomaly in anomalies if (entity := anomaly.symptom.entity)}:
             nodes = {node for direction in _DIRECTIONS for node in lineage.around(starts, direction)}
             if view.degraded:
-                return current_findings(self.view, since=since)
-            findings = current_findings(view, since=since, about=lineage.ids(nodes - searched))
-            found |= {finding.position: finding for finding in findings}
+                return current_anomalies(self.view, since=since)
+            anomalies = current_anomalies(view, since=since, about=lineage.ids(nodes - searched))
+            found |= {anomaly.position: anomaly for anomaly in anomalies}
             searched |= nodes
         return [found[position] for position in sorted(found)]
 
-    def _pooled(self, findings: list[Anomaly]) -> list[Group]:
-        """Dismissed, expected and disputed findings each group among themselves, so that none hides a live one."""
+    def _pooled(self, anomalies: list[Anomaly]) -> list[Group]:
+        """Dismissed, expected and disputed anomalies each group among themselves, so that none hides a live one."""
         pools: defaultdict[str, list[Anomaly]] = defaultdict(list)
-        for finding in findings:
-            aside = finding.state in ("dismissed", "expected", "resolved")
-            pools[finding.state if aside else "disputed" if finding.status == "disputed" else "live"].append(finding)
+        for anomaly in anomalies:
+            aside = anomaly.state in ("dismissed", "expected", "resolved")
+            pools[anomaly.state if aside else "disputed" if anomaly.status == "disputed" else "live"].append(anomaly)
         return [found for pool in pools.values() for found in self.grouped(pool)]
 
-    def grouped(self, findings: Sequence[Anomaly]) -> list[Group]:
-        """Findings that were never open together are separate faults."""
-        entities = [finding.symptom.entity for finding in findings]
-        spans = [(finding.symptom.since, finding.ended_at or self.view.at) for finding in findings]
+    def grouped(self, anomalies: Sequence[Anomaly]) -> list[Group]:
+        """Anomalies that were never open together are separate faults."""
+        entities = [anomaly.symptom.entity for anomaly in anomalies]
+        spans = [(anomaly.symptom.since, anomaly.ended_at or self.view.at) for anomaly in anomalies]
         above = self.lineage.reach(set(filter(None, entities)), "upstream")
         located = defaultdict(list)
         for index, entity in enumerate(entities):
@@ -172,13 +172,13 @@ class Triage:
                 for node, hops in above.get(entity or 0, {}).items()
                 for other in located.get(node, ())
                 if other != index and spans[other][0] <= end and start <= spans[other][1]
-                if not _would_hide(findings[other], findings[index])
+                if not _would_hide(anomalies[other], anomalies[index])
             }
             for index, (entity, (start, end)) in enumerate(zip(entities, spans, strict=True))
         ]
         return [
-            Group(findings[origin], [findings[index] for index in effects])
-            for origin, effects in group([finding.symptom for finding in findings], upstream).items()
+            Group(anomalies[origin], [anomalies[index] for index in effects])
+            for origin, effects in group([anomaly.symptom for anomaly in anomalies], upstream).items()
         ]
 
     def group_of(self, notice_id: str) -> Group:
@@ -186,19 +186,19 @@ class Triage:
         position = self.view.record(notice_id, NOTICE).position
         if position in self._holding:
             return self._holding[position]
-        found = load_findings(self.view, [position])
+        found = load_anomalies(self.view, [position])
         if not found or found[0].retracted:
             raise NotFound(f"the notice {notice_id} has been retracted or erased, or had not begun by then")
         if not latest(found[0].steps, "resolved"):
             for one in self._pooled(self._connected(found)):
-                for finding in (one.origin, *one.effects):
-                    self._holding.setdefault(finding.position, one)
+                for anomaly in (one.origin, *one.effects):
+                    self._holding.setdefault(anomaly.position, one)
         return self._holding.get(position) or Group(found[0])
 
-    def entry(self, notice_id: str) -> ScoredGroup:
-        return self.entries([self.group_of(notice_id)])[0]
+    def scored_group_of(self, notice_id: str) -> ScoredGroup:
+        return self.scored([self.group_of(notice_id)])[0]
 
-    def entries(self, groups: Sequence[Group]) -> list[ScoredGroup]:
+    def scored(self, groups: Sequence[Group]) -> list[ScoredGroup]:
         """Most urgent first."""
         origins = {entity for one in groups if (entity := one.origin.symptom.entity)}
         below = self.lineage.reach(origins, "downstream", FAR)
@@ -207,16 +207,16 @@ class Triage:
         entries = []
         for one, owner in zip(groups, self.owners.of([one.origin.symptom for one in groups]), strict=True):
             earlier = [
-                finding
-                for finding in patterns[one.origin.symptom.pattern]
-                if finding.position < one.origin.position and not finding.symptom.expected_by
+                anomaly
+                for anomaly in patterns[one.origin.symptom.pattern]
+                if anomaly.position < one.origin.position and not anomaly.symptom.expected_by
             ]
             entity = one.origin.symptom.entity or 0
             reached = below.get(entity, {})
             consumers = [
                 described[node] for node, hops in reached.items() if hops and self._in_use(described.get(node))
             ]
-            worst = max((finding.symptom for finding in one.members), key=lambda symptom: symptom.size)
+            worst = max((anomaly.symptom for anomaly in one.members), key=lambda symptom: symptom.size)
             factors: dict[Factor, scoring.Reasoned] = {
                 "criticality": scoring.criticality(described.get(entity)),
                 "use_cases": scoring.use_cases(consumers),
@@ -227,20 +227,20 @@ class Triage:
             if flaky := why_flaky(self.view, one.origin, earlier):
                 factors["history"] = factors["history"]._replace(reason=flaky)
             entries.append(ScoredGroup(one, self._notice(one, factors, owner, flaky), owner.entity))
-        return sorted(entries, key=lambda entry: (-entry.notice.score, entry.group.origin.position))
+        return sorted(entries, key=lambda scored: (-scored.notice.score, scored.group.origin.position))
 
     def _in_use(self, entity: Entity | None) -> bool:
         return entity is not None and (entity.retired_at is None or entity.retired_at > moment(self.view.at))
 
     def _by_pattern(self, entities: set[int]) -> defaultdict[Key, list[Anomaly]]:
         found: defaultdict[Key, list[Anomaly]] = defaultdict(list)
-        for finding in findings_about(self.view, entities, since=self.view.now - HISTORY):
-            found[finding.symptom.pattern].append(finding)
+        for anomaly in anomalies_about(self.view, entities, since=self.view.now - HISTORY):
+            found[anomaly.symptom.pattern].append(anomaly)
         return found
 
-    def _history(self, finding: Anomaly, earlier: list[Anomaly], downstream: Distances) -> scoring.Reasoned:
-        if finding.symptom.kind == "precursor":
-            return scoring.Reasoned(finding.symptom.size, "how often an incident has followed")
+    def _history(self, anomaly: Anomaly, earlier: list[Anomaly], downstream: Distances) -> scoring.Reasoned:
+        if anomaly.symptom.kind == "precursor":
+            return scoring.Reasoned(anomaly.symptom.size, "how often an incident has followed")
         if not earlier:
             return scoring.history(0, 0)
         incidents = incidents_since(self.view, self.view.now - HISTORY, about=self.lineage.ids(downstream))
@@ -253,20 +253,20 @@ class Triage:
         return scoring.history(len(earlier), mattered)
 
     def _why_quiet(self, one: Group, score: float, flaky: str | None) -> str | None:
-        origin, live = one.origin, [finding for finding in one.members if not finding.symptom.historical]
+        origin, live = one.origin, [anomaly for anomaly in one.members if not anomaly.symptom.historical]
         if origin.symptom.expected_by:
             return f"expected, by {record_id(origin.symptom.expected_by)}"
         if origin.status == "disputed":
             return "disputed"
         if not live:
             return "old history"
-        if any(finding.symptom.kind in ("alert", "precursor") for finding in live):
+        if any(anomaly.symptom.kind in ("alert", "precursor") for anomaly in live):
             return None
         if not flaky and score >= self.settings.notify_from:
             return None
         # An origin that matters little must not silence an effect that would be told on its own.
-        alone = [Group(finding) for finding in live if finding is not origin]
-        if alone and not all(entry.notice.quiet for entry in self.entries(alone)):
+        alone = [Group(anomaly) for anomaly in live if anomaly is not origin]
+        if alone and not all(scored.notice.quiet for scored in self.scored(alone)):
             return None
         return flaky or f"it scores under {self.settings.notify_from:g}"
 
@@ -275,7 +275,7 @@ class Triage:
         score = scoring.score(factors, self.settings.weights)
         why_quiet = self._why_quiet(one, score, flaky)
         snooze = latest(origin.steps, "snoozed") if origin.state == "snoozed" else None
-        incident = self.view.records(filter(None, (finding.incident for finding in one.members)))
+        incident = self.view.records(filter(None, (anomaly.incident for anomaly in one.members)))
         return Notice(
             id=origin.record.id,
             entity=name(symptom.entity),
@@ -299,16 +299,16 @@ class Triage:
             effects=[self._effect(effect) for effect in one.effects],
             evidence=[record_id(position) for position in symptom.evidence],
             expected_by=record_id(symptom.expected_by) if symptom.expected_by else None,
-            historical=all(finding.symptom.historical for finding in one.members),
+            historical=all(anomaly.symptom.historical for anomaly in one.members),
             incident=next((record.id for record in incident.values()), None),
             snoozed_until=optional_moment(snooze.until if snooze else None),
             resolved_at=optional_moment(origin.ended_at),
         )
 
-    def _effect(self, finding: Anomaly) -> Effect:
-        symptom = finding.symptom
+    def _effect(self, anomaly: Anomaly) -> Effect:
+        symptom = anomaly.symptom
         entity, since = self._name(symptom.entity), moment(symptom.since)
-        return Effect(id=finding.record.id, entity=entity, kind=symptom.kind, text=symptom.text, since=since)
+        return Effect(id=anomaly.record.id, entity=entity, kind=symptom.kind, text=symptom.text, since=since)
 
     def _name(self, entity: int | None) -> str | None:
         return None if entity is None else self.view.names.text(entity)
@@ -325,5 +325,5 @@ def _touching(groups: Iterable[Group], entities: set[int] | None) -> list[Group]
 
 def open_notices(view: View) -> list[Notice]:
     """Most urgent first."""
-    board = Triage(view)
-    return [entry.notice for entry in board.entries(board.open_groups())]
+    triage = Triage(view)
+    return [scored.notice for scored in triage.scored(triage.open_groups())]

@@ -18,7 +18,7 @@ from watchkeep.feeds.changes import Change
 from watchkeep.feeds.samples import list_series, sample_blocks
 from watchkeep.graph.claims import owners
 from watchkeep.watch.incidents import incidents_since
-from watchkeep.watch.notices.symptoms import current_findings
+from watchkeep.watch.notices.symptoms import current_anomalies
 from watchkeep.watch.notices.triage import HISTORY, Group, Triage
 
 if TYPE_CHECKING:
@@ -51,10 +51,10 @@ class Investigation(Answer):
     """How many further entities upstream were less likely."""
 
 
-def investigate(board: Triage, group: Group, limit: int) -> Investigation:
+def investigate(triage: Triage, group: Group, limit: int) -> Investigation:
     from watchkeep.diagnosis.questions import entity_numbers
 
-    view, ranked = board.view, origins(board.view, group)
+    view, ranked = triage.view, origins(triage.view, group)
     numbers = entity_numbers(view, (one.entity for one in ranked[:limit]))
     owned = {view.names.text(one): view.names.text(owner) for one, owner in owners(view, numbers.values()).items()}
     steps = [
@@ -110,20 +110,20 @@ def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None 
     """Which of these entities are in trouble, which are known to be well, and which have been the cause before."""
     from watchkeep.diagnosis.clues import Clue, fading
 
-    findings = current_findings(view, since=onset, about=ids)
-    concurrent = [one for one in findings if one.warned and abs(one.symptom.since - onset) <= DAY]
+    anomalies = current_anomalies(view, since=onset, about=ids)
+    concurrent = [one for one in anomalies if one.warned and abs(one.symptom.since - onset) <= DAY]
     if group:
         concurrent = [one for one in concurrent if one.symptom.environment == group.origin.symptom.environment]
-    for finding in {one.position: one for one in (*(group.members if group else ()), *concurrent)}.values():
-        symptom = finding.symptom
+    for anomaly in {one.position: one for one in (*(group.members if group else ()), *concurrent)}.values():
+        symptom = anomaly.symptom
         if symptom.entity and symptom.entity in ids:
             strength = min(symptom.size / _SERIOUS, 1) * fading(symptom.since - onset) ** 0.5
-            yield Clue(ids[symptom.entity], "trouble", strength, symptom.text, (finding.position,))
+            yield Clue(ids[symptom.entity], "trouble", strength, symptom.text, (anomaly.position,))
     for entity in {one.symptom.entity for one in concurrent if one.symptom.kind == "error"}:
         yield Clue(ids[entity or 0], "odds", _FAILED_ITSELF)
 
     # Silence from a series that has not reported lately says nothing.
-    for series in list_series(view, ids.keys() - {one.symptom.entity for one in findings}):
+    for series in list_series(view, ids.keys() - {one.symptom.entity for one in anomalies}):
         if series.last >= onset - DAY and sample_blocks(view, [series.entity], series.metric, since=onset - DAY):
             yield Clue(ids[series.entity], "healthy")
 

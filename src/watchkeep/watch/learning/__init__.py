@@ -1,1 +1,0 @@
-"""What incidents and dismissals teach: precursors, misses and adjustments."""
