@@ -8,7 +8,7 @@ from watchkeep.briefs.profiles import Profile, ProfileRoute
 from watchkeep.core.errors import Conflict, Corrupt, Forbidden, InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.inputs import Duration, KnownAt, When
 from watchkeep.core.principals import Role, Source
-from watchkeep.core.proof.offline import CheckedReceipt, ProvedRecord, check_receipt
+from watchkeep.core.proof.receipts import CheckedReceipt, ProvedRecord, check_receipt
 from watchkeep.core.records import Status, Verdict
 from watchkeep.core.results import Answer, Listing, Written
 from watchkeep.diagnosis.results import (
@@ -37,7 +37,7 @@ from watchkeep.feeds.checks import CheckKind, CheckStatus
 from watchkeep.graph.api import Link, Resolved, Walk
 from watchkeep.graph.entities import Entity
 from watchkeep.graph.facts import Fact
-from watchkeep.graph.predicates import Predicate
+from watchkeep.graph.records import Predicate
 from watchkeep.importers.api import CurrentImportRules, SavedImportRules
 from watchkeep.importers.mapping import ColumnReference, ColumnValue, TableMapping
 from watchkeep.importers.origins import OriginStatus

@@ -28,3 +28,25 @@ INDEXES: tuple[Index, ...] = (
     *importers.INDEXES,
     *maintenance.INDEXES,
 )
+
+# In the order of detection: the more a format takes on trust, the later it is asked.
+FORMATS = {
+    "dbt": "connectors.dbt.results:FORMATS",
+    "openlineage": "connectors.openlineage:FORMATS",
+    "otlp": "connectors.otlp:FORMATS",
+    "alertmanager": "connectors.alertmanager:FORMATS",
+    "pagerduty": "connectors.pagerduty:FORMATS",
+    "prometheus": "connectors.prometheus:FORMATS",
+    "memories": "connectors.memories:FORMATS",
+    "changes": "connectors.changes:FORMATS",
+    "write-backs": "connectors.write_backs:FORMATS",
+    "backstage": "connectors.backstage:FORMATS",
+    "compose": "connectors.compose:FORMATS",
+    "mapped tables": "connectors.tables.mapped:FORMATS",
+    "series tables": "connectors.tables.series:FORMATS",
+    "incident tables": "connectors.tables.incidents:FORMATS",
+    "post-mortems": "connectors.postmortems:FORMATS",
+    "markdown": "connectors.markdown:FORMATS",
+}
+ITEM_WRITERS = {"WriteBack": "connectors.write_backs:apply_write_backs"}
+RESTORERS = {"export": "upkeep.restore:restore_if_export"}

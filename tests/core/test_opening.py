@@ -56,7 +56,7 @@ def test_a_migration_changes_a_tables_columns_and_drops_a_retired_one(target, mo
         tables = (Table("note_positions", "position INTEGER, text TEXT", key="position"),)
 
         def apply(self, db, record):
-            db.insert("note_positions", (record.position, record.text()))
+            db.insert("note_positions", (record.position, record.text))
 
     with opened(target) as memory:
         memory.remember("kept")

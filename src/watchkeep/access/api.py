@@ -9,11 +9,10 @@ from datetime import datetime
 from typing import Literal
 
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound
-from watchkeep.core.inputs import Duration, Name, Names, check_name, parse_duration
+from watchkeep.core.inputs import Duration, Name, Names, Reference, check_name, parse_duration
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, task, write
 from watchkeep.core.principals import ADMINS, EVERYONE, Principal, Role
 from watchkeep.core.results import Answer, Model, Written
-from watchkeep.core.secret_references import Reference
 from watchkeep.core.session import Session
 from watchkeep.core.settings import Setting
 from watchkeep.core.store import Store

@@ -1,11 +1,12 @@
 """Filling cache tables. Their rows cannot be checked against the log, so each ends with a checksum of the rest."""
 
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 
-from watchkeep.core.backends.database import Connection, Row, Table
+from watchkeep.core.backends.database import Connection
 from watchkeep.core.errors import Unavailable
+from watchkeep.core.index import broken_seals as broken_seals
+from watchkeep.core.index import sealed as sealed
 from watchkeep.core.view import View
 
 Fill = Callable[[Connection], None]
@@ -16,26 +17,7 @@ def fill_cache(view: View, fill: Fill) -> None:
     if view.store.writing:
         fill(view.db)
         return
-    if _Waiting not in (afterwards := view.transaction.afterwards):
-        afterwards[_Waiting] = _Waiting(view)
-    waiting = afterwards[_Waiting]
-    assert isinstance(waiting, _Waiting)
-    waiting.append(fill)
-
-
-def sealed(*row: int | str | bytes | None) -> Row:
-    checksum = 0
-    for cell in row:
-        checksum = zlib.crc32(cell if isinstance(cell, bytes) else f"{cell!r},".encode(), checksum)
-    return (*row, checksum)
-
-
-def broken_seals(db: Connection, table: Table) -> Iterator[str]:
-    # A value of the first column at a time, as the whole table can be large.
-    column = table.key.split(",")[0]
-    for value in db.column(f"SELECT DISTINCT {column} FROM {table.name} ORDER BY {column}"):
-        if any(row != sealed(*row[:-1]) for row in db.query(f"SELECT * FROM {table.name} WHERE {column} = ?", value)):
-            yield f"table {table.name}: a row ({column}={value!r:.60}) was changed"
+    view.after_commit(_Waiting, lambda: _Waiting(view)).append(fill)
 
 
 class _Waiting(list[Fill]):

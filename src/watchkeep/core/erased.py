@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from watchkeep.core.names import ERASED
+from watchkeep.core.records import ERASED, EntityRecord
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
 from watchkeep.core.view import View
@@ -35,7 +35,7 @@ def was_erased(view: View, text: str) -> bool:
     if (entity := view.names.number("entity", text)) is None:
         return True
     # One that is older than the erasure is another entity, whose id differs in case. An operator can define it anew.
-    definitions = view.cores(view.about([entity], ["entity"])).values()
+    definitions = view.cores(view.about([entity], [EntityRecord.kind])).values()
     return entity > record.position and not any(one.confirmed and one.origin is None for one in definitions)
 
 

@@ -1,16 +1,18 @@
 """The types of operations' arguments, each with its checks."""
 
 import json
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError
 
 from watchkeep.core import limits
-from watchkeep.core.errors import InvalidInput
+from watchkeep.core.errors import InvalidInput, Unavailable
 from watchkeep.core.time import parse_time
 
 T = TypeVar("T")
@@ -158,3 +160,34 @@ Duration = Annotated[
 JsonValue = Annotated[Any, BeforeValidator(checked(check_json))]
 Fraction = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+# A secret is named by reference, as `env:NAME` or `file:PATH`. It is read at use, and never enters the log.
+
+
+def is_reference(text: str) -> bool:
+    scheme, _, rest = text.partition(":")
+    return scheme in ("env", "file") and bool(rest.strip()) and "\0" not in rest
+
+
+def _check_reference(text: str) -> str:
+    if not is_reference(text):
+        raise ValueError("a secret is never stored; name it as env:NAME or file:PATH")
+    return text
+
+
+Reference = Annotated[str, AfterValidator(_check_reference)]
+
+
+def reveal(text: str) -> str:
+    """What a reference names. Any other text is returned as it is."""
+    if not is_reference(text):
+        return text
+    scheme, _, name = text.partition(":")
+    try:
+        secret = os.environ.get(name, "") if scheme == "env" else Path(name).expanduser().read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise Unavailable(f"cannot read {text}: {getattr(error, 'strerror', 'it is not text')}") from None
+    if not secret.strip():
+        raise Unavailable(f"{text} is empty or not set")
+    return secret.strip()

@@ -1,17 +1,20 @@
-"""The log's own tables: appending records to them and loading records back."""
+"""The log's own tables: appending records, loading them, and checking them against their headers and the tree."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple, cast
 
 from watchkeep.core.backends.database import Connection, Table
-from watchkeep.core.clock import SKEW
 from watchkeep.core.errors import Corrupt, Unavailable
 from watchkeep.core.ids import record_id
 from watchkeep.core.proof import merkle
-from watchkeep.core.proof.header import SALT_BYTES, commit, encode_header
+from watchkeep.core.proof.header import SALT_BYTES, Header, commit, decode_header, encode_header, opens
 from watchkeep.core.proof.merkle import HASH_BYTES
-from watchkeep.core.records import CORE, PAYLOAD, Record
+from watchkeep.core.records import CORE, PAYLOAD, DropCause, DropRecord, Record
+from watchkeep.core.time import SKEW
 
 FORMAT = 2
 
@@ -74,7 +77,7 @@ class Head:
 def read_head(db: Connection, earlier: Mark = NO_MARK) -> Head:
     rows = db.query(
         "SELECT format, identity, size, recorded_at, frontier,"
-        " (SELECT MAX(position) FROM records WHERE kind = 'drop'), (SELECT MAX(position) FROM moves),"
+        f" (SELECT MAX(position) FROM records WHERE kind = '{DropRecord.kind}'), (SELECT MAX(position) FROM moves),"
         " (SELECT hashes FROM records WHERE position = ?) FROM head",
         earlier[0],
     )
@@ -148,3 +151,140 @@ def _parse(position: int, kind: str, time: int, core: bytes) -> Record:
 
 def _damaged(position: int) -> Corrupt:
     return Corrupt(f"record {record_id(position)} is damaged; run `watchkeep ledger verify --deep`")
+
+
+# The log as it is stored, salts and hashes included: what is verified, copied and exported.
+
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+"""What reading a record raises when watchkeep did not write it."""
+
+
+class StoredPart(NamedTuple):
+    salt: bytes | None
+    body: bytes | None
+    dropped: DropCause | None
+
+
+class StoredRecord(NamedTuple):
+    position: int
+    kind: str
+    recorded_at: int
+    header: bytes
+    hashes: bytes
+    parts: dict[str, StoredPart]
+
+    def parse(self) -> Record:
+        record = Record.from_core(self.position, self.kind, self.recorded_at, self.parts[CORE].body or b"")
+        for name, part in self.parts.items():
+            if part.dropped:
+                record.dropped[name] = part.dropped
+            elif name not in (CORE, PAYLOAD) and part.body is not None:
+                record.parts[name] = part.body
+        return record
+
+    def insert(self, db: Connection) -> None:
+        db.insert("records", self[:5])
+        for name, part in self.parts.items():
+            db.insert("parts", (self.position, name, *part))
+
+
+def read_log(db: Connection) -> Iterator[StoredRecord]:
+    """Every record, in order, in bounded memory."""
+    rows = db.stream(
+        "SELECT position, kind, recorded_at, header, hashes, name, salt, body, dropped"
+        " FROM records LEFT JOIN parts USING (position) ORDER BY position"
+    )
+    for fields, parts in groupby(rows, itemgetter(slice(5))):
+        yield StoredRecord._make((*fields, {row[5]: StoredPart(*row[6:]) for row in parts if row[5] is not None}))
+
+
+def name_record(position: int) -> str:
+    return f"record {record_id(position)} (position {position})"
+
+
+def name_missing(first: int, last: int) -> str:
+    if first == last:
+        return f"{name_record(first)} is missing from the table records"
+    return f"{name_record(first)} to {name_record(last)} are missing from the table records"
+
+
+class LogAudit:
+    """Give it every record in order, then call `finish`. Each fault is named once, at the record that has it."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.recorded_at = 0
+        self.frontier: list[bytes] | None = []
+        """Worked out from the headers alone. None once a fault has broken the tree."""
+        self.dropped = {"erased": 0, "expired": 0}
+        self._unexplained: dict[tuple[int, str], str] = {}
+
+    def check(self, stored: StoredRecord) -> Iterator[str]:
+        if stored.position <= self.size:
+            yield f"the table records has a row out of place, at position {stored.position}"
+            return
+        if stored.position > self.size + 1:
+            self.frontier = None
+            yield name_missing(self.size + 1, stored.position - 1)
+        faults = list(self._faults(stored))
+        self.size = stored.position
+        yield from (f"{name_record(stored.position)}: {fault}" for fault in faults)
+        if stored.kind == DropRecord.kind and not faults:
+            yield from self._explain_drops(stored)
+
+    def finish(self) -> Iterator[str]:
+        for (position, name), cause in self._unexplained.items():
+            yield f"{name_record(position)}: its part {name!r} is marked {cause}, but no drop in the log says so"
+
+    def _faults(self, stored: StoredRecord) -> Iterator[str]:
+        if not (header := self._header(stored)):
+            self.frontier = None
+            yield "its header or its hash in the table records was changed"
+            return
+        if header[:3] != stored[:3]:
+            yield "its position, kind or time in the table records is not what its header says"
+        if header.recorded_at < self.recorded_at:
+            yield "its time is before that of an earlier record"
+        self.recorded_at = header.recorded_at
+        if self.frontier is not None:
+            hashes = merkle.append(self.frontier, self.size, stored.hashes[:HASH_BYTES])
+            if b"".join(hashes) != stored.hashes:
+                self.frontier = None
+                yield "its hashes in the table records do not match the records up to it"
+        yield from self._part_faults(stored, header)
+
+    def _header(self, stored: StoredRecord) -> Header | None:
+        try:
+            intact = merkle.leaf_hash(stored.header) == stored.hashes[:HASH_BYTES]
+            return decode_header(stored.header) if intact else None
+        except (ValueError, TypeError):
+            return None
+
+    def _part_faults(self, stored: StoredRecord, header: Header) -> Iterator[str]:
+        for name in sorted(header.commitments.keys() - stored.parts.keys()):
+            yield f"its part {name!r} is missing from the table parts"
+        for name, (salt, body, cause) in stored.parts.items():
+            if name not in header.commitments:
+                yield f"its header has no part {name!r:.40}, which was inserted in the table parts"
+            elif cause in self.dropped and name != CORE and salt is None and body is None:
+                self.dropped[cause] += 1
+                self._unexplained[stored.position, name] = cause
+            elif not (
+                cause is None
+                and isinstance(salt, bytes)
+                and isinstance(body, bytes)
+                and opens(header.commitments[name], salt, body)
+            ):
+                yield f"its part {name!r} in the table parts was changed"
+
+    def _explain_drops(self, drop: StoredRecord) -> Iterator[str]:
+        try:
+            record = cast(DropRecord, drop.parse())
+            cause, parts = record.cause, [(int(target), str(name)) for target, names in record.taken for name in names]
+        except MALFORMED:
+            yield f"{name_record(drop.position)} is a drop that does not say what it dropped"
+            return
+        for position, name in parts:
+            if self._unexplained.pop((position, name), None) != cause:
+                act = f"{cause} by {record_id(drop.position)}"
+                yield f"{name_record(position)}: its part {name!r} was {act}, but is not marked so"

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Row
 from watchkeep.core.log import recorded_at
-from watchkeep.core.records import CORE, Space, Verdict
-from watchkeep.core.verdicts import UNJUDGED, Standing, settle
+from watchkeep.core.records import CORE, UNJUDGED, ClockRecord, Space, Standing, Verdict, settle
+from watchkeep.core.time import LONGEST_SILENCE, Jump
 
 Numbers = Iterable[int]
 _LAST_CHARACTER = "\U0010ffff"
@@ -144,6 +144,13 @@ def references(
     return _select(db, "SELECT target, position, via FROM refs", conditions, limit=limit)
 
 
+def first_references(db: Connection, entities: Numbers, *, not_kind: str, through: int) -> dict[int, int]:
+    """One record that refers to each of these entities, if any does."""
+    first = "SELECT position FROM refs WHERE target = number AND position <= ? AND kind != ? LIMIT 1"
+    rows = db.query(f"SELECT number, ({first}) FROM names WHERE number IN ?", through, not_kind, list(entities))
+    return {entity: position for entity, position in rows if position}
+
+
 # Verdicts
 
 
@@ -230,6 +237,11 @@ def names_starting(
     return [NameRow._make(row) for row in _select(db, _NAMES, conditions, "ORDER BY text", limit)]
 
 
+def domain_sql(column: str) -> str:
+    """An expression for a feature's own query: today's domain of the entity in this column."""
+    return f"(SELECT domain FROM names WHERE number = {column})"
+
+
 def moves(
     db: Connection, *, entities: Numbers | None = None, after: int | None = None, through: int | None = None
 ) -> list[tuple[int, int]]:
@@ -240,5 +252,40 @@ def moves(
 
 def setting_positions(db: Connection, section: str, key: str | None = None) -> list[int]:
     """Every value that a section, or one key in it, has had, in log order."""
-    rows = _select(db, "SELECT position FROM settings", {"section = ?": section, "name = ?": key})
-    return sorted(row[0] for row in rows)
+    sql = "SELECT position FROM settings WHERE section = ?"
+    return sorted(db.column(sql, section) if key is None else db.column(f"{sql} AND name = ?", section, key))
+
+
+# Drops and clocks
+
+
+def drops_of(db: Connection, positions: Numbers) -> list[int]:
+    """The drops that took parts of these records."""
+    return sorted(set(db.column("SELECT position FROM drops WHERE target IN ?", list(positions))))
+
+
+def last_erasure(db: Connection) -> int:
+    return int(db.value("SELECT MAX(position) FROM drops WHERE cause = 'erased'") or 0)
+
+
+_FIRST_DATED = 2  # The first record, the signing key, dates from the epoch.
+
+
+def find_jumps(db: Connection, size: int, now: int) -> list[Jump]:
+    """The jumps up to `now` that no admin has confirmed, oldest first."""
+    if size < _FIRST_DATED:
+        return []
+    confirmed = positions_of(db, [ClockRecord.kind], through=size, limit=1, newest_first=True)
+
+    def time_of(position: int) -> int:
+        return now if position > size else recorded_at(db, position)
+
+    def between(low: int, high: int) -> list[Jump]:
+        # Record times never go back, so a short stretch of the log can hold no long gap.
+        start, end = time_of(low), min(now, time_of(high))
+        if end - start <= LONGEST_SILENCE:
+            return []
+        middle = (low + high) // 2
+        return [Jump(start, end)] if middle == low else between(low, middle) + between(middle, high)
+
+    return between(max(confirmed, default=_FIRST_DATED), size + 1)

@@ -32,11 +32,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import to_json
 
 from watchkeep.core.errors import Forbidden, InvalidInput
-from watchkeep.core.idempotency import KeyedCall
 from watchkeep.core.inputs import Count, KnownAt, Name, When, explain
 from watchkeep.core.principals import ADMINS, READERS, Principal, Role, Roles
 from watchkeep.core.results import Answer, Listing, Written
-from watchkeep.core.session import Session
+from watchkeep.core.session import KeyedCall, Session
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer

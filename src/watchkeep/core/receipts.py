@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterator
 
-from watchkeep.core import log, tree
+from watchkeep.core import log, lookups, signing
 from watchkeep.core.backends.database import Connection
-from watchkeep.core.drops import drops_of
 from watchkeep.core.errors import Unavailable
 from watchkeep.core.proof.receipts import Entry, write_receipt
 from watchkeep.core.proof.signed_notes import TreeHead, split_note
-from watchkeep.core.records import CORE, PAYLOAD, Record
+from watchkeep.core.records import CORE, PAYLOAD, NameRecord, Record
 from watchkeep.core.view import View
 
 
@@ -26,7 +25,7 @@ def receipt_for(view: View, checkpoint: str, record: Record, *others: Record) ->
     for one in records.values():
         numbers = (one.author, one.via, one.origin, *one.about, *one.domains)
         disclosed |= {number: [CORE, "text"] for number in numbers if number}
-    for drop in drops_of(view.db, list(disclosed)):
+    for drop in lookups.drops_of(view.db, list(disclosed)):
         if drop <= size:
             disclosed.setdefault(drop, [CORE])
     entries = [_entry(view.db, position, parts, size) for position, parts in disclosed.items()]
@@ -40,7 +39,7 @@ def open_parts(view: View, record: Record) -> Iterator[str]:
     hidden = {
         position
         for position, source in quoted.items()
-        if not (view.sees([position]) if source.kind == "name" else view.sees_record(source))
+        if not (view.sees([position]) if isinstance(source, NameRecord) else view.sees_record(source))
     }
     yield from (name for name in record.parts if name != PAYLOAD and hidden.isdisjoint(record.quotes.get(name, ())))
 
@@ -48,5 +47,5 @@ def open_parts(view: View, record: Record) -> Iterator[str]:
 def _entry(db: Connection, position: int, parts: Collection[str], size: int) -> Entry:
     sql = "SELECT name, salt, body FROM parts WHERE position = ? AND name IN ? AND dropped IS NULL ORDER BY name"
     kept = {name: (salt, body) for name, salt, body in db.query(sql, position, list(parts))}
-    header = db.value("SELECT header FROM records WHERE position = ?", position)
-    return Entry(header, kept, tree.inclusion_proof(db, position, size))
+    header = lookups.header_at(db, position)
+    return Entry(header, kept, signing.inclusion_proof(db, position, size))

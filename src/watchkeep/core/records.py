@@ -13,10 +13,10 @@ a part. `AttemptRecord(episode=…, result=…, text=…)` is a draft for `Write
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal, Self, dataclass_transform
+from typing import Any, ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 from pydantic_core import from_json, to_json
 
@@ -34,6 +34,15 @@ Category = Literal["payloads", "samples", "narratives", "annotations", "bundles"
 CORE = "core"
 PAYLOAD = "payload"
 PLACE = "place"
+
+ERASED = "[erased]"
+SHARED = 0
+"""The domain number of an entity that has none."""
+
+# How one record refers to another. A quotation goes by the name of its part, and none of those starts with "@".
+ABOUT = "@about"
+NEEDS = "@needs"
+DERIVED = "@from"
 
 encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -114,6 +123,7 @@ class Record:
 
     policy: ClassVar[Policy] = Policy()
     fields: ClassVar[Mapping[str, Field]] = _NOTHING
+    json_parts: ClassVar[Collection[str]] = ()
 
     kind: str
     position: int
@@ -150,13 +160,18 @@ class Record:
             fields[name].stored_as = fields[name].stored_as or name
             setattr(cls, name, fields[name])
         cls.kind, cls.policy, cls.fields = kind, Policy(**policy), fields
+        cls.json_parts = {one.stored_as for one in fields.values() if one.decode is from_json}
         KINDS[kind] = cls
 
     def __init__(self, **values: Any) -> None:
         """A draft. None is left out."""
-        given = [(self.fields[name], value) for name, value in values.items() if value is not None]
-        self.data = {one.stored_as: value for one, value in given if one.decode is None}
-        self.unencoded = {one.stored_as: value for one, value in given if one.decode}
+        data: dict[str, Any] = {}
+        self.data = data
+        self.unencoded: dict[str, Any] = {}
+        for name, value in values.items():
+            if value is not None:
+                declared = self.fields[name]
+                (self.unencoded if declared.decode else data)[declared.stored_as] = value
 
     @classmethod
     def of_kind(cls, kind: str, **header: Any) -> "Record":
@@ -168,13 +183,18 @@ class Record:
     @classmethod
     def from_core(cls, position: int, kind: str, recorded_at: int, body: bytes) -> "Record":
         core = from_json(body)
-        if not core.keys() >= {"author", "source", "confirmed"}:
+        if "author" not in core or "source" not in core or "confirmed" not in core:
             raise ValueError("the core is incomplete")
-        for name in core.keys() & _NUMBER_LISTS:
-            core[name] = tuple(core[name])
+        for name in _NUMBER_LISTS:
+            if name in core:
+                core[name] = tuple(core[name])
         if "quotes" in core:
             core["quotes"] = {part: tuple(targets) for part, targets in core["quotes"].items()}
-        return cls.of_kind(kind, position=position, recorded_at=recorded_at, **core)
+        core["kind"], core["position"], core["recorded_at"] = kind, position, recorded_at
+        core["parts"], core["dropped"] = {}, {}
+        record = object.__new__(KINDS.get(kind, Record))
+        record.__dict__ = core
+        return record
 
     def encode_core(self) -> bytes:
         core = {"author": self.author, "source": self.source, "confirmed": self.confirmed}
@@ -220,6 +240,12 @@ class Record:
     def describe(self, view: Any) -> str:
         """What happened, in words, for `history`. Its text follows. `view` is the reader's `View`."""
         return ""
+
+
+def system_record(draft: Record, *, position: int, recorded_at: int) -> Record:
+    """A record that the store writes for itself, which has no author."""
+    header = {"author": 0, "source": "system", "confirmed": True, "data": draft.data}
+    return Record.of_kind(draft.kind, position=position, recorded_at=recorded_at, **header)
 
 
 def kinds_where(test: Callable[[Policy], object]) -> list[str]:
@@ -304,6 +330,10 @@ class KeyRecord(Record, kind="key", takes_verdicts=False, mirrored=False):
     text: str | None = text_part()
 
 
+class ClockRecord(Record, kind="clock"):
+    """An admin has confirmed that the clock is right, and that the time up to now has really passed."""
+
+
 class SettingRecord(Record, kind="setting", readers="admins", takes_verdicts=False):
     section: str
     setting: Any = json_part()
@@ -319,3 +349,49 @@ class CallRecord(Record, kind="call", readers="store", bookkeeping=True, takes_v
     key: bytes | None = bytes_part()
     outcome: Any = json_part()
     """A digest of the "request", and the "result"."""
+
+
+class Standing(NamedTuple):
+    """Where a record stands once the verdicts on it are applied."""
+
+    verdict: Verdict | None = None
+    """The one that holds."""
+    annotation: int | None = None
+    """The position of the annotation that gave it."""
+    confirmed_at: int | None = None
+    """When it was last confirmed by an annotation, which promotes and revalidates it."""
+    successor: int | None = None
+    """The record that replaced it."""
+
+    @property
+    def live(self) -> bool:
+        return self.verdict not in ("retracted", "replaced")
+
+    @property
+    def disputed(self) -> bool:
+        return self.verdict == "disputed"
+
+    def trusted(self, written_confirmed: bool) -> bool:
+        """Written as confirmed or promoted since. A dispute does not turn it back into an observation."""
+        return written_confirmed or self.confirmed_at is not None
+
+    def status(self, written_confirmed: bool) -> Status:
+        return "disputed" if self.disputed else "confirmed" if self.trusted(written_confirmed) else "observed"
+
+
+UNJUDGED = Standing()
+
+
+def settle(verdicts: Iterable[tuple[int, Verdict, int, int | None]]) -> Standing:
+    """Apply (position, verdict, record time, successor) in log order.
+
+    The latest holds, but only `confirmed` undoes `retracted`, and nothing undoes `replaced`.
+    """
+    standing = UNJUDGED
+    for position, verdict, recorded_at, successor in verdicts:
+        if standing.verdict == "replaced":
+            break
+        if standing.verdict != "retracted" or verdict != "disputed":
+            confirmed_at = recorded_at if verdict == "confirmed" else standing.confirmed_at
+            standing = Standing(verdict, position, confirmed_at, successor)
+    return standing

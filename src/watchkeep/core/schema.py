@@ -1,19 +1,27 @@
-"""Creating a store, recognising one, and bringing an older one up to date."""
+"""Creating a store, recognising one, and making its derived tables from the log, as for a migration."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
-from watchkeep.core import log, rebuild
-from watchkeep.core.backends.database import Connection, Database
+from watchkeep.core import log
+from watchkeep.core.backends.database import Connection, Database, Table
 from watchkeep.core.errors import Corrupt, InvalidInput
 from watchkeep.core.index import Index
-from watchkeep.core.keys import KeyFile, origin_of
+from watchkeep.core.log import MALFORMED, LogAudit, StoredRecord, name_record, read_log
 from watchkeep.core.proof.merkle import EMPTY_ROOT
 from watchkeep.core.proof.signed_notes import sign_checkpoint
-from watchkeep.core.records import Record
+from watchkeep.core.records import KeyRecord, system_record
+from watchkeep.core.signing import KeyFile, origin_of
 
 RETIRED_TABLES: tuple[str, ...] = ()
 """The derived tables that only earlier formats have. One that was left behind would keep text from an erasure."""
+
+
+Progress = Callable[[int, int], object]
+"""Called now and then with the records done so far and their total."""
+
+_REPORT_EVERY = 500
 
 
 def identify(database: Database, indexes: Sequence[Index]) -> str | None:
@@ -28,9 +36,9 @@ def identify(database: Database, indexes: Sequence[Index]) -> str | None:
         with database.transaction("write") as db:
             if _is_outdated(db, database.name):
                 # The log never changes shape, so what a new format needs can always be derived from it.
-                for name in (*RETIRED_TABLES, *(table.name for table in rebuild.derived_tables(indexes))):
+                for name in (*RETIRED_TABLES, *(table.name for table in derived_tables(indexes))):
                     db.query(f"DROP TABLE IF EXISTS {name}")
-                rebuild.rebuild(db, indexes)
+                rebuild(db, indexes)
                 db.query("UPDATE head SET format = ?", log.FORMAT)
     return identity
 
@@ -39,25 +47,13 @@ def create(database: Database, indexes: Sequence[Index], key_file: Callable[[str
     """Make the tables and the signing key, unless another process has just done so. Returns the identity."""
     with database.transaction("write") as db:
         if not db.tables():
-            rebuild.create_tables(db, indexes)
+            create_tables(db, indexes)
             identity = secrets.token_hex(8)
             key = key_file(identity).generate(origin_of(identity))
             head = log.Head(identity, size=0, recorded_at=0, frontier=[], last_drop=0, last_move=0)
             # It dates from the epoch, so that a simulation may start its clock anywhere.
-            log.append(
-                db,
-                head,
-                Record.of_kind(
-                    "key",
-                    position=1,
-                    recorded_at=0,
-                    author=0,
-                    source="system",
-                    confirmed=True,
-                    data={"key": str(key.public)},
-                ),
-                {},
-            )
+            first = system_record(KeyRecord(key=str(key.public)), position=1, recorded_at=0)
+            log.append(db, head, first, {})
             db.insert("head", (log.FORMAT, identity, 1, 0, head.frontier[0], sign_checkpoint(key, 0, EMPTY_ROOT)))
         return _identity(db)
 
@@ -76,3 +72,61 @@ def _is_outdated(db: Connection, name: str) -> bool:
     if version > log.FORMAT:
         raise InvalidInput(f"{name} has format {version}, but this release reads up to {log.FORMAT}; upgrade watchkeep")
     return version < log.FORMAT
+
+
+def derived_tables(indexes: Sequence[Index]) -> list[Table]:
+    return [table for index in indexes for table in (*index.tables, *index.caches)]
+
+
+def create_tables(db: Connection, indexes: Sequence[Index]) -> None:
+    for table in (*log.TABLES, *derived_tables(indexes)):
+        db.create(table)
+
+
+def indexes_by_kind(indexes: Sequence[Index]) -> Callable[[str], tuple[Index, ...]]:
+    return cache(lambda kind: tuple(index for index in indexes if index.kinds is None or kind in index.kinds))
+
+
+def applier(db: Connection, indexes: Sequence[Index]) -> Callable[[StoredRecord], None]:
+    indexes_of = indexes_by_kind(indexes)
+
+    def apply(stored: StoredRecord) -> None:
+        try:
+            record = stored.parse()
+            for index in indexes_of(record.kind):
+                index.apply(db, record)
+        except MALFORMED as error:
+            raise Corrupt(f"{name_record(stored.position)} is not as watchkeep writes one: {error!r:.200}") from error
+
+    return apply
+
+
+def reporting(records: Iterable[StoredRecord], total: int, progress: Progress | None) -> Iterator[StoredRecord]:
+    for done, stored in enumerate(records, 1):
+        yield stored
+        if progress and (done % _REPORT_EVERY == 0 or done == total):
+            progress(done, total)
+
+
+def intact(records: Iterable[StoredRecord], audit: LogAudit) -> Iterator[StoredRecord]:
+    """The same records, each checked before it is passed on, so that nothing is built on a damaged one."""
+    for stored in records:
+        _refuse(audit.check(stored))
+        yield stored
+    _refuse(audit.finish())
+
+
+def rebuild(db: Connection, indexes: Sequence[Index], progress: Progress | None = None) -> None:
+    """Make every derived table afresh. The caches are left empty."""
+    for table in derived_tables(indexes):
+        db.reset(table)
+    apply, audit, size = applier(db, indexes), LogAudit(), db.value("SELECT size FROM head")
+    for stored in intact(reporting(read_log(db), size, progress), audit):
+        apply(stored)
+    if audit.size != size:
+        _refuse([f"it has {audit.size} records, but the table head counts {size}"])
+
+
+def _refuse(problems: Iterable[str]) -> None:
+    for problem in problems:
+        raise Corrupt(f"the log is damaged: {problem}")

@@ -1,30 +1,16 @@
 """Settings and vocabularies: typed values under keys, kept in the log like everything else."""
 
-from collections.abc import Iterable
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar, cast
 
 from pydantic import BaseModel
 
-from watchkeep.core.backends.database import Connection, Table
-from watchkeep.core.index import Index
-from watchkeep.core.records import Record
+from watchkeep.core import lookups
+from watchkeep.core.records import Record, SettingRecord
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 
 M = TypeVar("M", bound=BaseModel)
-
-
-class SettingIndex(Index):
-    kinds = ("setting",)
-    tables = (Table("settings", "section TEXT, name TEXT, position INTEGER", key="section, name, position"),)
-
-    def apply(self, db: Connection, record: Record) -> None:
-        if setting := record.json("setting"):
-            db.insert("settings", (record.data["section"], setting["key"], record.position))
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        if "setting" in after.dropped:
-            db.query("DELETE FROM settings WHERE section = ? AND position = ?", after.data["section"], after.position)
 
 
 class Setting(Generic[M]):
@@ -52,24 +38,28 @@ class Setting(Generic[M]):
         if self.get(tx, key) == value:
             return None
         setting = {"key": key, "value": None if value is None else value.model_dump(mode="json")}
-        return tx.append_untyped(
-            "setting", {"setting": setting}, data={"section": self.section}, about=about, domains=domains
-        )
+        return tx.append(SettingRecord(section=self.section, setting=setting), about=about, domains=domains)
 
     def remove(self, tx: Writer, key: str) -> bool:
         """Whether there was a value to remove. The removal is hidden and erased with the entities that it named."""
         record = self.record(tx, key)
         return record is not None and self.put(tx, None, key, about=record.about) is not None
 
-    def record(self, view: View, key: str = "") -> Record | None:
-        sql = "SELECT position FROM settings WHERE section = ? AND name = ? ORDER BY position DESC"
-        return next(view.stream(view.db.column(sql, self.section, key)), None)
+    def record(self, view: View, key: str = "") -> SettingRecord | None:
+        return next(self.history(view, key), None)
 
-    def records(self, view: View) -> dict[str, Record]:
+    def history(self, view: View, key: str | None = None) -> Iterator[SettingRecord]:
+        """The visible records of the section, or of one key, removals included, the newest first."""
+        positions = lookups.setting_positions(view.db, self.section, key)
+        return cast(Iterator[SettingRecord], view.stream(positions[::-1]))
+
+    def records(self, view: View) -> dict[str, SettingRecord]:
         """The latest record under each key, removals included, in order of key."""
-        sql = "SELECT position FROM settings WHERE section = ? ORDER BY name, position"
-        return {record.json("setting")["key"]: record for record in view.stream(view.db.column(sql, self.section))}
+        latest: dict[str, SettingRecord] = {}
+        for record in self.history(view):
+            latest.setdefault(record.setting["key"], record)
+        return dict(sorted(latest.items()))
 
     def value(self, record: Record) -> M | None:
-        value = record.json("setting")["value"]
+        value = cast(SettingRecord, record).setting["value"]
         return None if value is None else self.model.model_validate(value)

@@ -1,4 +1,4 @@
-"""Stored text is data: these functions put it before a reader without letting it pass for anything else."""
+"""Small functions on text. Stored text is data, and must reach a reader without passing for anything else."""
 
 import re
 import unicodedata
@@ -35,3 +35,17 @@ def count_tokens(text: str) -> int:
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+_BLANK = re.compile(
+    r"(?:null|none|nil|undefined|nan|n[/ .]?a|not (?:applicable|available|specified|provided|set|given)|no[ _]key"
+    r"|empty|blank|unknown|unspecified|unset|tbd|false|optional|string)?",
+    re.IGNORECASE,
+)
+
+
+def is_blank(value: object) -> bool:
+    """What a language model writes for a field that it means to leave empty: None, "null", "N/A", "[]" or "-"."""
+    return value is None or (
+        isinstance(value, str) and bool(_BLANK.fullmatch(value.strip(" \t\r\n\"'`<>()[]{}.?-_\u2014")))
+    )

@@ -1,6 +1,7 @@
 """Times are whole microseconds since the epoch inside the product, and aware datetimes at its surface."""
 
 from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
 
 from watchkeep.core.errors import InvalidInput
 
@@ -62,3 +63,27 @@ def show_duration(duration: float) -> str:
     name, unit = next((pair for pair in _UNITS if abs(duration) >= 2 * pair[1]), _UNITS[-1])
     count = round(abs(duration) / unit)
     return f"{count} {name}{'' if count == 1 else 's'}"
+
+
+# Telling the time that has passed from the time that a wrong clock put in the log.
+
+SKEW = MINUTE
+"""Hosts' clocks differ by this much without either being wrong."""
+LONGEST_SILENCE = 548 * DAY
+"""Eighteen months. A longer gap between two records is more likely a wrong clock than an idle store."""
+
+
+class Jump(NamedTuple):
+    """A stretch of time in which nothing was written, and which may never have passed."""
+
+    start: int
+    end: int
+
+
+def count_back(now: int, duration: int, jumps: list[Jump]) -> int:
+    """The time `duration` before `now`, when the jumps count for nothing."""
+    time = now - duration
+    for jump in reversed(jumps):
+        if time < jump.end:
+            time -= jump.end - jump.start
+    return time

@@ -9,17 +9,15 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from watchkeep.core import log, rebuild, tree
+from watchkeep.core import log, schema
+from watchkeep.core import signing as tree
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.backends.sqlite import SqliteDatabase
 from watchkeep.core.errors import Corrupt
 from watchkeep.core.index import Index
-from watchkeep.core.keys import origin_of, public_keys
-from watchkeep.core.log_check import LogAudit, name_missing, name_record
-from watchkeep.core.proof.encoding import BadProof
-from watchkeep.core.proof.signed_notes import TreeHead, open_checkpoint
-from watchkeep.core.raw_log import read_log
-from watchkeep.core.signing import stored_checkpoint
+from watchkeep.core.log import LogAudit, name_missing, name_record, read_log
+from watchkeep.core.proof.signed_notes import BadProof, TreeHead, open_checkpoint
+from watchkeep.core.signing import origin_of, public_keys, stored_checkpoint
 
 _MOST_PROBLEMS = 100
 
@@ -64,7 +62,7 @@ class Verifier:
             closing(SqliteDatabase(Path(folder, "scratch.db"))) as database,
             database.transaction("cache") as db,
         ):
-            rebuild.create_tables(db, self._indexes)
+            schema.create_tables(db, self._indexes)
             yield db
 
     def _log_problems(self, scratch: Connection | None) -> Iterator[str]:
@@ -72,7 +70,7 @@ class Verifier:
         if missing := {table.name for table in log.TABLES} - db.tables():
             yield from (f"the table {name} is missing" for name in sorted(missing))
             return
-        apply = rebuild.applier(scratch, self._indexes) if scratch else None
+        apply = schema.applier(scratch, self._indexes) if scratch else None
         for stored in read_log(db):
             for problem in self.log.check(stored):
                 apply = None

@@ -1,21 +1,26 @@
 """The log as one reader sees it at one pair of times. Every read goes through here."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from watchkeep.core import clock, log
+from watchkeep.core import log, lookups
 from watchkeep.core.errors import InvalidInput, NotFound, WatchkeepError
 from watchkeep.core.ids import position_of
-from watchkeep.core.names import SHARED
 from watchkeep.core.principals import Principal
-from watchkeep.core.records import PAYLOAD, Record, Status
-from watchkeep.core.refs import ABOUT, DERIVED
-from watchkeep.core.transaction import Transaction
-from watchkeep.core.verdicts import UNJUDGED, Standing, settle
-
-if TYPE_CHECKING:
-    from watchkeep.core.store import Store
+from watchkeep.core.records import (
+    ABOUT,
+    DERIVED,
+    PAYLOAD,
+    SHARED,
+    DropRecord,
+    LinkRecord,
+    Record,
+    SettingRecord,
+    Standing,
+    Status,
+)
+from watchkeep.core.store import Store, Transaction
+from watchkeep.core.time import SKEW, Jump, count_back
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
@@ -24,8 +29,6 @@ Work = TypeVar("Work", bound=Callable[[], object])
 _PAGE = 200
 _CORES_KEPT = 10_000
 _REFERRING = "SELECT position, target FROM refs WHERE target IN ? AND kind IN ? AND position <= ? AND via = ?"
-# Bookkeeping, which would give away hidden names and other callers' results.
-_ADMIN_KINDS = frozenset({"name", "call"})
 
 
 class View:
@@ -34,7 +37,7 @@ class View:
     A feature that queries its own tables keeps to `position <= view.position`, and asks `sees` about each row.
     """
 
-    def __init__(self, store: "Store", transaction: Transaction, reader: Principal, at: int, position: int) -> None:
+    def __init__(self, store: Store, transaction: Transaction, reader: Principal, at: int, position: int) -> None:
         self.store = store
         self.transaction = transaction
         self.db = transaction.db
@@ -81,18 +84,18 @@ class View:
 
     def unconfirmed(self, time: int) -> bool:
         """Whether a time lies ahead of the clock, as do those that were stamped while it was wrong."""
-        return time > self.now + clock.SKEW
+        return time > self.now + SKEW
 
     def waited(self, since: int, wait: float) -> bool:
         """Whether a wait is over. One that began at an unconfirmed time is, as it would otherwise last for years."""
         return self.now - since >= wait or self.unconfirmed(since)
 
-    def jumps(self) -> list[clock.Jump]:
-        return clock.find_jumps(self.db, self.position, self.now)
+    def jumps(self) -> list[Jump]:
+        return lookups.find_jumps(self.db, self.position, self.now)
 
     def surely_ago(self, duration: int) -> int:
         """What dates from before this time is that old even if the clock has jumped. Use it to drop or close things."""
-        return clock.count_back(self.now, duration, self.jumps())
+        return count_back(self.now, duration, self.jumps())
 
     # Scope
 
@@ -120,9 +123,19 @@ class View:
         )
 
     def sees_record(self, record: Record) -> bool:
-        if record.kind in _ADMIN_KINDS:
+        if record.policy.readers == "store":
             return self.reader.role == "admin" and not self.restricted
         return self.sees(record.about + record.needs, record.domains)
+
+    def open_to(self, record: Record) -> bool:
+        """Whether the reader's role lets it read a visible record outside the feature that owns it."""
+        # A drop can span many domains, and a setting that points to no entity may name any domain's.
+        if self.restricted and (
+            isinstance(record, DropRecord) or (isinstance(record, SettingRecord) and not record.about)
+        ):
+            return False
+        readers = record.policy.readers
+        return self.reader.role == "admin" if readers == "admins" else self.reader.confirms or readers != "operators"
 
     # Records
 
@@ -183,14 +196,9 @@ class View:
     def scan(self, kinds: Collection[str], *, after: int = 0, newest_first: bool = False) -> Iterator[Record]:
         """Every visible record of these kinds past a position, loaded a page at a time."""
         low, high = after, self.position
-        order = "DESC" if newest_first else "ASC"
-        sql = (
-            f"SELECT position FROM records WHERE kind = ? AND position > ? AND position <= ? ORDER BY position {order}"
-        )
-        while page := sorted(
-            (position for kind in kinds for position in self.db.column(f"{sql} LIMIT {_PAGE}", kind, low, high)),
-            reverse=newest_first,
-        )[:_PAGE]:
+        while page := lookups.positions_of(
+            self.db, kinds, after=low, through=high, limit=_PAGE, newest_first=newest_first
+        ):
             yield from self.records(page).values()
             low, high = (low, page[-1] - 1) if newest_first else (page[-1], high)
 
@@ -218,15 +226,7 @@ class View:
 
     def standings(self, positions: Iterable[int]) -> dict[int, Standing]:
         """The standing of each. Verdicts apply wherever their target is visible."""
-        if not (wanted := list(positions)):
-            return {}
-        verdicts: defaultdict[int, list[Any]] = defaultdict(list)
-        for target, *verdict in self.db.query(
-            "SELECT target, position, verdict, recorded_at, successor FROM annotations WHERE target IN ?", wanted
-        ):
-            if verdict[0] <= self.position:
-                verdicts[target].append(verdict)
-        return dict.fromkeys(wanted, UNJUDGED) | {target: settle(sorted(rows)) for target, rows in verdicts.items()}
+        return lookups.standings(self.db, positions, self.position)
 
     def standing(self, record: Record) -> Standing:
         return self.standings([record.position])[record.position]
@@ -238,7 +238,7 @@ class View:
         """For each entity, all the entities that are the same thing, itself included."""
         sets = {entity: frozenset({entity}) for entity in entities}
         reached = set(sets)
-        while reached and (positions := self.about(reached, ["link"])):
+        while reached and (positions := self.about(reached, [LinkRecord.kind])):
             standings = self.standings(positions)
             known = set(sets)
             for link in self.records(positions).values():

@@ -3,25 +3,35 @@
 import copy
 import json
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from watchkeep.core import log, masking
 from watchkeep.core.errors import Forbidden, InvalidInput, WatchkeepError
 from watchkeep.core.index import Index
-from watchkeep.core.names import SHARED, Space
 from watchkeep.core.principals import Principal, Source
-from watchkeep.core.records import PAYLOAD, PLACE, DropCause, Record, Verdict, encode_json
-from watchkeep.core.transaction import Transaction
+from watchkeep.core.records import (
+    PAYLOAD,
+    PLACE,
+    SHARED,
+    AnnotationRecord,
+    DropCause,
+    DropRecord,
+    EntityRecord,
+    NameRecord,
+    Record,
+    Space,
+    Verdict,
+    encode_json,
+    system_record,
+)
+from watchkeep.core.store import Store, Transaction
 from watchkeep.core.view import R, View
-
-if TYPE_CHECKING:
-    from watchkeep.core.store import Store
 
 
 class Writer(View):
     """A view of the log's end, which sees its own writes. `at` is the record time of all that it appends."""
 
-    def __init__(self, store: "Store", transaction: Transaction, author: Principal, now: int) -> None:
+    def __init__(self, store: Store, transaction: Transaction, author: Principal, now: int) -> None:
         super().__init__(store, transaction, author, now, transaction.head.size)
         self.source = author.source
         self.confirmed = author.confirms
@@ -57,15 +67,7 @@ class Writer(View):
     def number(self, space: Space, text: str) -> int:
         """The number for a name, which is logged on first mention."""
         if (number := self.names.number(space, text)) is None:
-            record = Record.of_kind(
-                "name",
-                position=self.position + 1,
-                recorded_at=self.at,
-                author=0,
-                source="system",
-                confirmed=True,
-                data={"space": space},
-            )
+            record = system_record(NameRecord(space=space), position=self.position + 1, recorded_at=self.at)
             number = self._log(record, {"text": text.encode()}).position
             self.names.learn(space, text, number)
         return number
@@ -99,51 +101,23 @@ class Writer(View):
         quotes: Mapping[str, Iterable[int]] | None = None,
         parts: Mapping[str, Any] | None = None,
     ) -> R:
-        """Append one record; `Record` explains the arguments. `parts` are those whose names its kind cannot declare."""
-        record = self.append_untyped(
-            draft.kind,
-            {**draft.unencoded, **(parts or {})},
-            data=dict(draft.data),
-            about=about,
-            needs=needs,
-            domains=domains,
-            derived_from=derived_from,
-            quotes=quotes,
-        )
-        return cast(R, record)
+        """Append one record; `Record` explains the arguments. `parts` are those whose names its kind cannot declare.
 
-    def append_untyped(
-        self,
-        kind: str,
-        parts: Mapping[str, Any],
-        *,
-        data: dict[str, Any] | None = None,
-        about: Iterable[int] = (),
-        needs: Iterable[int] = (),
-        domains: Iterable[int] = (),
-        derived_from: Iterable[int] = (),
-        quotes: Mapping[str, Iterable[int]] | None = None,
-    ) -> Record:
-        """Append one record; `Record` explains the arguments.
-
-        A part is text, bytes (stored as they are) or JSON data. One that is None is left out, as is a None in `data`.
+        A part is text, JSON data, or bytes, which are stored as they are. One that is None is left out.
         """
-        if isinstance(payload := parts.get(PAYLOAD), bytes):
-            # The escapes give back every byte, so binary data with no credential in it is stored unchanged.
-            masked = self.mask(payload.decode(errors="surrogateescape"))
-            parts = {**parts, PAYLOAD: masked.encode(errors="surrogateescape")}
-        bodies = {name: self._encode(body) for name, body in {**parts, PLACE: self.place}.items() if body is not None}
+        given = {**draft.unencoded, **(parts or {}), PLACE: self.place}
+        bodies = {name: self._encode(draft, name, body) for name, body in given.items() if body is not None}
         author = self.number("author", self.reader.name)
         via = self.number("author", self.reader.via) if self.reader.via else None
         origin = self.number("origin", self.origin) if self.origin else None
         record = Record.of_kind(
-            kind,
+            draft.kind,
             position=self.position + 1,
             recorded_at=self.at,
             author=author,
             source=self.source,
             confirmed=self.confirmed,
-            data={name: value for name, value in (data or {}).items() if value is not None},
+            data=draft.data,
             about=_distinct(about),
             needs=_distinct(needs),
             domains=_distinct(domains),
@@ -152,30 +126,39 @@ class Writer(View):
             origin=origin,
             via=via,
         )
-        return self._log(record, bodies)
+        return cast(R, self._log(record, bodies))
+
+    def append_untyped(
+        self, kind: str, parts: Mapping[str, Any], *, data: dict[str, Any] | None = None, **rest: Any
+    ) -> Record:
+        draft = object.__new__(Record)
+        draft.__dict__ = {
+            "kind": kind,
+            "unencoded": parts,
+            "data": {k: v for k, v in (data or {}).items() if v is not None},
+        }
+        return self.append(draft, **rest)
 
     def annotate(
         self, target: Record, verdict: Verdict, reason: str | None = None, *, successor: int | None = None
-    ) -> Record:
+    ) -> AnnotationRecord:
         if not self.confirmed and verdict == "confirmed":
             raise Forbidden("only an operator or an admin can confirm a record")
         if not self.confirmed and verdict != "disputed" and self.standing(target).trusted(target.confirmed):
             raise Forbidden(f"{target.id} is confirmed, so an observation cannot end or replace it; dispute it instead")
         entities = target.about + target.needs
-        return self.append_untyped(
-            "annotation",
-            {"text": reason},
-            data={"target": target.position, "verdict": verdict, "successor": successor},
+        return self.append(
+            AnnotationRecord(target=target.position, verdict=verdict, successor=successor, text=reason),
             needs=entities,
             domains=target.domains or self.domains_for(entities),
             derived_from=[target.position],
             quotes={"text": [target.position]} if reason else None,
         )
 
-    def drop(self, parts: Mapping[int, Collection[str]], cause: DropCause, reason: str | None = None) -> Record:
+    def drop(self, parts: Mapping[int, Collection[str]], cause: DropCause, reason: str | None = None) -> DropRecord:
         """Drop these parts of these records, and nothing that quotes them: the caller works that out."""
         listed = [[position, sorted(names)] for position, names in sorted(parts.items())]
-        drop = self.append_untyped("drop", {"text": reason}, data={"cause": cause, "parts": listed})
+        drop = self.append(DropRecord(cause=cause, taken=listed, text=reason))
         for position, before in log.load(self.db, sorted(parts)).items():
             self.db.query(
                 "UPDATE parts SET salt = NULL, body = NULL, dropped = ? WHERE position = ? AND name IN ?",
@@ -192,11 +175,14 @@ class Writer(View):
         self.transaction.forget_lookups()
         return drop
 
-    def _encode(self, body: Any) -> bytes:
+    def _encode(self, draft: Record, name: str, body: Any) -> bytes:
         if isinstance(body, bytes):
-            return body
+            if name != PAYLOAD:
+                return body
+            # The escapes give back every byte, so binary data with no credential in it is stored unchanged.
+            return str(self.mask(body.decode(errors="surrogateescape"))).encode(errors="surrogateescape")
         try:
-            if isinstance(body, str):
+            if isinstance(body, str) and name not in draft.json_parts:
                 return str(self.mask(body)).encode()
             encoded = encode_json(body)
             return (encode_json(self._masker.data(body)) if masking.hints_in(encoded) else encoded).encode()
@@ -212,8 +198,8 @@ class Writer(View):
             index.apply(self.db, record)
             if isinstance(index, WriteHook):
                 index.on_append(self, record)
-        if record.kind == "entity" and "domain" in record.data:
-            self.names.moved(record.about[0], record.data["domain"])
+        if isinstance(record, EntityRecord) and record.domain is not None:
+            self.names.moved(record.about[0], record.domain)
             self.transaction.head.last_move = record.position
         return record
 

@@ -22,11 +22,12 @@ from watchkeep.graph.entities import (
     entity_number,
     link_entities,
     live_link,
+    mention,
     put_entity,
+    resolve,
 )
 from watchkeep.graph.facts import Fact, end_fact, present, present_record, state_fact
-from watchkeep.graph.predicates import DEPENDS_ON, Predicate, declare_predicate
-from watchkeep.graph.resolution import mention, resolve
+from watchkeep.graph.records import DEPENDS_ON, FactRecord, Predicate, declare_predicate
 from watchkeep.graph.walk import Direction
 from watchkeep.graph.walk import walk as walk_from
 
@@ -171,7 +172,7 @@ def end(tx: Writer, fact: Name, *, valid_to: When | None = None, reason: Text | 
     Args:
         fact: The fact's id, from `graph facts`.
     """
-    record = tx.record(fact, "fact")
+    record = tx.get(FactRecord, fact)
     end_fact(tx, record, micros_or(valid_to, tx.at), reason)
     return present_record(tx, record)
 

@@ -1,18 +1,17 @@
-"""Finding the facts that a reader sees, with ends, verdicts, links and timelines applied."""
+"""Which facts hold when, for one reader, with ends, verdicts, links and timelines applied."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from watchkeep.core.backends.database import Row
-from watchkeep.core.records import Record
-from watchkeep.core.verdicts import UNJUDGED, Standing
+from watchkeep.core.records import UNJUDGED, Standing, Status
 from watchkeep.core.view import View
-from watchkeep.graph import queries as positions
-from watchkeep.graph import timeline
-from watchkeep.graph.predicates import OWNED_BY, is_single
-from watchkeep.graph.queries import End, Filters, fact_row
-from watchkeep.graph.timeline import Claim
+from watchkeep.graph import queries
+from watchkeep.graph.queries import End, Filters, fact_row, fact_rows
+from watchkeep.graph.records import OWNED_BY, FactRecord, is_single
 
 Numbers = Iterable[int] | None
 Linked = Mapping[int, frozenset[int]]
@@ -22,11 +21,67 @@ HUB_FACTS = 1_000
 """How many facts of one predicate `around` reads at one entity."""
 
 _PAGE = 600
-# The last column says whether anything has ended or judged the fact, as nothing has for most.
-_SELECT = (
-    "SELECT *, EXISTS (SELECT 1 FROM annotations WHERE target = facts.position)"
-    " OR EXISTS (SELECT 1 FROM fact_ends WHERE fact = facts.position) FROM facts WHERE position + 0 <= ?"
-)
+
+
+class Claim(NamedTuple):
+    """A fact without its value: enough to place it in time and to walk along it."""
+
+    position: int
+    subject: int
+    predicate: str
+    object: int | None
+    start: int
+    end: int | None
+    exception: bool
+    """It was stated with both ends."""
+    author: int
+    origin: int | None
+    """Set when it was imported."""
+    trusted: bool
+    status: Status
+    dropped: bool
+    """It is never returned, but what it replaced stays replaced."""
+    conflict: bool = False
+
+    def covers(self, at: int) -> bool:
+        return self.start <= at and (self.end is None or at < self.end)
+
+    def yields_to(self, rival: "Claim") -> bool:
+        """An import displaces only what its own origin said: never a person's word, nor another system's."""
+        return rival.origin in (None, self.origin)
+
+
+def timeline(claims: Iterable[Claim]) -> list[Claim]:
+    """One subject's claims for a single predicate, less those replaced, each ending where the next takes over."""
+    if len(stated := sorted(claims)) == 1:
+        return stated
+    latest = {(claim.author, claim.origin, claim.start): claim for claim in stated}
+    kept = sorted(latest.values())
+    starts = {
+        origin: sorted(rival.start for rival in kept if not rival.exception and claim.yields_to(rival))
+        for origin, claim in {claim.origin: claim for claim in kept}.items()
+    }
+    return [_until_next(claim, starts[claim.origin]) for claim in kept]
+
+
+def _holding_at(claims: Sequence[Claim], at: int) -> list[Claim]:
+    """The claims of a timeline that hold at a time. An exception wins inside its window; of two, the later."""
+    covering = [claim for claim in claims if claim.covers(at)]
+    exceptions = [claim for claim in covering if claim.exception]
+    return [
+        claim
+        for claim in covering
+        if not any(
+            claim.yields_to(rival) and (not claim.exception or rival.start > claim.start) for rival in exceptions
+        )
+    ]
+
+
+def _until_next(claim: Claim, starts: list[int]) -> Claim:
+    following = bisect_right(starts, claim.start)
+    if claim.exception or following == len(starts):
+        return claim
+    return claim._replace(end=starts[following] if claim.end is None else min(claim.end, starts[following]))
 
 
 def holding(
@@ -39,12 +94,14 @@ def holding(
 ) -> list[Claim]:
     """The claims that hold at `view.at`, in log order. A filter that is None admits all."""
     filters, same = _filters(view, subjects, predicates, objects)
-    return _holding(view, _rows(view, filters), observed, same)
+    return _holding(view, fact_rows(view, filters), observed, same)
 
 
 def holding_among(view: View, among: Iterable[Claim]) -> list[Claim]:
     """Those of these claims that hold at `view.at`, observed ones included, in log order."""
-    return _holding(view, _rows(view, {"position": [claim.position for claim in among if claim.covers(view.at)]}), True)
+    return _holding(
+        view, fact_rows(view, {"position": [claim.position for claim in among if claim.covers(view.at)]}), True
+    )
 
 
 def in_pages(
@@ -57,9 +114,9 @@ def in_pages(
     history: bool = False,
 ) -> Iterator[list[Claim]]:
     """Like `holding` or, with `history`, `over_time`, for a reader that may stop long before the last."""
-    found = positions.in_order(view, _filters(view, subjects, predicates, objects)[0])
+    found = queries.in_order(view, _filters(view, subjects, predicates, objects)[0])
     while page := list(islice(found, _PAGE)):
-        yield (_over_time if history else _holding)(view, _rows(view, {"position": page}), observed)
+        yield (_over_time if history else _holding)(view, fact_rows(view, {"position": page}), observed)
 
 
 def over_time(
@@ -72,7 +129,7 @@ def over_time(
 ) -> list[Claim]:
     """Past, present and future claims, each with the end that its timeline gives it, in log order."""
     filters, same = _filters(view, subjects, predicates, objects)
-    return _over_time(view, _rows(view, filters), observed, same)
+    return _over_time(view, fact_rows(view, filters), observed, same)
 
 
 def around(
@@ -84,14 +141,14 @@ def around(
     """
     among: Filters = {} if predicates is None else {"predicate": list(predicates)}
     whole = same if end == "subject" else None
-    if len(rows := _rows(view, {end: list(same), **among}, _PAGE)) < _PAGE:
+    if len(rows := fact_rows(view, {end: list(same), **among}, _PAGE)) < _PAGE:
         return list(filter(keep, _over_time(view, rows, True, whole))), []
     rows, latest, cut = [], [], []
     for entity in sorted(same):
-        if len(own := _rows(view, {end: [entity], **among}, _PAGE)) < _PAGE:
+        if len(own := fact_rows(view, {end: [entity], **among}, _PAGE)) < _PAGE:
             rows += own
             continue
-        for predicate in positions.predicates_at(view, end, entity, predicates):
+        for predicate in queries.predicates_at(view, end, entity, predicates):
             found = list(islice(filter(keep, _newest_first(view, end, entity, predicate)), HUB_FACTS + 1))
             latest += found[:HUB_FACTS]
             if len(found) > HUB_FACTS:
@@ -103,7 +160,7 @@ def joining(view: View, end: End, entity: int, predicate: str, others: Iterable[
     """The claims over time between a hub at one end and any of these entities, found from their side."""
     far = "object" if end == "subject" else "subject"
     filters: Filters = {far: list(others), "predicate": [predicate], f"{end} + 0": [entity]}
-    return _over_time(view, _rows(view, filters), True)
+    return _over_time(view, fact_rows(view, filters), True)
 
 
 def distinct(pages: Iterable[list[Claim]]) -> Iterator[list[Claim]]:
@@ -127,10 +184,10 @@ def owners(view: View, entities: Iterable[int]) -> dict[int, int]:
 
 def at_positions(view: View, facts: Iterable[int]) -> list[Claim]:
     """The visible, live claims among these records, each with its own end alone."""
-    return _claims(view, _rows(view, {"position": list(facts)}))
+    return _claims(view, fact_rows(view, {"position": list(facts)}))
 
 
-def as_stated(fact: Record) -> Claim:
+def as_stated(fact: FactRecord) -> Claim:
     """The claim of the log's last record, which nothing can have ended or judged."""
     return _claim(fact_row(fact), UNJUDGED, None)
 
@@ -155,16 +212,16 @@ def _newest_first(view: View, end: End, entity: int, predicate: str) -> Iterator
         history = over_time(view, subjects=[entity], predicates=[predicate], observed=True)
         yield from (claim for claim in reversed(history) if claim.subject == entity)
         return
-    found = positions.newest_first(view, end, entity, predicate)
+    found = queries.newest_first(view, end, entity, predicate)
     while page := list(islice(found, _PAGE)):
-        yield from reversed(_over_time(view, _rows(view, {"position": page}), True))
+        yield from reversed(_over_time(view, fact_rows(view, {"position": page}), True))
 
 
 def _holding(view: View, rows: list[Row], observed: bool, same: Linked | None = None) -> list[Claim]:
     many, timelines, wanted = _place(view, rows, observed, same)
     held = [claim for claim in many if claim.covers(view.at)]
     for claims in timelines:
-        held += _mark_conflict(view, [claim for claim in timeline.holding(claims, view.at) if not claim.dropped])
+        held += _mark_conflict(view, [claim for claim in _holding_at(claims, view.at) if not claim.dropped])
     return sorted([claim for claim in held if claim.position in wanted])
 
 
@@ -188,19 +245,12 @@ def _place(
     rivals = [claim for claim in found if claim.predicate in singles]
     if same is None:
         same = view.linked_sets(claim.subject for claim in rivals)
-        rivals = _claims(view, _rows(view, {"subject": list(same), "predicate": singles}))
+        rivals = _claims(view, fact_rows(view, {"subject": list(same), "predicate": singles}))
     grouped: defaultdict[object, list[Claim]] = defaultdict(list)
     for claim in rivals:
         grouped[same[claim.subject], claim.predicate, claim.trusted].append(claim)
     many = [claim for claim in found if claim.predicate not in singles]
-    return many, [timeline.timeline(claims) for claims in grouped.values()], wanted
-
-
-def _rows(view: View, filters: Filters, limit: int | None = None) -> list[Row]:
-    if not all(filters.values()):
-        return []
-    sql = _SELECT + positions.conditions(filters) + (f" LIMIT {limit}" if limit else "")
-    return view.db.query(sql, view.position, *filters.values())
+    return many, [timeline(claims) for claims in grouped.values()], wanted
 
 
 def _claims(view: View, rows: list[Row]) -> list[Claim]:
@@ -209,7 +259,7 @@ def _claims(view: View, rows: list[Row]) -> list[Claim]:
         rows = [row for row in rows if view.sees(filter(None, (row[1], row[3])), map(int, row[9].split()))]
     if not (touched := [row[0] for row in rows if row[11]]):
         return [_claim(row, UNJUDGED, None) for row in rows]
-    cuts = view.db.query("SELECT fact, position, valid_to FROM fact_ends WHERE fact IN ?", touched)
+    cuts = queries.end_rows(view.db, touched)
     standings = view.standings(touched + [cut[1] for cut in cuts])
     ends: dict[int, int] = {}
     for fact, position, valid_to in cuts:
@@ -230,8 +280,8 @@ def _claim(row: Row, standing: Standing, cut: int | None) -> Claim:
 def _mark_conflict(view: View, claims: list[Claim]) -> list[Claim]:
     if len(claims) < 2:
         return claims
-    records = view.records(claim.position for claim in claims)
+    records = view.load(FactRecord, (claim.position for claim in claims))
     same = view.linked_sets(claim.object for claim in claims if claim.object)
-    values = [same[claim.object] if claim.object else records[claim.position].json("value") for claim in claims]
+    values = [same[claim.object] if claim.object else records[claim.position].value for claim in claims]
     differ = any(value != values[0] for value in values)
     return [claim._replace(conflict=differ) for claim in claims]

@@ -1,23 +1,36 @@
-"""Entities. Each record about one is a patch, and a read merges the patches that it knows."""
+"""Defining, describing, finding and linking entities.
+
+Each record about an entity is a patch, and a read merges the patches that it knows.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any, Literal
 
-from watchkeep.core.errors import Forbidden, InvalidInput
-from watchkeep.core.names import ERASED, SHARED
-from watchkeep.core.records import Record
+from watchkeep.core import lookups
+from watchkeep.core.errors import Forbidden, InvalidInput, NotFound
+from watchkeep.core.inputs import listed
+from watchkeep.core.records import ERASED, SHARED, CallRecord, EntityRecord, LinkRecord, Record
 from watchkeep.core.results import Written
+from watchkeep.core.text import fold
 from watchkeep.core.time import optional_moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.graph.queries import default_name
+from watchkeep.graph import queries
+from watchkeep.graph.queries import default_name, name_key, words_of
 
 ENTITY_ID = re.compile(r"[^\W\d][\w.-]*:\S.*")
 
 _PAGE = 200
+_LONGEST_NAME_IN_WORDS = 6
+_LISTED_MATCHES = 10
+_SUGGESTIONS = 3
+_NAMES_EACH_WAY = 60
+_ALIKE_PERCENT = 70
 
 
 class Entity(Written):
@@ -36,8 +49,7 @@ class Entity(Written):
 def existing(view: View, entities: Iterable[int]) -> set[int]:
     """Those of them that exist for this reader: something visible defines or mentions each."""
     wanted = _open(view, entities)
-    sql = "SELECT target FROM refs WHERE target IN ? AND kind = 'entity' AND position <= ?"
-    defined = set(view.db.column(sql, wanted, view.position)) if wanted else set()
+    defined = {entity for _, entity in view.pointers_to(wanted, [EntityRecord.kind])} if wanted else set()
     return defined | _mentioned(view, [entity for entity in wanted if entity not in defined])
 
 
@@ -53,11 +65,10 @@ def describe(view: View, entities: Iterable[int]) -> dict[int, Entity]:
 
 def all_entities(view: View, entity_type: str | None = None) -> Iterator[Entity]:
     """In order of id."""
-    after, below = ("", "\U0010ffff") if entity_type is None else (f"{entity_type}:", f"{entity_type};")
-    sql = f"SELECT number, text FROM names WHERE space = 'entity' AND text > ? AND text < ? ORDER BY text LIMIT {_PAGE}"
-    while page := view.db.query(sql, after, below):
-        yield from describe(view, [number for number, _ in page]).values()
-        after = page[-1][1]
+    prefix, after = "" if entity_type is None else f"{entity_type}:", None
+    while page := lookups.names_starting(view.db, "entity", prefix, after=after, limit=_PAGE):
+        yield from describe(view, [name.number for name in page]).values()
+        after = page[-1].text
 
 
 def entity_number(tx: Writer, entity_id: str) -> int:
@@ -79,7 +90,7 @@ def put_entity(
     domain: str | None = None,
     criticality: float | None = None,
     retired_at: int | Literal[False] | None = None,
-) -> Record | None:
+) -> EntityRecord | None:
     """Set the fields given, on behalf of the writer's origin. Returns None, and writes nothing, if none changes.
 
     `retired_at=False` brings an entity back. An import places an entity only when it is the first to define it.
@@ -90,46 +101,44 @@ def put_entity(
     held = _fields(own)
     names = tx.mask({"name": name, "aliases": None if aliases is None else list(dict.fromkeys(aliases))})
     names = {field: value for field, value in names.items() if value is not None and value != held.get(field)}
-    data: dict[str, Any] = {}
-    if criticality is not None and criticality != held.get("criticality"):
-        data["criticality"] = criticality
-    if retired_at is not None and retired_at != held.get("retired_at", False):
-        data["retired_at"] = retired_at
-    if domain is not None and not (tx.origin and patches):
-        data |= _move(tx, entity, domain, defined=bool(patches))
-    if own and not names and not data:
-        return None
-    return tx.append_untyped("entity", {"names": names}, data=data, about=[entity])
+    patch = EntityRecord(
+        names=names,
+        criticality=None if criticality == held.get("criticality") else criticality,
+        retired_at=None if retired_at == held.get("retired_at", False) else retired_at,
+        domain=None if domain is None or (tx.origin and patches) else _move(tx, entity, domain, defined=bool(patches)),
+    )
+    return None if own and not names and not patch.data else tx.append(patch, about=[entity])
 
 
 def place_entity(tx: Writer, entity: int, domain: str | None, criticality: float | None = None) -> None:
     """Apply an import's rule to an entity without defining it. One that has been given a domain before keeps it."""
     patches = _patches(tx, [entity])[entity]
-    data: dict[str, Any] = {}
-    if domain and not any("domain" in patch.data for patch in patches):
+    number = None
+    if domain and all(patch.domain is None for patch in patches):
         if not tx.reader.holds(domain):
             raise tx.refusal("entity", tx.names.text(entity))
-        data["domain"] = tx.domain_number(domain)
-    if criticality is not None and not patches:
-        data["criticality"] = criticality
-    if data:
-        tx.append_untyped("entity", {}, data=data | {"placed": True}, about=[entity])
+        number = tx.domain_number(domain)
+    if patches:
+        criticality = None
+    if number is not None or criticality is not None:
+        tx.append(EntityRecord(domain=number, criticality=criticality, placed=True), about=[entity])
 
 
-def after_put(tx: Writer, entity: int, patch: Record | None) -> Entity:
+def after_put(tx: Writer, entity: int, patch: EntityRecord | None) -> Entity:
     """An entity that `put_entity` has just been given. One that is as new as its patch needs no reading."""
     if patch and patch.position == entity + 1:
         return _merge(tx, entity, [patch])
     return describe(tx, [entity])[entity]
 
 
-def _move(tx: Writer, entity: int, domain: str, *, defined: bool) -> dict[str, int]:
+def _move(tx: Writer, entity: int, domain: str, *, defined: bool) -> int | None:
+    """The number of the domain, unless the entity is there already."""
     old, new = tx.names.domain(entity), tx.domain_number(domain)
     if old == new:
-        return {}
+        return None
     if (new == SHARED or (defined and old == SHARED)) and tx.reader.role != "admin":
         raise Forbidden(f"only an admin can move {tx.names.text(entity)} to or from the shared entities")
-    return {"domain": new}
+    return new
 
 
 def _open(view: View, entities: Iterable[int]) -> list[int]:
@@ -139,33 +148,33 @@ def _open(view: View, entities: Iterable[int]) -> list[int]:
     return [entity for entity in known if view.sees([entity]) and view.names.text(entity) != ERASED]
 
 
-def _patches(view: View, entities: list[int]) -> defaultdict[int, list[Record]]:
-    patches: defaultdict[int, list[Record]] = defaultdict(list)
+def _patches(view: View, entities: list[int]) -> defaultdict[int, list[EntityRecord]]:
+    patches: defaultdict[int, list[EntityRecord]] = defaultdict(list)
     # Nothing can point yet to an entity whose name is the last record.
     earlier = [entity for entity in entities if entity < view.position]
-    if earlier and (positions := view.about(earlier, ["entity"])):
+    if earlier and (positions := view.about(earlier, [EntityRecord.kind])):
         standings = view.standings(positions)
-        for record in view.records(positions).values():
+        for record in view.load(EntityRecord, positions).values():
             if standings[record.position].live:
                 patches[record.about[0]].append(record)
     return patches
 
 
-def _defining(patches: list[Record]) -> list[Record]:
-    return [patch for patch in patches if "placed" not in patch.data]
+def _defining(patches: list[EntityRecord]) -> list[EntityRecord]:
+    return [patch for patch in patches if not patch.placed]
 
 
-def _fields(patches: Iterable[Record]) -> dict[str, Any]:
+def _fields(patches: Iterable[EntityRecord]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for patch in patches:
         # An erased patch takes the names before it along: a drop never revives older state.
-        fields |= patch.data | patch.json("names", {"name": None, "aliases": []})
+        fields |= {**patch.data, **patch.json("names", {"name": None, "aliases": []})}
     return fields
 
 
-def _merge(view: View, entity: int, patches: list[Record]) -> Entity:
+def _merge(view: View, entity: int, patches: list[EntityRecord]) -> Entity:
     # What a person stated wins over imports, and those over observations. Each origin keeps its own aliases.
-    fields = _fields(sorted(patches, key=lambda p: ("placed" not in p.data, p.confirmed, p.origin is None)))
+    fields = _fields(sorted(patches, key=lambda p: (not p.placed, p.confirmed, p.origin is None)))
     stated = _defining(patches)
     by_origin = {
         origin: _fields(p for p in stated if p.origin == origin) for origin in dict.fromkeys(p.origin for p in stated)
@@ -195,8 +204,7 @@ def _domain(view: View, entity: int, defined: bool) -> str | None:
     """Its domain as of `known_at`, unless that one is closed to the reader."""
     domain = view.names.domain(entity) if defined else SHARED
     if view.position < view.transaction.head.last_move:
-        sql = "SELECT domain FROM moves WHERE position IN ? ORDER BY position DESC"
-        past = view.db.value(sql, view.about([entity], ["entity"])) or SHARED
+        past = dict(lookups.moves(view.db, entities=[entity], through=view.position)).get(entity, SHARED)
         domain = past if view.holds(past) else domain
     return None if domain == SHARED else view.names.text(domain)
 
@@ -205,22 +213,21 @@ def _mentioned(view: View, entities: list[int]) -> set[int]:
     """Those that a visible record refers to. The first such record nearly always settles it."""
     if not entities:
         return set()
-    refs = "SELECT position FROM refs WHERE target = {} AND position <= ? AND kind != 'call'"
-    sql = f"SELECT number, ({refs.format('number')} LIMIT 1) FROM names WHERE number IN ?"
-    firsts = {entity: first for entity, first in view.db.query(sql, view.position, entities) if first}
+    firsts = lookups.first_references(view.db, entities, not_kind=CallRecord.kind, through=view.position)
     if not view.restricted:
         return set(firsts)
     visible = view.cores(firsts.values())
-    return {
-        entity
-        for entity, first in firsts.items()
-        if first in visible or any(view.stream(view.db.column(refs.format("?"), entity, view.position)))
-    }
+
+    def any_visible(entity: int) -> bool:
+        rows = lookups.references(view.db, [entity], not_kinds=[CallRecord.kind], through=view.position)
+        return any(view.stream([position for _, position, _ in rows]))
+
+    return {entity for entity, first in firsts.items() if first in visible or any_visible(entity)}
 
 
 def links_between(view: View, first: int, second: int) -> list[Record]:
     """Those that were undone included."""
-    return [link for link in view.stream(view.about([first], ["link"])) if set(link.about) == {first, second}]
+    return [link for link in view.stream(view.about([first], [LinkRecord.kind])) if set(link.about) == {first, second}]
 
 
 def live_link(view: View, first: int, second: int) -> Record | None:
@@ -233,4 +240,103 @@ def link_entities(tx: Writer, first: int, second: int, reason: str | None = None
         raise InvalidInput(f"{tx.names.text(first)} cannot be linked to itself")
     if tx.names.domain(first) != tx.names.domain(second):
         raise InvalidInput(f"{tx.names.text(first)} and {tx.names.text(second)} are not in one domain; move one first")
-    return live_link(tx, first, second) or tx.append_untyped("link", {"text": reason or ""}, about=[first, second])
+    return live_link(tx, first, second) or tx.append(LinkRecord(text=reason or ""), about=[first, second])
+
+
+# From what a user typed to entity numbers. Nothing is matched by likeness: db-01 is not db-02.
+
+
+def find(view: View, name: str) -> int | None:
+    """The visible entity with this id, else with this name or alias. Two matches are an error."""
+    number = view.names.number("entity", name)
+    return number if number and existing(view, [number]) else _called(view, name)
+
+
+def _called(view: View, name: str) -> int | None:
+    candidates = describe(view, queries.entities_called(view.db, [name]))
+    matches = [number for number, entity in candidates.items() if fold(name) in map(fold, _names(entity))]
+    if len(matches) > 1 and len(set(view.linked_sets(matches).values())) > 1:
+        ids = sorted(candidates[number].id for number in matches)
+        more = f" or {len(ids) - _LISTED_MATCHES} more" if len(ids) > _LISTED_MATCHES else ""
+        raise InvalidInput(f"{name!r} could be {', '.join(ids[:_LISTED_MATCHES])}{more}; give the id")
+    return min(matches, key=lambda number: candidates[number].id, default=None)
+
+
+def resolve(view: View, name: str) -> int:
+    if number := find(view, name):
+        return number
+    near = near_ids(view, name)
+    raise NotFound(f"there is no entity {name!r}" + (f"; did you mean {', '.join(near)}?" if near else ""))
+
+
+def resolve_all(view: View, names: str | Sequence[str]) -> list[int]:
+    return list(dict.fromkeys(resolve(view, name) for name in listed(names)))
+
+
+def mention(tx: Writer, name: str) -> int:
+    """The entity that a write names. An unknown `type:name` makes a placeholder, and a hidden one is Forbidden."""
+    if not ENTITY_ID.fullmatch(name):
+        return resolve(tx, name)
+    if (number := tx.names.number("entity", name)) is None:
+        return _called(tx, name) or entity_number(tx, name)
+    if not tx.sees([number]):
+        raise tx.refusal("entity", name)
+    return number
+
+
+def mention_all(tx: Writer, names: str | Sequence[str]) -> list[int]:
+    return list(dict.fromkeys(mention(tx, name) for name in listed(names)))
+
+
+def named_in(view: View, text: str) -> list[int]:
+    """The visible entities whose id, name or alias stands in a text, in order. The longest name at a place wins."""
+    words = words_of(text)
+    phrases = [
+        [" ".join(words[start:end]) for end in range(min(start + _LONGEST_NAME_IN_WORDS, len(words)), start, -1)]
+        for start in range(len(words))
+    ]
+    keys = list({phrase for starting in phrases for phrase in starting})
+    if not (candidates := queries.entities_keyed(view.db, keys)):
+        return []
+    called: defaultdict[str, list[int]] = defaultdict(list)
+    for number, entity in sorted(describe(view, candidates).items(), key=lambda item: item[1].id):
+        for key in {name_key(name) for name in (entity.id, *_names(entity))}:
+            called[key].append(number)
+    found: list[int] = []
+    resume = 0
+    for start, starting in enumerate(phrases):
+        if start >= resume and (phrase := next((phrase for phrase in starting if phrase in called), None)):
+            found += called[phrase]
+            resume = start + phrase.count(" ") + 1
+    return list(dict.fromkeys(found))
+
+
+def _names(entity: Entity) -> list[str]:
+    return [entity.name, *entity.aliases]
+
+
+def near_ids(view: View, name: str) -> list[str]:
+    """The ids of the visible entities whose names are most like this one, the likeliest first."""
+    from rapidfuzz import fuzz
+
+    key = name_key(name)
+    scored = {
+        (-score, candidate, view.names.text(entity))
+        for backwards in (False, True)
+        for rising in (True, False)
+        for candidate, rows in _names_near(view, key, backwards, rising)
+        if (score := fuzz.ratio(key, candidate, score_cutoff=_ALIKE_PERCENT))
+        for _, entity in rows
+    }
+    return list(dict.fromkeys(entity_id for _, _, entity_id in sorted(scored)))[:_SUGGESTIONS]
+
+
+def _names_near(view: View, key: str, backwards: bool, rising: bool) -> Iterator[tuple[str, Iterator[tuple[str, int]]]]:
+    """The closest names of visible entities on one side of a key, each with its rows."""
+
+    def visible() -> Iterator[tuple[str, int]]:
+        for page in queries.names_near(view, key, backwards=backwards, rising=rising):
+            seen = existing(view, (entity for _, entity in page))
+            yield from (row for row in page if row[1] in seen)
+
+    return islice(groupby(visible(), itemgetter(0)), _NAMES_EACH_WAY)

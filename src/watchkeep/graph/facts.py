@@ -13,8 +13,8 @@ from watchkeep.core.time import moment, optional_moment, show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph import claims
-from watchkeep.graph.predicates import is_single
-from watchkeep.graph.timeline import Claim
+from watchkeep.graph.claims import Claim
+from watchkeep.graph.records import EndRecord, FactRecord, is_single
 
 
 class Fact(Written):
@@ -53,7 +53,7 @@ def state_fact(
     evidence: Iterable[int] = (),
     quotes: Iterable[int] = (),
     domains: Iterable[int] = (),
-) -> Record:
+) -> FactRecord:
     """`evidence` is records that support the fact; `quotes` is records that it was copied from, and is erased with."""
     if (target is None) == (value is None):
         raise InvalidInput("a fact needs either an object or a value, and not both")
@@ -63,17 +63,17 @@ def state_fact(
     about = [subject] if target is None else [subject, target]
     # A predicate such as "password" labels its value.
     (value,) = tx.mask({predicate: value}).values()
-    return tx.append_untyped(
-        "fact",
-        # An edge has this part too, so that there is something to drop when it is erased.
-        {"value": b"null" if value is None else encode_json(value).encode()},
-        data={
-            "predicate": predicate,
-            "object": target,
-            "valid_from": start,
-            "valid_to": valid_to,
-            "confidence": confidence,
-        },
+    # An edge has a value too, "null", so that there is something to drop when it is erased.
+    encoded = encode_json(value).encode()
+    return tx.append(
+        FactRecord(
+            predicate=predicate,
+            object=target,
+            valid_from=start,
+            valid_to=valid_to,
+            confidence=confidence,
+            value=encoded,
+        ),
         about=about,
         domains=tuple(domains) or (() if tx.confirmed else tx.domains_for(about)),
         derived_from=evidence,
@@ -95,10 +95,8 @@ def end_fact(tx: Writer, fact: Record, valid_to: int, reason: str | None = None)
         raise Conflict(f"{fact.id} already ends at {show_time(claim.end)}; to extend it, state it again")
     if valid_to == claim.end:
         return None
-    return tx.append_untyped(
-        "end",
-        {"text": reason},
-        data={"fact": fact.position, "valid_to": valid_to},
+    return tx.append(
+        EndRecord(fact=fact.position, valid_to=valid_to, text=reason),
         needs=fact.about,
         domains=fact.domains or tx.domains_for(fact.about),
         derived_from=[fact.position],
@@ -108,14 +106,14 @@ def end_fact(tx: Writer, fact: Record, valid_to: int, reason: str | None = None)
 
 def present(view: View, found: Iterable[Claim]) -> list[Fact]:
     wanted = list(found)
-    records = view.records(claim.position for claim in wanted)
+    records = view.load(FactRecord, (claim.position for claim in wanted))
     evidence = view.records({position for record in records.values() for position in record.derived_from})
     return [_fact(view, claim, records[claim.position], evidence) for claim in wanted]
 
 
-def present_record(view: View, record: Record) -> Fact:
+def present_record(view: View, record: FactRecord) -> Fact:
     """A live fact, with the end that its timeline gives it."""
-    predicate = record.data["predicate"]
+    predicate = record.predicate
     placed = []
     if is_single(view, predicate):
         history = claims.over_time(view, subjects=record.about[:1], predicates=[predicate], observed=True)
@@ -126,18 +124,18 @@ def present_record(view: View, record: Record) -> Fact:
     return _fact(view, claim, record, view.records(record.derived_from) if record.derived_from else {})
 
 
-def _fact(view: View, claim: Claim, record: Record, evidence: dict[int, Record]) -> Fact:
+def _fact(view: View, claim: Claim, record: FactRecord, evidence: dict[int, Record]) -> Fact:
     return Fact(
         id=record.id,
         subject=view.names.text(claim.subject),
         predicate=claim.predicate,
         object=view.names.text(claim.object) if claim.object else None,
-        value=None if claim.object else record.json("value"),
+        value=None if claim.object else record.value,
         valid_from=moment(claim.start),
         valid_to=optional_moment(claim.end),
         status=claim.status,
         conflict=claim.conflict,
-        confidence=record.data.get("confidence"),
+        confidence=record.confidence,
         evidence=[record_id(position) for position in record.derived_from if position in evidence],
         author=view.names.text(record.author),
         source=record.source,

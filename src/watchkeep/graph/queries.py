@@ -1,13 +1,14 @@
-"""The graph's tables."""
+"""The graph's tables of names and facts, and the queries on them."""
 
 import heapq
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import Record
+from watchkeep.core.records import SHARED, EntityRecord, NameRecord, Record
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.graph.records import EndRecord, FactRecord
@@ -32,7 +33,7 @@ def default_name(entity_id: str) -> str:
 class EntityNameIndex(Index):
     """Every name that an entity has ever had. A reader checks the candidates against the entity as it knows it."""
 
-    kinds = ("name", "entity")
+    kinds = (NameRecord.kind, EntityRecord.kind)
     tables = (
         # A mistyped name sorts near the one that was meant, either as it is written or backwards.
         Table(
@@ -53,18 +54,17 @@ class EntityNameIndex(Index):
             db.query("DELETE FROM entity_names WHERE name = ? AND position = ?", key, before.position)
 
     def _keys(self, record: Record) -> set[str]:
-        if record.kind == "entity":
-            given = record.json("names", {})
+        if isinstance(record, EntityRecord):
+            given = record.names or {}
             names = [given.get("name"), *given.get("aliases", ())]
         else:
-            entity_id = record.text if record.data["space"] == "entity" else None
+            entity_id = record.text if isinstance(record, NameRecord) and record.space == "entity" else None
             names = [entity_id, default_name(entity_id)] if entity_id else []
         return {name_key(name) for name in names if name}
 
 
-def fact_row(record: Record) -> Row:
-    data = record.data
-    claim = (record.about[0], data["predicate"], data.get("object"), data["valid_from"], data.get("valid_to"))
+def fact_row(record: FactRecord) -> Row:
+    claim = (record.subject, record.predicate, record.object, record.valid_from, record.valid_to)
     provenance = (record.author, record.origin, int(record.confirmed), " ".join(map(str, record.domains)))
     return (record.position, *claim, *provenance, int("value" in record.dropped))
 
@@ -83,13 +83,13 @@ class FactIndex(Index):
     )
 
     def apply(self, db: Connection, record: Record) -> None:
-        if record.kind == "end":
-            db.insert("fact_ends", (record.data["fact"], record.position, record.data["valid_to"]))
-            return
-        db.insert("facts", fact_row(record))
+        if isinstance(record, EndRecord):
+            db.insert("fact_ends", (record.fact, record.position, record.valid_to))
+        elif isinstance(record, FactRecord):
+            db.insert("facts", fact_row(record))
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
-        if after.kind == "fact" and "value" in after.dropped:
+        if isinstance(after, FactRecord) and "value" in after.dropped:
             db.query("UPDATE facts SET dropped = 1 WHERE position = ?", after.position)
 
 
@@ -102,24 +102,38 @@ Filters = Mapping[str, Sequence[int] | Sequence[str]]
 
 _AT_ONCE = 5_000
 _FIRST_PAGE = 32
+_NAMES_PAGE = 128
+_FACTS = (
+    f"SELECT *, {lookups.judged_sql('facts.position')} OR EXISTS (SELECT 1 FROM fact_ends WHERE fact = facts.position)"
+    " FROM facts WHERE position + 0 <= ?"
+)
 
 
-def conditions(filters: Filters) -> str:
+def _conditions(filters: Filters) -> str:
     return "".join(f" AND {column} IN ?" for column in filters)
+
+
+def fact_rows(view: View, filters: Filters, limit: int | None = None) -> list[Row]:
+    """The known rows that pass. A last column says whether anything has ended or judged the fact, which is rare."""
+    if not all(filters.values()):
+        return []
+    return view.db.query(
+        _FACTS + _conditions(filters) + (f" LIMIT {limit}" if limit else ""), view.position, *filters.values()
+    )
 
 
 def in_order(view: View, filters: Filters) -> Iterator[int]:
     """The known facts that pass the filters, in log order. Some may be hidden."""
     if "subject" not in filters and "object" not in filters:
-        return _paged(view, conditions(filters), list(filters.values()))
-    sql = f"SELECT position FROM facts WHERE position + 0 <= ?{conditions(filters)} LIMIT {_AT_ONCE}"
+        return _paged(view, _conditions(filters), list(filters.values()))
+    sql = f"SELECT position FROM facts WHERE position + 0 <= ?{_conditions(filters)} LIMIT {_AT_ONCE}"
     if len(positions := view.db.column(sql, view.position, *filters.values())) < _AT_ONCE:
         return iter(sorted(positions))
     end: End = "subject" if "subject" in filters else "object"
     others = {column: values for column, values in filters.items() if column not in (end, "predicate")}
     return heapq.merge(
         *(
-            _paged(view, f" AND {end} = ? AND predicate = ?{conditions(others)}", [entity, name, *others.values()])
+            _paged(view, f" AND {end} = ? AND predicate = ?{_conditions(others)}", [entity, name, *others.values()])
             for entity in filters[end]
             for name in predicates_at(view, end, int(entity), filters.get("predicate"))
         )
@@ -183,9 +197,39 @@ def edges_at(db: Connection, end: End, entity: int, limit: int) -> list[int]:
 
 def ends_of(db: Connection, facts: Iterable[int]) -> list[int]:
     """The positions of the records that end these facts."""
-    return db.column("SELECT position FROM fact_ends WHERE fact IN ?", list(facts))
+    return [position for _, position, _ in end_rows(db, facts)]
+
+
+def end_rows(db: Connection, facts: Iterable[int]) -> list[tuple[int, int, int]]:
+    """For each end of these facts: the fact, the end's position, and its time."""
+    return db.query("SELECT fact, position, valid_to FROM fact_ends WHERE fact IN ?", list(facts))
 
 
 def entities_called(db: Connection, names: Iterable[str]) -> list[int]:
     """The entities that have ever had one of these ids, names or aliases, whatever its case. Some may be hidden."""
-    return db.column("SELECT entity FROM entity_names WHERE name IN ?", [name_key(name) for name in names])
+    return entities_keyed(db, [name_key(name) for name in names])
+
+
+def names_near(view: View, key: str, *, backwards: bool, rising: bool) -> Iterator[list[tuple[str, int]]]:
+    """Pages of names and their entities, in order from a key while they begin (or end) like it. Some may be hidden."""
+    column, start = ("backwards", key[::-1]) if backwards else ("name", key)
+    beginning = start[: len(start) // 4 + 1]
+    beyond, within, order, bound = (
+        (">", "<", "ASC", f"{beginning}\U0010ffff") if rising else ("<", ">=", "DESC", beginning)
+    )
+    domains = view.reader.domains
+    held = [] if domains is None else [[SHARED, *view.names.numbers("domain", domains).values()]]
+    scope = f" AND {lookups.domain_sql('entity')} IN ?" if held else ""
+    sql = (
+        f"SELECT name, {column}, entity FROM entity_names WHERE ({column}, entity) {beyond} (?, ?)"
+        f" AND {column} {within} ? AND position <= ?{scope} ORDER BY {column} {order}, entity {order} LIMIT ?"
+    )
+    after = (start, 0)
+    while rows := view.db.query(sql, *after, bound, view.position, *held, _NAMES_PAGE):
+        yield [(name, entity) for name, _, entity in rows]
+        after = rows[-1][1:]
+
+
+def entities_keyed(db: Connection, keys: list[str]) -> list[int]:
+    """Like `entities_called`, for names that `name_key` has been applied to."""
+    return db.column("SELECT entity FROM entity_names WHERE name IN ?", keys)

@@ -7,7 +7,7 @@ from watchkeep.core.time import show_time
 from watchkeep.graph.api import Link, Reached, Resolved
 from watchkeep.graph.entities import Entity
 from watchkeep.graph.facts import Fact
-from watchkeep.graph.predicates import Predicate
+from watchkeep.graph.records import Predicate
 
 
 @render.register

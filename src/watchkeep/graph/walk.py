@@ -1,18 +1,21 @@
 """A bounded walk along the facts that hold, a hop at a time."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from watchkeep.core import limits
 from watchkeep.core.view import View
-from watchkeep.graph.apis import through_apis
-from watchkeep.graph.claims import in_pages
-from watchkeep.graph.predicates import DEPENDS_ON
-from watchkeep.graph.timeline import Claim
+from watchkeep.graph.claims import Claim, holding, in_pages
+from watchkeep.graph.records import DEPENDS_ON
 
 Direction = Literal["upstream", "downstream"]
 """Upstream goes from a fact's subject to its object: from a model to what it depends on."""
+
+
+CONSUMES_API = "consumes_api"
+PROVIDES_API = "provides_api"
 
 
 class Step(NamedTuple):
@@ -82,3 +85,27 @@ def _directed(claims: list[Claim], upstream: bool) -> list[tuple[int, int, Claim
     if upstream:
         return [(claim.subject, claim.object, claim) for claim in claims if claim.object]
     return [(claim.object, claim.subject, claim) for claim in claims if claim.object]
+
+
+def through_apis(view: View, entities: Collection[int], *, upstream: bool, observed: bool = False) -> list[Claim]:
+    """The `consumes_api` claims that lead from these entities, each with the API's provider as its object.
+
+    The consumer of an API depends on whatever provides it. That is worked out here, so it ends with either fact.
+    """
+    near, far = (CONSUMES_API, PROVIDES_API) if upstream else (PROVIDES_API, CONSUMES_API)
+    own = holding(view, subjects=entities, predicates=[near], observed=observed)
+    if not (apis := {claim.object for claim in own if claim.object}):
+        return []
+    others = holding(view, objects=apis, predicates=[far], observed=observed)
+    consuming, providing = (own, others) if upstream else (others, own)
+    same = view.linked_sets(apis)
+    providers: defaultdict[int | None, list[int]] = defaultdict(list)
+    for claim in providing:
+        for api in same.get(claim.object or 0, ()):
+            providers[api].append(claim.subject)
+    return [
+        claim._replace(object=provider)
+        for claim in consuming
+        for provider in providers[claim.object]
+        if provider != claim.subject
+    ]

@@ -2,10 +2,9 @@ import pytest
 
 from tests.support.trees import Tree
 from watchkeep.core.proof import merkle
-from watchkeep.core.proof.encoding import BadProof
 from watchkeep.core.proof.header import commit, decode_header, encode_header
-from watchkeep.core.proof.receipts import Entry, check_receipt, write_receipt
-from watchkeep.core.proof.signed_notes import PrivateKey, sign_checkpoint
+from watchkeep.core.proof.receipts import Entry, open_receipt, write_receipt
+from watchkeep.core.proof.signed_notes import BadProof, PrivateKey, sign_checkpoint
 
 KEY = PrivateKey("example.org/log", bytes(32))
 SALT = bytes(range(16))
@@ -20,7 +19,7 @@ def entry(index, **changes):
 
 
 def test_a_receipt_proves_its_record_and_the_related_ones():
-    checked = check_receipt(write_receipt(entry(2), [entry(4, parts={})], CHECKPOINT), [KEY.public])
+    checked = open_receipt(write_receipt(entry(2), [entry(4, parts={})], CHECKPOINT), [KEY.public])
     assert checked.record == (decode_header(HEADERS[2]), {"text": b"hello"})
     assert checked.related == [(decode_header(HEADERS[4]), {})]
     assert checked.head.size == 5
@@ -39,7 +38,7 @@ def test_a_receipt_proves_its_record_and_the_related_ones():
 def test_a_forged_entry_is_refused_wherever_it_stands(changes):
     for main, related in (entry(2, **changes), []), (entry(0), [entry(2, **changes)]):
         with pytest.raises(BadProof, match="position 3"):
-            check_receipt(write_receipt(main, related, CHECKPOINT), [KEY.public])
+            open_receipt(write_receipt(main, related, CHECKPOINT), [KEY.public])
 
 
 def test_no_character_can_be_changed_or_cut():
@@ -47,7 +46,7 @@ def test_no_character_can_be_changed_or_cut():
     for place, character in enumerate(receipt):
         for damaged in receipt[:place], receipt[:place] + chr(ord(character) ^ 1) + receipt[place + 1 :]:
             with pytest.raises(BadProof):
-                check_receipt(damaged, [KEY.public])
+                open_receipt(damaged, [KEY.public])
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,15 @@ import json
 import pytest
 
 from tests.support.trees import Tree
-from watchkeep.core.proof.encoding import BadProof, to_base64
-from watchkeep.core.proof.signed_notes import PrivateKey, PublicKey, open_checkpoint, open_note, sign_checkpoint
+from watchkeep.core.proof.signed_notes import (
+    BadProof,
+    PrivateKey,
+    PublicKey,
+    open_checkpoint,
+    open_note,
+    sign_checkpoint,
+    to_base64,
+)
 
 KEY = PrivateKey("example.org/log", bytes(range(32)))
 OTHER = PrivateKey("example.org/log", bytes(32))

@@ -21,8 +21,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 
-from watchkeep.core.backends.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Row, Table
-from watchkeep.core.backends.pool import Pool
+from watchkeep.core.backends.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Pool, Row, Table
 from watchkeep.core.errors import Corrupt, InvalidInput, Unavailable, WatchkeepError
 
 Driver = psycopg.Connection[Row]

@@ -12,8 +12,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from watchkeep.core.backends.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Row, Table
-from watchkeep.core.backends.pool import Pool
+from watchkeep.core.backends.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Pool, Row, Table
 from watchkeep.core.errors import Corrupt, InvalidInput, Unavailable, WatchkeepError
 from watchkeep.core.files import create_private
 

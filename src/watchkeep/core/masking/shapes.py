@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from watchkeep.core.masking.labels import BARE, Span, trimmed
-from watchkeep.core.masking.values import is_literal, is_no_remark, is_opaque, is_random
+from watchkeep.core.masking.labels import BARE, Span, is_literal, is_no_remark, is_opaque, is_random, trimmed
 
 
 class Rule(NamedTuple):

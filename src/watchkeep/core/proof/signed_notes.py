@@ -1,5 +1,6 @@
-"""Signed notes with Ed25519 keys, as in c2sp.org/signed-note."""
+"""Signed notes and checkpoints with Ed25519 keys, as in c2sp.org/signed-note. Each value has one spelling."""
 
+import base64
 import re
 import secrets
 from collections.abc import Iterable
@@ -11,7 +12,6 @@ from typing import NamedTuple
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from watchkeep.core.proof.encoding import BadProof, from_base64, from_decimal, to_base64
 from watchkeep.core.proof.merkle import HASH_BYTES
 
 _ED25519 = b"\x01"
@@ -22,6 +22,35 @@ _PRIVATE_PREFIX = "PRIVATE+KEY+"
 _KEY = re.compile(r"([^\s+\x00-\x1f\ud800-\udfff]+)\+([0-9a-f]{8})\+(\S+)")
 _SIGNATURE = re.compile(r"— ([^\s+]+) (\S+)")
 _NOT_TEXT = re.compile("[\x00-\x09\x0b-\x1f\ud800-\udfff]")
+
+
+class BadProof(ValueError):
+    """A key, note, checkpoint or receipt is malformed, or does not prove what it claims."""
+
+
+def to_base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def from_base64(text: str, what: str) -> bytes:
+    try:
+        data = base64.b64decode(text, validate=True)
+    except ValueError:
+        raise BadProof(f"{what} is not base64") from None
+    if to_base64(data) != text:
+        raise BadProof(f"{what} is not base64")
+    return data
+
+
+def from_decimal(text: str, what: str) -> int:
+    if not re.fullmatch(r"0|[1-9][0-9]{0,18}", text):
+        raise BadProof(f"{what} is not a number")
+    return int(text)
+
+
+def as_written(text: str) -> str:
+    """A note or a receipt without what mail, editors and shells do to a file's line ends."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").strip() + "\n"
 
 
 @dataclass(frozen=True)
