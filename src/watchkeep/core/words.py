@@ -91,6 +91,26 @@ def words(text: str) -> list[Word]:
     return _distinct(_words(text, _may_be_german(text)))
 
 
+def stems(text: str) -> list[str]:
+    """Every word in order, small ones too, as its English stem. An identifier gives its parts only."""
+    found: list[str] = []
+    for run, token in _TOKEN.findall(unicodedata.normalize("NFKC", text)):
+        found += run or _token_stems(token)
+    return found
+
+
+@lru_cache(maxsize=1 << 14)
+def _token_stems(token: str) -> tuple[str, ...]:
+    parts = [token]
+    for joint in _JOINTS:
+        parts = [piece for part in parts for piece in joint.split(part) if piece]
+    return tuple(_stem("english", _without_accents(part.casefold())) for part in parts)
+
+
+def _without_accents(word: str) -> str:
+    return _ACCENT.sub("", unicodedata.normalize("NFD", word))
+
+
 def names_in(text: str) -> list[Word]:
     """The proper names and identifiers that a text mentions."""
     return _distinct(_words(" ".join(_NAME.findall(text)), german=False))
@@ -171,7 +191,7 @@ def _word(piece: str, german: bool) -> Word:
     folded = _SILENT_JOINT.sub("", piece.casefold())
     if _CYRILLIC.search(folded):
         return Word(piece, (term_of(_stem("russian", folded.replace("\u0451", "\u0435"))),))
-    plain = _ACCENT.sub("", unicodedata.normalize("NFD", folded))
+    plain = _without_accents(folded)
     if not plain.isalpha():
         return Word(piece, (term_of(plain),))
     return _stemmed(piece, plain, folded, german)

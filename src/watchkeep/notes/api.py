@@ -15,7 +15,7 @@ from watchkeep.recall.filters import Filters
 from watchkeep.recall.search import search
 
 _MOST_ALIKE = 100
-_PAGE = 100
+_DECISIONS_PER_PAGE = 100
 
 
 class NewFact(Model):
@@ -93,5 +93,5 @@ def decisions(view: View, about: Names = (), *, like: Text | None = None) -> Ite
         records = [hit.appraised.record for hit in found]
         if len(records) == _MOST_ALIKE:
             view.degrade(f"these are the {_MOST_ALIKE} most alike; there may be more")
-    for start in range(0, len(records), _PAGE):
-        yield from present_decisions(view, records[start : start + _PAGE])
+    for start in range(0, len(records), _DECISIONS_PER_PAGE):
+        yield from present_decisions(view, records[start : start + _DECISIONS_PER_PAGE])

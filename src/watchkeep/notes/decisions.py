@@ -17,7 +17,6 @@ from watchkeep.graph.facts import Fact, present
 from watchkeep.graph.resolution import mention
 from watchkeep.graph.timeline import Claim
 from watchkeep.notes.reading import newest_first
-from watchkeep.recall.backlog import embed_afterwards
 from watchkeep.recall.filters import Filters
 
 
@@ -65,7 +64,6 @@ def record_decision(
     named = {part: mention(tx, name) for part, name in people.items() if name and ENTITY_ID.fullmatch(name)}
     parts = {"text": text, "why": why, "exception_to": exception_to, **people}
     quoted = tuple(quotes)
-    embed_afterwards(tx)
     return tx.append_untyped(
         "decision",
         parts,

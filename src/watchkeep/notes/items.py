@@ -12,9 +12,8 @@ from watchkeep.core.results import Model
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.recall.backlog import embed_afterwards
 
-_PAGE = 200
+_ITEMS_PER_PAGE = 200
 
 
 class Item(Model):
@@ -68,7 +67,6 @@ def put_item(
             data={"at": tx.at, "created": created, "ttl": ttl, "valid_to": None if ttl is None else tx.now + ttl},
             domains=tx.domains_for(()),
         )
-        embed_afterwards(tx)
     for held in earlier:
         tx.annotate(held, "replaced" if record else "retracted", successor=record.position if record else None)
     return record
@@ -83,7 +81,7 @@ def items_under(view: View, prefix: Sequence[str]) -> Iterator[Record]:
     start = _path(prefix)
     sql = "SELECT position FROM items WHERE namespace >= ? AND namespace < ? ORDER BY namespace, name, position DESC"
     positions = view.db.column(sql, start, start + "\U0010ffff")
-    pages = (positions[offset : offset + _PAGE] for offset in range(0, len(positions), _PAGE))
+    pages = (positions[offset : offset + _ITEMS_PER_PAGE] for offset in range(0, len(positions), _ITEMS_PER_PAGE))
     held = (record for page in pages for record in _unexpired(view, list(_standing(view, page))))
     # Two domains can each hold a value under one key. A reader of both gets the later.
     return (next(same) for _, same in groupby(held, lambda r: [r.json("item")[part] for part in ("namespace", "key")]))

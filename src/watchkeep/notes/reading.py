@@ -20,8 +20,6 @@ from watchkeep.recall.corpus import filtered
 from watchkeep.recall.filters import Filters
 from watchkeep.recall.queries import NEVER, note_details
 
-_PAGE = 100
-
 
 class Memo(Model):
     """What a note and a hit both show."""
@@ -150,5 +148,5 @@ def newest_first(view: View, filters: Filters) -> Iterator[list[Record]]:
     corpus, passing = filtered(view, filters)
     notes = np.flatnonzero(passing)
     positions = corpus.positions[notes[np.argsort(corpus.times[notes], kind="stable")[::-1]]]
-    for start in range(0, len(positions), _PAGE):
-        yield list(view.records(positions[start : start + _PAGE].tolist()).values())
+    for start in range(0, len(positions), 100):
+        yield list(view.records(positions[start : start + 100].tolist()).values())

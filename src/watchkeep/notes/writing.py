@@ -16,7 +16,6 @@ from watchkeep.core.words import hash_of
 from watchkeep.core.writer import Writer
 from watchkeep.notes.reading import holds
 from watchkeep.notes.repeats import add_sighting
-from watchkeep.recall.backlog import embed_afterwards
 from watchkeep.recall.queries import is_item
 
 _LATEST_COMPARED = 20
@@ -98,7 +97,6 @@ def write_note(
             derived_from=derived_from,
             quotes={name: quoted for name, part in parts.items() if part},
         )
-        embed_afterwards(tx, record)
     return WrittenNote(record, bool(same), _replace_keyed(tx, record, details["key"], own) if key else [])
 
 
@@ -120,7 +118,6 @@ def edit_note(tx: Writer, note: Record, text: str) -> Record:
         quotes={name: targets for name, targets in note.quotes.items() if name in note.parts},
     )
     tx.annotate(note, "replaced", successor=revised.position)
-    embed_afterwards(tx)
     return revised
 
 

@@ -14,9 +14,9 @@ from watchkeep.core.errors import Unavailable, WatchkeepError
 from watchkeep.core.log import Basis
 from watchkeep.core.records import Record
 from watchkeep.core.store import Store
-from watchkeep.core.writer import Writer
-from watchkeep.recall import hnsw, vector_table
+from watchkeep.core.writer import WriteHook, Writer
 from watchkeep.recall import queries as index
+from watchkeep.recall import vector_table
 from watchkeep.recall.embedders.choice import Encoder, Vectors
 from watchkeep.recall.entries import Rows
 from watchkeep.recall.filters import KINDS
@@ -104,7 +104,7 @@ class Backlog:
             with self._filling, _later_if_it_fails():
                 if ready:
                     self._save(ready)
-                if wanted and not (self._fill(_BACKGROUND_STEP) and self._index()):
+                if wanted and not self._fill(_BACKGROUND_STEP):
                     self._wanted = True
 
     def _fill(self, most: int) -> bool:
@@ -117,22 +117,6 @@ class Backlog:
             stop = min(total, start + most)
             run = Run(start, self.embed(source.db, start, stop), source.head.basis)
         return self._save(run) and stop == total
-
-    def _index(self) -> bool:
-        """Adds some saved vectors to the HNSW index, where there is to be one. Returns whether that was all."""
-        space = self.encoder.space()
-        with self._store.transaction("read") as source:
-            extension = hnsw.extension_for(
-                self._store.database, source.db, index.count_entries(source.db), space.probes
-            )
-        if extension is None:
-            return True
-        with self._store.transaction("cache") as target:
-            graph = hnsw.Hnsw(target.db, extension, vector_table.find_space(target.db, space) or 0)
-            start = graph.count()
-            if len(vectors := vector_table.read(target.db, space, start, 1)[: hnsw.STEP]):
-                graph.append(start, vectors)
-        return not len(vectors)
 
     def _save(self, run: Run) -> bool:
         space = self.encoder.space()
@@ -158,6 +142,16 @@ def _later_if_it_fails() -> Iterator[None]:
         yield
     except WatchkeepError as error:
         _logger.info("vectors will catch up later: %s", error)
+
+
+class EmbedAfterCommit(WriteHook):
+    """Has each searchable record embedded once its transaction has committed."""
+
+    kinds = KINDS
+
+    def on_append(self, tx: Writer, record: Record) -> None:
+        if not index.is_mission(record):
+            embed_afterwards(tx, record)
 
 
 def embed_afterwards(tx: Writer, note: Record | None = None) -> None:

@@ -5,6 +5,14 @@ from watchkeep.notes.items import ItemIndex
 from watchkeep.notes.repeats import SightingIndex
 from watchkeep.notes.staleness import UpheavalIndex
 from watchkeep.notes.writing import NoteIndex
+from watchkeep.recall.backlog import EmbedAfterCommit
 from watchkeep.recall.queries import SearchIndex
 
-INDEXES: tuple[Index, ...] = (SearchIndex(), NoteIndex(), SightingIndex(), UpheavalIndex(), ItemIndex())
+INDEXES: tuple[Index, ...] = (
+    SearchIndex(),
+    EmbedAfterCommit(),
+    NoteIndex(),
+    SightingIndex(),
+    UpheavalIndex(),
+    ItemIndex(),
+)

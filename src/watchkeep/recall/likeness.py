@@ -1,8 +1,7 @@
-"""How like a query each visible note is: by an exact scan or, for a large scope on PostgreSQL, by HNSW."""
+"""How like a query each visible note is, by an exact scan of the vectors."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,40 +9,28 @@ from watchkeep.core.cache_tables import fill_cache
 from watchkeep.core.errors import Corrupt, Unavailable
 from watchkeep.core.text import plural
 from watchkeep.core.view import View
-from watchkeep.recall import hnsw, vector_table
+from watchkeep.recall import vector_table
 from watchkeep.recall.backlog import AT_ONCE, Backlog, Run
 from watchkeep.recall.column import Column, below
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.embedders.choice import Vectors, cosines
-from watchkeep.recall.entries import Mask, Numbers, Scores
+from watchkeep.recall.entries import Numbers, Scores
 
 _BLOCKS_PER_QUERY = 16
 # Even under a model whose vectors spread evenly, two texts score about this just for being language.
 _CHANCE = 0.05
 # A scope with less than this share of the entries gets its own copy of their vectors, which scans faster.
 _SMALL_SCOPE = 1 / 4
-_SAMPLE = 256
-# With fewer than this share of a stretch wanted, fetching each vector beats reading whole blocks.
-_SPARSE = 1 / 32
 
 
-@dataclass(frozen=True)
-class Shortlist:
-    """What an approximate search must score exactly: the nearest allowed notes, and the best by other signals."""
-
-    allowed: Mask
-    size: int
-    by_other_signals: Callable[[], Numbers]
-
-
-def likeness(view: View, corpus: VisibleCorpus, query: str, shortlist: Shortlist) -> Scores | None:
+def likeness(view: View, corpus: VisibleCorpus, query: str) -> Scores | None:
     """By note: 0 for an unrelated text, 1 for the same meaning, NaN with no vector. None if no embedder can tell."""
     if (backlog := view.store.attached(Backlog)) is None or not backlog.encoder.understands(query):
         return None
     try:
         probes, wanted = backlog.encoder.space().probes, backlog.encoder.query(query)
         scan = _Scan(view, backlog, corpus, wanted)
-        found = scan.cosines(shortlist)
+        found = scan.cosines()
         if len(lacking := np.isnan(found).nonzero()[0]):
             found[lacking] = scan.refilled(corpus.entries[lacking])
     except (Unavailable, Corrupt) as fault:
@@ -70,29 +57,14 @@ class _Scan:
         self._view, self._backlog, self._corpus, self._wanted = view, backlog, corpus, wanted
         self._memory = view.cache(_Memory, lambda: _Memory(wanted.dtype))
 
-    def cosines(self, shortlist: Shortlist) -> Scores:
-        view, corpus, memory = self._view, self._corpus, self._memory
+    def cosines(self) -> Scores:
+        corpus, vectors = self._corpus, self._all_vectors()
         in_scope = len(corpus.known.scope.entries)
-        is_few = corpus.narrowed and len(corpus) < _SMALL_SCOPE * in_scope
-        extension = hnsw.extension_for(view.store.database, view.db, corpus.known.stored, self._wanted)
-        if extension is None:
-            vectors = self._all_vectors()
-            if is_few:
-                return self._scored(vectors.take(below(corpus.entries, len(vectors))), np.arange(len(corpus)))
-            if in_scope >= _SMALL_SCOPE * len(vectors):
-                return self._scored(vectors[: corpus.entries[-1] + 1], corpus.entries)
-            return self._scored(
-                self._scope_vectors(lambda entries: [vectors.take(below(entries, len(vectors)))]), corpus.layout.places
-            )
-        with memory.lock:
-            memory.vectors = Column(self._wanted.dtype)
-        if in_scope <= hnsw.EXACT_UP_TO:
-            return self._scored(self._scope_vectors(self._picked), corpus.layout.places)
-        corpus.known.scope.derived.pop(_Memory, None)
-        if len(corpus) <= hnsw.EXACT_UP_TO:
-            return self._streamed(corpus.entries)
-        space = vector_table.find_space(view.db, self._backlog.encoder.space())
-        return self._approximate(hnsw.Hnsw(view.db, extension, space or 0), shortlist)
+        if corpus.narrowed and len(corpus) < _SMALL_SCOPE * in_scope:
+            return self._scored(vectors.take(below(corpus.entries, len(vectors))), np.arange(len(corpus)))
+        if in_scope < _SMALL_SCOPE * len(vectors):
+            return self._scored(self._scope_vectors(vectors), corpus.layout.places)
+        return self._scored(vectors[: corpus.entries[-1] + 1], corpus.entries)
 
     def refilled(self, entries: Numbers) -> Scores:
         """For entries that have no vector. A drop blanks one even where it leaves the text, which is embedded anew."""
@@ -105,26 +77,6 @@ class _Scan:
         packed = b"".join([refills.get(entry) or bytes(self._wanted.itemsize) for entry in blank])
         return self._scored(np.frombuffer(packed, self._wanted.dtype), np.arange(len(entries)))
 
-    def _approximate(self, index: hnsw.Hnsw, shortlist: Shortlist) -> Scores:
-        """Entries that the index has yet to take in are scanned exactly."""
-        entries, indexed = self._corpus.entries, index.count()
-        covered = int(entries.searchsorted(indexed))
-        found = np.concatenate([np.zeros(covered), self._streamed(entries[covered:])])
-        if len(entries) - covered >= hnsw.STEP and not self._view.store.writing:
-            self._backlog.continue_in_background()
-        if not covered:
-            return found
-        self._view.degrade("approximate: this scope is too large to scan, so notes close in meaning came from an index")
-        nearest = index.nearest(self._wanted, entries[:covered][shortlist.allowed[:covered]], indexed, shortlist.size)
-        sample = np.linspace(0, covered - 1, _SAMPLE).astype(np.intp)
-        notes = np.unique(np.concatenate([sample, entries.searchsorted(nearest), shortlist.by_other_signals()]))
-        notes = notes[notes < covered]
-        exact = np.array(index.cosines(self._wanted, entries[notes]))
-        # A note that was not scored counts as typical.
-        found[:covered] = np.nan_to_num(exact[notes.searchsorted(sample)]).mean()
-        found[notes] = exact
-        return found
-
     def _scored(self, vectors: Vectors, rows: Numbers) -> Scores:
         """The cosine of each of these rows, in ascending order; NaN for a blank one or one past the end."""
         found = np.full(len(rows), np.nan)
@@ -134,45 +86,26 @@ class _Scan:
             found[zero[vectors["scale"][rows[zero]] == 0]] = np.nan
         return found
 
-    def _streamed(self, entries: Numbers) -> Scores:
-        """An exact scan that keeps no vectors."""
-        found, done = np.full(len(entries), np.nan), 0
-        for vectors in self._picked(entries):
-            found[done : done + len(vectors)] = self._scored(vectors, np.arange(len(vectors)))
-            done += len(vectors)
-        return found
-
     def _all_vectors(self) -> Vectors:
         with self._memory.lock:
             held = self._memory.vectors
-            for _, vectors in self._runs(len(held), int(self._corpus.entries[-1]) + 1):
+            for vectors in self._runs(len(held), int(self._corpus.entries[-1]) + 1):
                 held.extend(vectors, expecting=self._corpus.known.stored)
             return np.asarray(held.rows)
 
-    def _scope_vectors(self, fetch: Callable[[Numbers], Iterable[Vectors]]) -> Vectors:
+    def _scope_vectors(self, vectors: Vectors) -> Vectors:
         scope = self._corpus.known.scope
         with self._memory.lock:
             copy: Column = scope.derived.setdefault(_Memory, Column(self._wanted.dtype))
-            if len(missing := scope.entries.rows[len(copy) : self._corpus.layout.places[-1] + 1]):
-                for vectors in fetch(missing):
-                    copy.extend(vectors)
+            missing = scope.entries.rows[len(copy) : self._corpus.layout.places[-1] + 1]
+            copy.extend(vectors.take(below(missing, len(vectors))))
             return np.asarray(copy.rows)
 
-    def _picked(self, entries: Numbers) -> Iterator[Vectors]:
-        """The vectors of these entries from the database, in order, for as far as there are any."""
-        db, space = self._view.db, self._backlog.encoder.space()
-        if len(entries) and len(entries) < _SPARSE * int(entries[-1] - entries[0]):
-            saved = below(entries, vector_table.count(db, space))
-            yield vector_table.pick(db, space, saved)
-            entries = entries[len(saved) :]
-        for start, vectors in self._runs(int(entries[0]), int(entries[-1]) + 1) if len(entries) else ():
-            yield vectors.take(below(entries, start + len(vectors))[len(below(entries, start)) :] - start)
-
-    def _runs(self, start: int, stop: int) -> Iterator[tuple[int, Vectors]]:
+    def _runs(self, start: int, stop: int) -> Iterator[Vectors]:
         """The saved vectors from an entry on, and then those of a bounded backlog."""
         view, backlog, space = self._view, self._backlog, self._backlog.encoder.space()
         while start < stop and len(saved := vector_table.read(view.db, space, start, _BLOCKS_PER_QUERY)):
-            yield start, saved
+            yield saved
             start += len(saved)
         if start >= stop:
             return
@@ -183,4 +116,4 @@ class _Scan:
             return
         if not view.store.writing:
             backlog.continue_in_background(Run(start, vectors, view.transaction.head.basis))
-        yield start, vectors
+        yield vectors

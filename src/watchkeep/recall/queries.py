@@ -72,7 +72,7 @@ class SearchIndex(Index):
     caches = vector_table.TABLES
 
     def apply(self, db: Connection, record: Record) -> None:
-        if _is_mission(record):
+        if is_mission(record):
             return
         entry = count_entries(db)
         if entry and entry % SEGMENT == 0:
@@ -80,7 +80,7 @@ class SearchIndex(Index):
         db.insert("search_tail", (entry, record.position, *_pack(entry, record)))
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
-        if _is_mission(before) or _pack(0, before) == _pack(0, after):
+        if is_mission(before) or _pack(0, before) == _pack(0, after):
             return
         segment = db.value("SELECT MIN(segment) FROM search_segments WHERE last_position >= ?", after.position)
         if segment is None:
@@ -137,7 +137,7 @@ def is_item(record: Record) -> bool:
     return record.kind == "note" and "created" in record.data
 
 
-def _is_mission(record: Record) -> bool:
+def is_mission(record: Record) -> bool:
     """A task that was handed out is no memory. What came back from it is."""
     return record.kind == "episode" and record.data["kind"] == "mission"
 

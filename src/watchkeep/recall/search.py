@@ -1,7 +1,6 @@
 """Recall: rank what a view can see, weigh how far each result can be trusted, and say why."""
 
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from watchkeep.recall.dates import period_named
 from watchkeep.recall.entries import Mask
 from watchkeep.recall.explanation import Explainer
 from watchkeep.recall.filters import EVERYTHING, Filters
-from watchkeep.recall.likeness import Shortlist, likeness
+from watchkeep.recall.likeness import likeness
 from watchkeep.recall.ranking import rank
 from watchkeep.recall.scoring import Query, Ranking
 from watchkeep.recall.subjects import Subjects, subjects_of
@@ -35,7 +34,6 @@ _ASKERS = ("user", "User", "human", "Human")
 _ROUTINE_FACTOR, _ROUTINE_HITS = 0.7, 3
 _LEAST_SCORE = 0.01
 _QUERY_WORDS = 256
-_SHORTLIST = 300
 
 
 class Hit(Memo):
@@ -62,10 +60,7 @@ def search(view: View, query: str, filters: Filters = EVERYTHING, limit: int = 1
     if not allowed.any():
         return []
     subjects = subjects_of(view, query)
-    asked = _understand(view, corpus, query, allowed, subjects)
-    size = max(_SHORTLIST, 2 * limit)
-    shortlist = Shortlist(allowed, size, lambda: rank(corpus, asked).best(size))
-    ranking = rank(corpus, replace(asked, likeness=likeness(view, corpus, query, shortlist)))
+    ranking = rank(corpus, _understand(view, corpus, query, allowed, subjects))
     share, half_life = _FADING_FOR_LATEST if _ASKS_FOR_LATEST.search(query) else _FADING
     ranking.scores = np.maximum(ranking.scores, _LEAST_SCORE) * _STATUS_FACTORS.take(corpus.states)
     ranking.scores *= 1 - share + share * half_life / (float(half_life) + np.maximum(view.now - corpus.times, 0))
@@ -94,6 +89,7 @@ def _understand(view: View, corpus: VisibleCorpus, query: str, allowed: Mask, su
         wanted[:_QUERY_WORDS],
         allowed,
         period_named(query, view.now, corpus.layout.newest),
+        likeness=likeness(view, corpus, query),
         nearness=subjects.nearness(corpus) if subjects.named else None,
         by_asker=corpus.labelled("speaker", _ASKERS) if about_the_asker else None,
     )

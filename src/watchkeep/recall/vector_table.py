@@ -7,9 +7,7 @@ import numpy as np
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.errors import Corrupt
-from watchkeep.recall import hnsw
 from watchkeep.recall.embedders.choice import Space, Vectors, cosines
-from watchkeep.recall.entries import Numbers
 
 BLOCK = 256
 """Runs are merged into blocks of this many entries, which load quickly."""
@@ -59,19 +57,6 @@ def read(db: Connection, space: Space, start: int, blocks: int) -> Vectors:
     return np.frombuffer(b"".join([body for _, _, body in runs]), space.probes.dtype)[start - offset :]
 
 
-def pick(db: Connection, space: Space, entries: Numbers) -> Vectors:
-    """The saved vectors of these ascending entries. PostgreSQL only, which can read a slice of a block."""
-    width = space.probes.itemsize
-    sql = (
-        f"SELECT substr(body, ((entry - start) * {width} + 1)::int, {width}) FROM unnest(?::bigint[]) AS entry, LATERAL"
-        " (SELECT start, body FROM vectors WHERE space = ? AND start <= entry ORDER BY start DESC LIMIT 1) AS run"
-        " ORDER BY entry"
-    )
-    if len(packed := b"".join(db.column(sql, entries.tolist(), find_space(db, space) or 0))) != len(entries) * width:
-        raise Corrupt(_DAMAGED)
-    return np.frombuffer(packed, space.probes.dtype)
-
-
 def append(db: Connection, space: Space, start: int, vectors: Vectors) -> bool:
     """Saves those of these entries' vectors that no other process has. False if earlier ones are missing."""
     number = find_space(db, space)
@@ -80,7 +65,6 @@ def append(db: Connection, space: Space, start: int, vectors: Vectors) -> bool:
     start, vectors = saved, vectors[saved - start :]
     if number is None:
         number, probes = db.value("SELECT COALESCE(MAX(space), 0) + 1 FROM vector_spaces"), space.probes.tobytes()
-        hnsw.discard(db, number)
         db.insert("vector_spaces", (number, space.name, _checksum(number, space.name, body=probes), probes))
     while len(vectors):
         room = BLOCK - start % BLOCK
@@ -97,7 +81,6 @@ def append(db: Connection, space: Space, start: int, vectors: Vectors) -> bool:
 
 def blank(db: Connection, entry: int) -> None:
     """Zeroes an entry's vector under every model."""
-    hnsw.blank(db, entry)
     _overwrite(db, db.column("SELECT space FROM vector_spaces"), entry, b"")
 
 
