@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -10,7 +11,9 @@ from watchkeep.cli.commands import agents
 
 
 @pytest.fixture
-def hook(cli, monkeypatch):
+def hook(cli, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+
     def run(event, *options):
         body = event if isinstance(event, bytes) else json.dumps({"session_id": "s", **event}).encode()
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(body)))
@@ -92,3 +95,36 @@ def test_a_line_is_given_once_in_a_session_and_again_when_it_is_lost_or_changes(
         assert [told(), told()] == [again, False]
     cli("annotate", note, "disputed", "--reason", "no longer needed")
     assert [told(), told()] == [True, False]
+
+
+def test_lines_that_arrive_after_the_timeout_are_given_again(cli, hook, monkeypatch):
+    cli("remember", "Drain the stock database before a restart", "--about", "db:stock")
+    prompt = {"hook_event_name": "UserPromptSubmit", "prompt": "How do I restart stock?"}
+    answer_hook, gave_up, finished = agents.answer_hook, threading.Event(), threading.Event()
+
+    def late(open_agent, *rest):
+        def slowly():
+            gave_up.wait(30)
+            return open_agent()
+
+        answer_hook(slowly, *rest)
+        finished.set()
+
+    with monkeypatch.context() as slow:
+        slow.setattr(agents, "answer_hook", late)
+        slow.setattr(agents, "_HOOK_SECONDS", 0.2)
+        assert "did not answer" in hook(prompt).out
+    gave_up.set()
+    assert finished.wait(30)
+    assert "Drain" in cli("ledger", "knew", "coder", "--json").out
+    assert ["Drain" in hook(prompt).out for _ in range(2)] == [True, False]
+
+
+def test_lines_are_given_again_after_a_compaction_that_the_store_never_heard_of(cli, hook, monkeypatch):
+    cli("remember", "Drain the stock database before a restart", "--about", "db:stock")
+    prompt = {"hook_event_name": "UserPromptSubmit", "prompt": "How do I restart stock?"}
+    assert "Drain" in hook(prompt).out
+    with monkeypatch.context() as down:
+        down.setattr(agents, "answer_hook", lambda *_: 1 / 0)
+        hook({"hook_event_name": "SessionStart", "source": "compact"})
+    assert ["Drain" in hook(prompt).out for _ in range(2)] == [True, False]

@@ -11,7 +11,7 @@ from typer import Option
 from watchkeep.cli.base import command
 from watchkeep.cli.run import Run
 from watchkeep.core.text import printable
-from watchkeep.integrations.hooks import answer_hook
+from watchkeep.integrations.hooks import answer_hook, note_lost_answer
 
 if TYPE_CHECKING:
     from watchkeep.memory import Memory
@@ -50,24 +50,25 @@ def hook(run: Run, name: AgentName = None, domains: Domains = None) -> None:
 
     def answer() -> None:
         try:
-            outputs.put(answer_hook(lambda: _agent(run, "hook", name, domains), event))
+            outputs.put(answer_hook(lambda: _agent(run, "hook", name, domains), event, run.db))
         except Exception as error:
-            outputs.put(_fault(run, str(error)))
+            outputs.put(_fault(run, event, str(error)))
 
     # A daemon, so that a store which is locked or far away cannot keep the process alive.
     threading.Thread(target=answer, daemon=True).start()
     try:
         output = outputs.get(timeout=_HOOK_SECONDS)
     except Empty:
-        output = _fault(run, f"the store did not answer in {_HOOK_SECONDS} seconds")
+        output = _fault(run, event, f"the store did not answer in {_HOOK_SECONDS} seconds")
         # Closing the store would wait for the same lock.
         run.opened.pop_all()
     if output:
         print(json.dumps(output), flush=True)
 
 
-def _fault(run: Run, cause: str) -> dict[str, Any]:
+def _fault(run: Run, event: Any, cause: str) -> dict[str, Any]:
     """Claude Code shows the user a hook's `systemMessage`, but keeps standard error for its debug log."""
+    note_lost_answer(event, run.db)
     message = f"watchkeep could not use its memory: {cause}"
     run.warn(message)
     return {"systemMessage": printable(message)}
