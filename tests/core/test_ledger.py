@@ -7,7 +7,7 @@ import pytest
 import watchkeep
 from tests.support.stores import everything_in, populate, raw
 from watchkeep import Corrupt, Forbidden, InvalidInput, NotFound, Unavailable
-from watchkeep.core.proof.offline import check_receipt
+from watchkeep.core.proof.receipts import check_receipt
 
 
 def opened(path, **options):

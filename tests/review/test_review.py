@@ -3,8 +3,8 @@ import pytest
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput
 from watchkeep.core.time import micros
 from watchkeep.episodes.models import Cause
+from watchkeep.graph.entities import mention_all
 from watchkeep.graph.facts import state_fact
-from watchkeep.graph.resolution import mention_all
 from watchkeep.review.duplicates import alike_pairs
 
 

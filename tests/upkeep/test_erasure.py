@@ -15,7 +15,7 @@ from watchkeep.core.principals import Principal
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
 from watchkeep.episodes.models import Cause
-from watchkeep.graph.resolution import mention
+from watchkeep.graph.entities import mention
 from watchkeep.memory import Memory, open_session
 from watchkeep.missions.transport import LocalTransport
 

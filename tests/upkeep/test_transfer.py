@@ -7,7 +7,7 @@ import pytest
 import watchkeep
 from tests.support.stores import populate, raw
 from watchkeep import Conflict, Corrupt, Forbidden, WatchkeepError
-from watchkeep.core import rebuild
+from watchkeep.core import schema
 
 
 def opened(target, **options):
@@ -34,7 +34,7 @@ def test_a_copy_has_the_same_root_ids_and_answers(local, new_target, back_end, c
 
 
 def test_a_copy_of_a_live_store_is_one_snapshot_and_holds_up_no_writer(local, tmp_path, monkeypatch):
-    monkeypatch.setattr(rebuild, "_REPORT_EVERY", 10)
+    monkeypatch.setattr(schema, "_REPORT_EVERY", 10)
     populate(local)
     size = local.position()
 

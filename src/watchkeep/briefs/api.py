@@ -22,7 +22,7 @@ from watchkeep.core.text import count_tokens, fold
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.graph.resolution import resolve, resolve_all
+from watchkeep.graph.entities import resolve, resolve_all
 from watchkeep.importers.origins import overdue_origins
 from watchkeep.importers.profiles import attributes_of
 from watchkeep.missions.custody import open_missions

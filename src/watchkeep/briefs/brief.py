@@ -15,7 +15,7 @@ from watchkeep.core.ids import record_id
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.text import count_tokens
 from watchkeep.core.view import View
-from watchkeep.graph.resolution import named_in
+from watchkeep.graph.entities import named_in
 
 _SHORTEST_LINE_TOKENS = 12
 _LEAST_EFFORT = 40

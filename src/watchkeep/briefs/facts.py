@@ -9,9 +9,8 @@ from watchkeep.briefs.traversal import HUB_EDGES_SHOWN, Neighbourhood
 from watchkeep.briefs.wording import DOUBTED, Wording, remarks, show_day
 from watchkeep.core.records import Record, encode_json
 from watchkeep.core.view import View
-from watchkeep.graph.claims import holding
-from watchkeep.graph.predicates import DEPENDS_ON, OWNED_BY, is_single
-from watchkeep.graph.timeline import Claim
+from watchkeep.graph.claims import Claim, holding
+from watchkeep.graph.records import DEPENDS_ON, OWNED_BY, is_single
 from watchkeep.notes.staleness import marks
 from watchkeep.review.queries import with_trait
 

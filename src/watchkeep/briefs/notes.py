@@ -8,7 +8,7 @@ from watchkeep.briefs.wording import DOUBTED, Wording, remarks, sentence, show_d
 from watchkeep.core.records import Record
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
-from watchkeep.graph.timeline import Claim
+from watchkeep.graph.claims import Claim
 from watchkeep.notes.decisions import claims_made, decider
 from watchkeep.notes.reading import Appraised, appraise, occurred_at
 

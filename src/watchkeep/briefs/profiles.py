@@ -10,8 +10,8 @@ from watchkeep.core.inputs import Name
 from watchkeep.core.results import Model, Written
 from watchkeep.core.settings import Setting
 from watchkeep.core.view import View
-from watchkeep.graph.predicates import DEPENDS_ON
 from watchkeep.graph.queries import words_of
+from watchkeep.graph.records import DEPENDS_ON
 
 GENERAL = "general"
 

@@ -13,10 +13,9 @@ from watchkeep.core import limits
 from watchkeep.core.text import plural
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
-from watchkeep.graph.claims import HUB_FACTS, around, joining
-from watchkeep.graph.predicates import DEPENDS_ON, OWNED_BY
+from watchkeep.graph.claims import HUB_FACTS, Claim, around, joining
 from watchkeep.graph.queries import End
-from watchkeep.graph.timeline import Claim
+from watchkeep.graph.records import DEPENDS_ON, OWNED_BY
 from watchkeep.graph.walk import Direction
 
 # One entity passes importance to at most this many neighbours by one predicate.

@@ -10,10 +10,9 @@ from pydantic_core import from_json
 from watchkeep.briefs.entries import Line
 from watchkeep.briefs.traversal import Neighbourhood
 from watchkeep.core.masking import mask
-from watchkeep.core.refs import ABOUT
+from watchkeep.core.records import ABOUT, Standing
 from watchkeep.core.text import clip, fold, inline, plural
 from watchkeep.core.time import DAY, moment
-from watchkeep.core.verdicts import Standing
 from watchkeep.core.view import View
 from watchkeep.graph.entities import describe
 

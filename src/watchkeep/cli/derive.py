@@ -14,9 +14,8 @@ from watchkeep.cli.base import command, json_or_text, pairs
 from watchkeep.cli.run import Run
 from watchkeep.cli.signals import Signal, SignalFile, read_signals
 from watchkeep.core import limits
-from watchkeep.core.inputs import Duration, JsonValue, Payload, Text, When
+from watchkeep.core.inputs import Duration, JsonValue, Payload, Reference, Text, When
 from watchkeep.core.operations import Operation
-from watchkeep.core.secret_references import Reference
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.signals import Signals
 

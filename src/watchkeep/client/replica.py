@@ -14,13 +14,12 @@ from watchkeep.core import log
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.errors import InvalidInput, Unavailable
 from watchkeep.core.index import Index
-from watchkeep.core.names import SHARED
 from watchkeep.core.operations import Operation
 from watchkeep.core.principals import Principal
-from watchkeep.core.proof.encoding import from_base64
-from watchkeep.core.rebuild import derived_tables
-from watchkeep.core.records import Record
+from watchkeep.core.proof.signed_notes import from_base64
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.results import Model
+from watchkeep.core.schema import derived_tables
 from watchkeep.core.session import Session
 from watchkeep.core.store import open_store
 from watchkeep.core.time import micros, show_duration, show_time

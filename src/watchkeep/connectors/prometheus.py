@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from watchkeep.core.errors import InvalidInput, Unavailable
-from watchkeep.core.secret_references import reveal
+from watchkeep.core.inputs import reveal
 from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND
 from watchkeep.feeds.samples import LARGEST_VALUE, Point

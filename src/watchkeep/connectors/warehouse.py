@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from watchkeep.core.errors import InvalidInput, Unavailable
-from watchkeep.core.secret_references import reveal
+from watchkeep.core.inputs import reveal
 from watchkeep.core.time import SECOND, micros
 from watchkeep.watch.monitors.settings import Connection
 

@@ -9,8 +9,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Literal, NamedTuple
 
 from watchkeep.core.errors import Unavailable
+from watchkeep.core.inputs import reveal
 from watchkeep.core.records import encode_json
-from watchkeep.core.secret_references import reveal
 from watchkeep.core.time import DAY, SECOND, micros, moment
 
 _TIMEOUT_SECONDS = 10

@@ -1,10 +1,12 @@
 """The log as one reader sees it at one pair of times. Every read goes through here."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from contextlib import suppress
 from typing import TypeVar, cast
 
 from watchkeep.core import log, lookups
-from watchkeep.core.errors import InvalidInput, NotFound, WatchkeepError
+from watchkeep.core.backends.database import Connection
+from watchkeep.core.errors import InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.ids import position_of
 from watchkeep.core.principals import Principal
 from watchkeep.core.records import (
@@ -251,3 +253,25 @@ class View:
     def linked(self, entities: Iterable[int]) -> set[int]:
         """These entities and all that are linked to them."""
         return set(self.linked_sets(entities))
+
+
+Fill = Callable[[Connection], None]
+
+
+def fill_cache(view: View, fill: Fill) -> None:
+    """Keep what a view has worked out: at once inside a write, else when the read is over, if no writer is busy."""
+    if view.store.writing:
+        fill(view.db)
+        return
+    view.after_commit(_Waiting, lambda: _Waiting(view)).append(fill)
+
+
+class _Waiting(list[Fill]):
+    def __init__(self, view: View) -> None:
+        self._store, self._basis = view.store, view.transaction.head.basis
+
+    def __call__(self) -> None:
+        with suppress(Unavailable), self._store.transaction("spare") as transaction:
+            if transaction.head.basis == self._basis:
+                for fill in self:
+                    fill(transaction.db)

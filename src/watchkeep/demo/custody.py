@@ -1,6 +1,6 @@
 """What did the agent know when it acted?"""
 
-from watchkeep.core.proof.offline import check_receipt
+from watchkeep.core.proof.receipts import check_receipt
 from watchkeep.core.text import plural
 from watchkeep.demo.stage import Stage
 

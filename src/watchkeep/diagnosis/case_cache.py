@@ -10,13 +10,13 @@ from functools import cache, partial
 from pydantic_core import from_json, to_json
 
 from watchkeep.core.backends.database import Connection, Row
-from watchkeep.core.cache_tables import fill_cache, sealed
 from watchkeep.core.errors import Unavailable
+from watchkeep.core.index import sealed
 from watchkeep.core.principals import Principal
 from watchkeep.core.session import Session
 from watchkeep.core.store import Store
 from watchkeep.core.time import micros
-from watchkeep.core.view import View
+from watchkeep.core.view import View, fill_cache
 from watchkeep.diagnosis.cases import Case, Label
 from watchkeep.diagnosis.fingerprint import fingerprints
 from watchkeep.diagnosis.queries import VOCABULARIES, teaches

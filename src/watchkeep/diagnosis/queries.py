@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterator
 
 from watchkeep.core.backends.database import Connection, Table
-from watchkeep.core.cache_tables import broken_seals
 from watchkeep.core.ids import position_of
-from watchkeep.core.index import Index
+from watchkeep.core.index import Index, broken_seals
 from watchkeep.core.records import Record
 from watchkeep.core.writer import Writer
 from watchkeep.diagnosis import records  # noqa: F401

@@ -15,8 +15,7 @@ from watchkeep.diagnosis.fingerprint import RawSignals, fingerprint
 from watchkeep.diagnosis.surroundings import Surroundings, gather_signals, survey
 from watchkeep.episodes.reading import load_episode, load_episodes, signals_of
 from watchkeep.feeds.changes import Change
-from watchkeep.graph.entities import existing
-from watchkeep.graph.resolution import find, named_in, resolve
+from watchkeep.graph.entities import existing, find, named_in, resolve
 
 ASSUMED_AGE = 10 * MINUTE
 """How long ago a symptom with no time of its own is taken to have begun."""

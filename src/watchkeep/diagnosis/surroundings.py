@@ -12,10 +12,9 @@ from watchkeep.core.view import View
 from watchkeep.feeds.changes import Change, read_changes
 from watchkeep.feeds.checks import Check, latest_checks
 from watchkeep.feeds.samples import Point, list_series, read_samples
-from watchkeep.graph.apis import through_apis
 from watchkeep.graph.claims import holding
-from watchkeep.graph.predicates import DEPENDS_ON
-from watchkeep.graph.walk import walk
+from watchkeep.graph.records import DEPENDS_ON
+from watchkeep.graph.walk import through_apis, walk
 
 MOST_SERIES = 200
 MOST_POINTS = 30

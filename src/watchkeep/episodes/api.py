@@ -33,7 +33,7 @@ from watchkeep.episodes.writing import (
     record_attempt,
     record_recovery,
 )
-from watchkeep.graph.resolution import mention_all, resolve_all
+from watchkeep.graph.entities import mention_all, resolve_all
 from watchkeep.recall.backlog import embed_afterwards
 
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from watchkeep.core.records import Record
-from watchkeep.core.verdicts import Standing
+from watchkeep.core.records import Record, Standing
 from watchkeep.core.view import View
 
 UPDATE = "alert_update"

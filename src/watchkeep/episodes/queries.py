@@ -6,8 +6,7 @@ from typing import NamedTuple
 from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import Record, encode_json
-from watchkeep.core.verdicts import settle
+from watchkeep.core.records import Record, encode_json, settle
 from watchkeep.episodes.records import AlertUpdateRecord, Kind
 from watchkeep.episodes.vocabulary import spelling_key
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from watchkeep.core.erased import was_erased, without_erased
-from watchkeep.core.names import ERASED
+from watchkeep.core.records import ERASED
 from watchkeep.core.view import View
 from watchkeep.episodes.labels import clues_in
 

@@ -13,8 +13,7 @@ from watchkeep.core.inputs import check_name, check_size, checked
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.graph.entities import ENTITY_ID
-from watchkeep.graph.resolution import find, mention
+from watchkeep.graph.entities import ENTITY_ID, find, mention
 
 Window = dict[str, list[float]]
 Signal = float | str | bool | Window

@@ -13,7 +13,7 @@ from watchkeep.episodes.models import Cause, Episode, Finding, Kind, Outcome, Re
 from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.signals import append_signals, number_signals
 from watchkeep.episodes.vocabulary import FAULTS, known_reason, usual_spelling
-from watchkeep.graph.resolution import mention
+from watchkeep.graph.entities import mention
 
 
 @dataclass(frozen=True)

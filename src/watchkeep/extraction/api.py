@@ -6,12 +6,11 @@ from pydantic import AfterValidator
 
 from watchkeep.core.errors import Conflict, InvalidInput
 from watchkeep.core.ids import position_of, record_id
-from watchkeep.core.inputs import Duration, Name, Names, check_payload, checked, parse_duration
+from watchkeep.core.inputs import Duration, Name, Names, Reference, check_payload, checked, parse_duration
 from watchkeep.core.operations import Calls, CallStyle, Group, read, task, write
 from watchkeep.core.principals import ADMINS, OPERATORS, READERS
 from watchkeep.core.records import Record
 from watchkeep.core.results import Answer, Model, Written
-from watchkeep.core.secret_references import Reference
 from watchkeep.core.session import Session
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
@@ -22,8 +21,7 @@ from watchkeep.extraction import queue
 from watchkeep.extraction.endpoint import MODEL, LanguageModel, Url
 from watchkeep.extraction.prompts import explanation_by_model
 from watchkeep.extraction.writing import keep_raw, text_of
-from watchkeep.graph.entities import entity_number
-from watchkeep.graph.resolution import mention_all
+from watchkeep.graph.entities import entity_number, mention_all
 from watchkeep.review.spread import gist
 
 _EXPLAINED = ("cause", "fix", "discriminator")

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from pydantic import BaseModel, Field
 
 from watchkeep.core.errors import Unavailable
-from watchkeep.core.inputs import Name
+from watchkeep.core.inputs import Name, Reference, reveal
 from watchkeep.core.results import Written
-from watchkeep.core.secret_references import Reference, reveal
 from watchkeep.core.settings import Setting
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from watchkeep.extraction.endpoint import MODEL, Busy, Declined, LanguageModel
 from watchkeep.extraction.prompts import PASSAGE_CHARACTERS, by_model
 from watchkeep.extraction.rules import Candidate, by_rules
 from watchkeep.extraction.writing import author_of, text_of, write_extraction
-from watchkeep.graph.resolution import named_in
+from watchkeep.graph.entities import named_in
 
 _TRIES = 8
 _FIRST_PAUSE = 30 * SECOND

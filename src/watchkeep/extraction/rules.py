@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from watchkeep.graph.predicates import DEPENDS_ON, OWNED_BY
+from watchkeep.graph.records import DEPENDS_ON, OWNED_BY
 
 OF_THE_TOOL = ("failure", "quirk")
 """In a tool's output, these topics say something about the tool itself."""

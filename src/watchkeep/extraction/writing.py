@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from watchkeep.core.blanks import is_blank
-from watchkeep.core.names import ERASED
 from watchkeep.core.principals import Principal
-from watchkeep.core.records import PAYLOAD, Record
+from watchkeep.core.records import ERASED, PAYLOAD, Record
+from watchkeep.core.text import is_blank
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.extraction.rules import OF_THE_TOOL, Candidate
+from watchkeep.graph.entities import named_in
 from watchkeep.graph.facts import state_fact
-from watchkeep.graph.predicates import DEPENDS_ON, OWNED_BY
-from watchkeep.graph.resolution import named_in
+from watchkeep.graph.records import DEPENDS_ON, OWNED_BY
 from watchkeep.notes.writing import write_note
 
 _MOST_NAMED = 5

@@ -10,10 +10,10 @@ from watchkeep.core import signing
 from watchkeep.core.errors import NotFound
 from watchkeep.core.ids import position_of
 from watchkeep.core.inputs import Name, When
-from watchkeep.core.names import ERASED
 from watchkeep.core.operations import Calls, CallStyle, listing, read, stamped, task
 from watchkeep.core.principals import OPERATORS, REPORTERS
 from watchkeep.core.receipts import receipt_for
+from watchkeep.core.records import ERASED
 from watchkeep.core.results import Answer
 from watchkeep.core.session import Session
 from watchkeep.core.time import micros, micros_or, optional_micros, show_time

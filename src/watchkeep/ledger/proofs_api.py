@@ -7,17 +7,17 @@ from typing import Annotated, Any, Concatenate, NamedTuple
 
 from pydantic import BaseModel, StringConstraints
 
-from watchkeep.core import signing, tree
+from watchkeep.core import signing
+from watchkeep.core import signing as tree
 from watchkeep.core.errors import Corrupt, InvalidInput, NotFound, Unavailable
 from watchkeep.core.inputs import KnownAt, Name, Text, When
-from watchkeep.core.keys import logged_keys, origin_of, public_keys
 from watchkeep.core.operations import A, Calls, CallStyle, Operation, P, Read, listing, stamped, task
 from watchkeep.core.principals import ADMINS, EVERYONE, OPERATORS
-from watchkeep.core.proof.encoding import BadProof, as_written, to_base64
-from watchkeep.core.proof.signed_notes import TreeHead, sign_checkpoint, split_note
+from watchkeep.core.proof.signed_notes import BadProof, TreeHead, as_written, sign_checkpoint, split_note, to_base64
 from watchkeep.core.receipts import receipt_for
 from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.session import Session
+from watchkeep.core.signing import logged_keys, origin_of, public_keys
 from watchkeep.core.time import micros, micros_or, moment
 from watchkeep.core.verification import Verifier
 from watchkeep.core.view import View

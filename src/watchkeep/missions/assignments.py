@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from watchkeep.core.errors import Conflict, Corrupt, InvalidInput, Unavailable
 from watchkeep.core.files import write_private
 from watchkeep.core.inputs import explain
-from watchkeep.core.proof.offline import check_receipt
+from watchkeep.core.proof.receipts import check_receipt
 from watchkeep.core.results import Answer
 from watchkeep.missions.bundles import Bundle, digest
 from watchkeep.missions.changes import Change

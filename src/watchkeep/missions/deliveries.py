@@ -7,9 +7,8 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from watchkeep.core import log
-from watchkeep.core.idempotency import mentioned
 from watchkeep.core.records import encode_json
-from watchkeep.core.session import Session
+from watchkeep.core.session import Session, mentioned
 from watchkeep.core.writer import Writer
 from watchkeep.missions.scope import Overtaken, last_drop, scope_of, until_settled
 

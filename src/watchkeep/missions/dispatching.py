@@ -12,8 +12,7 @@ from watchkeep.core.results import Written
 from watchkeep.core.session import Session
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.graph.entities import existing
-from watchkeep.graph.resolution import resolve_all
+from watchkeep.graph.entities import existing, resolve_all
 from watchkeep.missions.bundles import Bundle, commit_bundle, present_bundle, scope_of_lines
 from watchkeep.missions.custody import mission_for, record_step
 from watchkeep.missions.scope import Overtaken, narrowed, unrestricted, until_settled

@@ -6,8 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from watchkeep.core import log
 from watchkeep.core.errors import Forbidden, Unavailable
-from watchkeep.core.names import SHARED
-from watchkeep.core.records import Record
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.session import Session
 from watchkeep.core.view import View
 

@@ -10,15 +10,14 @@ from watchkeep.briefs.notes import OPEN_THREAD
 from watchkeep.core.errors import Conflict, InvalidInput
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Name, Text
-from watchkeep.core.names import ERASED
-from watchkeep.core.records import Record, Status
+from watchkeep.core.records import ERASED, Record, Status
 from watchkeep.core.results import Model, Written
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.writing import close_episode
-from watchkeep.graph.resolution import mention_all, named_in
+from watchkeep.graph.entities import mention_all, named_in
 from watchkeep.missions.bundles import open_bundle
 from watchkeep.missions.scope import as_briefed, narrowed, require_recipient, unrestricted
 from watchkeep.notes.decisions import record_decision

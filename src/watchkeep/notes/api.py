@@ -8,8 +8,8 @@ from watchkeep.core.results import Model
 from watchkeep.core.time import micros_or, optional_micros
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.graph.entities import mention, mention_all, resolve_all
 from watchkeep.graph.facts import state_fact
-from watchkeep.graph.resolution import mention, mention_all, resolve_all
 from watchkeep.notes.decisions import Decision, decisions_about, present_decisions, record_decision
 from watchkeep.recall.filters import Filters
 from watchkeep.recall.search import search

@@ -12,10 +12,9 @@ from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph import claims
-from watchkeep.graph.entities import ENTITY_ID
+from watchkeep.graph.claims import Claim
+from watchkeep.graph.entities import ENTITY_ID, mention
 from watchkeep.graph.facts import Fact, present
-from watchkeep.graph.resolution import mention
-from watchkeep.graph.timeline import Claim
 from watchkeep.notes.reading import newest_first
 from watchkeep.recall.filters import Filters
 

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from watchkeep.core.ids import record_id
-from watchkeep.core.names import SHARED
 from watchkeep.core.principals import Source
-from watchkeep.core.records import Record, Status
+from watchkeep.core.records import SHARED, UNJUDGED, Record, Standing, Status
 from watchkeep.core.results import Model, Written
 from watchkeep.core.time import moment, optional_moment
-from watchkeep.core.verdicts import UNJUDGED, Standing
 from watchkeep.core.view import View
 from watchkeep.notes.repeats import sightings_of
 from watchkeep.notes.staleness import Marks, marks

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
-from watchkeep.core.names import SHARED
-from watchkeep.core.records import Record
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.notes.records import SightingRecord

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import Record
+from watchkeep.core.records import Record, Standing
 from watchkeep.core.time import DAY, micros, show_time
-from watchkeep.core.verdicts import Standing
 from watchkeep.core.view import View
 from watchkeep.episodes.chains import load_threads
 from watchkeep.graph.entities import describe

@@ -16,7 +16,7 @@ from watchkeep.core.store import Store
 from watchkeep.core.time import optional_micros
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.graph.resolution import mention_all, resolve_all
+from watchkeep.graph.entities import mention_all, resolve_all
 from watchkeep.notes.reading import Appraised, Note, appraise, newest_first, present_note, present_notes
 from watchkeep.notes.writing import edit_note, near_copies, write_note
 from watchkeep.recall.backlog import Backlog

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from watchkeep.core.backends.database import Connection
-from watchkeep.core.names import SHARED
-from watchkeep.core.verdicts import settle
+from watchkeep.core.records import SHARED, settle
 from watchkeep.core.view import View
 from watchkeep.recall import queries as index
 from watchkeep.recall.column import Column, below, distinct, find_sorted

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from watchkeep.core.cache_tables import fill_cache
 from watchkeep.core.errors import Corrupt, Unavailable
 from watchkeep.core.text import plural
-from watchkeep.core.view import View
+from watchkeep.core.view import View, fill_cache
 from watchkeep.recall import vector_table
 from watchkeep.recall.backlog import AT_ONCE, Backlog, Run
 from watchkeep.recall.column import Column, below

@@ -6,7 +6,7 @@ import numpy as np
 
 from watchkeep.core.view import View
 from watchkeep.graph import claims
-from watchkeep.graph.resolution import named_in
+from watchkeep.graph.entities import named_in
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.entries import Scores
 

@@ -7,7 +7,7 @@ from watchkeep.core.records import Record
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.graph import claims
-from watchkeep.graph.predicates import is_single
+from watchkeep.graph.records import is_single
 from watchkeep.notes.reading import newest_first
 from watchkeep.recall.filters import Filters
 from watchkeep.review.spread import tellings_of

@@ -17,7 +17,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.writing import Explanation, explain_episode
-from watchkeep.graph.resolution import resolve_all
+from watchkeep.graph.entities import resolve_all
 from watchkeep.review import settling
 from watchkeep.review.candidates import Concern
 from watchkeep.review.overtaken import Shown, deed, last_verdict, require_current, require_known

@@ -8,8 +8,8 @@ import numpy as np
 
 from watchkeep.core.view import View
 from watchkeep.graph import claims
-from watchkeep.graph.predicates import single_predicates
-from watchkeep.graph.timeline import Claim
+from watchkeep.graph.claims import Claim
+from watchkeep.graph.records import single_predicates
 from watchkeep.notes.staleness import STALE_AFTER
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.entries import Mask, Numbers

@@ -6,7 +6,7 @@ from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
-from watchkeep.graph.predicates import DEPENDS_ON
+from watchkeep.graph.records import DEPENDS_ON
 from watchkeep.recall.filters import KINDS
 
 Trait = Literal["imported", "observed", "derived"]

@@ -3,8 +3,8 @@
 from watchkeep.core.errors import Conflict
 from watchkeep.core.records import Record, Verdict
 from watchkeep.core.writer import Writer
+from watchkeep.graph.claims import Claim
 from watchkeep.graph.facts import end_fact, state_fact
-from watchkeep.graph.timeline import Claim
 from watchkeep.notes.decisions import claims_made
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.review.agreement import Witnesses

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from watchkeep.access.api import live_grants
 from watchkeep.core.errors import Unavailable
+from watchkeep.core.inputs import reveal
 from watchkeep.core.principals import Principal
-from watchkeep.core.secret_references import reveal
 from watchkeep.core.session import Session
 from watchkeep.core.store import Store
 from watchkeep.server.gate import unauthorized

@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from watchkeep.core.blanks import is_blank
 from watchkeep.core.errors import InvalidInput, WatchkeepError
 from watchkeep.core.inputs import Name
 from watchkeep.core.masking import without_credentials
@@ -17,7 +16,7 @@ from watchkeep.core.operations import Blocking, Calls, CallStyle, Operation, Rea
 from watchkeep.core.principals import READERS
 from watchkeep.core.results import Model
 from watchkeep.core.session import Session
-from watchkeep.core.text import clip
+from watchkeep.core.text import clip, is_blank
 from watchkeep.missions.deliveries import delivered
 from watchkeep.missions.transport import LocalTransport
 from watchkeep.tools import read_tools, write_tools

@@ -17,8 +17,8 @@ from watchkeep.episodes.models import Cause, Result
 from watchkeep.episodes.reading import load_episode
 from watchkeep.graph import api as graph
 from watchkeep.graph import claims
+from watchkeep.graph.entities import mention, mention_all
 from watchkeep.graph.facts import present
-from watchkeep.graph.resolution import mention, mention_all
 from watchkeep.notes import api as decisions
 from watchkeep.recall import api as notes
 from watchkeep.review import verdicts_api

@@ -4,16 +4,16 @@ import os
 from contextlib import closing
 from pathlib import Path
 
-from watchkeep.core import rebuild as derived
+from watchkeep.core import schema as derived
 from watchkeep.core import signing
 from watchkeep.core.errors import Conflict, InvalidInput
-from watchkeep.core.keys import origin_of
 from watchkeep.core.operations import Calls, CallStyle, Group, task
 from watchkeep.core.principals import ADMINS
-from watchkeep.core.proof.encoding import to_base64
-from watchkeep.core.rebuild import Progress
+from watchkeep.core.proof.signed_notes import to_base64
 from watchkeep.core.results import Model
+from watchkeep.core.schema import Progress
 from watchkeep.core.session import Session
+from watchkeep.core.signing import origin_of
 from watchkeep.core.store import open_database
 from watchkeep.importers.files import check_path
 from watchkeep.upkeep.exports import export_store

@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from watchkeep.core import log
-from watchkeep.core.drops import last_erasure
 from watchkeep.core.erased import fact_text
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.names import ERASED
-from watchkeep.core.records import CORE, PLACE, Record, encode_json
-from watchkeep.core.refs import ABOUT, DERIVED, NEEDS
+from watchkeep.core.lookups import last_erasure
+from watchkeep.core.records import ABOUT, CORE, DERIVED, ERASED, NEEDS, PLACE, Record, encode_json
 from watchkeep.core.settings import Setting
 from watchkeep.core.store import Store
 from watchkeep.core.view import View

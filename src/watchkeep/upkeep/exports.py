@@ -6,18 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, get_args
 
-from watchkeep.core import log, rebuild
+from watchkeep.core import log, schema
 from watchkeep.core.errors import Conflict, Corrupt, Forbidden, InvalidInput, Unavailable
 from watchkeep.core.files import private_file
-from watchkeep.core.keys import public_keys
-from watchkeep.core.log_check import LogAudit
+from watchkeep.core.log import MALFORMED, LogAudit, StoredPart, StoredRecord, read_log
 from watchkeep.core.proof import merkle
-from watchkeep.core.proof.encoding import from_base64, to_base64
 from watchkeep.core.proof.header import decode_header
-from watchkeep.core.raw_log import MALFORMED, StoredPart, StoredRecord, read_log
-from watchkeep.core.rebuild import Progress
+from watchkeep.core.proof.signed_notes import from_base64, to_base64
 from watchkeep.core.records import DropCause, encode_json
+from watchkeep.core.schema import Progress
 from watchkeep.core.session import Session
+from watchkeep.core.signing import public_keys
 from watchkeep.core.store import Store
 from watchkeep.upkeep.transfer import Manifest, load, read_manifest, require_whole
 
@@ -30,7 +29,7 @@ def export_store(store: Store, path: Path, progress: Progress | None) -> Manifes
         manifest, audit = read_manifest(db), LogAudit()
         described = manifest._asdict() | {"root": to_base64(manifest.root)}
         _write_line(file, {"watchkeep": "export", "format": log.FORMAT, **described})
-        for stored in rebuild.intact(rebuild.reporting(read_log(db), manifest.size, progress), audit):
+        for stored in schema.intact(schema.reporting(read_log(db), manifest.size, progress), audit):
             parts = {name: _encode_part(part) for name, part in sorted(stored.parts.items())}
             _write_line(file, {"header": stored.header.decode(), "parts": parts})
         require_whole(audit, manifest)
@@ -55,7 +54,7 @@ def restore(session: Session, lines: Iterable[bytes], progress: Progress | None 
         if present.size > 1:
             raise Conflict(f"{store.database.name} already holds records; an export is restored into a new store")
         unused = public_keys(db)[-1]
-        for table in (*log.TABLES, *rebuild.derived_tables(store.indexes)):
+        for table in (*log.TABLES, *schema.derived_tables(store.indexes)):
             db.reset(table)
         load(db, store.indexes, manifest, _decode_records(lines), progress)
     with suppress(Unavailable):

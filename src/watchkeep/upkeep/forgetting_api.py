@@ -10,10 +10,9 @@ from watchkeep.core import erased
 from watchkeep.core.errors import Conflict, Forbidden, NotFound, Unavailable
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Name, Text, parse_duration
-from watchkeep.core.names import SHARED
 from watchkeep.core.operations import Calls, CallStyle, listing, task, write
 from watchkeep.core.principals import ADMINS, OPERATORS, Source
-from watchkeep.core.records import Record
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.results import Model, Written
 from watchkeep.core.session import Session
 from watchkeep.core.settings import Setting

@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 from watchkeep.core.backends.database import Connection
-from watchkeep.core.names import ERASED
-from watchkeep.core.records import CORE, PAYLOAD
+from watchkeep.core.records import CORE, ERASED, PAYLOAD
 
 Part = tuple[int, str]
 """A record's position, and the name of one of its parts."""

@@ -7,10 +7,9 @@ import hashlib
 from collections.abc import Iterable
 
 from watchkeep.core import limits, log
-from watchkeep.core.names import SHARED, Space
-from watchkeep.core.proof.encoding import to_base64
+from watchkeep.core.proof.signed_notes import to_base64
 from watchkeep.core.receipts import open_parts
-from watchkeep.core.records import CORE, DropCause, Record, encode_json
+from watchkeep.core.records import CORE, SHARED, DropCause, Record, Space, encode_json
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.view import View
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from watchkeep.core import limits, log
 from watchkeep.core.backends.database import Connection
-from watchkeep.core.drops import drops_of
 from watchkeep.core.ids import position_of
-from watchkeep.core.records import Record
-from watchkeep.core.refs import ABOUT, NEEDS
+from watchkeep.core.lookups import drops_of
+from watchkeep.core.records import ABOUT, NEEDS, Record
 from watchkeep.core.view import View
-from watchkeep.graph.resolution import find, resolve
+from watchkeep.graph.entities import find, resolve
 
 # What is said about a record, as opposed to what is made from it.
 _REMARKS = ("annotation", "end", "closing", "alert_update", "finding", "attempt", "join", "sighting", "hold")

@@ -10,7 +10,6 @@ from typing import Annotated, Literal, get_args
 from pydantic import PlainValidator
 
 from watchkeep.core import log
-from watchkeep.core.clock import SKEW, Jump, count_back
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import checked, parse_duration
 from watchkeep.core.principals import Source
@@ -18,7 +17,7 @@ from watchkeep.core.records import CORE, PAYLOAD, Record
 from watchkeep.core.results import Written
 from watchkeep.core.session import Session
 from watchkeep.core.settings import Setting
-from watchkeep.core.time import SECOND
+from watchkeep.core.time import SECOND, SKEW, Jump, count_back
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.upkeep.holds import held_among

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from watchkeep.core import log, signing
-from watchkeep.core.drops import last_erasure
 from watchkeep.core.errors import Unavailable
-from watchkeep.core.keys import origin_of, public_keys
+from watchkeep.core.lookups import last_erasure
 from watchkeep.core.operations import read
 from watchkeep.core.principals import OPERATORS
 from watchkeep.core.results import Answer
+from watchkeep.core.signing import origin_of, public_keys
 from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND, moment, show_duration, show_time
 from watchkeep.core.view import View

@@ -4,16 +4,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from watchkeep.core import log, rebuild, tree
+from watchkeep.core import log, schema, signing
 from watchkeep.core.backends.database import Connection, Database
 from watchkeep.core.errors import Conflict, Corrupt, WatchkeepError
 from watchkeep.core.index import Index
-from watchkeep.core.keys import origin_of, public_keys
-from watchkeep.core.log_check import LogAudit
+from watchkeep.core.log import LogAudit, StoredRecord, read_log
 from watchkeep.core.proof import merkle
-from watchkeep.core.raw_log import StoredRecord, read_log
-from watchkeep.core.rebuild import Progress
-from watchkeep.core.signing import stored_checkpoint
+from watchkeep.core.schema import Progress
+from watchkeep.core.signing import origin_of, public_keys, stored_checkpoint
 from watchkeep.core.store import Store
 
 
@@ -40,7 +38,7 @@ def copy_store(store: Store, target: Database, progress: Progress | None) -> Man
         with store.database.transaction("read") as source, target.transaction("write") as db:
             _require_empty(db, target)
             manifest = read_manifest(source)
-            rebuild.create_tables(db, store.indexes)
+            schema.create_tables(db, store.indexes)
             load(db, store.indexes, manifest, read_log(source), progress)
             for table in (table for index in store.indexes for table in index.caches if index.copies_caches):
                 for row in source.stream(f"SELECT * FROM {table.name}"):
@@ -61,8 +59,8 @@ def load(
     progress: Progress | None,
 ) -> None:
     """Make a store of these records in a database whose tables are empty."""
-    apply, audit = rebuild.applier(db, indexes), LogAudit()
-    for stored in rebuild.intact(rebuild.reporting(records, manifest.size, progress), audit):
+    apply, audit = schema.applier(db, indexes), LogAudit()
+    for stored in schema.intact(schema.reporting(records, manifest.size, progress), audit):
         stored.insert(db)
         apply(stored)
     require_whole(audit, manifest)
@@ -71,7 +69,7 @@ def load(
     _, signed = stored_checkpoint(db, public_keys(db))
     if signed.origin != origin_of(manifest.identity) or not manifest.identity.isalnum():
         raise Corrupt("the log is damaged: its identity is not the one that its keys name")
-    if not tree.extends(db, signed, manifest.size, manifest.root):
+    if not signing.extends(db, signed, manifest.size, manifest.root):
         raise Corrupt("the log is damaged: it does not extend its last checkpoint")
 
 

@@ -21,7 +21,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.models import Episode
 from watchkeep.episodes.reading import load_episode
-from watchkeep.graph.resolution import resolve_all
+from watchkeep.graph.entities import resolve_all
 from watchkeep.watch import precursors as patterns
 from watchkeep.watch import report as reporting
 from watchkeep.watch.acting import proposals as deciding

@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterable
 
 from watchkeep.core import limits
 from watchkeep.core.view import View
-from watchkeep.graph.apis import through_apis
 from watchkeep.graph.claims import holding
-from watchkeep.graph.predicates import DEPENDS_ON
-from watchkeep.graph.walk import Direction
+from watchkeep.graph.records import DEPENDS_ON
+from watchkeep.graph.walk import Direction, through_apis
 
 FAR = 100
 """Hops enough for any real pipeline."""

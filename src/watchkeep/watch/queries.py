@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
-from watchkeep.core.cache_tables import broken_seals
-from watchkeep.core.index import Index
-from watchkeep.core.records import Record
-from watchkeep.core.refs import ABOUT
+from watchkeep.core.index import Index, broken_seals
+from watchkeep.core.records import ABOUT, Record
 from watchkeep.core.text import clip, inline
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View

@@ -7,10 +7,9 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from watchkeep.core.inputs import Count, Fraction, Name
-from watchkeep.core.names import SHARED
+from watchkeep.core.inputs import Count, Fraction, Name, Reference
+from watchkeep.core.records import SHARED
 from watchkeep.core.results import Model
-from watchkeep.core.secret_references import Reference
 from watchkeep.core.settings import Setting
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer

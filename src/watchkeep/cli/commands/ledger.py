@@ -14,7 +14,7 @@ from watchkeep.core.files import write_private
 from watchkeep.core.text import plural
 
 if TYPE_CHECKING:
-    from watchkeep.core.proof.offline import CheckedReceipt, ProvedRecord
+    from watchkeep.core.proof.receipts import CheckedReceipt, ProvedRecord
     from watchkeep.ledger.proofs_api import Verification
 
 
@@ -73,7 +73,7 @@ def check(
     key: Annotated[list[str], Option(help="A trusted public key, or a file with one a line. Repeat for more.")],
 ) -> None:
     """Verify a receipt, with no store and no network, and show what it proves."""
-    from watchkeep.core.proof.offline import check_receipt
+    from watchkeep.core.proof.receipts import check_receipt
 
     checked = check_receipt(_read(file), trusted_keys(key))
     run.show(checked, lambda: _show_proved(run, checked))

@@ -3,7 +3,7 @@
 from starlette.responses import PlainTextResponse, Response
 
 from watchkeep.console.request import Context, Page, Visit
-from watchkeep.core.proof.offline import check_receipt
+from watchkeep.core.proof.receipts import check_receipt
 
 
 def show_ledger(visit: Visit) -> Context:

@@ -12,8 +12,7 @@ from typing import Any
 
 from watchkeep.core.erased import was_erased, without_erased
 from watchkeep.core.errors import Forbidden
-from watchkeep.core.names import ERASED
-from watchkeep.core.records import Record, encode_json
+from watchkeep.core.records import ERASED, Record, encode_json
 from watchkeep.core.text import clip
 from watchkeep.core.time import MINUTE, micros_or
 from watchkeep.core.view import View

@@ -7,8 +7,7 @@ from itertools import combinations
 from typing import Any
 
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.names import ERASED, SHARED
-from watchkeep.core.records import Record
+from watchkeep.core.records import ERASED, SHARED, Record
 from watchkeep.core.text import clip
 from watchkeep.core.writer import Writer
 from watchkeep.feeds.changes import record_change

@@ -7,15 +7,15 @@ from typing import Any
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import check_json, check_name
-from watchkeep.core.names import SHARED
+from watchkeep.core.records import SHARED
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph import claims
 from watchkeep.graph.entities import describe
 from watchkeep.graph.facts import end_fact, state_fact
-from watchkeep.graph.predicates import OWNED_BY
 from watchkeep.graph.queries import name_key
+from watchkeep.graph.records import OWNED_BY
 from watchkeep.importers.apply.entities import record_event
 from watchkeep.importers.apply.job import Job
 from watchkeep.importers.items import Fact

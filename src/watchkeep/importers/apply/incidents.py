@@ -13,7 +13,7 @@ from watchkeep.diagnosis.queries import keep_case_afterwards
 from watchkeep.episodes.models import Cause
 from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.writing import Explanation, close_episode, explain_episode, open_episode, record_attempt
-from watchkeep.graph.resolution import named_in
+from watchkeep.graph.entities import named_in
 from watchkeep.importers.apply.job import NAMELESS, Job, label, prose
 from watchkeep.importers.items import Incident, present
 from watchkeep.importers.report import Outcome

@@ -10,14 +10,12 @@ from watchkeep.core import limits
 from watchkeep.core.erased import was_erased
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import check_name
-from watchkeep.core.names import SHARED
-from watchkeep.core.records import Record
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.text import clip
 from watchkeep.core.time import HOUR, micros_or, show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.graph.entities import ENTITY_ID, entity_number
-from watchkeep.graph.resolution import find, mention
+from watchkeep.graph.entities import ENTITY_ID, entity_number, find, mention
 from watchkeep.importers.apply.placing import Placer
 from watchkeep.importers.items import Item
 from watchkeep.importers.options import ImportOptions

@@ -6,7 +6,7 @@ from functools import cache
 from watchkeep.core.inputs import check_text
 from watchkeep.core.records import Record
 from watchkeep.core.text import clip
-from watchkeep.graph.resolution import named_in
+from watchkeep.graph.entities import named_in
 from watchkeep.importers.apply.job import Job, label
 from watchkeep.importers.items import Note
 from watchkeep.notes.reading import notes_about, occurred_at

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from watchkeep.core.names import SHARED
+from watchkeep.core.records import SHARED
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import place_entity
 from watchkeep.importers.rules import EntityRule, Placement, place

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from watchkeep.core.names import SHARED
-from watchkeep.core.records import Record
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.time import MINUTE
 from watchkeep.core.view import View
 from watchkeep.importers.apply.entities import retirable, retire

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from watchkeep.briefs.entries import Line
 from watchkeep.core.ids import RECORD_ID, position_of
-from watchkeep.core.names import SHARED
+from watchkeep.core.records import SHARED
 from watchkeep.core.view import View
 from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.reading import load_episodes

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from watchkeep.connectors.webhooks import LONGEST_HOLD, Outcome, post_signed, post_to_slack
 from watchkeep.core.errors import Conflict, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.ids import record_id
+from watchkeep.core.inputs import reveal
 from watchkeep.core.records import Record
-from watchkeep.core.secret_references import reveal
 from watchkeep.core.session import Session
 from watchkeep.core.text import clip, inline
 from watchkeep.core.time import HOUR, MINUTE, SECOND, show_time

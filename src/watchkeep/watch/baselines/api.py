@@ -18,7 +18,7 @@ from watchkeep.core.time import EPOCH, micros_or, moment, optional_moment, parse
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.feeds.samples import EARLIEST, check_value, edits_after, record_samples
-from watchkeep.graph.resolution import mention, resolve, resolve_all
+from watchkeep.graph.entities import mention, resolve, resolve_all
 from watchkeep.importers.reading.shapes import shaped
 from watchkeep.watch.baselines import expectations as stating
 from watchkeep.watch.baselines.baseline import Kind

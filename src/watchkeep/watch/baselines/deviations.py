@@ -3,9 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from watchkeep.core.clock import Jump
 from watchkeep.core.text import inline
-from watchkeep.core.time import DAY, show_duration
+from watchkeep.core.time import DAY, Jump, show_duration
 from watchkeep.core.view import View
 from watchkeep.feeds.samples import EARLIEST, sample_blocks
 from watchkeep.watch.baselines.baseline import Excursion, Kind, Summary

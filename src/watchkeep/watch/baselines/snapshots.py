@@ -9,8 +9,8 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from watchkeep.core.backends.database import Connection
-from watchkeep.core.cache_tables import fill_cache, sealed
-from watchkeep.core.view import View
+from watchkeep.core.index import sealed
+from watchkeep.core.view import View, fill_cache
 from watchkeep.feeds.samples import earliest_edit
 from watchkeep.watch.baselines.baseline import Baseline, Summary
 

@@ -9,14 +9,13 @@ from itertools import count
 from typing import NamedTuple
 
 from watchkeep.connectors import prometheus, warehouse
-from watchkeep.core.cache_tables import sealed
 from watchkeep.core.errors import Forbidden, InvalidInput, NotFound, Unavailable
-from watchkeep.core.inputs import check_name
+from watchkeep.core.index import sealed
+from watchkeep.core.inputs import check_name, is_reference, reveal
 from watchkeep.core.limits import NAME_CHARACTERS
 from watchkeep.core.masking import mask
 from watchkeep.core.records import Record
 from watchkeep.core.results import Model
-from watchkeep.core.secret_references import is_reference, reveal
 from watchkeep.core.session import Session
 from watchkeep.core.text import clip, inline
 from watchkeep.core.time import WEEK, show_duration
@@ -24,7 +23,7 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.feeds.checks import CheckStatus, checks_with_key, end_check, record_check
 from watchkeep.feeds.samples import record_samples
-from watchkeep.graph.resolution import mention
+from watchkeep.graph.entities import mention
 from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Connection, Monitor
 
 BACKFILL = 4 * WEEK

@@ -6,10 +6,9 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from watchkeep.core.inputs import Name, Text
+from watchkeep.core.inputs import Name, Reference, Text, is_reference
 from watchkeep.core.masking import mask
 from watchkeep.core.results import Model
-from watchkeep.core.secret_references import Reference, is_reference
 from watchkeep.core.settings import Setting
 
 PROMETHEUS = "prometheus"

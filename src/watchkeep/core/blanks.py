@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.text import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.time import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.lookups import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.session import *  # noqa: F403

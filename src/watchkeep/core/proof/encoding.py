@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.proof.signed_notes import *  # noqa: F403

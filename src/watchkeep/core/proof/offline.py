@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.proof.receipts import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.log import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.schema import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.inputs import *  # noqa: F403

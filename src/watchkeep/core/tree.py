@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.signing import *  # noqa: F403

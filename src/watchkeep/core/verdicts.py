@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.core.records import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.graph.walk import *  # noqa: F403

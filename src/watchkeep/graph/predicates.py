@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.graph.records import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.graph.entities import *  # noqa: F403

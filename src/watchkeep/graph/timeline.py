@@ -1,3 +1,0 @@
-"""Moved."""
-
-from watchkeep.graph.claims import *  # noqa: F403
