@@ -13,7 +13,7 @@ from watchkeep.core.principals import Principal, Role
 from watchkeep.core.session import Session
 from watchkeep.core.store import Clock, open_store
 from watchkeep.features import INDEXES
-from watchkeep.missions.transport import LocalTransport
+from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.recall.api import attach_embedder
 
 if TYPE_CHECKING:

@@ -121,7 +121,7 @@ def test_a_stale_figure_from_a_sample_is_marked_as_an_estimate(site, ada, monkey
     for number in range(8):
         site.admin.remember(f"Note {number}", occurred_at="2020-01-01")
     assert ada.open("/memory").text(".stats") == "Retained8Learnt live8Stale8"
-    monkeypatch.setattr("watchkeep.review.census._EXAMINED", 4)
+    monkeypatch.setattr("watchkeep.review.queue._EXAMINED", 4)
     assert ada.open("/memory").text(".stats") == "Retained8Learnt live8Stale (estimate)about 8"
 
 

@@ -230,7 +230,7 @@ def test_the_whole_queue_compares_the_latest_subjects_and_says_so(local, monkeyp
 
 
 def test_a_large_count_of_stale_memories_is_marked_as_an_estimate(local, monkeypatch):
-    monkeypatch.setattr("watchkeep.review.census._EXAMINED", 4)
+    monkeypatch.setattr("watchkeep.review.queue._EXAMINED", 4)
     for number in range(8):
         local.remember(f"Note {number}", occurred_at="2020-01-01", tags=["pinned"] if number < 4 else [])
     counts = local.status().sections["memories"]

@@ -13,7 +13,7 @@ from starlette.routing import Mount, Router
 import watchkeep
 from watchkeep.core.principals import Principal
 from watchkeep.memory import Memory, open_session
-from watchkeep.missions.transport import LocalTransport
+from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.server.app import create_app
 from watchkeep.server.running import http_server, listen, url_of
 

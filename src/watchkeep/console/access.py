@@ -16,7 +16,7 @@ from watchkeep.core.errors import Forbidden
 from watchkeep.core.principals import READERS, Principal
 from watchkeep.core.session import Session
 from watchkeep.memory import Memory
-from watchkeep.missions.transport import LocalTransport
+from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.server.gate import Gate
 
 

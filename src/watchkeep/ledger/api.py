@@ -20,10 +20,9 @@ from watchkeep.core.time import micros, micros_or, optional_micros, show_time
 from watchkeep.core.view import View
 from watchkeep.ledger import audit
 from watchkeep.ledger.audit import Given, Step, Told
-from watchkeep.missions.bundles import Bundle, bundles_of, open_bundle, present_bundle
+from watchkeep.missions.bundles import Bundle, as_briefed, bundles_of, narrowed, open_bundle, present_bundle
 from watchkeep.missions.changes import Change, changes_since
 from watchkeep.missions.custody import Mission, State, describe_mission, labelled, missions_of
-from watchkeep.missions.scope import as_briefed, narrowed
 from watchkeep.missions.write_backs import WriteBack, present_write_back, write_back_of
 
 

@@ -20,11 +20,19 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.api import describe_error
 from watchkeep.missions.assignments import Assignment, check_assignment
-from watchkeep.missions.bundles import Bundle, bundles_of, open_bundle, present_bundle
+from watchkeep.missions.bundles import (
+    Bundle,
+    as_briefed,
+    bundles_of,
+    is_recipient,
+    open_bundle,
+    present_bundle,
+    require_recipient,
+    unrestricted,
+)
 from watchkeep.missions.changes import changes_since
 from watchkeep.missions.custody import Mission, describe_mission, record_step, require_open, steps_of, waiting_for
 from watchkeep.missions.dispatching import Committed, Order, give_bundle
-from watchkeep.missions.scope import as_briefed, is_recipient, require_recipient, unrestricted
 from watchkeep.missions.write_backs import Decided, Report, Reported, WriteBack, present_write_back, record_write_back
 
 

@@ -1,16 +1,22 @@
 """Answers that an agent got by asking, recorded before it sees them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from watchkeep.core import log
+from watchkeep.core.masking import mask
+from watchkeep.core.operations import Operation
+from watchkeep.core.principals import Role
 from watchkeep.core.records import encode_json
+from watchkeep.core.results import Answer
 from watchkeep.core.session import Session, mentioned
 from watchkeep.core.writer import Writer
-from watchkeep.missions.scope import Overtaken, last_drop, scope_of, until_settled
+from watchkeep.missions.bundles import Overtaken, last_drop, scope_of, until_settled
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -60,3 +66,39 @@ def _open_to_reader(tx: Writer, value: object) -> list[int]:
             else tx.sees_record(source)
         )
     ]
+
+
+# These tell the caller nothing from memory, or leave a record of their own.
+_UNRECORDED = frozenset(
+    {"whoami", "search_mode", "ledger.keys", "missions.poll", "missions.fetch", "missions.supplement"}
+)
+
+
+@dataclass(frozen=True)
+class LocalTransport:
+    session: Session
+    way: str | None = None
+    """The way in, such as "http" or "mcp". With one, each answer to an agent is recorded as a delivery."""
+    owns_store: bool = False
+
+    def call(self, operation: Operation[..., M], request: BaseModel) -> M:
+        tells = issubclass(operation.result, Answer) and operation.name not in _UNRECORDED
+        if self.way and tells and not self.session.principal.confirms:
+            asked = {name: getattr(request, name) for name in sorted(request.model_fields_set - {"idempotency_key"})}
+            # An answer may repeat words of the question, and is logged exactly as it is given.
+            clean = request.model_copy(update={name: mask(v)[0] for name, v in asked.items() if isinstance(v, str)})
+            return delivered(
+                self.session, self.way, operation.name, asked, lambda: operation.perform(self.session, clean)
+            )
+        return operation.perform(self.session, request)
+
+    def acting_as(self, name: str, role: Role | None, domains: Sequence[str] | None) -> "LocalTransport":
+        principal = self.session.principal.narrowed(name, role, domains)
+        return LocalTransport(replace(self.session, principal=principal), self.way)
+
+    def batch(self) -> AbstractContextManager[object]:
+        return self.session.write()
+
+    def close(self) -> None:
+        if self.owns_store:
+            self.session.store.close()

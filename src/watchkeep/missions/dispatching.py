@@ -13,9 +13,17 @@ from watchkeep.core.session import Session
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import existing, resolve_all
-from watchkeep.missions.bundles import Bundle, commit_bundle, present_bundle, scope_of_lines
+from watchkeep.missions.bundles import (
+    Bundle,
+    Overtaken,
+    commit_bundle,
+    narrowed,
+    present_bundle,
+    scope_of_lines,
+    unrestricted,
+    until_settled,
+)
 from watchkeep.missions.custody import mission_for, record_step
-from watchkeep.missions.scope import Overtaken, narrowed, unrestricted, until_settled
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.writing import close_episode
 from watchkeep.graph.entities import mention_all, named_in
-from watchkeep.missions.bundles import open_bundle
-from watchkeep.missions.scope import as_briefed, narrowed, require_recipient, unrestricted
+from watchkeep.missions.bundles import as_briefed, narrowed, open_bundle, require_recipient, unrestricted
 from watchkeep.notes.decisions import record_decision
 from watchkeep.notes.writing import write_note
 from watchkeep.recall.backlog import embed_afterwards

@@ -14,6 +14,7 @@ from watchkeep.core.records import Status
 from watchkeep.core.results import Answer
 from watchkeep.core.store import Store
 from watchkeep.core.time import optional_micros
+from watchkeep.core.unseen_verdicts import last_verdict, require_current
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import mention_all, resolve_all
@@ -23,7 +24,6 @@ from watchkeep.recall.backlog import Backlog
 from watchkeep.recall.embedders.choice import Encoder
 from watchkeep.recall.filters import Filters, Kind
 from watchkeep.recall.search import Recall, present_hits, search
-from watchkeep.review.overtaken import last_verdict, require_current
 
 T = TypeVar("T")
 _one_or_more = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

@@ -12,6 +12,7 @@ from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, st
 from watchkeep.core.principals import ADMINS, OPERATORS
 from watchkeep.core.results import Answer, Written
 from watchkeep.core.session import Session
+from watchkeep.core.unseen_verdicts import Shown, deed, last_verdict, require_current, require_known
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.models import Cause
@@ -20,7 +21,6 @@ from watchkeep.episodes.writing import Explanation, explain_episode
 from watchkeep.graph.entities import resolve_all
 from watchkeep.review import settling
 from watchkeep.review.candidates import Concern
-from watchkeep.review.overtaken import Shown, deed, last_verdict, require_current, require_known
 from watchkeep.review.promotion import POLICY, PromotionPolicy, agreed, promote_agreed
 from watchkeep.review.queue import Action, ReviewItem, review_queue
 from watchkeep.review.spread import MEMORIES, Spread, spread_of

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
+import numpy as np
+
 from watchkeep.core.records import Record, Status
 from watchkeep.core.results import Model
 from watchkeep.core.time import moment
@@ -15,7 +17,8 @@ from watchkeep.notes.reading import Appraised, appraise, holds
 from watchkeep.recall.filters import Filters
 from watchkeep.recall.search import search
 from watchkeep.review.agreement import Witnesses
-from watchkeep.review.candidates import FINDERS, Concern, Search
+from watchkeep.review.candidates import FINDERS, Concern, Search, maybe_stale
+from watchkeep.review.queries import with_trait
 from watchkeep.review.spread import MEMORIES, count_uses, gist
 
 Action = Literal["confirm", "retract", "keep", "keep-all", "explain"]
@@ -208,3 +211,24 @@ def _item(view: View, kind: Concern, records: list[Record], uses: int, details: 
 
 def _and(names: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+_EXAMINED = 2_000
+
+
+def count_memories(view: View) -> dict[str, int]:
+    """Of the notes, decisions, episodes and write-backs that recall can return.
+
+    Where too many may be stale to examine them all, that figure is scaled up from an even sample, and says so.
+    """
+    search = Search(view)
+    retained = search.corpus.positions
+    imported = int(np.isin(with_trait(view, "imported"), retained).sum())
+    suspects = np.intersect1d(maybe_stale(search), retained, assume_unique=True)
+    size = min(len(suspects), _EXAMINED)
+    sample = suspects[np.linspace(0, len(suspects), size, endpoint=False, dtype=np.intp)].tolist()
+    stale = sum(bool(stale_reasons(memory)) for memory in appraise(view, view.records(sample).values()))
+    counts = {"retained": len(retained), "learnt_live": len(retained) - imported, "stale": stale}
+    if size < len(suspects):
+        counts |= {"stale": round(stale * len(suspects) / size), "stale_estimated_from": size}
+    return counts

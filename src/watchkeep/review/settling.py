@@ -2,6 +2,7 @@
 
 from watchkeep.core.errors import Conflict
 from watchkeep.core.records import Record, Verdict
+from watchkeep.core.unseen_verdicts import deed
 from watchkeep.core.writer import Writer
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.facts import end_fact, state_fact
@@ -10,7 +11,6 @@ from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.review.agreement import Witnesses
 from watchkeep.review.candidates import conflicts
 from watchkeep.review.duplicates import NearCopies
-from watchkeep.review.overtaken import deed
 
 Changes = dict[str, str]
 """By record id, what became of it."""

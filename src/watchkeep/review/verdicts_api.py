@@ -10,9 +10,9 @@ from watchkeep.core.principals import OPERATORS
 from watchkeep.core.records import PAYLOAD, Record, Verdict
 from watchkeep.core.results import Answer, Written
 from watchkeep.core.time import micros, micros_or
+from watchkeep.core.unseen_verdicts import require_current
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.review.overtaken import require_current
 from watchkeep.review.spread import STATEMENTS, Derived, Recipient, spread_of
 
 # Evidence of what the store itself did. A verdict on it would mean nothing.

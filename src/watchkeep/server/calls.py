@@ -9,7 +9,7 @@ from starlette.responses import Response
 from watchkeep.client import wire
 from watchkeep.core.operations import Operation
 from watchkeep.core.session import Session
-from watchkeep.missions.transport import LocalTransport
+from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.server.bodies import read_body
 from watchkeep.server.endpoints import Endpoint, answer
 from watchkeep.server.gate import Gate

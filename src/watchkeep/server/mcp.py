@@ -13,7 +13,7 @@ from watchkeep.core import limits
 from watchkeep.core.errors import Forbidden
 from watchkeep.core.principals import READERS
 from watchkeep.memory import Memory
-from watchkeep.missions.transport import LocalTransport
+from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.server.endpoints import JSON, Endpoint
 from watchkeep.tools.api import call
 

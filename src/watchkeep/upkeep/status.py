@@ -18,7 +18,7 @@ from watchkeep.diagnosis import grading
 from watchkeep.episodes.reading import ingestion_lag
 from watchkeep.extraction import queue
 from watchkeep.importers.origins import list_origins
-from watchkeep.review.census import count_memories
+from watchkeep.review.queue import count_memories
 from watchkeep.upkeep import leases
 from watchkeep.upkeep.holds import standing_holds
 from watchkeep.watch import passes as watching

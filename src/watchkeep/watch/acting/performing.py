@@ -16,8 +16,7 @@ from watchkeep.core.time import HOUR, MINUTE, SECOND, show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.writing import close_episode, open_episode, record_attempt
-from watchkeep.missions.bundles import commit_bundle
-from watchkeep.missions.scope import scope_of
+from watchkeep.missions.bundles import commit_bundle, scope_of
 from watchkeep.watch.acting.proposals import (
     StoredProposal,
     handler_of,

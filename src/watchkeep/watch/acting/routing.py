@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Literal
 
 from watchkeep.core.time import HOUR, MINUTE, SECOND, WEEK
-from watchkeep.missions.scope import scope_of
+from watchkeep.missions.bundles import scope_of
 from watchkeep.watch.acting.proposals import StoredProposal, load_proposals
 from watchkeep.watch.notices.symptoms import CRITICAL, Anomaly, current_anomalies, load_anomalies, much_worse
 from watchkeep.watch.notices.triage import Group, ScoredGroup, Triage
