@@ -23,7 +23,7 @@ from unittest.mock import patch
 import Stemmer
 
 import watchkeep
-from watchkeep.core.word_lists import ENGLISH_STOP_WORDS
+from watchkeep.core.words import ENGLISH_STOP_WORDS
 from watchkeep.recall.scoring import WEIGHTS
 
 DEPTHS = defaultdict(lambda: 10, timeqa=3)

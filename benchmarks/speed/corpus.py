@@ -11,8 +11,7 @@ import time
 
 import numpy as np
 
-from watchkeep.recall.embedders.choice import DEFAULT_MODEL
-from watchkeep.recall.embedders.onnx import load_model
+from watchkeep.recall.embedding import DEFAULT_MODEL, load_model
 
 from .systems import Note
 

@@ -29,7 +29,7 @@ class StoredEmbedder:
     def _compute(self, text):
         """Only watchkeep asks for texts of its own, such as those by which it tells models apart."""
         started = time.perf_counter()
-        from watchkeep.recall.embedders.onnx import load_model
+        from watchkeep.recall.embedding import load_model
 
         vector = load_model(self.model).embed_query(text)
         self.vectors[text] = self.computed[text] = vector / np.linalg.norm(vector)

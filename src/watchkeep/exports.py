@@ -31,7 +31,7 @@ from watchkeep.episodes.reading import Lag
 from watchkeep.episodes.track_record import TrackRecord
 from watchkeep.episodes.vocabulary_api import Term
 from watchkeep.extraction.api import Extracted, Extraction, ModelChoice, StoredExtraction, Worked
-from watchkeep.extraction.endpoint import LanguageModel
+from watchkeep.extraction.candidates import LanguageModel
 from watchkeep.feeds.api import ChangeEvent, CheckResult, Fed
 from watchkeep.feeds.checks import CheckKind, CheckStatus
 from watchkeep.graph.api import Link, Resolved, Walk
@@ -54,14 +54,11 @@ from watchkeep.missions.changes import Change
 from watchkeep.missions.custody import Mission
 from watchkeep.missions.dispatching import Committed
 from watchkeep.missions.write_backs import Decided, WriteBack
-from watchkeep.notes.api import NewFact
-from watchkeep.notes.decisions import Decision
-from watchkeep.notes.items import Item
-from watchkeep.notes.items_api import Fetched, Matches, Place, Stored
-from watchkeep.notes.reading import NearCopy, Note
-from watchkeep.recall.api import SearchMode, StoredNote
-from watchkeep.recall.embedders.choice import Embedder
-from watchkeep.recall.embedders.endpoint import EndpointEmbedder
+from watchkeep.notes.api import NewFact, StoredNote
+from watchkeep.notes.reading import Decision, NearCopy, Note
+from watchkeep.recall.api import SearchMode
+from watchkeep.recall.embedding import Embedder, EndpointEmbedder
+from watchkeep.recall.items import Fetched, Item, Matches, Place, Stored
 from watchkeep.recall.search import Hit, Recall
 from watchkeep.review.api import CurrentPolicy, Promotion, Settled
 from watchkeep.review.queue import ReviewedRecord, ReviewItem, SimilarIncident

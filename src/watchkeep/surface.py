@@ -12,8 +12,8 @@ from watchkeep.importers.api import ImportCalls
 from watchkeep.ledger.api import AuditCalls
 from watchkeep.ledger.proofs_api import ProofCalls
 from watchkeep.missions.api import MissionCalls
-from watchkeep.notes.items_api import Items
-from watchkeep.recall.api import NoteCalls
+from watchkeep.recall.api import RecallCalls
+from watchkeep.recall.items import Items
 from watchkeep.review.api import ReviewCalls
 from watchkeep.review.verdicts_api import RecordCalls
 from watchkeep.tools.api import Tools
@@ -32,7 +32,7 @@ class Ledger(ProofCalls[CallStyle], AuditCalls[CallStyle]):
 
 class Surface(
     CallerCalls[CallStyle],
-    NoteCalls[CallStyle],
+    RecallCalls[CallStyle],
     ContextCalls[CallStyle],
     ReviewCalls[CallStyle],
     DiagnosisCalls[CallStyle],

@@ -3,8 +3,8 @@ import pytest
 import watchkeep
 from tests.conftest import assert_sound
 from tests.recall.helpers import Concepts
+from watchkeep.recall import queries as entries
 from watchkeep.recall import queries as index
-from watchkeep.recall import vector_table
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def small_segments(monkeypatch):
     monkeypatch.setattr(index, "SEGMENT", 8)
     monkeypatch.setattr(index, "SHELF", 2)
     monkeypatch.setattr(index, "BUCKETS", 16)
-    monkeypatch.setattr(vector_table, "BLOCK", 4)
+    monkeypatch.setattr(entries, "BLOCK", 4)
 
 
 @pytest.fixture

@@ -12,9 +12,8 @@ import pytest
 
 import watchkeep
 from tests.recall.helpers import Concepts, texts
-from watchkeep.recall import likeness
-from watchkeep.recall.embedders import onnx
-from watchkeep.recall.embedders.choice import DEFAULT_MODEL
+from watchkeep.recall import embedding, likeness
+from watchkeep.recall.embedding import DEFAULT_MODEL
 
 
 def test_the_default_model_by_id_and_by_folder(tmp_path):
@@ -24,7 +23,7 @@ def test_the_default_model_by_id_and_by_folder(tmp_path):
         by_id = memory.recall("ran out of storage")
         assert (texts(by_id), by_id.degraded) == (["The disk filled up on the primary"], [])
         assert memory.recall("a recipe for banana bread").hits == []
-    with watchkeep.open(tmp_path / "a.db", embedder=onnx._cached(DEFAULT_MODEL)) as memory:
+    with watchkeep.open(tmp_path / "a.db", embedder=embedding._cached(DEFAULT_MODEL)) as memory:
         assert memory.recall("ran out of storage", at=by_id.at).hits == by_id.hits
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import watchkeep
 from tests.recall.helpers import scored, texts
-from watchkeep.recall import postings, selection
+from watchkeep.recall import catalogue, keywords
 from watchkeep.recall import queries as index
 
 OWN = ["The disk of orders fills at night", "Orders is slow when the export runs", "The export is paused on Sundays"]
@@ -28,8 +28,8 @@ def test_no_other_entry_is_looked_at(embedded, monkeypatch):
             embedded.remember(f"The export {number} is slow", about=f"db:other{number % 20}")
         for text in OWN:
             embedded.remember(text, about="db:orders")
-    sizes, layout = [], selection.Layout
-    monkeypatch.setattr(selection, "Layout", lambda *parts: sizes.append(len(parts[1])) or layout(*parts))
+    sizes, layout = [], catalogue.Layout
+    monkeypatch.setattr(catalogue, "Layout", lambda *parts: sizes.append(len(parts[1])) or layout(*parts))
     embedded.recall("slow export", about="db:orders")
     embedded.notes(about="db:orders")
     assert len(embedded.brief("slow export", about="db:orders").cited) == 3
@@ -46,8 +46,8 @@ def test_words_are_looked_up_only_where_the_memories_lie(
             alone.remember(text, about="db:orders")
             embedded.remember(text, about="db:orders")
         expected = scored(alone.recall("the export fills the disk"))
-    asked, read = set(), postings._read
-    monkeypatch.setattr(postings, "_read", lambda *call: asked.update(call[2]) or read(*call))
+    asked, read = set(), keywords._read
+    monkeypatch.setattr(keywords, "_read", lambda *call: asked.update(call[2]) or read(*call))
     assert scored(embedded.recall("the export fills the disk", about="db:orders")) == expected
     assert len(expected) == 3
     assert asked == {0, 101 // (index.SEGMENT * index.SHELF)}, "the third is in the tail"

@@ -10,7 +10,7 @@ import pytest
 import watchkeep
 from tests.recall.helpers import Concepts, scored, texts
 from watchkeep.core.words import words
-from watchkeep.recall.embedders.choice import quantise
+from watchkeep.recall.embedding import quantise
 from watchkeep.recall.search import search
 
 pytestmark = pytest.mark.usefixtures("small_segments")

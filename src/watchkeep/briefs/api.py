@@ -27,7 +27,8 @@ from watchkeep.importers.origins import overdue_origins
 from watchkeep.importers.profiles import attributes_of
 from watchkeep.missions.custody import open_missions
 from watchkeep.missions.sessions import lines_given
-from watchkeep.notes.api import decide, decisions
+from watchkeep.notes.api import decide
+from watchkeep.recall.api import decisions
 from watchkeep.watch.notices.symptoms import open_anomalies
 
 

@@ -14,10 +14,9 @@ from watchkeep.briefs.wording import Wording, harmless
 from watchkeep.core.text import count_tokens
 from watchkeep.core.view import View
 from watchkeep.notes.staleness import PINNED
+from watchkeep.recall.arrays import Mask
 from watchkeep.recall.catalogue import CONFIRMED
-from watchkeep.recall.corpus import VisibleCorpus
-from watchkeep.recall.entries import Mask
-from watchkeep.recall.filters import Filters
+from watchkeep.recall.corpus import Filters, VisibleCorpus
 
 BOOT_TOKENS = 1_000
 

@@ -13,8 +13,8 @@ from watchkeep.feeds.changes import read_changes
 from watchkeep.graph import claims
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.facts import Fact, present
-from watchkeep.notes.decisions import Decision, decisions_about, present_decisions
-from watchkeep.notes.reading import Note, notes_about, present_notes
+from watchkeep.notes.reading import Decision, Note, notes_about, present_decisions, present_notes
+from watchkeep.recall.corpus import decisions_about
 
 T = TypeVar("T")
 

@@ -9,8 +9,7 @@ from watchkeep.core.records import Record
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.graph.claims import Claim
-from watchkeep.notes.decisions import claims_made, decider
-from watchkeep.notes.reading import Appraised, appraise, occurred_at
+from watchkeep.notes.reading import Appraised, appraise, claims_made, decider, occurred_at
 
 OPEN_THREAD = "open-thread"
 """The tag of a note that says what is still to do."""

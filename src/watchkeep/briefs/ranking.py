@@ -12,8 +12,7 @@ from watchkeep.briefs.wording import Wording
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
 from watchkeep.recall.catalogue import CONFIRMED, DISPUTED, OBSERVED
-from watchkeep.recall.corpus import VisibleCorpus, tagged
-from watchkeep.recall.filters import Filters
+from watchkeep.recall.corpus import Filters, VisibleCorpus, tagged
 from watchkeep.recall.search import Found, search
 
 _KINDS: dict[str, tuple[Section, float]] = {

@@ -26,7 +26,7 @@ from watchkeep.core.time import micros, show_duration, show_time
 from watchkeep.core.writer import Writer
 from watchkeep.features import INDEXES
 from watchkeep.recall.api import attach_embedder
-from watchkeep.recall.backlog import Backlog
+from watchkeep.recall.vectors import Backlog
 from watchkeep.upkeep.mirror_pages import NOBODY, WITHHELD, CopiedName, CopiedRecord, Page
 
 M = TypeVar("M", bound=BaseModel)

@@ -34,7 +34,7 @@ from watchkeep.episodes.writing import (
     record_recovery,
 )
 from watchkeep.graph.entities import mention_all, resolve_all
-from watchkeep.recall.backlog import embed_afterwards
+from watchkeep.recall.vectors import embed_afterwards
 
 
 class Account(Answer):

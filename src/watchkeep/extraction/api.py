@@ -18,9 +18,8 @@ from watchkeep.episodes.models import Episode
 from watchkeep.episodes.reading import load_episode
 from watchkeep.episodes.writing import Explanation, explain_episode
 from watchkeep.extraction import queue
-from watchkeep.extraction.endpoint import MODEL, LanguageModel, Url
-from watchkeep.extraction.prompts import explanation_by_model
-from watchkeep.extraction.writing import keep_raw, text_of
+from watchkeep.extraction.candidates import MODEL, LanguageModel, Url, explanation_by_model
+from watchkeep.extraction.queue import keep_raw, text_of
 from watchkeep.graph.entities import entity_number, mention_all
 from watchkeep.review.spread import gist
 

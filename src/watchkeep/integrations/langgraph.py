@@ -26,7 +26,7 @@ from langgraph.store.base import (
 from watchkeep.core import limits
 from watchkeep.core.text import clip
 from watchkeep.memory import Memory, as_agent
-from watchkeep.notes import items
+from watchkeep.recall import items
 from watchkeep.tools.api import call_by
 
 

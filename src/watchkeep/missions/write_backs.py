@@ -19,9 +19,8 @@ from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.writing import close_episode
 from watchkeep.graph.entities import mention_all, named_in
 from watchkeep.missions.bundles import as_briefed, narrowed, open_bundle, require_recipient, unrestricted
-from watchkeep.notes.decisions import record_decision
-from watchkeep.notes.writing import write_note
-from watchkeep.recall.backlog import embed_afterwards
+from watchkeep.notes.writing import record_decision, write_note
+from watchkeep.recall.vectors import embed_afterwards
 
 WRITE_BACK_FILE = "watchkeep/write-back/1"
 

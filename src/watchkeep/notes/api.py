@@ -1,21 +1,20 @@
 """Recording decisions, and finding them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from watchkeep.core.errors import Conflict, Forbidden
+from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Fraction, JsonValue, Name, Names, Text, When, listed
-from watchkeep.core.operations import listing, write
-from watchkeep.core.results import Model
+from watchkeep.core.operations import read, write
+from watchkeep.core.results import Answer, Model
 from watchkeep.core.time import micros_or, optional_micros
+from watchkeep.core.unseen_verdicts import last_verdict, require_current
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.graph.entities import mention, mention_all, resolve_all
+from watchkeep.graph.entities import mention, mention_all
 from watchkeep.graph.facts import state_fact
-from watchkeep.notes.decisions import Decision, decisions_about, present_decisions, record_decision
-from watchkeep.recall.filters import Filters
-from watchkeep.recall.search import search
-
-_MOST_ALIKE = 100
-_DECISIONS_PER_PAGE = 100
+from watchkeep.notes.reading import Appraised, Decision, Note, appraise, present_decisions, present_note, present_notes
+from watchkeep.notes.writing import edit_note, near_copies, record_decision, write_note
 
 
 class NewFact(Model):
@@ -82,16 +81,73 @@ def decide(
     return present_decisions(tx, [decision])[0]
 
 
-@listing()
-def decisions(view: View, about: Names = (), *, like: Text | None = None) -> Iterable[Decision]:
-    """Decisions about these entities, newest first; or, with `like`, those that resemble it, best first."""
-    entities = resolve_all(view, about)
-    if like is None:
-        records = decisions_about(view, entities)
-    else:
-        found = search(view, like, Filters(about=entities, kinds=["decision"]), _MOST_ALIKE)
-        records = [hit.appraised.record for hit in found]
-        if len(records) == _MOST_ALIKE:
-            view.degrade(f"these are the {_MOST_ALIKE} most alike; there may be more")
-    for start in range(0, len(records), _DECISIONS_PER_PAGE):
-        yield from present_decisions(view, records[start : start + _DECISIONS_PER_PAGE])
+class StoredNote(Note, Answer):
+    pass
+
+
+@write()
+def remember(
+    tx: Writer,
+    text: Text,
+    *,
+    about: Names = (),
+    domain: Name | None = None,
+    occurred_at: When | None = None,
+    valid_to: When | None = None,
+    key: Name | None = None,
+    thread: Name | None = None,
+    speaker: Name | None = None,
+    tags: Names = (),
+    evidence: Names = (),
+) -> Note:
+    """Write a note. The same note again adds a sighting to the first, and returns that.
+
+    A later note with the same `key` and entities replaces this one. After `valid_to` it is history. `similar` in the
+    result lists near copies, which are never merged. `evidence` is the ids of records that the note rests on: if one
+    is disputed, the note is marked.
+    """
+    single = tx.position == tx.transaction.committed_size
+    record, repeated, replaced = write_note(
+        tx,
+        text,
+        about=mention_all(tx, about),
+        domain=domain,
+        occurred_at=optional_micros(occurred_at),
+        valid_to=optional_micros(valid_to),
+        key=key,
+        thread=thread,
+        speaker=speaker,
+        tags=listed(tags),
+        derived_from=[tx.record(cited).position for cited in listed(evidence)],
+    )
+    similar = near_copies(tx, record) if single and not repeated else []
+    return present_note(
+        tx,
+        appraise(tx, [record])[0] if repeated or (single and (occurred_at or evidence)) else Appraised(record),
+        replaces=replaced,
+        similar=similar,
+    )
+
+
+@write()
+def edit(tx: Writer, note_id: Name, text: Text, *, seen: int | None = None) -> Note:
+    """Replace a note's text. The result is a new note; `known_at` still shows the old one.
+
+    An agent can edit only its own observations. It is a Conflict if the note was judged after the position `seen`.
+    """
+    old = tx.record(note_id, "note")
+    if not tx.confirmed and tx.names.text(old.author) != tx.reader.name:
+        raise Forbidden(f"{tx.reader.name} did not write {old.id} and cannot edit it; dispute it instead")
+    standing = tx.standing(old)
+    if not standing.live:
+        advice = f"edit {record_id(standing.successor)}" if standing.successor else "write a new note"
+        raise Conflict(f"{last_verdict(tx, old)}; {advice}")
+    if seen is not None:
+        require_current(tx, old, seen)
+    return present_note(tx, appraise(tx, [edit_note(tx, old, text)])[0], replaces=[old])
+
+
+@read()
+def note(view: View, note_id: Name) -> StoredNote:
+    """One note by its id, even if it has been replaced, retracted or erased."""
+    return StoredNote.model_construct(**dict(present_notes(view, [view.record(note_id, "note")])[0]))

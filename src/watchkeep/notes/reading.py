@@ -1,10 +1,9 @@
 """Notes as callers get them."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from watchkeep.core.ids import record_id
 from watchkeep.core.principals import Source
@@ -12,10 +11,11 @@ from watchkeep.core.records import SHARED, UNJUDGED, Record, Standing, Status
 from watchkeep.core.results import Model, Written
 from watchkeep.core.time import moment, optional_moment
 from watchkeep.core.view import View
+from watchkeep.graph import claims
+from watchkeep.graph.claims import Claim
+from watchkeep.graph.facts import Fact, present
 from watchkeep.notes.repeats import sightings_of
 from watchkeep.notes.staleness import Marks, marks
-from watchkeep.recall.corpus import filtered
-from watchkeep.recall.filters import Filters
 from watchkeep.recall.queries import NEVER, note_details
 
 
@@ -141,10 +141,66 @@ def notes_about(view: View, entities: Iterable[int]) -> list[Record]:
     return sorted(held, key=lambda record: (occurred_at(record), record.position), reverse=True)
 
 
-def newest_first(view: View, filters: Filters) -> Iterator[list[Record]]:
-    """Pages of the live records that pass the filters, by occurrence."""
-    corpus, passing = filtered(view, filters)
-    notes = np.flatnonzero(passing)
-    positions = corpus.positions[notes[np.argsort(corpus.times[notes], kind="stable")[::-1]]]
-    for start in range(0, len(positions), 100):
-        yield list(view.records(positions[start : start + 100].tolist()).values())
+class Decision(Written):
+    id: str
+    text: str
+    about: list[str]
+    why: str | None
+    decided_by: str
+    approved_by: str | None
+    exception_to: str | None
+    """The rule or policy that it departs from."""
+    facts: list[Fact]
+    """Those that it made, whether or not they still hold."""
+    evidence: list[str]
+    bundle: str | None
+    status: Status
+    author: str
+    source: Source
+    occurred_at: datetime
+    recorded_at: datetime
+
+
+def decider(view: View, decision: Record) -> str:
+    return decision.shown("decided_by") or view.names.text(decision.author)
+
+
+def claims_made(view: View, decisions: Iterable[int]) -> dict[int, list[Claim]]:
+    """By decision, the live facts that rest on it, each with the end that its timeline gives it."""
+    wanted = set(decisions)
+    records = view.records(view.derived_from(wanted, ["fact"])) if wanted else {}
+    made: defaultdict[int, list[Claim]] = defaultdict(list)
+    if records:
+        subjects = {record.about[0] for record in records.values()}
+        predicates = {record.data["predicate"] for record in records.values()}
+        for claim in claims.over_time(view, subjects=subjects, predicates=predicates, observed=True):
+            if claim.position in records:
+                for decision in wanted.intersection(records[claim.position].derived_from):
+                    made[decision].append(claim)
+    return made
+
+
+def present_decisions(view: View, records: Sequence[Record]) -> list[Decision]:
+    standings = view.standings(record.position for record in records)
+    made = claims_made(view, standings)
+    sources = view.records({position for record in records for position in record.derived_from})
+    return [
+        Decision(
+            id=record.id,
+            text=record.shown(),
+            about=[view.names.text(entity) for entity in record.about],
+            why=record.shown("why") or None,
+            decided_by=decider(view, record),
+            approved_by=record.shown("approved_by") or None,
+            exception_to=record.shown("exception_to") or None,
+            facts=present(view, made[record.position]),
+            evidence=[record_id(p) for p in record.derived_from if p in sources and p != record.data.get("bundle")],
+            bundle=record_id(record.data["bundle"]) if record.data.get("bundle") in sources else None,
+            status=standings[record.position].status(record.confirmed),
+            author=view.names.text(record.author),
+            source=record.source,
+            occurred_at=moment(record.data["at"]),
+            recorded_at=moment(record.recorded_at),
+        )
+        for record in records
+    ]

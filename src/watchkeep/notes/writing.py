@@ -14,6 +14,7 @@ from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.words import hash_of
 from watchkeep.core.writer import Writer
+from watchkeep.graph.entities import ENTITY_ID, mention
 from watchkeep.notes.reading import holds
 from watchkeep.notes.repeats import add_sighting
 from watchkeep.recall.queries import is_item
@@ -217,3 +218,39 @@ def _key_hash(key: str, about: Collection[int], domains: Collection[int]) -> int
 
 def _member_hash(key: str, entity: int, domains: Collection[int]) -> int:
     return hash_of(to_json(["member", key, entity, sorted(set(domains))]))
+
+
+def record_decision(
+    tx: Writer,
+    text: str,
+    *,
+    about: Sequence[int] = (),
+    why: str | None = None,
+    decided_by: str | None = None,
+    approved_by: str | None = None,
+    exception_to: str | None = None,
+    occurred_at: int | None = None,
+    evidence: Iterable[int] = (),
+    bundle: int | None = None,
+    domains: Iterable[int] = (),
+    needs: Iterable[int] = (),
+    quotes: Iterable[int] = (),
+) -> Record:
+    """`quotes` is the records and entities that the words were copied from, and are erased with.
+
+    A person is a plain name or an entity's id. `decided_by` defaults to the author.
+    """
+    people = {"decided_by": decided_by, "approved_by": approved_by}
+    named = {part: mention(tx, name) for part, name in people.items() if name and ENTITY_ID.fullmatch(name)}
+    parts = {"text": text, "why": why, "exception_to": exception_to, **people}
+    quoted = tuple(quotes)
+    return tx.append_untyped(
+        "decision",
+        parts,
+        data={"at": tx.now if occurred_at is None else occurred_at, "bundle": bundle},
+        about=about,
+        needs=[*needs, *named.values()],
+        domains=tuple(domains) or tx.domains_for(about),
+        derived_from=[*evidence, *([bundle] if bundle else [])],
+        quotes={part: [*quoted, *filter(None, [named.get(part)])] for part, body in parts.items() if body},
+    )

@@ -3,11 +3,11 @@
 import numpy as np
 
 from watchkeep.core.words import names_in
-from watchkeep.recall.column import below, distinct
-from watchkeep.recall.entries import SPOKEN, Mask, Numbers, Scores
+from watchkeep.recall.arrays import Mask, Numbers, Scores, below, distinct
+from watchkeep.recall.catalogue import Threads
 from watchkeep.recall.keywords import K1, Matches, rarity
+from watchkeep.recall.queries import SPOKEN
 from watchkeep.recall.scoring import Corpus, Ranking
-from watchkeep.recall.threads import Threads
 
 _THREAD_SEEDS = 40
 # In the order of Threads.neighbours.

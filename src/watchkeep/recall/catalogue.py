@@ -2,8 +2,9 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,9 @@ from watchkeep.core.backends.database import Connection
 from watchkeep.core.records import SHARED, settle
 from watchkeep.core.view import View
 from watchkeep.recall import queries as index
-from watchkeep.recall.column import Column, below, distinct, find_sorted
-from watchkeep.recall.entries import Numbers, Rows
-from watchkeep.recall.filters import KINDS
-from watchkeep.recall.postings import Postings
+from watchkeep.recall.arrays import Column, Numbers, Rows, Scores, below, distinct, find_sorted
+from watchkeep.recall.keywords import Postings, mean_length
+from watchkeep.recall.queries import KINDS, NEVER
 
 GONE, OBSERVED, CONFIRMED, DISPUTED = range(4)
 STATES = {"observed": OBSERVED, "confirmed": CONFIRMED, "disputed": DISPUTED}
@@ -144,3 +144,147 @@ class Catalogue:
             closed = np.array([domain not in held for domain in domains], np.bool_)
             is_open[guards["entry"][closed[numbers.searchsorted(guards["number"])]] - start] = False
         return is_open.nonzero()[0] + start
+
+
+# How many chance overlaps it takes to outweigh the assumption that a thread hangs together.
+_PRIOR_OVERLAPS = 8
+# Neighbours that share this many times the words that strangers share are fully trusted.
+_COHERENT = 1.5
+_UNRELATED = 1.1
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Arrays by note. A missing neighbour is the number of notes, one past the last."""
+
+    number: Numbers
+    """Of the note's thread. A note with no thread has 0."""
+    neighbours: Numbers
+    """Four rows: the note before, the one after, two before and two after."""
+    trust: Scores
+    """From 0, where a thread's notes are unrelated or there is no thread, to 1."""
+
+
+def find_threads(column: Callable[[str], NDArray[Any]], times: Numbers) -> Threads | None:
+    """The threads among these notes, each in order of occurrence; None if no note has a neighbour."""
+    count, thread = len(times), column("thread")
+    if not len(threaded := thread.nonzero()[0]):
+        return None
+    order = threaded[np.lexsort((times[threaded], thread[threaded]))]
+    names = thread[order]
+    continues = names[1:] == names[:-1]
+    if not continues.any():
+        return None
+    earlier, later = order[:-1][continues], order[1:][continues]
+    before, after = np.full((2, count + 1), count)
+    before[later], after[earlier] = earlier, later
+    number = np.zeros(count, np.intp)
+    number[order] = np.cumsum(np.append(True, ~continues))
+    trust = _trust(column("length"), column("sketch"), earlier, later, number)
+    return Threads(number, np.stack([before, after, before[before], after[after]])[:, :count], trust)
+
+
+def _trust(length: Numbers, sketch: Numbers, earlier: Numbers, later: Numbers, number: Numbers) -> Scores:
+    """Compares the words that neighbours share with those that notes far apart share, thread by thread."""
+    by_length = np.argsort(length[earlier], kind="stable")
+    earlier, later = earlier[by_length], later[by_length]
+    sketches, others = sketch[later], sketch[earlier]
+    size = int(number.max()) + 1
+
+    def overlaps(shift: int) -> Scores:
+        same = (sketches == np.roll(others, shift, axis=0)) & (sketches > 0)
+        return np.bincount(number[later], same.sum(axis=1), size).astype(np.float64)
+
+    # Overlap grows with length, so each neighbour is swapped for a stranger of about its length.
+    step = len(later) // 32 + 2
+    near, far = overlaps(0), (overlaps(step) + overlaps(-step)) / 2
+    overall = (near.sum() + _PRIOR_OVERLAPS * 2) / (far.sum() + _PRIOR_OVERLAPS)
+    lift = (near + 4 * _PRIOR_OVERLAPS * overall) / (far + 4 * _PRIOR_OVERLAPS)
+    trust = np.clip((lift - _UNRELATED) / (_COHERENT - _UNRELATED), 0, 1)
+    return np.asarray(np.where(np.bincount(number[later], minlength=size) > 0, trust, 0)[number])
+
+
+# Among so few entries, a binary search beats a mask as long as the store.
+_FEW = 256
+
+
+class Layout:
+    """Some entries, which a search numbers from 0 and calls notes."""
+
+    def __init__(self, known: Known, entries: Numbers, times: Numbers) -> None:
+        self._columns, self._scope = known.columns, known.scope.entries
+        self.entries, self.times = entries, times
+
+    def column(self, name: str, notes: Numbers | None = None) -> NDArray[Any]:
+        """One field of `index.ENTRY`, for these notes or for all."""
+        return self._columns[name].take(self.entries if notes is None else self.entries[notes], axis=0)
+
+    def locate(self, entries: Numbers) -> tuple[Numbers, Numbers]:
+        """For those of `entries` that are here: their notes, and their places in `entries`."""
+        if len(self.entries) <= _FEW:
+            return find_sorted(self.entries, entries)
+        found = np.unpackbits(self._members).view(np.bool_).take(entries, mode="clip").nonzero()[0]
+        return self.entries.searchsorted(entries[found]), found
+
+    @cached_property
+    def _members(self) -> NDArray[np.uint8]:
+        """A bit for each entry up to the last one here, and a clear one for all beyond."""
+        members = np.zeros(int(self.entries[-1]) + 2 if len(self.entries) else 1, np.bool_)
+        members[self.entries] = True
+        return np.packbits(members)
+
+    @cached_property
+    def places(self) -> Numbers:
+        """Where each note stands in its scope."""
+        if self._scope.rows[len(self.entries) - 1] == self.entries[-1]:
+            return np.arange(len(self.entries))
+        return self._scope.rows.searchsorted(self.entries)
+
+    @cached_property
+    def newest(self) -> int:
+        return int(self.times.max())
+
+    @cached_property
+    def routine(self) -> Numbers:
+        return self.column("routine").nonzero()[0]
+
+    @cached_property
+    def mean_length(self) -> float:
+        return mean_length(self.column("length"))
+
+    @cached_property
+    def threads(self) -> Threads | None:
+        return find_threads(self.column, self.times)
+
+
+class Selection(NamedTuple):
+    source: object
+    """All that it was made from, but for the time."""
+    since: int
+    until: int
+    """The next time at which an entry starts or ends."""
+    layout: Layout
+    states: NDArray[np.uint8]
+
+
+def select(
+    known: Known, source: object, entries: Numbers, at: int, now: int | None, last: Selection | None
+) -> Selection:
+    """Those of the entries that are live and have happened by `at` and, given `now`, have not ended by then."""
+    places = entries.astype(np.intp)
+    states = known.columns["confirmed"].take(places).view(np.uint8) * (CONFIRMED - OBSERVED) + OBSERVED
+    judged, verdicts = find_sorted(entries, known.verdicts["entry"])
+    # Where an entry has several verdicts, numpy assigns the last.
+    states[judged] = known.verdicts["state"][verdicts]
+    times = known.columns["at"].take(places)
+    chosen = times <= at
+    until = int(times[~chosen].min(initial=NEVER))
+    chosen &= states != GONE
+    if now is not None:
+        ends = known.columns["until"].take(places)
+        chosen &= ends > now
+        until = int(ends[chosen].min(initial=until))
+    if not chosen.all():
+        entries, times, states = entries[chosen], times[chosen], states[chosen]
+    unchanged = last and np.array_equal(last.layout.entries, entries)
+    return Selection(source, at, until, last.layout if last and unchanged else Layout(known, entries, times), states)

@@ -1,7 +1,7 @@
-"""The searchable records that one view can see. Every statistic comes from these alone, so answers replay."""
+"""What a search or a listing is narrowed to."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -12,14 +12,36 @@ from numpy.typing import NDArray
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.words import Word, label
-from watchkeep.recall.catalogue import STATES, Catalogue
-from watchkeep.recall.column import below, find_sorted
-from watchkeep.recall.entries import OCCURRENCE, Mask, Numbers, Rows
-from watchkeep.recall.filters import KINDS, Filters
+from watchkeep.recall.arrays import Mask, Numbers, Rows, below, find_sorted
+from watchkeep.recall.catalogue import STATES, Catalogue, Selection, Threads, select
 from watchkeep.recall.keywords import Matches
-from watchkeep.recall.queries import SOURCES
-from watchkeep.recall.selection import Selection, select
-from watchkeep.recall.threads import Threads
+from watchkeep.recall.queries import KINDS, OCCURRENCE, SOURCES
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A record must pass every filter that is set. It needs all of `tags`, and any one of each other collection."""
+
+    about: Collection[int] = ()
+    general: bool = False
+    """With `about`, also take records that point to no entity."""
+    kinds: Collection[str] = ()
+    sources: Collection[str] = ()
+    authors: Collection[str] = ()
+    statuses: Collection[str] = ()
+    tags: Collection[str] = ()
+    thread: str | None = None
+    speaker: str | None = None
+    key: str | None = None
+    since: int | None = None
+    until: int | None = None
+    ended: bool = False
+    """Also take notes that are past their end."""
+    items: bool = False
+    """Also take the values of the key-value store."""
+
+
+EVERYTHING = Filters()
 
 
 class VisibleCorpus:
@@ -176,3 +198,17 @@ def filtered(view: View, filters: Filters) -> tuple[VisibleCorpus, Mask]:
     among = view.about(view.linked(filters.about), KINDS)
     corpus = VisibleCorpus(view, ended=filters.ended, among=among, general=filters.general)
     return corpus, corpus.passing(replace(filters, about=()))
+
+
+def newest_first(view: View, filters: Filters) -> Iterator[list[Record]]:
+    """Pages of the live records that pass the filters, by occurrence."""
+    corpus, passing = filtered(view, filters)
+    notes = np.flatnonzero(passing)
+    positions = corpus.positions[notes[np.argsort(corpus.times[notes], kind="stable")[::-1]]]
+    for start in range(0, len(positions), 100):
+        yield list(view.records(positions[start : start + 100].tolist()).values())
+
+
+def decisions_about(view: View, entities: Iterable[int]) -> list[Record]:
+    """The decisions taken by `at` about any of these entities or, with none, about anything. Newest first."""
+    return [record for page in newest_first(view, Filters(about=list(entities), kinds=["decision"])) for record in page]

@@ -3,7 +3,7 @@
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.notes.reading import Appraised
-from watchkeep.recall.entries import Numbers
+from watchkeep.recall.arrays import Numbers
 from watchkeep.recall.scoring import Ranking
 from watchkeep.recall.subjects import Subjects
 

@@ -8,12 +8,11 @@ import numpy as np
 from watchkeep.core.errors import Corrupt, Unavailable
 from watchkeep.core.text import plural
 from watchkeep.core.view import View, fill_cache
-from watchkeep.recall import vector_table
-from watchkeep.recall.backlog import AT_ONCE, Backlog, Run
-from watchkeep.recall.column import Column, below
+from watchkeep.recall import queries as vector_table
+from watchkeep.recall.arrays import Column, Numbers, Scores, below
 from watchkeep.recall.corpus import VisibleCorpus
-from watchkeep.recall.embedders.choice import Vectors, cosines
-from watchkeep.recall.entries import Numbers, Scores
+from watchkeep.recall.embedding import Vectors, cosines
+from watchkeep.recall.vectors import AT_ONCE, Backlog, Run
 
 _BLOCKS_PER_QUERY = 16
 # Even under a model whose vectors spread evenly, two texts score about this just for being language.

@@ -3,10 +3,11 @@
 import numpy as np
 
 from watchkeep.core.time import DAY
-from watchkeep.core.word_lists import VAGUE_WORDS
+from watchkeep.core.words import VAGUE_WORDS
+from watchkeep.recall.arrays import Mask, Scores
 from watchkeep.recall.association import add_second_hop, add_thread_context
 from watchkeep.recall.dates import Period, is_date_word
-from watchkeep.recall.entries import SPOKEN, Mask, Scores
+from watchkeep.recall.queries import SPOKEN
 from watchkeep.recall.scoring import Corpus, Query, Ranking
 
 # The likeness at which a note is relevant without sharing a word with the query.

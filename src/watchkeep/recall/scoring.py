@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from watchkeep.core.words import Word
+from watchkeep.recall.arrays import Mask, Numbers, Scores
+from watchkeep.recall.catalogue import Threads
 from watchkeep.recall.dates import Period
-from watchkeep.recall.entries import Mask, Numbers, Scores
 from watchkeep.recall.keywords import Matches
-from watchkeep.recall.threads import Threads
 
 # Each signal lies roughly between 0 and 1, and a note's score is their weighted sum.
 WEIGHTS = {

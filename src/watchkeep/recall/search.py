@@ -11,12 +11,11 @@ from watchkeep.core.view import View
 from watchkeep.core.words import words
 from watchkeep.notes.reading import Appraised, Memo, appraise, memo_fields
 from watchkeep.notes.staleness import Marks
+from watchkeep.recall.arrays import Mask
 from watchkeep.recall.catalogue import CONFIRMED, DISPUTED, OBSERVED
-from watchkeep.recall.corpus import VisibleCorpus, filtered
+from watchkeep.recall.corpus import EVERYTHING, Filters, VisibleCorpus, filtered
 from watchkeep.recall.dates import period_named
-from watchkeep.recall.entries import Mask
 from watchkeep.recall.explanation import Explainer
-from watchkeep.recall.filters import EVERYTHING, Filters
 from watchkeep.recall.likeness import likeness
 from watchkeep.recall.ranking import rank
 from watchkeep.recall.scoring import Query, Ranking

@@ -7,8 +7,8 @@ import numpy as np
 from watchkeep.core.view import View
 from watchkeep.graph import claims
 from watchkeep.graph.entities import named_in
+from watchkeep.recall.arrays import Scores
 from watchkeep.recall.corpus import VisibleCorpus
-from watchkeep.recall.entries import Scores
 
 # An entity at one end of more facts than this is a hub, and being next to it says nothing.
 _HUB = 50

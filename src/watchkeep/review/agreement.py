@@ -8,8 +8,7 @@ from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.graph import claims
 from watchkeep.graph.records import is_single
-from watchkeep.notes.reading import newest_first
-from watchkeep.recall.filters import Filters
+from watchkeep.recall.corpus import Filters, newest_first
 from watchkeep.review.spread import tellings_of
 
 # An echo is looked for among this many of the latest notes on the same entities.

@@ -11,9 +11,8 @@ from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.records import single_predicates
 from watchkeep.notes.staleness import STALE_AFTER
-from watchkeep.recall.corpus import VisibleCorpus
-from watchkeep.recall.entries import Mask, Numbers
-from watchkeep.recall.filters import Filters
+from watchkeep.recall.arrays import Mask, Numbers
+from watchkeep.recall.corpus import Filters, VisibleCorpus
 from watchkeep.review.duplicates import NearCopies
 from watchkeep.review.queries import with_trait
 from watchkeep.review.spread import MEMORIES

@@ -10,9 +10,8 @@ import numpy as np
 
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
-from watchkeep.recall.corpus import VisibleCorpus
-from watchkeep.recall.entries import Numbers
-from watchkeep.recall.filters import Filters
+from watchkeep.recall.arrays import Numbers
+from watchkeep.recall.corpus import Filters, VisibleCorpus
 
 _ALIKE_PERCENT = 80
 _COMPARED_CHARACTERS = 500

@@ -11,8 +11,7 @@ from watchkeep.core.settings import Setting
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.notes.reading import appraise
-from watchkeep.recall.corpus import VisibleCorpus
-from watchkeep.recall.filters import Filters
+from watchkeep.recall.corpus import Filters, VisibleCorpus
 from watchkeep.review.agreement import Witnesses
 from watchkeep.review.queries import with_trait
 

@@ -7,7 +7,7 @@ from watchkeep.core.index import Index
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.graph.records import DEPENDS_ON
-from watchkeep.recall.filters import KINDS
+from watchkeep.recall.queries import KINDS
 
 Trait = Literal["imported", "observed", "derived"]
 

@@ -14,7 +14,7 @@ from watchkeep.episodes.models import Cause, Episode
 from watchkeep.episodes.reading import load_episodes
 from watchkeep.graph import claims
 from watchkeep.notes.reading import Appraised, appraise, holds
-from watchkeep.recall.filters import Filters
+from watchkeep.recall.corpus import Filters
 from watchkeep.recall.search import search
 from watchkeep.review.agreement import Witnesses
 from watchkeep.review.candidates import FINDERS, Concern, Search, maybe_stale

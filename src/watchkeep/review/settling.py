@@ -6,7 +6,7 @@ from watchkeep.core.unseen_verdicts import deed
 from watchkeep.core.writer import Writer
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.facts import end_fact, state_fact
-from watchkeep.notes.decisions import claims_made
+from watchkeep.notes.reading import claims_made
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.review.agreement import Witnesses
 from watchkeep.review.candidates import conflicts

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from watchkeep.briefs.dossier import Dossier
     from watchkeep.core.results import Listing
     from watchkeep.graph.facts import Fact
-    from watchkeep.notes.decisions import Decision
+    from watchkeep.notes.reading import Decision
 
 T = TypeVar("T")
 

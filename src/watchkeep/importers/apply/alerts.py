@@ -31,7 +31,7 @@ from watchkeep.importers.apply.job import Job, label, prose
 from watchkeep.importers.report import Outcome
 from watchkeep.importers.rules import ImportRules, ruled_entity
 from watchkeep.notes.writing import write_note
-from watchkeep.recall.backlog import embed_afterwards
+from watchkeep.recall.vectors import embed_afterwards
 
 _OVERTAKEN = 2 * MINUTE
 """A "firing" that comes this soon after its resolution was overtaken on the way, as between two Alertmanagers."""

@@ -17,7 +17,7 @@ from watchkeep.graph.entities import named_in
 from watchkeep.importers.apply.job import NAMELESS, Job, label, prose
 from watchkeep.importers.items import Incident, present
 from watchkeep.importers.report import Outcome
-from watchkeep.recall.backlog import embed_afterwards
+from watchkeep.recall.vectors import embed_afterwards
 
 _MOST_MENTIONS = 8
 _MOST_ATTEMPTS = 20

@@ -14,7 +14,7 @@ from watchkeep.core.time import moment, optional_moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.missions.bundles import bundles_of, scope_of
-from watchkeep.notes.decisions import record_decision
+from watchkeep.notes.writing import record_decision
 from watchkeep.watch.monitors.settings import MONITORS
 from watchkeep.watch.notices.symptoms import Anomaly, load_anomalies
 from watchkeep.watch.queries import PROPOSAL, Step, latest, steps_of, take_step, unended, who_did

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from watchkeep.core.records import PLACE, Record
 from watchkeep.core.view import View
-from watchkeep.notes.reading import newest_first
-from watchkeep.recall.filters import Filters
+from watchkeep.recall.corpus import Filters, newest_first
 
 _FILLER = re.compile(
     r"^(?:(?:run|play)[ _-]?book|alert)(?:[\W_]+for)?[\W_]+|[\W_]+(?:(?:run|play)[ _-]?book|alert)\W*$"

@@ -16,10 +16,10 @@ from watchkeep.core.records import Record
 from watchkeep.core.store import Store
 from watchkeep.core.writer import WriteHook, Writer
 from watchkeep.recall import queries as index
-from watchkeep.recall import vector_table
-from watchkeep.recall.embedders.choice import Encoder, Vectors
-from watchkeep.recall.entries import Rows
-from watchkeep.recall.filters import KINDS
+from watchkeep.recall import queries as vector_table
+from watchkeep.recall.arrays import Rows
+from watchkeep.recall.embedding import Encoder, Vectors
+from watchkeep.recall.queries import KINDS
 
 AT_ONCE = 256
 """How much of a backlog a call embeds before it leaves the rest to the background."""

@@ -1,11 +1,14 @@
-"""An array that grows at its end, and searches in one that ascends."""
+"""TODO."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from watchkeep.recall.entries import Numbers
+Rows = NDArray[np.void]
+Numbers = NDArray[np.intp]
+Scores = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 class Column:

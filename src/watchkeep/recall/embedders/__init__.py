@@ -1,1 +1,0 @@
-"""Text to vectors, by a local model or a server."""
