@@ -65,11 +65,9 @@ from watchkeep.review.queue import ReviewedRecord, ReviewItem, SimilarIncident
 from watchkeep.review.spread import Derived, Recipient, Spread
 from watchkeep.review.verdicts_api import Annotation, Quarantine, RawOutput
 from watchkeep.tools.api import ToolResult
-from watchkeep.upkeep.api import LogSnapshot
-from watchkeep.upkeep.forgetting_api import ErasedRecord, Erasure, Expiry, Hold, KeptRecord
+from watchkeep.upkeep.api import ErasedRecord, Erasure, Expiry, Hold, KeptRecord, LogSnapshot
 from watchkeep.upkeep.history import HistoryEntry, RelatedRecord, Why
-from watchkeep.upkeep.mirror_api import MirrorStatus, QueuedWrite
-from watchkeep.upkeep.mirror_pages import CopiedName, CopiedRecord, Page
+from watchkeep.upkeep.mirror import CopiedName, CopiedRecord, MirrorStatus, Page, QueuedWrite
 from watchkeep.upkeep.retention import RetentionRule
 from watchkeep.upkeep.status import StoreStatus
 from watchkeep.watch.acting.proposals import Proposal

@@ -49,4 +49,4 @@ FORMATS = {
     "markdown": "connectors.markdown:FORMATS",
 }
 ITEM_WRITERS = {"WriteBack": "connectors.write_backs:apply_write_backs"}
-RESTORERS = {"export": "upkeep.restore:restore_if_export"}
+RESTORERS = {"export": "upkeep.transfer:restore_if_export"}

@@ -18,7 +18,7 @@ from watchkeep.review.api import ReviewCalls
 from watchkeep.review.verdicts_api import RecordCalls
 from watchkeep.tools.api import Tools
 from watchkeep.upkeep.api import UpkeepCalls
-from watchkeep.upkeep.mirror_api import MirrorCalls
+from watchkeep.upkeep.mirror import MirrorCalls
 from watchkeep.watch.api import NoticeCalls
 
 

@@ -7,7 +7,7 @@ import pytest
 import watchkeep
 from watchkeep import Cause, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.client import connection
-from watchkeep.upkeep import mirror_pages
+from watchkeep.upkeep import mirror
 
 SLOW = {"db:orders": {"scans": {"before": [1, 2, 1, 2], "during": [90, 95]}}}
 
@@ -15,7 +15,7 @@ SLOW = {"db:orders": {"scans": {"before": [1, 2, 1, 2], "during": [90, 95]}}}
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setattr(connection, "_PAUSES", ())
-    monkeypatch.setattr(mirror_pages, "_PAGE_POSITIONS", 25)
+    monkeypatch.setattr(mirror, "_PAGE_POSITIONS", 25)
 
 
 @pytest.fixture

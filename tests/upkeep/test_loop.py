@@ -6,8 +6,7 @@ import pytest
 from watchkeep import Unavailable
 from watchkeep.core.principals import Principal
 from watchkeep.memory import open_session
-from watchkeep.upkeep.chores import CHORES
-from watchkeep.upkeep.loop import Chore, Loop
+from watchkeep.upkeep.loop import CHORES, Chore, Loop
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from watchkeep.client.replica import Replica
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.principals import Principal
 from watchkeep.core.text import plural
-from watchkeep.upkeep.mirror_api import MirrorStatus, sync_page
+from watchkeep.upkeep.mirror import MirrorStatus, sync_page
 
 _SYNC_SECONDS = 10
 _GATHER_SECONDS = 0.05

@@ -18,7 +18,7 @@ from watchkeep.core.operations import Operation
 from watchkeep.core.principals import Role
 from watchkeep.core.results import Answer
 from watchkeep.core.text import plural
-from watchkeep.upkeep.mirror_api import sync
+from watchkeep.upkeep.mirror import sync
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -9,7 +9,7 @@ from watchkeep.core.backends.database import Table
 from watchkeep.core.files import create_private
 from watchkeep.core.store import open_database
 from watchkeep.core.time import micros, moment
-from watchkeep.upkeep.mirror_api import QueuedWrite
+from watchkeep.upkeep.mirror import QueuedWrite
 
 _TABLE = Table(
     "outbox",

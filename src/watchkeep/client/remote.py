@@ -15,7 +15,7 @@ from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput, Unavailable
 from watchkeep.core.operations import Operation
 from watchkeep.core.principals import Role
-from watchkeep.upkeep.mirror_api import NO_MIRROR
+from watchkeep.upkeep.mirror import NO_MIRROR
 
 M = TypeVar("M", bound=BaseModel)
 

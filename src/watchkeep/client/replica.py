@@ -27,7 +27,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.features import INDEXES
 from watchkeep.recall.api import attach_embedder
 from watchkeep.recall.vectors import Backlog
-from watchkeep.upkeep.mirror_pages import NOBODY, WITHHELD, CopiedName, CopiedRecord, Page
+from watchkeep.upkeep.mirror import NOBODY, WITHHELD, CopiedName, CopiedRecord, Page
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -23,7 +23,7 @@ from watchkeep.importers.origins import OriginStatus, list_origins
 from watchkeep.importers.reading.shapes import shaped
 from watchkeep.importers.report import ImportReport
 from watchkeep.importers.rules import RULES, EntityRule, ImportRules, LabelRule
-from watchkeep.upkeep.restore import restore_if_export
+from watchkeep.upkeep.transfer import restore_if_export
 
 IMPORTERS: Roles = OPERATORS | {"ingest"}
 

@@ -22,7 +22,7 @@ from watchkeep.core.time import micros, micros_or, moment
 from watchkeep.core.verification import Verifier
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.upkeep.provenance import open_to
+from watchkeep.upkeep.history import open_to
 
 
 class Verification(Answer):

@@ -8,8 +8,7 @@ from fastapi.concurrency import contextmanager_in_threadpool
 
 from watchkeep.core.principals import Principal
 from watchkeep.core.session import Session
-from watchkeep.upkeep.chores import CHORES
-from watchkeep.upkeep.loop import Loop
+from watchkeep.upkeep.loop import CHORES, Loop
 
 
 @asynccontextmanager

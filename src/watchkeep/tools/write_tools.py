@@ -20,7 +20,7 @@ from watchkeep.graph import claims
 from watchkeep.graph.entities import mention, mention_all
 from watchkeep.graph.facts import present
 from watchkeep.notes import api as decisions
-from watchkeep.recall import api as notes
+from watchkeep.notes import api as notes
 from watchkeep.review import verdicts_api
 from watchkeep.tools.read_tools import About, Cited, ToolSignals
 

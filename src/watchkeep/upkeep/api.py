@@ -1,26 +1,283 @@
 """Looking after a store: its status, rebuilding, copies and exports."""
 
 import os
+from collections.abc import Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
+from watchkeep.briefs.profiles import DEFINED
+from watchkeep.core import erased, signing
 from watchkeep.core import schema as derived
-from watchkeep.core import signing
-from watchkeep.core.errors import Conflict, InvalidInput
-from watchkeep.core.operations import Calls, CallStyle, Group, task
-from watchkeep.core.principals import ADMINS
+from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
+from watchkeep.core.ids import record_id
+from watchkeep.core.inputs import Name, Text, parse_duration
+from watchkeep.core.operations import Calls, CallStyle, Group, listing, task, write
+from watchkeep.core.principals import ADMINS, OPERATORS, Source
 from watchkeep.core.proof.signed_notes import to_base64
-from watchkeep.core.results import Model
+from watchkeep.core.records import SHARED, Record
+from watchkeep.core.results import Model, Written
 from watchkeep.core.schema import Progress
 from watchkeep.core.session import Session
+from watchkeep.core.settings import Setting
 from watchkeep.core.signing import origin_of
-from watchkeep.core.store import open_database
+from watchkeep.core.store import Store, open_database
+from watchkeep.core.text import plural
+from watchkeep.core.time import moment
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.importers.files import check_path
-from watchkeep.upkeep.exports import export_store
-from watchkeep.upkeep.forgetting_api import Retention, erase, hold, holds, readmit, release
-from watchkeep.upkeep.history import history, why
-from watchkeep.upkeep.status import status
-from watchkeep.upkeep.transfer import Manifest, copy_store, read_manifest
+from watchkeep.importers.rules import RULES
+from watchkeep.upkeep import retention
+from watchkeep.upkeep.erasure import ErasurePlan, scrub
+from watchkeep.upkeep.history import find_target, history, is_entity, why
+from watchkeep.upkeep.holds import held_among, record_hold, standing_holds
+from watchkeep.upkeep.retention import Category, Keep, RetentionRule
+from watchkeep.upkeep.status import clock_warnings, status
+from watchkeep.upkeep.transfer import Manifest, copy_store, export_store, read_manifest
+
+_UNSCRUBBED = "no read returns the erased text, but the files may hold it until `retention run` succeeds"
+# Each value of these holds many rules, of which an erasure takes only those that name what it erases.
+_RULE_LISTS: tuple[Setting[Any], ...] = (RULES, DEFINED)
+
+
+class ErasedRecord(Model):
+    id: str
+    kind: str
+    parts: list[str]
+
+
+class KeptRecord(Model):
+    id: str
+    kind: str
+    why: str
+
+
+class Erasure(Written):
+    id: str | None
+    """The drop that records it. None after a dry run, or when nothing was left to erase."""
+    erased: list[ErasedRecord]
+    kept: list[KeptRecord]
+    """Records that stay but may say the same in other words. Read them, and erase those that do."""
+    degraded: list[str] = []
+
+
+class Readmitted(Written):
+    pass
+
+
+class Hold(Written):
+    id: str
+    target: str
+    reason: str
+    author: str
+    recorded_at: datetime
+
+
+class Expiry(Written):
+    expired: dict[Category, int]
+    """How many records lost parts, or would."""
+    held: int
+    """How many a legal hold spared."""
+    degraded: list[str] = []
+
+
+@task(ADMINS, within_domains=True)
+def erase(
+    session: Session, target: Name, *, reason: Text, dry_run: bool = False, with_derived: bool = False
+) -> Erasure:
+    """Erase a record, or an entity with all that is about it, and every copy: in bundles, quotations and indexes.
+
+    The log still verifies. `dry_run` lists what would go. `with_derived` also takes the other versions of what is
+    erased and all that was derived from it, which otherwise go only if they repeat its text.
+    """
+    if dry_run:
+        with session.read() as view:
+            return _describe(view, _plan(view, target, with_derived))
+
+    def drop(tx: Writer) -> Erasure:
+        plan = _plan(tx, target, with_derived)
+        erasure = _describe(tx, plan)
+        if not tx.db.value("SELECT 1 FROM records WHERE position IN ? AND kind != 'call'", list(plan.parts)):
+            return erasure
+        rest = [(setting, *kept) for setting in _RULE_LISTS for kept in plan.unrelated_rules(setting)]
+        dropped = tx.drop(plan.parts, "erased", plan.without_erased_text(reason))
+        for setting, key, value in rest:
+            setting.put(tx, value, key)
+        erased.bar(tx, plan.barred)
+        return erasure.model_copy(update={"id": dropped.id})
+
+    erasure, store = session.write_once(Erasure, drop), session.store
+    remains = [store.database.remains] if store.database.remains else []
+    if store.writing:
+        store.writing.afterwards.setdefault(scrub, lambda: _clear_after_batch(store))
+    else:
+        try:
+            _clear_files(store)
+        except Unavailable as error:
+            remains.insert(0, f"{_UNSCRUBBED}: {error}")
+    return erasure.model_copy(update={"degraded": remains})
+
+
+def _clear_files(store: Store) -> None:
+    scrub(store)
+    store.database.vacuum()
+
+
+def _clear_after_batch(store: Store) -> None:
+    try:
+        _clear_files(store)
+    except Unavailable as error:
+        # Any other error from a batch means that it was undone.
+        raise Unavailable(f"the batch is committed; {_UNSCRUBBED}: {error}") from error
+
+
+@write(ADMINS)
+def readmit(tx: Writer, text: Text) -> Readmitted:
+    """Let imports and alerts bring in an erased id, alias or text again. What was erased stays erased."""
+    if not erased.readmit(tx, text):
+        raise NotFound("that is not the id, the alias or the whole text of anything that erasure keeps out")
+    return Readmitted()
+
+
+def _plan(view: View, target: str, with_derived: bool) -> ErasurePlan:
+    everything = view.shifted(reader=replace(view.reader, domains=None))
+    plan = ErasurePlan(everything, find_target(view, target), with_derived=with_derived)
+    # Names and kept results are hidden from such a caller even when they are its own.
+    reached = (record for record in everything.stream(sorted(plan.parts)) if record.kind not in ("name", "call"))
+    if view.restricted and not all(map(view.sees_record, reached)):
+        raise Forbidden(f"erasing {target} reaches beyond the domains of {view.reader.name}; ask an admin of them all")
+    for position, hold in held_among(everything, plan.parts).items():
+        named = f"the legal hold {hold.id}" if view.sees_record(hold) else "a legal hold"
+        raise Conflict(f"{named} covers {record_id(position)}, which this would erase; release it first")
+    return plan
+
+
+def _describe(view: View, plan: ErasurePlan) -> Erasure:
+    kept = plan.kept
+    # The results kept for idempotent retries go too, but they are no records of the user's.
+    going = (record for record in view.stream(sorted(plan.parts)) if record.kind != "call")
+    return Erasure(
+        id=None,
+        erased=[
+            ErasedRecord(id=record.id, kind=record.kind, parts=sorted(plan.parts[record.position])) for record in going
+        ],
+        kept=[
+            KeptRecord(id=record.id, kind=record.kind, why=kept[record.position]) for record in view.stream(list(kept))
+        ],
+    )
+
+
+@write(ADMINS, within_domains=True)
+def hold(tx: Writer, target: Name, *, reason: Text) -> Hold:
+    """Place a legal hold on a record, or on an entity and all that is about it. It stops retention and erasure."""
+    held = _own_target(tx, target)
+    return _hold(tx, standing_holds(tx).get(held.position) or record_hold(tx, held, reason, held=True), held)
+
+
+@write(ADMINS, within_domains=True)
+def release(tx: Writer, target: Name, *, reason: Text) -> Hold:
+    """Release the legal hold on a record or an entity."""
+    held = _own_target(tx, target)
+    if held.position not in standing_holds(tx):
+        raise NotFound(f"there is no legal hold on {target}; `watchkeep holds` lists them")
+    return _hold(tx, record_hold(tx, held, reason, held=False), held)
+
+
+@listing(ADMINS, within_domains=True)
+def holds(view: View) -> Iterator[Hold]:
+    """The legal holds that stand."""
+    standing = {target: placed for target, placed in standing_holds(view).items() if view.sees_record(placed)}
+    targets: Mapping[int, Record] = view.shifted(reader=replace(view.reader, domains=None)).records(standing)
+    return (_hold(view, placed, targets[target]) for target, placed in standing.items())
+
+
+def _own_target(view: View, target: str) -> Record:
+    """A hold on what is shared covers every domain's records about it."""
+    found = find_target(view, target)
+    entities = [found.position] if is_entity(found) else found.about + found.needs
+    if view.restricted and not found.domains and all(view.names.domain(entity) == SHARED for entity in entities):
+        raise Forbidden(f"{target} is shared by every domain, and {view.reader.name} holds only some")
+    return found
+
+
+def _hold(view: View, record: Record, target: Record) -> Hold:
+    return Hold(
+        id=record.id,
+        target=target.shown() if is_entity(target) else target.id,
+        reason=record.shown(),
+        author=view.names.text(record.author),
+        recorded_at=moment(record.recorded_at),
+    )
+
+
+@write(ADMINS)
+def set_retention(
+    tx: Writer, category: Category, keep: Keep, *, source: Source | None = None, confirm: bool = False
+) -> RetentionRule:
+    """Say how long a category is kept from when it was recorded: "90d", "forever", or "default" to remove the rule.
+
+    A rule under which stored records would be dropped at once is a Conflict that counts them, until it is confirmed.
+    """
+    due_before = set() if confirm else retention.due_now(tx, category)
+    if keep == "default":
+        rule = retention.reset_rule(tx, category, source)
+    else:
+        rule = RetentionRule(category=category, source=source, keep=None if keep == "forever" else parse_duration(keep))
+        retention.set_rule(tx, rule)
+    if not confirm and (going := retention.due_now(tx, category) - due_before):
+        raise Conflict(
+            f"this rule would drop {plural(len(going), 'record')} of {category} for good at the next run, so it is"
+            " not saved; if you mean that, confirm it (--confirm, or confirm=True)"
+        )
+    return rule
+
+
+@listing(OPERATORS)
+def rules(view: View) -> list[RetentionRule]:
+    """The retention rules in force."""
+    return retention.rules(view)
+
+
+@task(ADMINS)
+def run_retention(session: Session, *, dry_run: bool = False, trust_clock: bool = False) -> Expiry:
+    """Drop what is past its time. The background loop does this every hour.
+
+    A gap of over 18 months in the log adds to no record's age, until `trust_clock` says that it really passed.
+    """
+    if trust_clock and not dry_run:
+        with session.write() as tx:
+            if tx.jumps():
+                tx.append_untyped("clock", {})
+    expired, held = retention.expire(session, dry_run=dry_run, trust_clock=trust_clock)
+    with session.read() as view:
+        degraded = [] if trust_clock else clock_warnings(view)
+    store = session.store
+    if store.writing and expired and not dry_run:
+        store.writing.afterwards.setdefault(run_retention, lambda: _empty_wal(store))
+    elif not store.writing and not dry_run:
+        scrub(store)
+        degraded += _empty_wal(store)
+    return Expiry(expired=expired, held=held, degraded=degraded)
+
+
+def _empty_wal(store: Store) -> list[str]:
+    """Every run does this, so one that a long read holds up is made good by the next."""
+    try:
+        store.database.empty_wal()
+    except Unavailable as error:
+        return [f"the write-ahead log may hold what has expired until the next run: {error}"]
+    return []
+
+
+class Retention(Calls[CallStyle]):
+    """How long each category of record is kept."""
+
+    set = set_retention
+    rules = rules
+    run = run_retention
 
 
 class LogSnapshot(Model):

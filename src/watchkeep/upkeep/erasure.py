@@ -14,8 +14,8 @@ from watchkeep.core.settings import Setting
 from watchkeep.core.store import Store
 from watchkeep.core.view import View
 from watchkeep.graph.entities import describe
+from watchkeep.upkeep.history import descendants, is_entity, versions
 from watchkeep.upkeep.mentions import SHORT, Part, Sought, search_log
-from watchkeep.upkeep.provenance import descendants, is_entity, versions
 
 # What the store itself did. Such a record can quote another, but says nothing of its own about it.
 _BOOKKEEPING = ["annotation", "bundle", "call", "custody", "delivery", "drop", "end", "hold", "sighting"]

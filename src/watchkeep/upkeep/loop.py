@@ -9,9 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from watchkeep.core import signing
 from watchkeep.core.errors import WatchkeepError
 from watchkeep.core.session import Session
+from watchkeep.episodes.sweeper import sweep
+from watchkeep.extraction.queue import work_through
+from watchkeep.review.api import promote_in_background
 from watchkeep.upkeep import leases
+from watchkeep.upkeep.api import run_retention
+from watchkeep.upkeep.erasure import scrub
+from watchkeep.watch.passes import attend_to_alerts, run_pass
 
 logger = logging.getLogger("watchkeep.loop")
 
@@ -113,3 +120,20 @@ def _logged(work: str) -> Iterator[None]:
         expected = isinstance(error, WatchkeepError)
         level = logging.WARNING if expected else logging.ERROR
         logger.log(level, "%s failed: %s", work, error, exc_info=not expected, extra={"fields": fields})
+
+
+def _sweep(session: Session) -> None:
+    with session.write() as tx:
+        sweep(tx)
+
+
+CHORES: tuple[Chore, ...] = (
+    Chore("alerts", 2, attend_to_alerts),
+    Chore("watch", 15, run_pass),
+    Chore("sweep", 10, _sweep),
+    Chore("extraction", 5, work_through),
+    Chore("promotion", 60, promote_in_background),
+    Chore("retention", 3600, run_retention.function),
+    Chore("scrub", 60, lambda session: scrub(session.store)),
+    Chore("checkpoint", 60, lambda session: signing.sign(session.store)),
+)

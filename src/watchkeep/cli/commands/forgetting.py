@@ -11,7 +11,7 @@ from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND, show_duration
 
 if TYPE_CHECKING:
-    from watchkeep.upkeep.forgetting_api import Erasure
+    from watchkeep.upkeep.api import Erasure
     from watchkeep.upkeep.retention import RetentionRule
 
 

@@ -148,8 +148,7 @@ def _loop(run: Run, every: str) -> None:
     from watchkeep.core.errors import InvalidInput
     from watchkeep.core.inputs import parse_duration
     from watchkeep.core.session import Session
-    from watchkeep.upkeep.chores import CHORES
-    from watchkeep.upkeep.loop import Chore, Loop
+    from watchkeep.upkeep.loop import CHORES, Chore, Loop
     from watchkeep.watch.passes import run_pass
 
     if (seconds := parse_duration(every).total_seconds()) < 1:
