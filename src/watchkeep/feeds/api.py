@@ -14,7 +14,7 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.feeds.changes import read_changes, record_change
 from watchkeep.feeds.checks import CheckKind, CheckStatus, latest_checks, read_checks, record_check
-from watchkeep.feeds.samples import EARLIEST
+from watchkeep.feeds.queries import EARLIEST
 from watchkeep.graph.entities import mention, resolve_all
 from watchkeep.watch.baselines.api import BaselineCalls, chosen
 from watchkeep.watch.monitors.api import MonitorCalls

@@ -4,49 +4,25 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from watchkeep.core.backends.database import Connection, Table
-from watchkeep.core.index import Index
-from watchkeep.core.records import Record
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.feeds.samples import EARLIEST
+from watchkeep.feeds import queries
+from watchkeep.feeds.queries import EARLIEST
+from watchkeep.feeds.records import ChangeRecord
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
     """`kind` is a word such as deploy, config, schema, owner, rewritten or retired. `key` is the sender's id for it."""
 
-    record: Record
+    record: ChangeRecord
     entity: int
     kind: str
     time: int
     summary: str | None
     details: dict[str, Any]
     key: str | None
-
-
-class ChangeIndex(Index):
-    kinds = ("event",)
-    tables = (
-        Table(
-            "events",
-            "entity INTEGER, time INTEGER, position INTEGER, sender_key TEXT",
-            key="entity, time, position",
-            indexes=("time", "entity, sender_key"),
-        ),
-    )
-
-    def apply(self, db: Connection, record: Record) -> None:
-        if event := record.json("event"):
-            db.insert("events", (record.about[0], record.data["time"], record.position, event["key"]))
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        if "event" in after.dropped:
-            db.query(
-                "DELETE FROM events WHERE entity = ? AND time = ? AND position = ?",
-                *(after.about[0], after.data["time"], after.position),
-            )
 
 
 def record_change(
@@ -59,7 +35,7 @@ def record_change(
     details: Mapping[str, Any] | None = None,
     key: str | None = None,
     needs: Iterable[int] = (),
-) -> Record | None:
+) -> ChangeRecord | None:
     """Store a change, or return None for a repeat: the same kind and key or, with no key, the same time and content.
 
     `needs` lists other entities that the text names, so that it is hidden and erased with them.
@@ -67,41 +43,40 @@ def record_change(
     event = tx.mask({"kind": fold(kind), "details": details or {}, "key": key})
     summary = tx.mask(summary or None)
     if key is None:
-        earlier = tx.db.column("SELECT position FROM events WHERE entity = ? AND time = ?", entity, time)
-        repeated = any((record.json("event"), record.text) == (event, summary) for record in tx.stream(earlier))
+        same_time = queries.changes_to(tx.db, [entity], after=time - 1, until=time)
+        earlier = tx.load(ChangeRecord, (position for _, _, position in same_time))
+        repeated = any((record.event, record.text) == (event, summary) for record in earlier.values())
     else:
-        earlier = tx.db.column("SELECT position FROM events WHERE entity = ? AND sender_key = ?", entity, event["key"])
-        repeated = any(record.json("event")["kind"] == event["kind"] for record in tx.stream(earlier))
+        earlier = tx.load(ChangeRecord, queries.changes_with_key(tx.db, entity, event["key"]))
+        repeated = any(record.event["kind"] == event["kind"] for record in earlier.values())
     if repeated:
         return None
     named = tuple(needs)
-    return tx.stamping(source="monitor").append_untyped(
-        "event",
-        {"event": event, "text": summary},
-        data={"time": time},
+    return tx.stamping(source="monitor").append(
+        ChangeRecord(time=time, event=event, text=summary),
         about=[entity],
         needs=named,
+        domains=tx.domains_for([entity]),
         quotes={"event": named, "text": named if summary else ()},
     )
 
 
 def read_changes(view: View, entities: Collection[int] | None = None, *, since: int = EARLIEST) -> list[Change]:
     """The changes to these entities, or to all, from `since` up to the view's time, oldest first."""
-    where, chosen = ("", []) if entities is None else ("entity IN ? AND", [list(entities)])
-    sql = f"SELECT position FROM events WHERE {where} time >= ? AND time <= ? ORDER BY time, position"
-    return _live(view, view.stream(view.db.column(sql, *chosen, since, view.at)))
+    found = queries.changes_to(view.db, entities, after=since - 1, until=view.at)
+    return _live(view, view.load(ChangeRecord, (position for _, _, position in found)).values())
 
 
 def changes_after(view: View, position: int) -> list[Change]:
     """The changes recorded past a log position, in log order, whatever their times."""
-    return _live(view, view.scan(["event"], after=position))
+    return _live(view, view.each(ChangeRecord, after=position))
 
 
-def _live(view: View, records: Iterable[Record]) -> list[Change]:
-    kept = [record for record in records if "event" in record.parts]
-    standings = view.standings(record.position for record in kept)
+def _live(view: View, records: Iterable[ChangeRecord]) -> list[Change]:
+    records = list(records)
+    standings = view.standings(record.position for record in records)
     return [
-        Change(record, record.about[0], time=record.data["time"], summary=record.text, **record.json("event"))
-        for record in kept
-        if standings[record.position].live
+        Change(record, record.about[0], time=record.time, summary=record.text, **event)
+        for record in records
+        if standings[record.position].live and (event := record.event)
     ]

@@ -5,74 +5,22 @@ import struct
 from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 from numbers import Real
-from typing import NamedTuple
 
-from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.index import Index
-from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.feeds import queries
+from watchkeep.feeds.queries import EARLIEST, Series
+from watchkeep.feeds.records import SamplesRecord
 
 Point = tuple[int, float]
 
 LARGEST_VALUE = 1e150
 """Far below the largest float, so that no statistic overflows."""
 
-EARLIEST = -(2**62)
 _BLOCK_POINTS = 4096
 _FIRST_BLOCKS = 200
 _POINT = struct.Struct("<qd")
-
-
-class Series(NamedTuple):
-    """`position` is that of its latest edit, and `last` the time of its latest point, whatever a view's clocks."""
-
-    entity: int
-    metric: str
-    position: int
-    last: int
-
-
-class SampleIndex(Index):
-    """`samples` has a row for each edit of a series: a block of points, or a verdict on such a block."""
-
-    kinds = ("samples", "annotation")
-    tables = (
-        Table(
-            "samples",
-            "entity INTEGER, metric TEXT, position INTEGER, block INTEGER, earliest INTEGER, latest INTEGER",
-            key="entity, metric, position",
-            indexes=("entity, metric, latest", "entity, metric, earliest", "block"),
-        ),
-        Table("series", "entity INTEGER, metric TEXT, position INTEGER, latest INTEGER", key="entity, metric"),
-    )
-
-    def apply(self, db: Connection, record: Record) -> None:
-        if record.kind == "annotation":
-            block = record.data["target"]
-            edits = db.query("SELECT entity, metric, earliest, latest FROM samples WHERE block = ? LIMIT 1", block)
-        else:
-            block = record.position
-            edits = [] if record.dropped else [(*record.about, record.part("metric"), *record.data["times"])]
-        for entity, metric, earliest, latest in edits:
-            db.insert("samples", (entity, metric, record.position, block, earliest, latest))
-            db.query(
-                "INSERT INTO series VALUES (?, ?, ?, ?) ON CONFLICT (entity, metric) DO UPDATE SET"
-                " position = excluded.position,"
-                " latest = CASE WHEN excluded.latest > series.latest THEN excluded.latest ELSE series.latest END",
-                *(entity, metric, record.position, latest),
-            )
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        if before.kind == "samples" and not before.dropped:
-            key = (before.about[0], before.part("metric"))
-            db.query("DELETE FROM samples WHERE block = ?", before.position)
-            db.query("DELETE FROM series WHERE entity = ? AND metric = ?", *key)
-            position = db.value("SELECT MAX(position) FROM samples WHERE entity = ? AND metric = ?", *key)
-            latest = db.value("SELECT MAX(latest) FROM samples WHERE entity = ? AND metric = ?", *key)
-            if position is not None:
-                db.insert("series", (*key, position, latest))
 
 
 def check_value(value: object) -> float:
@@ -100,8 +48,8 @@ def record_samples(tx: Writer, entity: int, metric: str, points: Iterable[Point]
     monitor = tx.stamping(source="monitor", confirmed=False)
     for start in range(0, len(fresh), _BLOCK_POINTS):
         block = fresh[start : start + _BLOCK_POINTS]
-        parts = {"metric": metric, "points": b"".join([_POINT.pack(*point) for point in block])}
-        monitor.append_untyped("samples", parts, data={"times": [block[0][0], block[-1][0]]}, about=[entity])
+        packed = b"".join([_POINT.pack(*point) for point in block])
+        monitor.append(SamplesRecord(metric=metric, points=packed, times=[block[0][0], block[-1][0]]), about=[entity])
     return len(fresh)
 
 
@@ -109,49 +57,38 @@ def read_samples(view: View, entities: Collection[int], metric: str, *, since: i
     """The points from `since` up to the view's time, in order. Pass a linked set to read it as one series."""
     values: dict[int, float] = {}
     for block in sample_blocks(view, entities, metric, since=since):
-        values.update(_POINT.iter_unpack(block.parts["points"]))
+        values.update(_POINT.iter_unpack(block.points))
     return sorted([point for point in values.items() if since <= point[0] <= view.at])
 
 
 def stream_samples(view: View, entities: Collection[int], metric: str, *, since: int = EARLIEST) -> Iterator[Point]:
     """Like `read_samples`, but a reader that stops near the start of a long series does not pay for the rest."""
     if since == EARLIEST:
-        sql = "SELECT earliest FROM samples WHERE entity IN ? AND metric = ? ORDER BY earliest LIMIT ?"
-        until = min(max(view.db.column(sql, list(entities), metric, _FIRST_BLOCKS), default=EARLIEST), view.at)
+        starts = queries.first_block_starts(view.db, entities, metric, _FIRST_BLOCKS)
+        until = min(max(starts, default=EARLIEST), view.at)
         yield from read_samples(view.shifted(at=until), entities, metric)
         since = until + 1
     yield from read_samples(view, entities, metric, since=since)
 
 
-def sample_blocks(view: View, entities: Collection[int], metric: str, *, since: int = EARLIEST) -> list[Record]:
+def sample_blocks(view: View, entities: Collection[int], metric: str, *, since: int = EARLIEST) -> list[SamplesRecord]:
     """The records that hold those points, in log order."""
-    # One bound goes to the database, which has an index for each.
-    bound, time = ("earliest <= ?", view.at) if since == EARLIEST else ("latest >= ?", since)
-    sql = f"SELECT position, block, earliest FROM samples WHERE entity IN ? AND metric = ? AND {bound}"
-    rows = view.db.query(sql, list(entities), metric, time)
-    blocks = {block for _, block, earliest in rows if earliest <= view.at}
-    if judged := {block for position, block, _ in rows if position != block}:
+    edits = queries.edits_between(view.db, entities, metric, since, view.at)
+    blocks = {block for _, block in edits}
+    if judged := {block for position, block in edits if position != block}:
         blocks -= {block for block, standing in view.standings(judged).items() if not standing.live}
-    return list(view.stream(sorted(blocks)))
+    return list(view.load(SamplesRecord, sorted(blocks)).values())
 
 
 def list_series(view: View, entities: Collection[int] | None = None) -> list[Series]:
     """The series of these entities, or of all that the reader sees. One may have no points yet at the view's times."""
-    sql = "SELECT entity, metric, position, latest FROM series"
-    rows = view.db.query(sql) if entities is None else view.db.query(f"{sql} WHERE entity IN ?", list(entities))
-    if view.restricted:
-        view.names.fetch(row[0] for row in rows)
-        rows = [row for row in rows if view.sees(row[:1])]
-    return sorted(map(Series._make, rows))
+    found = queries.series_of(view.db, entities)
+    if not view.restricted:
+        return found
+    view.names.fetch(series.entity for series in found)
+    return [series for series in found if view.sees([series.entity])]
 
 
 def earliest_edit(view: View, entities: Collection[int], metric: str, *, after: int) -> int | None:
     """The earliest time that the records past a position added to a series, corrected or withdrew."""
-    sql = "SELECT earliest FROM samples WHERE entity IN ? AND metric = ? AND position > ? AND position <= ?"
-    return min(view.db.column(sql, list(entities), metric, after, view.position), default=None)
-
-
-def edits_after(view: View, entity: int, metric: str, position: int) -> list[int]:
-    """The positions of the records past a position that changed a series."""
-    sql = "SELECT position FROM samples WHERE entity = ? AND metric = ? AND position > ? AND position <= ?"
-    return sorted(view.db.column(sql, entity, metric, position, view.position))
+    return min(queries.edits_after(view.db, entities, metric, after, view.position).values(), default=None)

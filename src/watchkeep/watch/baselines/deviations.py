@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from watchkeep.core.text import inline
 from watchkeep.core.time import DAY, Jump, show_duration
 from watchkeep.core.view import View
-from watchkeep.feeds.samples import EARLIEST, sample_blocks
+from watchkeep.feeds.queries import EARLIEST
+from watchkeep.feeds.samples import sample_blocks
 from watchkeep.watch.baselines.baseline import Excursion, Kind, Summary
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
 from watchkeep.watch.baselines.learning import Watched, confirmed, replay, subject_of, summarise, watched

@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from watchkeep.core.view import View
-from watchkeep.feeds.samples import EARLIEST, Point, Series, earliest_edit, list_series, read_samples, stream_samples
+from watchkeep.feeds.queries import EARLIEST
+from watchkeep.feeds.samples import Point, earliest_edit, list_series, read_samples, stream_samples
+from watchkeep.feeds.queries import Series
 from watchkeep.watch.baselines import snapshots
 from watchkeep.watch.baselines.baseline import Baseline, Summary
 from watchkeep.watch.baselines.detector import Detector, Judgement

@@ -9,6 +9,7 @@ from watchkeep.core.errors import InvalidInput
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.watch.baselines import records  # noqa: F401
 
 DEFAULT = 1.0
 LEAST, MOST = 0.01, 10.0
