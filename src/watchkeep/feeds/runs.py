@@ -8,7 +8,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.feeds import queries
 from watchkeep.feeds.records import JobRunRecord
 
-_GRAVITY = {"pass": 0, "warn": 1, "error": 2}
+_BEST_TO_WORST = ("pass", "warn", "error")
 
 
 class Measure(NamedTuple):
@@ -30,12 +30,13 @@ class Progress(BaseModel, defer_build=True):
 
     def merged(self, other: Self) -> "Progress":
         """The latest word on each thing holds, but a failure stands: Spark sends COMPLETE after FAIL."""
-        endings = filter(None, (self.ending, other.ending))
+        endings = [ending for ending in (self.ending, other.ending) if ending]
+        worst = max((status for _, status in endings), key=_BEST_TO_WORST.index, default=None)
         measures = {(one.entity, one.metric): one for one in sorted([*self.measures, *other.measures])}
         return Progress(
             started=max((time for time in (self.started, other.started) if time is not None), default=None),
             under_way=self.under_way or other.under_way,
-            ending=max(endings, key=lambda ending: (_GRAVITY[ending[1]], ending[0]), default=None),
+            ending=(max(endings)[0], worst) if worst else None,
             message=max(filter(None, (self.message, other.message)), default=None),
             measures=sorted(measures.values()),
             sampled_at=self.sampled_at or other.sampled_at,

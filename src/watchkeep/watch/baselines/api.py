@@ -17,8 +17,8 @@ from watchkeep.core.session import Session
 from watchkeep.core.time import EPOCH, micros_or, moment, optional_moment, parse_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.feeds.samples import check_value, record_samples
 from watchkeep.feeds.queries import EARLIEST, edits_after
+from watchkeep.feeds.samples import check_value, record_samples
 from watchkeep.graph.entities import mention, resolve, resolve_all
 from watchkeep.importers.reading.shapes import shaped
 from watchkeep.watch.baselines import expectations as stating
@@ -132,7 +132,9 @@ def observe(session: Session, entity: Name, metric: Name, points: Points) -> Rea
             raise InvalidInput("metric: this seems to hold a secret, which is never stored")
         number = mention(tx, entity)
         before, recorded = tx.position, record_samples(tx, number, metric, timed)
-        records = [record_id(position) for position in sorted(edits_after(tx.db, [number], metric, before, tx.position))]
+        records = [
+            record_id(position) for position in sorted(edits_after(tx.db, [number], metric, before, tx.position))
+        ]
         return _Stored(entity=number, recorded=recorded, records=records, position=tx.position)
 
     stored = session.write_once(_Stored, store)

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from watchkeep.core.view import View
-from watchkeep.feeds.queries import EARLIEST
+from watchkeep.feeds.queries import EARLIEST, Series
 from watchkeep.feeds.samples import Point, earliest_edit, list_series, read_samples, stream_samples
-from watchkeep.feeds.queries import Series
 from watchkeep.watch.baselines import snapshots
 from watchkeep.watch.baselines.baseline import Baseline, Summary
 from watchkeep.watch.baselines.detector import Detector, Judgement
