@@ -19,6 +19,16 @@ from watchkeep import Cause, Memory
 RELEASED = Path(__file__).parents[1] / "tests/released"
 DB, SERVICE = "db:orders", "service:checkout"
 COMPOSE = {"services": {"checkout": {"image": "checkout:1", "depends_on": ["cache"]}, "cache": {}}}
+LABELS = {"alertname": "QueueIsLong", "service": "mailer"}
+ALERT = {"status": "firing", "startsAt": "2026-06-01T11:00:00Z", "fingerprint": "5f1c"}
+JOB_START = {
+    "eventType": "START",
+    "eventTime": "2026-06-01T11:00:00Z",
+    "producer": "https://example.com/scheduler",
+    "schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent",
+    "run": {"runId": "0190a1b2-0000-7000-8000-000000000001"},
+    "job": {"namespace": "etl", "name": "load"},
+}
 
 
 class Letters:
@@ -41,10 +51,13 @@ class Clock:
 
 def write_files(folder: Path) -> int:
     """Returns the format that they have. The private key stays behind in a temporary folder."""
-    clock = Clock(datetime(2026, 3, 1, 12, tzinfo=UTC))
+    clock = Clock(datetime(2024, 3, 1, 12, tzinfo=UTC))
     with TemporaryDirectory() as scratch:
         store = Path(scratch, "store.db")
         with watchkeep.open(store, embedder=Letters(), clock=clock) as memory:
+            memory.graph.put("team:payments")
+            clock.now = datetime(2026, 3, 1, 12, tzinfo=UTC)
+            memory.retention.run(trust_clock=True)
             memory.remember("The trial cluster is cold on Sundays.", about=DB)
             memory.watch.observe(DB, "retired_metric", [("2026-03-01", 1)])
             memory.episodes.open("A stale page", kind="action", payload="output that will expire")
@@ -120,6 +133,15 @@ def _watch(memory: Memory) -> None:
     memory.episodes.open("The cache is down", about="service:cache", kind="alert")
     watch.run()
     watch.acknowledge(watch.notices(about="service:cache")[0].id, reason="Looking.")
+    for severity in ("warning", "critical"):
+        _send(
+            memory, {"version": "4", "receiver": "r", "alerts": [ALERT | {"labels": LABELS | {"severity": severity}}]}
+        )
+    _send(memory, JOB_START)
+
+
+def _send(memory: Memory, body: object) -> None:
+    memory.import_file(io.BytesIO(json.dumps(body).encode()))
 
 
 def _missions(memory: Memory) -> str:
@@ -171,7 +193,7 @@ def main() -> None:
     with TemporaryDirectory() as made:
         folder = RELEASED / f"format-{write_files(Path(made))}"
         if folder.exists() and not replace:
-            sys.exit(f"{folder} exists, and a released format's files never change. Raise FORMAT in store/log.py.")
+            sys.exit(f"{folder} exists, and a released format's files never change. Raise FORMAT in core/log.py.")
         folder.mkdir(exist_ok=True)
         for file in Path(made).iterdir():
             shutil.copyfile(file, folder / file.name)

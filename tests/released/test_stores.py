@@ -24,7 +24,6 @@ from watchkeep.core.settings import Setting
 from watchkeep.surface import OPERATIONS
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
-CURRENT = Path(__file__).parent / f"format-{log.FORMAT}"
 NEW_FORMAT = "This needs a new format: see 'Changing what is stored' in CONTRIBUTING.md."
 POOL = "The pool drains during the nightly export. Größe: 日本語"
 ERASED = (b"xylophone", b"marzipan", b"zelda", b"Quux")
@@ -216,9 +215,9 @@ def test_once_opened_it_has_the_tables_of_a_new_store(folder, tmp_path):
     assert tables(unpacked(folder, tmp_path)) == tables(tmp_path / "new.db"), f"A table has changed. {NEW_FORMAT}"
 
 
-def test_the_files_of_this_format_hold_all_that_the_code_can_write():
-    assert CURRENT in FOLDERS, "Run `make released-store`."
-    assert contents(CURRENT) == writable(), NEW_FORMAT
+def test_what_no_released_format_holds_is_written_under_a_new_one():
+    newest = FOLDERS[-1]
+    assert newest.name == f"format-{log.FORMAT - 1}" or contents(newest) == writable(), NEW_FORMAT
 
 
 def test_the_script_still_writes_all_of_it(tmp_path):

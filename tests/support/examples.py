@@ -43,7 +43,8 @@ def unknown_words(lines):
                 elif not flag.is_flag and "=" not in word:
                     next(words, None)
             elif hasattr(command, "commands") and word != "--help":
-                if not (command := command.commands.get(word)):
+                command = command.commands.get(word)
+                if command is None:
                     unknown.append(f"{word} in {line}")
                     break
     return unknown
