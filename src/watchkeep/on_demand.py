@@ -9,7 +9,7 @@ from watchkeep.core.operations import Calls, CallStyle, register
 # What short-lived processes call comes first. The last holds everything.
 _PARTS = (
     "access.api:CallerCalls",
-    "recall.api:NoteCalls",
+    "recall.api:RecallCalls",
     "briefs.api:ContextCalls",
     "missions.api:MissionCalls",
     "surface:Surface",
