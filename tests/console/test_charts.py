@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from watchkeep.console.drawing.charts import series_chart
+from watchkeep.console.drawing import series_chart
 from watchkeep.watch.baselines.api import Reading
 
 

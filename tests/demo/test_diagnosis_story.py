@@ -1,12 +1,12 @@
 import watchkeep
-from watchkeep.cli.run import Run
+from rich.console import Console
 from watchkeep.demo import diagnosis
 from watchkeep.demo.stage import Clock, Stage
 
 
 def test_the_critic_overturns_the_nearest_text_and_a_new_failure_is_unknown(tmp_path, capsys, clock):
     with watchkeep.open(tmp_path / "demo.db", embedder=None, clock=clock) as memory:
-        diagnosis.tell(Stage(memory, Run(embedder="none"), Clock(clock.now), clock.now))
+        diagnosis.tell(Stage(memory, Console(), Clock(clock.now), clock.now))
     printed = capsys.readouterr().out
     openings = [" ".join(line.split()[:2]) for line in printed.splitlines()]
     assert "Unknown: there is no closed incident to compare this with. Look first at db:orders" in printed

@@ -2,7 +2,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 import watchkeep
-from watchkeep.cli.run import Run
+from rich.console import Console
 from watchkeep.demo import estate
 from watchkeep.demo.stage import Clock, Stage
 
@@ -11,7 +11,7 @@ def test_six_weeks_of_a_data_estate(tmp_path, capsys):
     today = datetime(2026, 6, 3, tzinfo=UTC)
     clock = Clock(today - timedelta(weeks=7))
     with watchkeep.open(tmp_path / "demo.db", embedder=None, clock=clock) as memory:
-        estate.tell(Stage(memory, Run(), clock, today))
+        estate.tell(Stage(memory, Console(), clock, today))
         (notice,) = memory.watch.notices()
         report = memory.watch.report()
     printed = " ".join(capsys.readouterr().out.split())

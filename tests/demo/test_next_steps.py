@@ -1,4 +1,4 @@
-from watchkeep.cli.commands.demo import next_steps
+from watchkeep.cli.commands.serving import next_steps
 
 
 def test_the_environment_is_activated_only_if_the_command_is_not_on_the_path(tmp_path, monkeypatch):

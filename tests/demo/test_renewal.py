@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 import watchkeep
-from watchkeep.cli.run import Run
+from rich.console import Console
 from watchkeep.demo import renewal
 from watchkeep.demo.stage import Clock, Stage
 
@@ -12,7 +12,7 @@ from watchkeep.demo.stage import Clock, Stage
 def test_the_renewal_brief_knows_what_similarity_does_not(tmp_path, capsys, today):
     clock = Clock(datetime.fromisoformat(today))
     with watchkeep.open(tmp_path / "demo.db", embedder=None, clock=clock) as memory:
-        renewal.tell(Stage(memory, Run(embedder="none"), clock, clock.now))
+        renewal.tell(Stage(memory, Console(), clock, clock.now))
     printed = capsys.readouterr().out
     now, rest = printed.split("top 10 by similarity")
     similar, spring = rest.split("$ watchkeep brief")

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import watchkeep
-from watchkeep.cli.commands import agents
+from watchkeep.cli.commands import serving
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_a_usage_error_does_not_reject_the_prompt(hook):
 
 
 def test_a_locked_store_does_not_hold_the_user_up(cli, hook, monkeypatch):
-    monkeypatch.setattr(agents, "_HOOK_SECONDS", 0.2)
+    monkeypatch.setattr(serving, "_HOOK_SECONDS", 0.2)
     with watchkeep.open("watchkeep.db", embedder=None) as mem, mem.batch():
         result = hook({"hook_event_name": "SessionStart"})
     assert (result.code, "did not answer" in result.json()["systemMessage"]) == (0, True)
@@ -100,7 +100,7 @@ def test_a_line_is_given_once_in_a_session_and_again_when_it_is_lost_or_changes(
 def test_lines_that_arrive_after_the_timeout_are_given_again(cli, hook, monkeypatch):
     cli("remember", "Drain the stock database before a restart", "--about", "db:stock")
     prompt = {"hook_event_name": "UserPromptSubmit", "prompt": "How do I restart stock?"}
-    answer_hook, gave_up, finished = agents.answer_hook, threading.Event(), threading.Event()
+    answer_hook, gave_up, finished = serving.answer_hook, threading.Event(), threading.Event()
 
     def late(open_agent, *rest):
         def slowly():
@@ -111,8 +111,8 @@ def test_lines_that_arrive_after_the_timeout_are_given_again(cli, hook, monkeypa
         finished.set()
 
     with monkeypatch.context() as slow:
-        slow.setattr(agents, "answer_hook", late)
-        slow.setattr(agents, "_HOOK_SECONDS", 0.2)
+        slow.setattr(serving, "answer_hook", late)
+        slow.setattr(serving, "_HOOK_SECONDS", 0.2)
         assert "did not answer" in hook(prompt).out
     gave_up.set()
     assert finished.wait(30)
@@ -125,6 +125,6 @@ def test_lines_are_given_again_after_a_compaction_that_the_store_never_heard_of(
     prompt = {"hook_event_name": "UserPromptSubmit", "prompt": "How do I restart stock?"}
     assert "Drain" in hook(prompt).out
     with monkeypatch.context() as down:
-        down.setattr(agents, "answer_hook", lambda *_: 1 / 0)
+        down.setattr(serving, "answer_hook", lambda *_: 1 / 0)
         hook({"hook_event_name": "SessionStart", "source": "compact"})
     assert ["Drain" in hook(prompt).out for _ in range(2)] == [True, False]

@@ -6,7 +6,7 @@ import pytest
 import watchkeep
 from tests.support import server
 from watchkeep import Forbidden, InvalidInput, Unavailable
-from watchkeep.client import connection, mirrored, remote
+from watchkeep.client import connection, mirror, remote
 from watchkeep.surface import OPERATIONS
 
 
@@ -24,7 +24,7 @@ def dead():
 
 
 def test_the_operations_that_the_client_treats_apart_exist():
-    assert not (remote._LONG | mirrored._MIRRORED | mirrored._QUEUED) - OPERATIONS.keys()
+    assert not (remote._LONG | mirror._MIRRORED | mirror._QUEUED) - OPERATIONS.keys()
 
 
 def test_a_write_whose_answer_is_lost_is_done_once(flaky):

@@ -8,7 +8,7 @@ import pytest
 from tests.support import server
 from tests.support.processes import eventually
 from watchkeep.core import limits
-from watchkeep.server.logs import JsonLines
+from watchkeep.server.monitoring import JsonLines
 from watchkeep.surface import OPERATIONS
 
 GZIP = {"Content-Encoding": "gzip"}

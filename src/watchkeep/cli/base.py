@@ -75,14 +75,17 @@ def command(
         lines = "\n".join(f"  watchkeep {line}" for line in example.splitlines())
         title = name or function.__name__.strip("_").replace("_", "-")
         text = inspect.getdoc(function) or ""
-        first_sentence = re.split(r"(?<=[.?])\s", text)[0]
         words = re.sub(r"^(--[a-z]+ [^ ]+ )*", "", example).split()
         COMMANDS[tuple(words[: words.index(title) + 1])] = lambda group: group.command(
-            title, help=text, short_help=first_sentence, epilog=f"\b\nExample:\n{lines}"
+            title, help=text, short_help=first_sentence(text), epilog=f"\b\nExample:\n{lines}"
         )(invoke)
         return function
 
     return add
+
+
+def first_sentence(text: str) -> str:
+    return re.split(r"(?<=[.?])\s", text)[0]
 
 
 def json_or_text(value: str) -> Any:

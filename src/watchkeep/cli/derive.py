@@ -4,6 +4,7 @@ import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
@@ -11,7 +12,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 import typer
 
 from watchkeep.cli.base import command, json_or_text, pairs
-from watchkeep.cli.run import Run
+from watchkeep.cli.run import Run, progress_bar
 from watchkeep.cli.signals import Signal, SignalFile, read_signals
 from watchkeep.core import limits
 from watchkeep.core.inputs import Duration, JsonValue, Payload, Reference, Text, When
@@ -60,7 +61,7 @@ _SPELLINGS: list[tuple[Any, Spelling | Flags]] = [
     (Signals, Flags({"signal": Signal, "signals": SignalFile}, read_signals)),
 ]
 _SHORT_FLAGS = {"about": ["-a"]}
-# `Run` passes the first three to every call, and the rest mean nothing in a terminal.
+# `Run` passes the first three to every call, `progress` is a bar, and the rest mean nothing in a terminal.
 _NO_FLAG = {"at", "known_at", "idempotency_key", "cursor", "counter", "progress"}
 
 
@@ -78,7 +79,9 @@ def derive(operation: Operation[..., Any]) -> None:
                 given[name] = spelling.read(*(typed[flag] for flag in spelling.flags))
             elif typed[name] is not None:
                 given[name] = spelling.read(typed[name])
-        run.show(operator.attrgetter(operation.name)(run.memory)(**given))
+        with progress_bar(operation.name.capitalize()) if "progress" in operation.own_parameters else nullcontext() as report:
+            result = operator.attrgetter(operation.name)(run.memory)(**given, **({"progress": report} if report else {}))
+        run.show(result)
 
     parameters = [one for argument in arguments.values() for one in _parameters(operation, *argument)]
     call.__signature__ = inspect.Signature([_keyword("run", Run), *parameters])  # type: ignore[attr-defined]
@@ -94,7 +97,8 @@ def _parameters(
     if isinstance(spelling, Flags):
         yield from (_keyword(flag, annotation, None) for flag, annotation in spelling.flags.items())
         return
-    name, kind, default = parameter.name, spelling.type, parameter.default
+    name, kind = parameter.name, spelling.type
+    default = operation.command_limit or parameter.default if name == "limit" else parameter.default
     repeats = get_origin(kind) is list
     text = operation.argument_help.get(name, "")
     if parameter.kind is not parameter.KEYWORD_ONLY and name not in operation.flags:

@@ -2,8 +2,8 @@
 
 import getpass
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -97,12 +97,14 @@ class Run:
             self.warn(reason)
 
     def _print_blocks(self, result: "Model") -> None:
-        from watchkeep.core.render import Aside, Table, blocks_of
+        from watchkeep.core.render import Aside, Heading, Table, blocks_of
 
         for block in blocks_of(result):
             match block:
                 case str():
                     self.say(block)
+                case Heading():
+                    self.say(block.text, style="bold")
                 case Aside():
                     self.warn(block.text)
                 case Table():
@@ -167,6 +169,26 @@ def cell(value: object) -> str:
         case list() | tuple():
             return ", ".join(map(cell, value))
     return printable(" ".join(str(value).split()))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error. Where that is no terminal, only its last state is printed."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
+    task = bar.add_task(title)
+
+    def report(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        bar.start()
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
 def _login() -> str:

@@ -1,6 +1,7 @@
 """The tree of commands, and the options that come before any of them. A run loads only the command that it names."""
 
 import inspect
+import os
 import pkgutil
 from collections.abc import Iterator, Sequence
 from importlib import import_module
@@ -10,9 +11,10 @@ import typer
 from typer import Option
 
 from watchkeep.cli import commands
-from watchkeep.cli.base import COMMANDS, AsJson
+from watchkeep.cli.base import COMMANDS, AsJson, first_sentence
 from watchkeep.cli.run import Run
 
+# What `watchkeep --help` lists, so that it need load no command.
 OVERVIEW = {
     "Start": "demo import ui status",
     "Notes": "remember recall edit note notes extract extraction",
@@ -59,6 +61,8 @@ def _start(
 
 
 def app_for(arguments: Sequence[str]) -> typer.Typer:
+    if "_WATCHKEEP_COMPLETE" in os.environ:
+        return whole_app()
     word = _first_word(arguments)
     # An unknown word gets every command, so that the error can suggest a near one.
     return _app([] if word is None else [word] if any(word in line.split() for line in OVERVIEW.values()) else None)
@@ -76,12 +80,13 @@ def _app(words: list[str] | None) -> typer.Typer:
     app.callback(epilog=f"\b\nCommands:\n{listed}\n\n\b\nExample:\n{example}")(_start)
     if words == []:
         return app
-    # The hook runs on every turn of an agent.
-    for module in ["agents"] if words == ["hook"] else [one.name for one in pkgutil.iter_modules(commands.__path__)]:
+    modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    # The hook runs on every turn of an agent, so it loads no other commands.
+    for module in ["serving"] if words == ["hook"] else modules:
         import_module(f"{commands.__name__}.{module}")
     summaries = {} if words and (words[0],) in COMMANDS else dict(_derive(words))
     tree: dict[tuple[str, ...], typer.Typer] = {(): app}
-    for path, add in COMMANDS.items():
+    for path, add in sorted(COMMANDS.items()):
         if words is None or path[0] in words:
             add(_group(tree, path[:-1], summaries))
     return app
@@ -110,8 +115,8 @@ def _group(
     tree: dict[tuple[str, ...], typer.Typer], path: tuple[str, ...], summaries: dict[tuple[str, ...], str]
 ) -> typer.Typer:
     if path not in tree:
-        summary = summaries.get(path)
-        tree[path] = typer.Typer(help=summary, short_help=summary, no_args_is_help=True, rich_markup_mode=None)
+        text = summaries.get(path, "")
+        tree[path] = typer.Typer(help=text, short_help=first_sentence(text), no_args_is_help=True, rich_markup_mode=None)
         _group(tree, path[:-1], summaries).add_typer(tree[path], name=path[-1])
     return tree[path]
 

@@ -20,8 +20,7 @@ def connect(
     """`url` may list several servers of one store, with commas between them. `embedder` is the mirror's."""
     if mirror is None:
         return RemoteTransport(Connection(url, token, by_hand=by_hand))
-    from watchkeep.client.mirror import Mirror
-    from watchkeep.client.mirrored import MirroredTransport
+    from watchkeep.client.mirror import Mirror, MirroredTransport
 
     # With a copy to fall back on, a server that hangs is given up on sooner.
     connection = Connection(url, token, by_hand=by_hand, timeout=10)

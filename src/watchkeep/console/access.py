@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import ipaddress
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -17,10 +18,12 @@ from watchkeep.core.principals import READERS, Principal
 from watchkeep.core.session import Session
 from watchkeep.memory import Memory
 from watchkeep.missions.deliveries import LocalTransport
-from watchkeep.server.gate import Gate
+from watchkeep.core.store import Store
 
 
 class Door(Protocol):
+    """How a console signs people in."""
+
     def admit(self, secret: str) -> Memory:
         """The handle of whoever holds this secret, or an HTTPException of 401."""
 
@@ -29,23 +32,24 @@ class Door(Protocol):
 
 @dataclass(frozen=True)
 class TokenDoor:
-    """A server's. The token is checked on every request, so revoking it signs its holder out."""
+    """Signs in with a server's token. It is checked on every request, so revoking it signs its holder out."""
 
-    gate: Gate
+    store: Store
+    authenticate: Callable[[str], Principal]
 
     def admit(self, secret: str) -> Memory:
-        holder = self.gate.admit(secret)
+        holder = self.authenticate(secret)
         if holder.role not in READERS:
             raise HTTPException(401, f"a token with the role {holder.role} cannot read, so it cannot use the console")
-        return Memory(LocalTransport(Session(self.gate.store, replace(holder, by_hand=True)), way="http"))
+        return Memory(LocalTransport(Session(self.store, replace(holder, by_hand=True)), way="http"))
 
     def public_url(self) -> str | None:
-        return Memory(LocalTransport(Session(self.gate.store, Principal("server")))).watch.settings().console_url
+        return Memory(LocalTransport(Session(self.store, Principal("server")))).watch.settings().console_url
 
 
 @dataclass(frozen=True)
 class KeyDoor:
-    """That of `watchkeep ui`: one key, which lasts as long as the process, to the handle that the command opened."""
+    """Signs in to `watchkeep ui`, with one key that lasts as long as the process."""
 
     memory: Memory
     key: str = field(default_factory=lambda: secrets.token_urlsafe(32))

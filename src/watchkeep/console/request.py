@@ -1,4 +1,4 @@
-"""One request from someone who is signed in, and what a page is."""
+"""The signed-in request that each console page receives, and the Page type that describes a page."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,8 +24,8 @@ Context = dict[str, Any]
 
 
 @dataclass
-class Visit:
-    request: Request
+class PageRequest:
+    http: Request
     live: Memory
     """The caller's handle with no clocks set. Writes go through this."""
     form_token: str
@@ -48,7 +48,7 @@ class Visit:
         return self.live.as_of(self.clocks.get("at"), known_at=(known_at or None) if position is None else position)
 
     @cached_property
-    def moment(self) -> Caller:
+    def shown_at(self) -> Caller:
         """The time and position that the page shows."""
         return self.memory.whoami() if self.clocks else self.caller
 
@@ -70,10 +70,10 @@ class Visit:
     # Arguments go to the operations as text, and the operations check them.
 
     def path(self, name: str) -> str:
-        return str(self.request.path_params[name])
+        return str(self.http.path_params[name])
 
     def query(self, name: str) -> Any:
-        return self.request.query_params.get(name, "").strip() or None
+        return self.http.query_params.get(name, "").strip() or None
 
     def number(self, name: str, default: int, *, least: int = 0, most: int) -> int:
         text = self.query(name) or str(default)
@@ -97,13 +97,13 @@ class Visit:
         """A link within the console, at the same clocks."""
         path = f"{path}/{quote(name, safe=':')}" if name else path
         given = {key: value for key, value in {**self.clocks, **query}.items() if value}
-        return root_of(self.request) + path + (f"?{urlencode(given, safe=':')}" if given else "")
+        return root_of(self.http) + path + (f"?{urlencode(given, safe=':')}" if given else "")
 
     def here(self, **changes: object) -> str:
         """This page, from its first page of results, with these parameters changed."""
-        query = {**self.request.query_params, "cursor": None, "start": None, **changes}
+        query = {**self.http.query_params, "cursor": None, "start": None, **changes}
         given = {key: value for key, value in query.items() if value}
-        return own_path(self.request) + (f"?{urlencode(given, safe=':')}" if given else "")
+        return own_path(self.http) + (f"?{urlencode(given, safe=':')}" if given else "")
 
 
 def root_of(request: Request) -> str:
@@ -132,7 +132,7 @@ class Done:
         return self.message + (f" Credentials were masked before the write: {', '.join(masked)}." if masked else "")
 
 
-Action = Callable[[Visit], Done | Context | Response]
+Action = Callable[[PageRequest], Done | Context | Response]
 """What a form does. A context is shown on the page once, with no redirect."""
 
 
@@ -140,7 +140,7 @@ Action = Callable[[Visit], Done | Context | Response]
 class Page:
     path: str
     template: str
-    show: Callable[[Visit], Context | Response]
+    show: Callable[[PageRequest], Context | Response]
     actions: Sequence[Action] = ()
     """A form posts to its own page, and names one of these in its field `do`."""
     takes_files: bool = False

@@ -81,7 +81,7 @@ def _most_similar(stage: Stage) -> list[str]:
     known = [stage.memory.about(entity) for entity in (ACCOUNT, _CONTRACT, _BUYER)]
     facts = [f"{f.subject} {f.predicate} {f.said()}" for found in known for f in (*found.facts, *found.ended)]
     decisions = [f"Summit Hikes: {d.text}, approved by {d.approved_by}: {d.why}" for d in known[0].decisions]
-    embedder = stage.out.chosen_embedder
+    embedder = stage.embedder
     with (
         TemporaryDirectory() as folder,
         watchkeep.memory.open(Path(folder, "plain.db"), embedder=embedder, key=Path(folder, "plain.key")) as plain,

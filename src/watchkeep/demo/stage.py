@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from watchkeep.cli.run import Run
+from rich.console import Console
+
 from watchkeep.memory import Memory
 
 
@@ -12,24 +13,25 @@ class Stage:
     """Stories set their events in the past by dating them, and never move the store's clock past `today`."""
 
     memory: Memory
-    out: Run
+    console: Console
     clock: "Clock"
     today: datetime
+    embedder: str | None = None
 
     def scene(self, title: str) -> None:
-        self.out.say()
-        self.out.say(title, style="bold cyan")
+        self.console.print()
+        self.console.print(title, style="bold cyan")
 
     def narrate(self, text: str) -> None:
-        self.out.console.print(text, width=min(self.out.console.width, 110))
+        self.console.print(text, width=min(self.console.width, 110))
 
     def ask(self, command: str) -> None:
         """Show the command that gives the answer which follows."""
-        self.out.say(f"$ watchkeep {command}", style="bold")
+        self.console.print(f"$ watchkeep {command}", style="bold", soft_wrap=True)
 
     def answer(self, text: str) -> None:
         for line in text.splitlines():
-            self.out.say(f"  {line}".rstrip())
+            self.console.print(f"  {line}".rstrip(), soft_wrap=True)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The application, put together."""
+"""The server's application: its routes, the console, and the background loop."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -6,13 +6,19 @@ from functools import cache
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from watchkeep.core.errors import WatchkeepError
+from fastapi.concurrency import contextmanager_in_threadpool
 
-from watchkeep.console.site import add_console
+from watchkeep.console.access import TokenDoor
+from watchkeep.console.site import Site
+from watchkeep.core.principals import Principal
+from watchkeep.core.session import Session
 from watchkeep.core.store import Store
-from watchkeep.server import calls, mcp, monitoring, problems, uploads, webhooks
-from watchkeep.server.background import background_work
+from watchkeep.server import calls, endpoints, mcp, monitoring, uploads, webhooks
 from watchkeep.server.gate import Gate
 from watchkeep.server.openapi import describe
+from watchkeep.upkeep.loop import CHORES, Loop
 
 ENDPOINTS = [*monitoring.ENDPOINTS, *calls.ENDPOINTS, *uploads.ENDPOINTS, *webhooks.ENDPOINTS, *mcp.ENDPOINTS]
 
@@ -27,14 +33,14 @@ def create_app(store: Store, *, rate_limit: float = 0, background: bool = False)
     app.openapi = _document  # type: ignore[method-assign]
     app.state.gate = Gate(store, rate_limit)
     app.state.metrics = monitoring.Metrics(store)
-    app.state.services = [mcp.mcp_service(app), *([background_work(app)] if background else [])]
+    app.state.services = [mcp.mcp_service(app), *([_background_work(app)] if background else [])]
     app.state.on_alert = lambda: None
-    app.add_middleware(monitoring.Observed, metrics=app.state.metrics)
-    for error in problems.HANDLED:
-        app.add_exception_handler(error, problems.answer_error)
+    app.add_middleware(monitoring.MonitoringMiddleware, metrics=app.state.metrics)
+    for error in (HTTPException, WatchkeepError):
+        app.add_exception_handler(error, endpoints.answer_error)
     for endpoint in ENDPOINTS:
         app.add_route(endpoint.path, endpoint.handle, methods=[endpoint.method])
-    add_console(app)
+    Site(TokenDoor(store, app.state.gate.admit)).add_to(app)
     return app
 
 
@@ -48,4 +54,12 @@ async def _run_services(app: FastAPI) -> AsyncIterator[None]:
     async with AsyncExitStack() as running:
         for service in app.state.services:
             await running.enter_async_context(service)
+        yield
+
+
+@asynccontextmanager
+async def _background_work(app: FastAPI) -> AsyncIterator[None]:
+    loop = Loop(Session(app.state.gate.store, Principal("watchkeep")), CHORES)
+    app.state.on_alert = lambda: loop.wake("alerts")
+    async with contextmanager_in_threadpool(loop.in_background()):
         yield

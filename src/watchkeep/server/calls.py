@@ -10,8 +10,7 @@ from watchkeep.client import wire
 from watchkeep.core.operations import Operation
 from watchkeep.core.session import Session
 from watchkeep.missions.deliveries import LocalTransport
-from watchkeep.server.bodies import read_body
-from watchkeep.server.endpoints import Endpoint, answer
+from watchkeep.server.endpoints import Endpoint, answer, read_body
 from watchkeep.server.gate import Gate
 from watchkeep.surface import OPERATIONS
 

@@ -1,7 +1,12 @@
-"""Health, readiness, metrics, and a log line for each request."""
+"""Health, readiness, metrics and the server's log."""
 
+import json
+import logging
 import secrets
 import time
+import traceback
+from datetime import UTC, datetime
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from starlette.concurrency import run_in_threadpool
@@ -13,10 +18,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from watchkeep.core.errors import Unavailable, WatchkeepError
 from watchkeep.core.principals import EVERYONE
 from watchkeep.core.store import Store
-from watchkeep.server.endpoints import Endpoint
-from watchkeep.server.logs import logger
-from watchkeep.server.problems import problem
+from watchkeep.server.endpoints import Endpoint, problem
 
+
+logger = logging.getLogger("watchkeep.server")
 
 class Metrics:
     """Labels are routes and statuses alone, so they give away no name and cannot grow without bound."""
@@ -31,7 +36,7 @@ class Metrics:
         ProcessCollector(registry=registry)
 
 
-class Observed:
+class MonitoringMiddleware:
     """Counts and logs each request, and turns an unforeseen exception into a problem."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
@@ -102,8 +107,35 @@ async def metrics(request: Request) -> Response:
     return Response(text, media_type="text/plain; version=0.0.4")
 
 
+class JsonLines(logging.Formatter):
+    """A JSON object a line, with no stored text and no token.
+
+    An exception's message may quote either, so only its type and place are kept.
+    """
+
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        # The template without its values. Other libraries may have put theirs in already, so they give only a place.
+        templated = record.name.partition(".")[0] in ("watchkeep", "uvicorn")
+        event = str(record.msg).strip().partition("\n")[0] if templated else f"{record.module}:{record.lineno}"
+        line: dict[str, Any] = {"time": time, "level": record.levelname.lower(), "logger": record.name, "event": event}
+        line |= getattr(record, "fields", {})
+        if record.exc_info and (error := record.exc_info[1]):
+            line["exception"] = type(error).__name__
+            line["stack"] = [f"{at.filename}:{at.lineno} {at.name}" for at in traceback.extract_tb(error.__traceback__)]
+        return json.dumps(line)
+
+
+def log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("watchkeep").setLevel(logging.INFO)
+
+
 ENDPOINTS = [
     Endpoint("GET", "/healthz", health, health.__doc__, None),
     Endpoint("GET", "/readyz", readiness, readiness.__doc__, None),
     Endpoint("GET", "/metrics", metrics, metrics.__doc__, EVERYONE, result="text/plain"),
 ]
+

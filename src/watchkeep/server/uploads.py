@@ -25,8 +25,7 @@ from watchkeep.core.session import KeyedCall, Session
 from watchkeep.importers.api import import_file, run_import
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport
-from watchkeep.server.bodies import stream_body
-from watchkeep.server.endpoints import Endpoint, answer, query_parameters
+from watchkeep.server.endpoints import Endpoint, answer, query_parameters, stream_body
 from watchkeep.server.gate import Gate
 
 _MOST_FILES = 100_000
@@ -77,7 +76,7 @@ def _import_tar(session: Session, body: io.BufferedRandom) -> ImportReport:
             raise fault(f"the upload cannot be unpacked: {error.strerror}") from None
         if upload.idempotency_key:
             body.seek(0)
-            digest = hashlib.file_digest(body, "sha256").digest()
+            digest = wire.encode(hashlib.file_digest(body, "sha256").hexdigest())
             session = replace(session, call=KeyedCall(upload.idempotency_key, digest))
         return run_import(session, [*paths, *streams], upload.options, unpacked_in=folder)
 

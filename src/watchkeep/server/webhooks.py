@@ -1,6 +1,9 @@
 """Alerts, lineage and changes, taken as their senders send them."""
 
+import hmac
 import io
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from starlette.concurrency import run_in_threadpool
@@ -8,28 +11,76 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from watchkeep.access.api import live_grants
 from watchkeep.client import wire
 from watchkeep.connectors.alertmanager import WEBHOOK
-from watchkeep.core.errors import InvalidInput
+from watchkeep.core.errors import InvalidInput, Unavailable
+from watchkeep.core.inputs import reveal
+from watchkeep.core.principals import Principal
 from watchkeep.core.session import Session
+from watchkeep.core.store import Store
 from watchkeep.importers.api import import_file, run_import
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport
-from watchkeep.server import signatures
-from watchkeep.server.bodies import read_body
-from watchkeep.server.endpoints import JSON, Endpoint, answer, query_parameters
-from watchkeep.server.gate import Gate
-from watchkeep.server.logs import logger
+from watchkeep.server.endpoints import JSON, Endpoint, answer, query_parameters, read_body
+from watchkeep.server.gate import Gate, unauthorized
+from watchkeep.server.monitoring import logger
 from watchkeep.server.uploads import options_from
 
 _QUERY = ["origin", "about", "domain"]
 
+_SKEW_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class SignatureScheme:
+    """How a sender signs a body, in place of sending a token: HMAC-SHA256 in hex, under a token's `signing_secret`.
+
+    The header may list several signatures, as it does while a secret is being changed.
+    """
+
+    header: str
+    prefix: str = ""
+    timestamp_header: str | None = None
+
+    def signed_bytes(self, headers: Mapping[str, str], body: bytes) -> bytes:
+        if not self.timestamp_header or (stamp := headers.get(self.timestamp_header)) is None:
+            return body
+        if not (stamp.isdecimal() and len(stamp) < 20 and abs(time.time() - int(stamp)) <= _SKEW_SECONDS):
+            raise unauthorized(f"{self.timestamp_header} is not within {_SKEW_SECONDS} seconds of the server's clock")
+        return f"{stamp}:".encode() + body
+
+    def matches(self, headers: Mapping[str, str], signed: bytes, secret: str) -> bool:
+        expected = (self.prefix + hmac.new(secret.encode(), signed, "sha256").hexdigest()).encode()
+        return any(hmac.compare_digest(expected, given.strip().encode()) for given in headers[self.header].split(","))
+
+
+PAGERDUTY = SignatureScheme("X-PagerDuty-Signature", prefix="v1=")
+GRAFANA = SignatureScheme("X-Grafana-Alerting-Signature", timestamp_header="X-Grafana-Alerting-Timestamp")
+
+
+def find_signer(store: Store, scheme: SignatureScheme, headers: Mapping[str, str], body: bytes) -> tuple[str, Principal]:
+    """The id and the holder of the live token whose secret signed this body."""
+    signed, unreadable = scheme.signed_bytes(headers, body), False
+    with Session(store, Principal("server")).read() as view:
+        grants = live_grants(view)
+    for identifier, grant in grants.items():
+        try:
+            if grant.signing_secret and scheme.matches(headers, signed, reveal(grant.signing_secret)):
+                return identifier, grant.holder
+        except Unavailable:
+            unreadable = True
+            logger.error("a signing secret cannot be read", extra={"fields": {"caller": identifier}})
+    # The sender tries again after a 503, whereas refusals make PagerDuty turn the subscription off.
+    if unreadable:
+        raise Unavailable("the server cannot read a signing secret; its log names the token")
+    raise unauthorized("the signature matches the signing secret of no live token")
 
 @dataclass(frozen=True)
 class Sender:
     format: str
     description: str
-    signature: signatures.Scheme | None = None
+    signature: SignatureScheme | None = None
     busy: int = 429
     """The status that makes this sender try again later. Alertmanager and OpenLineage give up on any 4xx."""
 
@@ -55,7 +106,7 @@ class Sender:
         if self.signature and self.signature.header in request.headers and "Authorization" not in request.headers:
             body = await read_body(request)
             request.state.caller, principal = await run_in_threadpool(
-                signatures.find_signer, gate.store, self.signature, request.headers, body
+                find_signer, gate.store, self.signature, request.headers, body
             )
             gate.rates.charge(request.state.caller)
             return Session(gate.store, principal), body
@@ -80,8 +131,8 @@ def _import(session: Session, body: bytes, options: ImportOptions) -> ImportRepo
 _LINEAGE = Sender("openlineage", "Take OpenLineage events, at the path that its clients use.", busy=503)
 _SENDERS = [
     Sender("alertmanager", "Take a group of alerts from Alertmanager.", busy=503),
-    Sender("grafana", "Take alerts from Grafana, with a token or its HMAC signature.", signatures.GRAFANA, busy=503),
-    Sender("pagerduty", "Take a PagerDuty v3 event, with its signature or a token.", signatures.PAGERDUTY),
+    Sender("grafana", "Take alerts from Grafana, with a token or its HMAC signature.", GRAFANA, busy=503),
+    Sender("pagerduty", "Take a PagerDuty v3 event, with its signature or a token.", PAGERDUTY),
     Sender("changes", 'Take a change, or a list: {"entity", "kind", "summary", "at", "id", "details"}.'),
 ]
 ENDPOINTS = [
@@ -89,3 +140,5 @@ ENDPOINTS = [
     _LINEAGE.at("/api/v1/lineage"),
     _LINEAGE.at("/api/v1/lineage/batch"),
 ]
+
+

@@ -10,7 +10,7 @@ from typer import Argument
 
 from watchkeep.cli.base import Limit, command
 from watchkeep.cli.commands import forgetting
-from watchkeep.cli.run import Columns, Run
+from watchkeep.cli.run import Columns, Run, progress_bar
 from watchkeep.core.text import clip, plural
 
 if TYPE_CHECKING:
@@ -110,21 +110,3 @@ def export(run: Run, path: Annotated[Path, Argument(help="A new file.")]) -> Non
     run.show(done, f"Exported {plural(done.size, 'record')} to {path}, with the root {done.root}")
 
 
-@contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on standard error. Where that is no terminal, only its last state is printed."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
-    task = bar.add_task(title)
-
-    def report(done: int, total: int) -> None:
-        bar.update(task, completed=done, total=total)
-        bar.start()
-
-    try:
-        yield report
-    finally:
-        if bar.live.is_started:
-            bar.stop()

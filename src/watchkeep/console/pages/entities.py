@@ -2,10 +2,9 @@
 
 from starlette.responses import RedirectResponse, Response
 
-from watchkeep.console.drawing.neighbourhood import Step, lay_out
-from watchkeep.console.drawing.timeline import fact_timeline
+from watchkeep.console.drawing import Step, fact_timeline, lay_out
 from watchkeep.console.pages.memory import erase
-from watchkeep.console.request import Context, Page, Visit
+from watchkeep.console.request import Context, Page, PageRequest
 from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput, NotFound
 
@@ -13,29 +12,29 @@ _LISTED = 10
 _PER_COLUMN = 7
 
 
-def show_entities(visit: Visit) -> Context | Response:
+def show_entities(request: PageRequest) -> Context | Response:
     context: Context = {}
-    if name := visit.query("name"):
+    if name := request.query("name"):
         try:
-            return RedirectResponse(visit.url("/entities", visit.memory.graph.get(name).entity.id), 303)
+            return RedirectResponse(request.url("/entities", request.memory.graph.get(name).entity.id), 303)
         except (NotFound, InvalidInput) as error:
             context["error"] = str(error)
-    entities = visit.memory.graph.entities(visit.query("type"), **visit.paging)
-    return context | {"entities": entities, "trouble": _trouble(visit)}
+    entities = request.memory.graph.entities(request.query("type"), **request.paging)
+    return context | {"entities": entities, "trouble": _trouble(request)}
 
 
-def show_entity(visit: Visit) -> Context:
-    memory = visit.memory
-    dossier = memory.about(visit.path("id"), limit=_LISTED)
+def show_entity(request: PageRequest) -> Context:
+    memory = request.memory
+    dossier = memory.about(request.path("id"), limit=_LISTED)
     entity = dossier.entity.id
-    hops = visit.number("hops", 2, least=1, most=limits.WALK_HOPS)
-    most = visit.number("most", _PER_COLUMN, least=1, most=limits.WALK_ENTITIES)
-    facts = memory.graph.facts(entity, observed=True, history=True, **visit.paging)
+    hops = request.number("hops", 2, least=1, most=limits.WALK_HOPS)
+    most = request.number("most", _PER_COLUMN, least=1, most=limits.WALK_ENTITIES)
+    facts = memory.graph.facts(entity, observed=True, history=True, **request.paging)
     holding = {fact.id for fact in memory.graph.facts(entity, observed=True)}
-    sides = {side: _side(visit, entity, side, hops) for side in ("upstream", "downstream")}
+    sides = {side: _side(request, entity, side, hops) for side in ("upstream", "downstream")}
     return {
         "dossier": dossier,
-        "graph": lay_out(entity, sides["upstream"][0], sides["downstream"][0], _trouble(visit), most),
+        "graph": lay_out(entity, sides["upstream"][0], sides["downstream"][0], _trouble(request), most),
         "cut": any(cut for _, cut in sides.values()),
         "hops": hops,
         "more": min(4 * most, limits.WALK_ENTITIES),
@@ -47,9 +46,9 @@ def show_entity(visit: Visit) -> Context:
     }
 
 
-def _side(visit: Visit, entity: str, side: str, hops: int) -> tuple[list[Step], bool]:
+def _side(request: PageRequest, entity: str, side: str, hops: int) -> tuple[list[Step], bool]:
     """Every relation for the first hop, and lineage beyond it; and whether there was too much to fetch."""
-    graph, upstream = visit.memory.graph, side == "upstream"
+    graph, upstream = request.memory.graph, side == "upstream"
     walk = graph.walk(entity, direction="upstream" if upstream else "downstream", hops=hops)
     facts = graph.facts(**{"subject" if upstream else "object": entity}, limit=limits.WALK_ENTITIES)
     steps = {one.entity: Step(one.entity, one.hops, one.through, one.predicate) for one in walk}
@@ -59,8 +58,8 @@ def _side(visit: Visit, entity: str, side: str, hops: int) -> tuple[list[Step], 
     return list(steps.values()), bool(facts.cursor) or len(walk) >= limits.WALK_ENTITIES
 
 
-def _trouble(visit: Visit) -> dict[str, str]:
-    notices = visit.memory.watch.notices()
+def _trouble(request: PageRequest) -> dict[str, str]:
+    notices = request.memory.watch.notices()
     victims = {victim: "victim" for notice in notices for victim in notice.victims}
     return victims | {notice.entity: "origin" for notice in notices if notice.entity}
 

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from starlette.datastructures import UploadFile
 
-from watchkeep.console.request import Context, Page, Visit
+from watchkeep.console.request import Context, Page, PageRequest
 from watchkeep.core.errors import InvalidInput, NotFound
 from watchkeep.importers.report import ImportReport
 
@@ -26,10 +26,10 @@ class Upload:
     content: IO[bytes]
     options: dict[str, Any]
 
-    def run(self, visit: Visit, *, dry_run: bool) -> ImportReport:
+    def run(self, request: PageRequest, *, dry_run: bool) -> ImportReport:
         self.content.seek(0)
         stream = SimpleNamespace(read=self.content.read, name=self.name)
-        return visit.live.import_file(stream, dry_run=dry_run, **self.options)
+        return request.live.import_file(stream, dry_run=dry_run, **self.options)
 
 
 class Waiting:
@@ -66,28 +66,28 @@ class Waiting:
 _waiting = Waiting()
 
 
-def show_imports(visit: Visit) -> Context:
-    return {"origins": visit.memory.origins(**visit.paging), "report": None}
+def show_imports(request: PageRequest) -> Context:
+    return {"origins": request.memory.origins(**request.paging), "report": None}
 
 
-def rehearse(visit: Visit) -> Context:
-    file = visit.form.get("file")
+def rehearse(request: PageRequest) -> Context:
+    file = request.form.get("file")
     if not isinstance(file, UploadFile) or not file.filename:
         raise InvalidInput("choose a file to import")
     with ExitStack() as unless_kept:
         content = unless_kept.enter_context(TemporaryFile())
         shutil.copyfileobj(file.file, content)
-        upload = Upload(PureWindowsPath(file.filename).name, content, visit.fields(*_OPTIONS))
-        report = upload.run(visit, dry_run=True)
+        upload = Upload(PureWindowsPath(file.filename).name, content, request.fields(*_OPTIONS))
+        report = upload.run(request, dry_run=True)
         unless_kept.pop_all()
-    return {"report": report, "ticket": _waiting.put(visit.form_token, upload)}
+    return {"report": report, "ticket": _waiting.put(request.form_token, upload)}
 
 
-def apply(visit: Visit) -> Context:
-    if (upload := _waiting.take(visit.form_token, visit.posted("item"))) is None:
+def apply(request: PageRequest) -> Context:
+    if (upload := _waiting.take(request.form_token, request.posted("item"))) is None:
         raise NotFound("that upload has been applied, or is no longer held; upload the file again")
     with upload.content:
-        return {"report": upload.run(visit, dry_run=False)}
+        return {"report": upload.run(request, dry_run=False)}
 
 
 PAGES = [Page("/settings/imports", "imports.html", show_imports, [rehearse, apply], takes_files=True)]

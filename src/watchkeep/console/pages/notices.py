@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from starlette.responses import RedirectResponse, Response
 
-from watchkeep.console.drawing.charts import Chart, series_chart
-from watchkeep.console.request import Context, Done, Page, Visit
+from watchkeep.console.drawing import Chart, series_chart
+from watchkeep.console.request import Context, Done, Page, PageRequest
 from watchkeep.core.text import plural
 from watchkeep.watch.notices.triage import Effect, Notice
 
@@ -13,38 +13,38 @@ _OF_A_SERIES = ("spike", "shift", "flat", "silence")
 _POINTS_BEFORE = 60
 
 
-def home(visit: Visit) -> Response:
-    return RedirectResponse(visit.url("/notices"), 303)
+def home(request: PageRequest) -> Response:
+    return RedirectResponse(request.url("/notices"), 303)
 
 
-def show_notices(visit: Visit) -> Context:
-    memory = visit.memory
-    notices = memory.watch.notices(state=visit.query("state"), **visit.paging)
+def show_notices(request: PageRequest) -> Context:
+    memory = request.memory
+    notices = memory.watch.notices(state=request.query("state"), **request.paging)
     return {
         "notices": notices,
-        "proposals": visit.optional("the proposals", lambda: memory.watch.proposals(state="waiting", limit=5)),
+        "proposals": request.optional("the proposals", lambda: memory.watch.proposals(state="waiting", limit=5)),
         "untouched": not (notices or memory.graph.entities(limit=1) or memory.notes(limit=1)),
     }
 
 
-def show_proposals(visit: Visit) -> Context:
-    return {"proposals": visit.memory.watch.proposals(state=visit.query("state"), **visit.paging)}
+def show_proposals(request: PageRequest) -> Context:
+    return {"proposals": request.memory.watch.proposals(state=request.query("state"), **request.paging)}
 
 
-def show_notice(visit: Visit) -> Context:
-    watch = visit.memory.watch
-    detail = watch.notice(visit.path("id"))
+def show_notice(request: PageRequest) -> Context:
+    watch = request.memory.watch
+    detail = watch.notice(request.path("id"))
     return {
         "detail": detail,
         "diagnosis": detail.diagnosis,
-        "chart": visit.optional("the series", lambda: _chart(visit, detail.notice)),
-        "investigation": visit.optional("where to look", lambda: watch.investigate(detail.notice.id, steps=5)),
+        "chart": request.optional("the series", lambda: _chart(request, detail.notice)),
+        "investigation": request.optional("where to look", lambda: watch.investigate(detail.notice.id, steps=5)),
     }
 
 
-def _chart(visit: Visit, notice: Notice) -> Chart | None:
+def _chart(request: PageRequest, notice: Notice) -> Chart | None:
     """The series that the notice is about or, for a failed check or an alert, one that deviates with it."""
-    watch = visit.memory.watch
+    watch = request.memory.watch
     symptoms: list[Notice | Effect] = [notice, *notice.effects]
     entities = [one.entity for one in symptoms if one.entity and one.kind in _OF_A_SERIES]
     if not (entity := next(iter(entities), notice.entity)):
@@ -55,48 +55,48 @@ def _chart(visit: Visit, notice: Notice) -> Chart | None:
     baseline = max(series, key=lambda one: (one.metric == notice.subject, one.latest.score))
     since = min(notice.since, baseline.latest.time) - _POINTS_BEFORE * (baseline.usual_gap or timedelta(days=1))
     readings = watch.readings(baseline.entity, baseline.metric, since=since).items or [baseline.latest]
-    until = visit.moment.at if notice.kind == "silence" else None
+    until = request.shown_at.at if notice.kind == "silence" else None
     return series_chart(f"{baseline.metric} on {entity}", readings, until=until)
 
 
-def acknowledge(visit: Visit) -> Done:
-    return Done("Acknowledged. No message will be sent for it.", visit.live.watch.acknowledge(visit.posted("item")))
+def acknowledge(request: PageRequest) -> Done:
+    return Done("Acknowledged. No message will be sent for it.", request.live.watch.acknowledge(request.posted("item")))
 
 
-def dismiss(visit: Visit) -> Done:
-    dismissed = visit.live.watch.dismiss(visit.posted("item"), reason=visit.posted("reason"))
+def dismiss(request: PageRequest) -> Done:
+    dismissed = request.live.watch.dismiss(request.posted("item"), reason=request.posted("reason"))
     return Done("Dismissed as a false alarm. Its like will score lower.", dismissed)
 
 
-def snooze(visit: Visit) -> Done:
-    visit.live.watch.snooze(visit.posted("item"), visit.posted("duration"))
+def snooze(request: PageRequest) -> Done:
+    request.live.watch.snooze(request.posted("item"), request.posted("duration"))
     return Done("Snoozed. It comes back if it has not recovered by then.")
 
 
-def reopen(visit: Visit) -> Done:
-    return Done("Reopened.", visit.live.watch.reopen(visit.posted("item")))
+def reopen(request: PageRequest) -> Done:
+    return Done("Reopened.", request.live.watch.reopen(request.posted("item")))
 
 
-def escalate(visit: Visit) -> Done:
-    incident = visit.live.watch.escalate(visit.posted("item"))
-    return Done(f"Opened the incident {incident.id}.", then=visit.url("/diagnose", episode=incident.id))
+def escalate(request: PageRequest) -> Done:
+    incident = request.live.watch.escalate(request.posted("item"))
+    return Done(f"Opened the incident {incident.id}.", then=request.url("/diagnose", episode=incident.id))
 
 
-def approve(visit: Visit) -> Done:
-    proposal = visit.live.watch.approve(visit.posted("item"))
+def approve(request: PageRequest) -> Done:
+    proposal = request.live.watch.approve(request.posted("item"))
     return Done(f"Approved. Its state is now {proposal.state}" + (f": {proposal.detail}" if proposal.detail else "."))
 
 
-def reject(visit: Visit) -> Done:
-    return Done("Rejected. It will not be proposed again.", visit.live.watch.reject(visit.posted("item")))
+def reject(request: PageRequest) -> Done:
+    return Done("Rejected. It will not be proposed again.", request.live.watch.reject(request.posted("item")))
 
 
-def undo(visit: Visit) -> Done:
-    return Done("Undone.", visit.live.watch.undo(visit.posted("item")))
+def undo(request: PageRequest) -> Done:
+    return Done("Undone.", request.live.watch.undo(request.posted("item")))
 
 
-def run(visit: Visit) -> Done:
-    found = visit.live.watch.run()
+def run(request: PageRequest) -> Done:
+    found = request.live.watch.run()
     counts = f"{plural(len(found.raised), 'new notice')}, {len(found.resolved)} resolved"
     return Done("; ".join([counts, *found.degraded]) + ".")
 

@@ -2,64 +2,64 @@
 
 from starlette.responses import RedirectResponse, Response
 
-from watchkeep.console.request import Context, Done, Page, Visit, separated
+from watchkeep.console.request import Context, Done, Page, PageRequest, separated
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import plural
 
 
-def first_tab(visit: Visit) -> Response:
-    return RedirectResponse(visit.url("/settings/tokens" if visit.may("token.list") else "/settings/policies"), 303)
+def first_tab(request: PageRequest) -> Response:
+    return RedirectResponse(request.url("/settings/tokens" if request.may("token.list") else "/settings/policies"), 303)
 
 
-def show_tokens(visit: Visit) -> Context:
-    return {"tokens": visit.memory.token.list(**visit.paging), "made": None}
+def show_tokens(request: PageRequest) -> Context:
+    return {"tokens": request.memory.token.list(**request.paging), "made": None}
 
 
-def create_token(visit: Visit) -> Context:
-    named = separated(visit.posted("domains"))
-    if bool(named) != (visit.posted("reach") == "named"):
+def create_token(request: PageRequest) -> Context:
+    named = separated(request.posted("domains"))
+    if bool(named) != (request.posted("reach") == "named"):
         raise InvalidInput("to limit a token to some domains, choose “These domains” and name them")
-    domains = None if visit.posted("reach") == "all" else named
-    name, role = visit.posted("name") or "", visit.posted("role")
-    return {"made": visit.live.token.create(name, role=role, domains=domains, expires_in=visit.posted("expires_in"))}
+    domains = None if request.posted("reach") == "all" else named
+    name, role = request.posted("name") or "", request.posted("role")
+    return {"made": request.live.token.create(name, role=role, domains=domains, expires_in=request.posted("expires_in"))}
 
 
-def revoke_token(visit: Visit) -> Done:
-    return Done(f"Revoked the token of {visit.live.token.revoke(visit.posted('item')).tokens[0].name}.")
+def revoke_token(request: PageRequest) -> Done:
+    return Done(f"Revoked the token of {request.live.token.revoke(request.posted('item')).tokens[0].name}.")
 
 
-def show_monitors(visit: Visit) -> Context:
-    watch = visit.memory.watch
-    connections = watch.connections() if visit.may("watch.connections") else None
-    return {"monitors": watch.monitors(**visit.paging), "connections": connections}
+def show_monitors(request: PageRequest) -> Context:
+    watch = request.memory.watch
+    connections = watch.connections() if request.may("watch.connections") else None
+    return {"monitors": watch.monitors(**request.paging), "connections": connections}
 
 
-def connect(visit: Visit) -> Done:
-    made = visit.live.watch.connect(**visit.fields("name", "driver", "target", "user", "password"))
+def connect(request: PageRequest) -> Done:
+    made = request.live.watch.connect(**request.fields("name", "driver", "target", "user", "password"))
     return Done(f"Saved the connection {made.name}.", made)
 
 
-def disconnect(visit: Visit) -> Done:
-    return Done("Removed the connection.", visit.live.watch.disconnect(visit.posted("item")))
+def disconnect(request: PageRequest) -> Done:
+    return Done("Removed the connection.", request.live.watch.disconnect(request.posted("item")))
 
 
-def monitor(visit: Visit) -> Done:
-    fields = visit.fields("name", "connection", "entity", "query", "table", "metric", "updated_column", "max_age")
-    made = visit.live.watch.monitor(**fields, every=visit.posted("every"))
+def monitor(request: PageRequest) -> Done:
+    fields = request.fields("name", "connection", "entity", "query", "table", "metric", "updated_column", "max_age")
+    made = request.live.watch.monitor(**fields, every=request.posted("every"))
     return Done(f"Saved the monitor {made.name}.", made)
 
 
-def unmonitor(visit: Visit) -> Done:
-    return Done("Removed the monitor. What it has fed stays.", visit.live.watch.unmonitor(visit.posted("item")))
+def unmonitor(request: PageRequest) -> Done:
+    return Done("Removed the monitor. What it has fed stays.", request.live.watch.unmonitor(request.posted("item")))
 
 
-def poll(visit: Visit) -> Done:
-    (polled,) = visit.live.watch.poll(visit.posted("item") or "")
+def poll(request: PageRequest) -> Done:
+    (polled,) = request.live.watch.poll(request.posted("item") or "")
     return Done("; ".join([f"Polled {polled.name}: {plural(polled.points, 'new point')}", *polled.problems]) + ".")
 
 
-def show_policies(visit: Visit) -> Context:
-    memory = visit.memory
+def show_policies(request: PageRequest) -> Context:
+    memory = request.memory
     return {
         "policies": memory.watch.policies(),
         "settings": memory.watch.settings(),
@@ -69,43 +69,43 @@ def show_policies(visit: Visit) -> Context:
     }
 
 
-def set_policy(visit: Visit) -> Done:
-    policy = visit.live.watch.policy(**visit.fields("action", "mode", "domain", "per_hour"))
+def set_policy(request: PageRequest) -> Done:
+    policy = request.live.watch.policy(**request.fields("action", "mode", "domain", "per_hour"))
     return Done(f"The policy for {policy.action} is now {policy.mode}.", policy)
 
 
-def set_thresholds(visit: Visit) -> Done:
-    saved = visit.live.watch.configure(
-        **visit.fields("notify_from", "incident_from"), console_url=visit.posted("console_url") or ""
+def set_thresholds(request: PageRequest) -> Done:
+    saved = request.live.watch.configure(
+        **request.fields("notify_from", "incident_from"), console_url=request.posted("console_url") or ""
     )
     return Done("Saved.", saved)
 
 
-def set_promotion(visit: Visit) -> Done:
-    promotion = visit.live.promotion.set(visit.posted("authors"))
+def set_promotion(request: PageRequest) -> Done:
+    promotion = request.live.promotion.set(request.posted("authors"))
     return Done(f"Saved. {plural(len(promotion.promoted), 'observation')} promoted.", promotion)
 
 
-def show_retention(visit: Visit) -> Context:
-    holds = visit.memory.holds(**visit.paging) if visit.may("holds") else None
-    return {"rules": visit.memory.retention.rules(), "holds": holds, "expiry": None}
+def show_retention(request: PageRequest) -> Context:
+    holds = request.memory.holds(**request.paging) if request.may("holds") else None
+    return {"rules": request.memory.retention.rules(), "holds": holds, "expiry": None}
 
 
-def set_retention(visit: Visit) -> Done:
-    rule = visit.live.retention.set(**visit.fields("category", "keep", "source"), confirm=bool(visit.posted("confirm")))
+def set_retention(request: PageRequest) -> Done:
+    rule = request.live.retention.set(**request.fields("category", "keep", "source"), confirm=bool(request.posted("confirm")))
     return Done(f"Saved the rule for {rule.category}.")
 
 
-def preview_retention(visit: Visit) -> Context:
-    return {"expiry": visit.live.retention.run(dry_run=True)}
+def preview_retention(request: PageRequest) -> Context:
+    return {"expiry": request.live.retention.run(dry_run=True)}
 
 
-def hold(visit: Visit) -> Done:
-    return Done("Placed the hold.", visit.live.hold(**visit.fields("target", "reason")))
+def hold(request: PageRequest) -> Done:
+    return Done("Placed the hold.", request.live.hold(**request.fields("target", "reason")))
 
 
-def release(visit: Visit) -> Done:
-    return Done("Released the hold.", visit.live.release(visit.posted("item"), reason=visit.posted("reason") or ""))
+def release(request: PageRequest) -> Done:
+    return Done("Released the hold.", request.live.release(request.posted("item"), reason=request.posted("reason") or ""))
 
 
 PAGES = [
