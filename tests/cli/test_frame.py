@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import typer
 
-from watchkeep.cli.tree import whole_app
+from watchkeep.cli import main
+from watchkeep.cli.tree import OVERVIEW, whole_app
 
 ROOT = typer.main.get_command(whole_app())
 
@@ -24,18 +25,45 @@ COMMANDS = dict(walk(ROOT))
 
 
 @pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
-def test_every_command_has_help_json_and_an_example_of_itself(path):
-    command = COMMANDS[path]
-    options = {
-        name for parameter in (*command.params, *ROOT.params) for name in (*parameter.opts, *parameter.secondary_opts)
-    }
+def test_every_command_has_help_json_and_examples_that_parse(path):
+    command, name = COMMANDS[path], " ".join(path)
     assert command.help
     assert any("--json" in parameter.opts for parameter in command.params)
-    examples = [line for line in command.epilog.splitlines() if " ".join(path) in line]
+    examples = [line.partition(f" {name}") for line in command.epilog.splitlines() if f" {name}" in line]
     assert examples
-    for example in examples:
-        words = shlex.split(re.split(r" [|&>]", example)[0])
-        assert {word for word in words if re.match(r"--\w", word)} <= options
+    for _, _, arguments in examples:
+        words = shlex.split(re.split(r" [|&<>] ?", arguments)[0], comments=True)
+        try:
+            command.make_context(name, words).close()
+        except typer.BadParameter as error:
+            # The files that examples name are not here.
+            assert re.search("No such file|does not exist", error.format_message())  # noqa: PT017
+
+
+def test_the_overview_lists_every_command_once_and_each_group_has_help():
+    assert sorted(" ".join(OVERVIEW.values()).split()) == sorted(ROOT.commands)
+    assert [name for name, command in ROOT.commands.items() if not command.help] == []
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("ret", "retention"), ("graph st", "state"), ("erase --dr", "--dry-run")])
+def test_the_shell_completes_commands_and_flags(cli, monkeypatch, capsys, typed, offered):
+    monkeypatch.setenv("_WATCHKEEP_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", f"watchkeep {typed}")
+    monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
+    with pytest.raises(SystemExit):
+        main([])
+    assert capsys.readouterr().out.split() == [offered]
+
+
+def test_the_hook_loads_no_other_command():
+    program = "import sys; from watchkeep.cli.tree import app_for; app_for(['hook']); print(sorted(sys.modules))"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert re.findall(r"'watchkeep\.(surface|cli\.derive|cli\.commands\.\w+)'", loaded) == ["cli.commands.serving"]
+
+
+def test_whoami_names_the_caller(cli):
+    cli("remember", "Anything")
+    assert cli("whoami").out == "tester is admin in every domain.\n"
 
 
 def test_help_loads_no_heavy_package():

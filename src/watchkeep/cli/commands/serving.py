@@ -1,4 +1,4 @@
-"""`watchkeep mcp` and `watchkeep hook`."""
+"""Commands that are more than one call: the servers, the hook and the demo."""
 
 import json
 import shlex
