@@ -6,8 +6,7 @@ import pytest
 
 import watchkeep
 from watchkeep import Cause, Forbidden, InvalidInput, NotFound, Unavailable
-from watchkeep.client import connection
-from watchkeep.upkeep import mirror
+from watchkeep.client import connection, mirror
 
 SLOW = {"db:orders": {"scans": {"before": [1, 2, 1, 2], "during": [90, 95]}}}
 
@@ -15,7 +14,9 @@ SLOW = {"db:orders": {"scans": {"before": [1, 2, 1, 2], "during": [90, 95]}}}
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setattr(connection, "_PAUSES", ())
-    monkeypatch.setattr(mirror, "_PAGE_POSITIONS", 25)
+    # On a busy machine even a refused connection can be slow, and the server would then be left alone for a while.
+    monkeypatch.setattr(mirror, "_PATIENCE", 0)
+    monkeypatch.setattr("watchkeep.upkeep.mirror._PAGE_POSITIONS", 25)
 
 
 @pytest.fixture
@@ -282,6 +283,18 @@ def test_the_copy_is_searched_by_meaning_also_after_it_is_made_afresh(flaky, ope
         flaky.stop()
         found = memory.recall("storage is full on the machine")
     assert ([hit.text for hit in found.hits], len(found.degraded)) == (["The server ran out of disk space"], 1)
+
+
+def test_in_an_outage_a_read_that_the_copy_cannot_answer_is_not_retried(flaky, opener, operator, monkeypatch):
+    with opener(operator) as memory:
+        flaky.stop()
+        memory.recall("anything")
+        monkeypatch.setattr(connection, "_PAUSES", (0,))
+        monkeypatch.setattr(connection.random, "uniform", lambda *_: pytest.fail("it paused to try again"))
+        with pytest.raises(Unavailable):
+            memory.status()
+        flaky.start()
+        assert memory.status().holds == 0
 
 
 def test_a_store_is_never_taken_for_a_mirror(opener, operator, tmp_path):

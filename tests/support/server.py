@@ -1,6 +1,7 @@
 """Real HTTP servers on loopback, in threads of the test's process."""
 
 import itertools
+import socket
 import threading
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -102,13 +103,18 @@ class Flaky:
         self.losing = 0
         """How many more calls of `remember` are done, and then answered 502 as by a proxy that gave up."""
         self._running = ExitStack()
-        self.url = self._running.enter_context(running(self))
+        # Bound but not listening, it refuses connections and keeps other tests off the port while this is stopped.
+        self._reserved = socket.socket()
+        self._reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reserved.bind(("127.0.0.1", 0))
+        self.url = url_of(self._reserved)
+        self.start()
 
     def stop(self):
         self._running.close()
 
     def start(self):
-        self._running.enter_context(running(self, int(self.url.rpartition(":")[2])))
+        self._running.enter_context(running(self, self._reserved.getsockname()[1]))
 
     async def __call__(self, scope, receive, send):
         async def lose(message):
@@ -128,3 +134,4 @@ class Flaky:
 
     def __exit__(self, *exception):
         self.stop()
+        self._reserved.close()

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from tests.support.processes import eventually
 from watchkeep import Unavailable
 from watchkeep.core.principals import Principal
 from watchkeep.memory import open_session
@@ -33,13 +34,16 @@ def test_of_two_loops_one_works_and_the_other_takes_over_when_it_dies(session, l
     assert runs[2:] == ["second"]
 
 
-def test_a_lease_outlasts_a_slow_chore_and_is_given_up_on_stopping(session):
+def test_a_lease_outlasts_a_slow_chore_and_is_given_up_on_stopping(session, local, monkeypatch):
+    now = [time.time()]
+    monkeypatch.setattr(time, "time", lambda: now[0])
     started, finish, runs = threading.Event(), threading.Event(), []
-    slow = Loop(session, [Chore("count", 60, lambda session: (started.set(), finish.wait(30)))], lease=1.5)
+    slow = Loop(session, [Chore("count", 60, lambda session: (started.set(), finish.wait(30)))], lease=0.1)
     rival = Loop(session, counting(runs, "rival"))
     with slow.in_background():
         assert started.wait(30)
-        time.sleep(1.7)
+        now[0] += 60
+        eventually(lambda: local.status().chores)
         rival.run_due()
         finish.set()
     assert runs == []

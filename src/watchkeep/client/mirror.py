@@ -84,7 +84,12 @@ class Mirror:
         except Refused:
             self.replica.clear()
             raise
-        self._resting_until = 0
+        self._failure, self._resting_until = "", 0
+
+    @property
+    def server_is_down(self) -> bool:
+        """Whether the latest request failed."""
+        return bool(self._failure)
 
     def send_queued(self, *, insist: bool = False) -> int:
         """In order. An entry goes only once the server has answered, and its key makes a second sending harmless."""
@@ -208,6 +213,10 @@ class MirroredTransport:
             return self._write_or_queue(operation, request)
         with suppress(Unavailable):
             self.mirror.send_queued()
+        if self.mirror.server_is_down and "known_at" in operation.options and not operation.local:
+            # In an outage a page makes several such reads, and must not wait out the retries of each.
+            with self.mirror.online():
+                return self.remote.send(operation, encode_request(request), retry=False)
         result = self.remote.call(operation, request)
         if operation.name == "erase":
             self.mirror.sync_quietly()

@@ -6,6 +6,8 @@ import shutil
 import sys
 import threading
 import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Annotated, Any
@@ -100,10 +102,8 @@ def serve(
     rate_limit: Annotated[float, Option(min=0, help="Requests a second for each token; 0 is no limit.")] = 200,
 ) -> None:
     """Serve the store over HTTP, and run the background work."""
-    try:
+    with _server_extra():
         from watchkeep.server import app, monitoring, running
-    except ModuleNotFoundError as error:
-        raise Unavailable(f"{error.name} is missing; install it with: pip install 'watchkeep[server]'") from None
 
     listener = run.opened.enter_context(running.listen(host, port))
     store, url = run.session.store, running.url_of(listener)
@@ -147,11 +147,9 @@ def ui(
     browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Open the console on this machine, already signed in. It serves no API and runs no background work."""
-    try:
+    with _server_extra():
         from watchkeep.console.site import local_console
         from watchkeep.server import running
-    except ModuleNotFoundError as error:
-        raise Unavailable(f"{error.name} is missing; install it with: pip install 'watchkeep[server]'") from None
 
     listener = run.opened.enter_context(running.listen("127.0.0.1", port))
     app, signed_in = local_console(run.memory)
@@ -163,6 +161,14 @@ def ui(
         # A browser that runs in the terminal does not return until it is closed.
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
     running.serve(app, listener)
+
+
+@contextmanager
+def _server_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise Unavailable(f"{error.name} is missing; install it with: pip install 'watchkeep[server]'") from None
 
 
 @command(does="offline", example="demo\ndemo tour.db --replace")
