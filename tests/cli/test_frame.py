@@ -37,7 +37,7 @@ def test_every_command_has_help_json_and_examples_that_parse(path):
             command.make_context(name, words).close()
         except typer.BadParameter as error:
             # The files that examples name are not here.
-            assert re.search("No such file|does not exist", error.format_message())  # noqa: PT017
+            assert re.search("No such file|does not exist", error.format_message())
 
 
 def test_the_overview_lists_every_command_once_and_each_group_has_help():
@@ -45,7 +45,9 @@ def test_the_overview_lists_every_command_once_and_each_group_has_help():
     assert [name for name, command in ROOT.commands.items() if not command.help] == []
 
 
-@pytest.mark.parametrize(("typed", "offered"), [("ret", "retention"), ("graph st", "state"), ("erase --dr", "--dry-run")])
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("ret", "retention"), ("graph st", "state"), ("erase --dr", "--dry-run")]
+)
 def test_the_shell_completes_commands_and_flags(cli, monkeypatch, capsys, typed, offered):
     monkeypatch.setenv("_WATCHKEEP_COMPLETE", "complete_bash")
     monkeypatch.setenv("COMP_WORDS", f"watchkeep {typed}")

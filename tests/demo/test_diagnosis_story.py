@@ -1,5 +1,6 @@
-import watchkeep
 from rich.console import Console
+
+import watchkeep
 from watchkeep.demo import diagnosis
 from watchkeep.demo.stage import Clock, Stage
 

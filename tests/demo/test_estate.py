@@ -1,8 +1,9 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-import watchkeep
 from rich.console import Console
+
+import watchkeep
 from watchkeep.demo import estate
 from watchkeep.demo.stage import Clock, Stage
 

@@ -1,9 +1,9 @@
 from datetime import datetime
 
 import pytest
+from rich.console import Console
 
 import watchkeep
-from rich.console import Console
 from watchkeep.demo import renewal
 from watchkeep.demo.stage import Clock, Stage
 

@@ -79,8 +79,14 @@ def derive(operation: Operation[..., Any]) -> None:
                 given[name] = spelling.read(*(typed[flag] for flag in spelling.flags))
             elif typed[name] is not None:
                 given[name] = spelling.read(typed[name])
-        with progress_bar(operation.name.capitalize()) if "progress" in operation.own_parameters else nullcontext() as report:
-            result = operator.attrgetter(operation.name)(run.memory)(**given, **({"progress": report} if report else {}))
+        with (
+            progress_bar(operation.name.capitalize())
+            if "progress" in operation.own_parameters
+            else nullcontext() as report
+        ):
+            result = operator.attrgetter(operation.name)(run.memory)(
+                **given, **({"progress": report} if report else {})
+            )
         run.show(result)
 
     parameters = [one for argument in arguments.values() for one in _parameters(operation, *argument)]
@@ -98,7 +104,7 @@ def _parameters(
         yield from (_keyword(flag, annotation, None) for flag, annotation in spelling.flags.items())
         return
     name, kind = parameter.name, spelling.type
-    default = operation.command_limit or parameter.default if name == "limit" else parameter.default
+    default = parameter.default
     repeats = get_origin(kind) is list
     text = operation.argument_help.get(name, "")
     if parameter.kind is not parameter.KEYWORD_ONLY and name not in operation.flags:

@@ -23,7 +23,7 @@ OVERVIEW = {
     "Review": "review settle annotate quarantine spread promotion history why payload",
     "Agents": "dispatch write-back missions ledger mcp hook",
     "Imports": "import-rules origins",
-    "Forgetting": "erase retention hold holds release",
+    "Forgetting": "erase readmit retention hold holds release",
     "Running it": "serve token whoami position sync copy export rebuild",
 }
 
@@ -116,7 +116,9 @@ def _group(
 ) -> typer.Typer:
     if path not in tree:
         text = summaries.get(path, "")
-        tree[path] = typer.Typer(help=text, short_help=first_sentence(text), no_args_is_help=True, rich_markup_mode=None)
+        tree[path] = typer.Typer(
+            help=text, short_help=first_sentence(text), no_args_is_help=True, rich_markup_mode=None
+        )
         _group(tree, path[:-1], summaries).add_typer(tree[path], name=path[-1])
     return tree[path]
 

@@ -16,9 +16,9 @@ from starlette.requests import Request
 from watchkeep.core.errors import Forbidden
 from watchkeep.core.principals import READERS, Principal
 from watchkeep.core.session import Session
+from watchkeep.core.store import Store
 from watchkeep.memory import Memory
 from watchkeep.missions.deliveries import LocalTransport
-from watchkeep.core.store import Store
 
 
 class Door(Protocol):

@@ -6,12 +6,12 @@ from functools import cache
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.exceptions import HTTPException
-from watchkeep.core.errors import WatchkeepError
 from fastapi.concurrency import contextmanager_in_threadpool
+from starlette.exceptions import HTTPException
 
 from watchkeep.console.access import TokenDoor
 from watchkeep.console.site import Site
+from watchkeep.core.errors import WatchkeepError
 from watchkeep.core.principals import Principal
 from watchkeep.core.session import Session
 from watchkeep.core.store import Store

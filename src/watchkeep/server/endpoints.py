@@ -13,13 +13,14 @@ from starlette.responses import Response
 
 from watchkeep.client import wire
 from watchkeep.core import limits
-from watchkeep.core.errors import InvalidInput, WatchkeepError
+from watchkeep.core.errors import InvalidInput
 from watchkeep.core.principals import Roles
 
 JSON = "application/json"
 
 
 _ERROR_OF_STATUS = {401: "Forbidden", 404: "NotFound", 429: "Unavailable", 503: "Unavailable"}
+
 
 @dataclass(frozen=True)
 class Endpoint:

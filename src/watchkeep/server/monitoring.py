@@ -20,8 +20,8 @@ from watchkeep.core.principals import EVERYONE
 from watchkeep.core.store import Store
 from watchkeep.server.endpoints import Endpoint, problem
 
-
 logger = logging.getLogger("watchkeep.server")
+
 
 class Metrics:
     """Labels are routes and statuses alone, so they give away no name and cannot grow without bound."""
@@ -138,4 +138,3 @@ ENDPOINTS = [
     Endpoint("GET", "/readyz", readiness, readiness.__doc__, None),
     Endpoint("GET", "/metrics", metrics, metrics.__doc__, EVERYONE, result="text/plain"),
 ]
-

@@ -59,7 +59,9 @@ PAGERDUTY = SignatureScheme("X-PagerDuty-Signature", prefix="v1=")
 GRAFANA = SignatureScheme("X-Grafana-Alerting-Signature", timestamp_header="X-Grafana-Alerting-Timestamp")
 
 
-def find_signer(store: Store, scheme: SignatureScheme, headers: Mapping[str, str], body: bytes) -> tuple[str, Principal]:
+def find_signer(
+    store: Store, scheme: SignatureScheme, headers: Mapping[str, str], body: bytes
+) -> tuple[str, Principal]:
     """The id and the holder of the live token whose secret signed this body."""
     signed, unreadable = scheme.signed_bytes(headers, body), False
     with Session(store, Principal("server")).read() as view:
@@ -75,6 +77,7 @@ def find_signer(store: Store, scheme: SignatureScheme, headers: Mapping[str, str
     if unreadable:
         raise Unavailable("the server cannot read a signing secret; its log names the token")
     raise unauthorized("the signature matches the signing secret of no live token")
+
 
 @dataclass(frozen=True)
 class Sender:
@@ -140,5 +143,3 @@ ENDPOINTS = [
     _LINEAGE.at("/api/v1/lineage"),
     _LINEAGE.at("/api/v1/lineage/batch"),
 ]
-
-

@@ -1,7 +1,5 @@
 """Commands that look after a store."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -108,5 +106,3 @@ def export(run: Run, path: Annotated[Path, Argument(help="A new file.")]) -> Non
     with progress_bar("Exporting") as progress:
         done = run.memory.export(path, progress=progress)
     run.show(done, f"Exported {plural(done.size, 'record')} to {path}, with the root {done.root}")
-
-

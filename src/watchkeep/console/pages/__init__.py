@@ -2,6 +2,4 @@
 
 from watchkeep.console.pages import diagnose, entities, imports, ledger, memory, notices, settings
 
-PAGES = [
-    page for module in (notices, diagnose, memory, entities, ledger, settings, imports) for page in module.PAGES
-]
+PAGES = [page for module in (notices, diagnose, memory, entities, ledger, settings, imports) for page in module.PAGES]

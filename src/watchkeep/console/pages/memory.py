@@ -34,7 +34,9 @@ def _filters(request: PageRequest) -> Context:
 def _search(request: PageRequest) -> Context:
     start = request.number("start", 0, most=_DEEPEST_HIT)
     end = start + PAGE_SIZE
-    found = request.memory.recall(request.query("q"), kind=request.query("kind") or (), limit=end + 1, **_filters(request))
+    found = request.memory.recall(
+        request.query("q"), kind=request.query("kind") or (), limit=end + 1, **_filters(request)
+    )
     more = len(found.hits) > end and end <= _DEEPEST_HIT
     return {"found": found, "rows": found.hits[start:end], "listing": None, "next_start": end if more else None}
 
@@ -103,7 +105,9 @@ def _decision(request: PageRequest, about: list[str]) -> object:
 
 def remember(request: PageRequest) -> Done:
     about = separated(request.posted("about"))
-    note = request.live.remember(request.posted("text") or "", about=about, **request.fields("key", "valid_to", "domain"))
+    note = request.live.remember(
+        request.posted("text") or "", about=about, **request.fields("key", "valid_to", "domain")
+    )
     copies = f" It is a near copy of {', '.join(copy.id for copy in note.similar)}." if note.similar else ""
     if note.queued:
         return Done("The server is down, so the note waits in the outbox.")
@@ -152,5 +156,3 @@ PAGES = [
     Page("/records/{id}", "record.html", follow_citation),
     Page("/review", "review.html", show_review, [settle]),
 ]
-
-

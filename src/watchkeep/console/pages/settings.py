@@ -21,7 +21,9 @@ def create_token(request: PageRequest) -> Context:
         raise InvalidInput("to limit a token to some domains, choose “These domains” and name them")
     domains = None if request.posted("reach") == "all" else named
     name, role = request.posted("name") or "", request.posted("role")
-    return {"made": request.live.token.create(name, role=role, domains=domains, expires_in=request.posted("expires_in"))}
+    return {
+        "made": request.live.token.create(name, role=role, domains=domains, expires_in=request.posted("expires_in"))
+    }
 
 
 def revoke_token(request: PageRequest) -> Done:
@@ -92,7 +94,9 @@ def show_retention(request: PageRequest) -> Context:
 
 
 def set_retention(request: PageRequest) -> Done:
-    rule = request.live.retention.set(**request.fields("category", "keep", "source"), confirm=bool(request.posted("confirm")))
+    rule = request.live.retention.set(
+        **request.fields("category", "keep", "source"), confirm=bool(request.posted("confirm"))
+    )
     return Done(f"Saved the rule for {rule.category}.")
 
 
@@ -105,7 +109,9 @@ def hold(request: PageRequest) -> Done:
 
 
 def release(request: PageRequest) -> Done:
-    return Done("Released the hold.", request.live.release(request.posted("item"), reason=request.posted("reason") or ""))
+    return Done(
+        "Released the hold.", request.live.release(request.posted("item"), reason=request.posted("reason") or "")
+    )
 
 
 PAGES = [
