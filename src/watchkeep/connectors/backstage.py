@@ -113,4 +113,4 @@ def _detect(source: Source) -> bool:
     return source.may_be_yaml and bool(_DECLARATION.search(source.head))
 
 
-FORMATS = [Format("backstage", _detect, _parse, "feed")]
+FORMATS = [Format("backstage", _detect, _parse, "feed", holds="entity")]

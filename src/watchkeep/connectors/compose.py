@@ -148,4 +148,4 @@ def _detect(source: Source) -> bool:
     return isinstance(services, dict) and all(isinstance(body, dict | None) or not body for body in services.values())
 
 
-FORMATS = [Format("compose", _detect, _parse, "feed")]
+FORMATS = [Format("compose", _detect, _parse, "feed", holds="service")]

@@ -23,13 +23,14 @@ from watchkeep.importers.origins import OriginStatus, list_origins
 from watchkeep.importers.reading.shapes import shaped
 from watchkeep.importers.report import ImportReport
 from watchkeep.importers.rules import RULES, EntityRule, ImportRules, LabelRule
-from watchkeep.upkeep.transfer import restore_if_export
+from watchkeep.core.registry import Registry
 
 IMPORTERS: Roles = OPERATORS | {"ingest"}
+_RESTORERS = Registry[Callable[..., ImportReport | None]]("RESTORERS")
 
 
 def _mappings(given: object) -> list[TableMapping]:
-    from watchkeep.importers.settings_files import read_documents
+    from watchkeep.importers.files import read_documents
 
     if isinstance(given, str | os.PathLike):
         given = read_documents(given)
@@ -114,12 +115,9 @@ def run_import(
     from watchkeep.importers.run import Run
 
     import_file.permit(session.principal)
-    if (
-        len(inputs) == 1
-        and not options.format
-        and (restored := restore_if_export(session, inputs[0], options, progress))
-    ):
-        return restored
+    for restore in _RESTORERS.values() if len(inputs) == 1 and not options.format else ():
+        if restored := restore(session, inputs[0], options, progress):
+            return restored
     run = Run(session, options, progress, str(unpacked_in or ""))
     if session.call and not options.dry_run:
         return session.write_once(ImportReport, lambda _: run.inputs(inputs))

@@ -2,32 +2,13 @@
 
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
 from importlib.metadata import entry_points
 
 from watchkeep.core.errors import InvalidInput
+from watchkeep.core.registry import Registry
 from watchkeep.importers.source import Format, Source, Unrecognised
 
-# In the order of detection: the more a format takes on trust, the later it is asked.
-_MODULES = (
-    "dbt.results",
-    "openlineage",
-    "otlp",
-    "alertmanager",
-    "pagerduty",
-    "prometheus",
-    "mem0",
-    "mcp_memory",
-    "changes",
-    "write_backs",
-    "backstage",
-    "compose",
-    "tables.mapped",
-    "tables.series",
-    "tables.incidents",
-    "documents.postmortems",
-    "documents.notes",
-)
+_CONNECTORS = Registry[list[Format]]("FORMATS")
 
 _SOUGHT = {
     "dbt": "model, source or result", "openlineage": "job or dataset", "otlp": "span with a service.name",
@@ -40,7 +21,7 @@ _SOUGHT = {
 @cache
 def formats() -> dict[str, Format]:
     added = [_load(point.name, point.load) for point in entry_points(group="watchkeep.formats")]
-    built_in = [format for module in _MODULES for format in import_module(f"watchkeep.connectors.{module}").FORMATS]
+    built_in = [format for connector in _CONNECTORS.values() for format in connector]
     known: dict[str, Format] = {}
     for format in added + built_in:
         known.setdefault(format.name, format)
@@ -72,7 +53,7 @@ def choose_format(source: Source) -> Format:
 
 
 def why_empty(format: Format) -> str:
-    return f"nothing to import: it was read as {format.name}, and holds no {_SOUGHT.get(format.name, 'record')}"
+    return f"nothing to import: it was read as {format.name}, and holds no {_SOUGHT.get(format.name, format.holds)}"
 
 
 def _load(name: str, load: Callable[[], object]) -> Format:

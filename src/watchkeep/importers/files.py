@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from glob import glob
 from pathlib import Path
+from typing import Any
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.importers.options import ImportOptions
@@ -114,3 +115,17 @@ def order(path: Path) -> tuple[int, bool, str]:
     """A manifest comes before the results that speak of its nodes, and a file before a link to it."""
     name = path.name.lower().removesuffix(".gz")
     return DBT_ARTIFACTS.index(name) if name in DBT_ARTIFACTS else len(DBT_ARTIFACTS), os.path.islink(path), name  # noqa: PTH114
+
+
+def read_documents(path: str | os.PathLike[str]) -> list[Any]:
+    """Each document of the file. One that is a list gives its elements."""
+    file = File(check_path(path), Path())
+    try:
+        source = file.open(ImportOptions())
+        with source.file:
+            values = [document.value for document in source.documents()]
+    except InvalidInput as error:
+        raise InvalidInput(f"{file.name}: {error}") from None
+    if not values:
+        raise InvalidInput(f"{file.name}: the file is empty")
+    return [element for value in values for element in (value if isinstance(value, list) else [value])]

@@ -7,7 +7,9 @@ from typing import Any
 
 from watchkeep.feeds.checks import CheckKind, CheckStatus
 from watchkeep.feeds.runs import Progress
-from watchkeep.missions.write_backs import ReportFile
+
+FRESHNESS_KEY = "from dbt"
+"""The key of a declared freshness check, as stores already hold it."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -179,7 +181,8 @@ class Incident(Item):
 
 @dataclass(slots=True)
 class WriteBack(Item):
-    report: ReportFile
+    report: Any
+    """The file's content, as a `missions` report."""
 
 
 @dataclass(slots=True)

@@ -16,7 +16,6 @@ from watchkeep.core.writer import Writer
 from watchkeep.importers.apply import apply_items
 from watchkeep.importers.apply.facts import report_dangling
 from watchkeep.importers.apply.job import NAMELESS, Held, Job, label
-from watchkeep.importers.apply.placing import Placer
 from watchkeep.importers.apply.snapshots import (
     earlier_domain,
     end_absent,
@@ -31,7 +30,7 @@ from watchkeep.importers.items import Include, Item, Origin, Remark, Skip
 from watchkeep.importers.mapping import turn_of
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport, Tracker, total
-from watchkeep.importers.rules import RULES, ImportRules
+from watchkeep.importers.rules import RULES, ImportRules, Placer
 from watchkeep.importers.source import Format, Source, Unrecognised
 
 Progress = Callable[[str, int], object]

@@ -155,6 +155,16 @@ class Source:
 
 
 @dataclass(frozen=True)
+class BuildFolder:
+    """A tool's output folder. Its files speak for one project, and their paths say nothing about what they hold."""
+
+    artifacts: tuple[str, ...]
+    """The files to read, in order. The first names the project."""
+    markers: frozenset[str]
+    """With one of these beside the first artifact, the rest of the folder is the tool's own and is passed over."""
+
+
+@dataclass(frozen=True)
 class Format:
     """A parser. Other packages add theirs through the `watchkeep.formats` entry point."""
 
@@ -163,6 +173,9 @@ class Format:
     parse: Callable[[Source], Iterable[Item]]
     nature: Literal["feed", "record", "memory"] = "record"
     """A feed is lineage or signals, which the `ingest` role may send. Nothing from another memory is confirmed."""
+    holds: str = "record"
+    """What it looks for, to say of a file that has none."""
+    build_folder: BuildFolder | None = None
 
 
 def _spool(stream: IO[bytes] | gzip.GzipFile) -> IO[bytes]:

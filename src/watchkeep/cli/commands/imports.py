@@ -85,7 +85,7 @@ def import_(
 def _suggest(run: Run, inputs: list[Any], encoding: str | None) -> None:
     import yaml
 
-    from watchkeep.connectors.tables.draft_mapping import suggest_mapping
+    from watchkeep.connectors.tables.mapped import suggest_mapping
 
     draft = suggest_mapping(inputs, encoding=encoding)
     print(json.dumps(list(yaml.safe_load_all(draft)), indent=2) if run.json else draft.rstrip())
@@ -166,9 +166,9 @@ def get_rules(run: Run) -> None:
 @command("set", does="write", example="import-rules set rules.yaml")
 def set_rules(run: Run, file: Annotated[Path, Argument(help="YAML with `entities` and `labels` lists.")]) -> None:
     """Replace the rules that give imported entities a domain and a criticality, and alerts and series an entity."""
+    from watchkeep.importers.files import read_documents
     from watchkeep.importers.reading.shapes import shaped
     from watchkeep.importers.rules import ImportRules
-    from watchkeep.importers.settings_files import read_documents
 
     first, *others = read_documents(file)
     if others:

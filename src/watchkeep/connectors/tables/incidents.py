@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from watchkeep.connectors.documents.remedies import HEDGED, SENTENCE_END, is_blank, is_open_status, read_remedies
-from watchkeep.connectors.documents.zones import ZONE, in_utc, stated_zone
-from watchkeep.connectors.tables.mapped import may_be_table
+from watchkeep.connectors.postmortems.dates import ZONE, in_utc, stated_zone
+from watchkeep.connectors.postmortems.remedies import HEDGED, SENTENCE_END, is_blank, is_open_status, read_remedies
+from watchkeep.connectors.tables import Cell, Table, column_key, find_table, may_be_table
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import DAY
 from watchkeep.importers.items import Incident, Item
-from watchkeep.importers.reading.tables import Cell, Table, column_key, find_table
 from watchkeep.importers.reading.values import read_time
 from watchkeep.importers.source import Format, Source
 

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from watchkeep.connectors.tables.mapped import may_be_table
+from watchkeep.connectors.tables import Cell, Table, column_key, find_table, may_be_table
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import plural
 from watchkeep.importers.items import Item, Remark, Samples
-from watchkeep.importers.reading.tables import Cell, Table, column_key, find_table
 from watchkeep.importers.source import Format, Source
 
 _TIME = ("timestamp", "time", "datetime", "date", "ts")

@@ -6,12 +6,14 @@ from itertools import islice
 from typing import Any
 
 from watchkeep.core.errors import InvalidInput
+from watchkeep.core.registry import Registry
 from watchkeep.importers import items
-from watchkeep.importers.apply import alerts, entities, facts, incidents, notes, signals, write_backs
+from watchkeep.importers.apply import alerts, entities, facts, incidents, notes, signals
 from watchkeep.importers.apply.erasures import cleared
 from watchkeep.importers.apply.job import Job
 
 _CHUNK = 2000
+_HANDED_DOWN = Registry[Callable[[Job, list[Any]], None]]("ITEM_WRITERS")
 
 # In the order of writing within a chunk, so that an entity has its domain before anything points to it.
 _WRITERS: dict[type[items.Item], Callable[[Job, list[Any]], None]] = {
@@ -20,7 +22,7 @@ _WRITERS: dict[type[items.Item], Callable[[Job, list[Any]], None]] = {
     items.Note: notes.apply_notes,
     items.Alert: alerts.apply_alerts,
     items.Incident: incidents.apply_incidents,
-    items.WriteBack: write_backs.apply_write_backs,
+    items.WriteBack: lambda job, reports: _HANDED_DOWN["WriteBack"](job, reports),
     **signals.WRITERS,
 }
 

@@ -16,12 +16,11 @@ from watchkeep.core.time import HOUR, micros_or, show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import ENTITY_ID, entity_number, find, mention
-from watchkeep.importers.apply.placing import Placer
 from watchkeep.importers.items import Item
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.profiles import answering_to
 from watchkeep.importers.report import Tracker
-from watchkeep.importers.rules import ImportRules, entity_for
+from watchkeep.importers.rules import ImportRules, Placer, entity_for
 
 NAMELESS = ("<stream>", "<stdin>")
 

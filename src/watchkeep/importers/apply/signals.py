@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from watchkeep.connectors.dbt.manifest import FRESHNESS_KEY
 from watchkeep.core import limits
 from watchkeep.core.inputs import check_json
 from watchkeep.core.text import plural
@@ -16,7 +15,7 @@ from watchkeep.feeds.runs import advance_run
 from watchkeep.feeds.samples import record_samples
 from watchkeep.graph.entities import describe
 from watchkeep.importers.apply.job import Job, label, prose
-from watchkeep.importers.items import Change, Check, Declared, Item, JobRun, Samples, Unreported
+from watchkeep.importers.items import FRESHNESS_KEY, Change, Check, Declared, Item, JobRun, Samples, Unreported
 from watchkeep.importers.profiles import answering_to
 
 # What a run has written so far says nothing of what it will have written.

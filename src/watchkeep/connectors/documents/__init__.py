@@ -1,1 +1,0 @@
-"""Markdown that people write: post-mortems, runbooks and agents' memory files."""
