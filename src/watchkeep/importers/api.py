@@ -12,6 +12,7 @@ from watchkeep.core.errors import Forbidden, InvalidInput
 from watchkeep.core.inputs import Name, When, checked
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, task, write
 from watchkeep.core.principals import ADMINS, OPERATORS, Roles
+from watchkeep.core.registry import Registry
 from watchkeep.core.results import Answer, Written
 from watchkeep.core.session import Session
 from watchkeep.core.view import View
@@ -23,7 +24,6 @@ from watchkeep.importers.origins import OriginStatus, list_origins
 from watchkeep.importers.reading.shapes import shaped
 from watchkeep.importers.report import ImportReport
 from watchkeep.importers.rules import RULES, EntityRule, ImportRules, LabelRule
-from watchkeep.core.registry import Registry
 
 IMPORTERS: Roles = OPERATORS | {"ingest"}
 _RESTORERS = Registry[Callable[..., ImportReport | None]]("RESTORERS")
