@@ -134,6 +134,7 @@ def _plain(tokens: list[Token]) -> str:
 
 _ALERT_NAME = re.compile(r"\b[A-Z][A-Za-z\d]*[a-z\d][A-Z][A-Za-z\d]*\b|\b[A-Z]{2,}[a-z]{2}\w*\b")
 _ALERT_LABEL = re.compile(r"alert(?:s| ?names?)? ?: *([\w ,-]{1,200})", re.IGNORECASE)
+_SERVICE_LABEL = re.compile(r"services? ?: *([\w:/ ,.-]{1,200})", re.IGNORECASE)
 _SECTION = re.compile(
     r"[\W\d]*(meaning|summary|overview|description|impact|symptoms?|severity|(possible |root )?causes?|diagnosis|triage"
     r"|investigation|troubleshooting|mitigations?|remediation|resolution|recovery|solution|(how to )?fix|procedure"
@@ -180,10 +181,6 @@ class Outline:
         return [name for name in dict.fromkeys(names) if name and not name.lower().endswith(".md")]
 
 
-def is_alert_name(name: str) -> bool:
-    return bool(_ALERT_NAME.fullmatch(name))
-
-
 _NOTE_CHARACTERS = 2000
 _IMPORT_HOPS = 4
 _IMPORT = re.compile(r"(?<!\S)@([\w./~-]+\.\w+)")
@@ -228,8 +225,10 @@ def _parse(source: Source) -> Iterator[Item]:
     outline.name_file(_names(page, stem))
     is_runbook = not path.name.upper().startswith(_MEMORY_FILES)
 
+    services = [runbook_tag(f"service {name}") for name in _services(page)]
+
     def note(text: str, line: int) -> Note:
-        return Note(outline.above(text), tags=outline.tags(stem) if is_runbook else (), line=line)
+        return Note(outline.above(text), tags=outline.tags(stem) + services if is_runbook else (), line=line)
 
     if isinstance(description := page.front.get("description"), str) and description.strip():
         yield note(description, 1)
@@ -252,11 +251,22 @@ def _parse(source: Source) -> Iterator[Item]:
 
 def _names(page: Page, stem: str) -> list[str]:
     """Its title, and the alerts that its front matter or its file's name say that it is for."""
-    given = [page.front.get(key) for key in ("title", "name", "alert", "alerts", "alertname", "alert_name")]
-    names = [name for value in given for name in (value if isinstance(value, list) else [value])]
+    names = _front_values(page, "title", "name", "alert", "alerts", "alertname", "alert_name")
     in_a_heading = any(stem in block.text for block in page.blocks if block.kind == "heading")
-    names += [stem] if is_alert_name(stem) and not in_a_heading else []
-    return [" ".join(name.split()) for name in names if isinstance(name, str)]
+    return [*names, stem] if _ALERT_NAME.fullmatch(stem) and not in_a_heading else names
+
+
+def _services(page: Page) -> list[str]:
+    """Those that its front matter, or a line such as "Service: checkout", says that it is for."""
+    labels = (_SERVICE_LABEL.fullmatch(line) for block in page.blocks for line in block.lines)
+    stated = _front_values(page, "service", "services", "component") + [label[1] for label in labels if label]
+    return sorted({name.rpartition(":")[2].strip() for names in stated for name in names.split(",")} - {""})
+
+
+def _front_values(page: Page, *keys: str) -> list[str]:
+    given = map(page.front.get, keys)
+    values = [value for one in given for value in (one if isinstance(one, list) else [one])]
+    return [" ".join(value.split()) for value in values if isinstance(value, str)]
 
 
 def _included(block: Block, is_index: bool) -> list[str]:

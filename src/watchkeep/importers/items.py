@@ -27,6 +27,8 @@ class Origin(Item):
     """Names what the file lists in full, so that whatever it leaves out has ended."""
     lasting: Sequence[str] = ()
     """Types of entity that it only mentions, which live on when it no longer does."""
+    lacks_line_end: bool = False
+    """Its last line is not ended. If that is new, and things have gone from it, it was probably cut short."""
 
 
 @dataclass(slots=True)
@@ -147,6 +149,8 @@ class Alert(Item):
     logged: bool = False
     """It comes from a log of many messages, so it need not be true now."""
     resolved: bool = False
+    vanished: bool = False
+    """It was resolved only because its rule or its data went away, so it has not recovered."""
     moved: bool = False
     """It has passed to the entity that its labels now name."""
     severity: str | None = None

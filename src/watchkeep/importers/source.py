@@ -60,6 +60,11 @@ class Source:
         self.file.seek(0)
         return self.file.read(4) == _ZIP
 
+    @cached_property
+    def lacks_line_end(self) -> bool:
+        self.file.seek(max(self.file.seek(0, io.SEEK_END) - 4, 0))
+        return not self.file.read().rstrip(b"\0").endswith((b"\n", b"\r")) and not self.is_zip
+
     @property
     def named_markdown(self) -> bool:
         return not _MARKDOWN_SUFFIXES.isdisjoint(PurePath(self.name.lower()).suffixes[-2:])

@@ -19,6 +19,7 @@ from watchkeep.connectors.postmortems.remedies import (
     is_blank,
     is_open_status,
     read_remedies,
+    without_repeats,
     words,
 )
 from watchkeep.core.text import clip
@@ -229,6 +230,7 @@ _ABOUT_THE_RESPONSE = words(r"notic\w+|alert\w*|pag(ed|ing)|detect\w*|respon(se|
 _HINTS_AT_CAUSE = words(r"caus\w+|due to|because|led to|result(ed|ing) in|bug|hence|problem (is|was)|out of|prevent\w+")
 _FOLDER_PAGE = re.compile(r"readme|_?index|contributing", re.IGNORECASE)
 _TEMPLATE = re.compile(r"([\W_\d]|template|blank|post|mortem|incident|report|review|rca|pm|n{3}|x{3})*", re.IGNORECASE)
+_NOT_RESOLVED = re.compile(r"^\W{,9}(\w+ )?resolved\W{1,40}(no|false|not yet)\W{,40}$", re.IGNORECASE | re.MULTILINE)
 _PASSAGES = 8
 
 
@@ -303,7 +305,7 @@ def _parse(source: Source) -> Iterator[Item]:
         severity=clip(report.text("severity"), 40) or None,
         cause=cause,
         fix=fix,
-        still_open=still_open,
+        still_open=still_open or bool(_NOT_RESOLVED.search(source.text)),
         failed=failed,
         passages=_passages(report),
         text=source.text,
@@ -331,11 +333,10 @@ def _remedies(report: Report, cause: str | None) -> tuple[str | None, list[str],
         commands = [block for block in report.sections.get("fix", ()) if block.kind == "code"]
         said = f"{said}\n{joined(commands)}".strip()
     said = said or _stated_fix(report) or "\n".join(response.done)
-    # A report often tells of one attempt in several places, so the most deliberate account is taken.
     listed = [entry for entry in report.entries("failed", whole=True) if not entry.endswith(":")]
-    failed = listed or fix.failed + response.failed or timeline.failed or story.failed
+    failed = without_repeats([listed, fix.failed, response.failed, timeline.failed, story.failed])
     still_open = fix.still_open or story.still_open or is_open_status(report.text("status"))
-    return clip(said, FIELD_CHARACTERS) or None, [text for text in failed if not is_blank(text)], still_open
+    return clip(said, FIELD_CHARACTERS) or None, failed, still_open
 
 
 def _stated_fix(report: Report) -> str | None:

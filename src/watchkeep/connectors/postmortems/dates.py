@@ -123,9 +123,7 @@ def first_time(text: str, date_format: str | None, zone: str | None = None) -> S
             raise
         except InvalidInput:
             continue
-        # An abbreviation beside a single time is often a second zone, or loosely used, so it gives the day alone.
-        abbreviated = match["zone"] not in (None, zone, "UTC", "GMT", "Z") and match["zone"].isalpha()
-        if not match["hour"] or abbreviated:
+        if not match["hour"]:
             return Stated(day)
         hour = int(match["hour"])
         if match["half"]:

@@ -75,6 +75,7 @@ _REMEDY = words(
 )
 _REFERS_BACK = re.compile(r"(but |however,? |unfortunately,? )?(this|that|it|these|neither|none|no)\b", re.IGNORECASE)
 _NEXT_CLAUSE = re.compile(r"; |,? (?:so|and then) (?=we|the team)|, (?:so|but|then) ")
+_FILLER = words(r"\w{,2}|the|this|that|and|but|was|were|had|tr(y|ied|ying)|attempt\w*|again|all|our|first|then|which")
 _CLOCK = re.compile(r"^[\W\d]*\d:\d\d(?::\d\d)?(?: ?[ap]m)?(?: [A-Z]{3,4}\b)?\W+")
 
 
@@ -117,6 +118,24 @@ def read_remedies(sentences: Iterable[str], *, all_remedies: bool = True) -> Rem
             done.append(sentence)
         previous = sentence
     return Remedies(done, failed, still_open and not any(map(STATES_FIX.search, done)))
+
+
+def without_repeats(accounts: Iterable[list[str]]) -> list[str]:
+    """The failed attempts of several parts of a report. One that an earlier part has told of is left out."""
+    attempts: list[str] = []
+    for account in accounts:
+        told = [_stems(attempt) for attempt in attempts]
+        for attempt in account:
+            own = _stems(attempt)
+            if not is_blank(attempt) and not any(2 * len(own & other) > min(len(own), len(other)) for other in told):
+                attempts.append(attempt)
+    return attempts
+
+
+def _stems(attempt: str) -> set[str]:
+    """The starts of the words that say what was tried, so that "restarted" meets "restarting"."""
+    deed = _FILLER.sub(" ", _DID_NOT_WORK.sub(" ", _DID_NOT_HELP.sub(" ", attempt)))
+    return {word[:4] for word in re.findall(r"\w+", deed.lower())}
 
 
 def _tells_a_deed(sentence: str) -> bool:

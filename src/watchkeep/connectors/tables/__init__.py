@@ -1,6 +1,7 @@
 """CSV, TSV and XLSX files as a header and a stream of rows. Each module here reads one kind of table."""
 
 import csv
+import re
 import unicodedata
 import warnings
 import zipfile
@@ -9,11 +10,13 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import islice, tee, zip_longest
 from typing import Any
 
+from watchkeep.connectors.postmortems.dates import ZONE
 from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput
+from watchkeep.core.time import moment
 from watchkeep.importers.items import Item, Skip, Tally, slug
 from watchkeep.importers.mapping import TableMapping
 from watchkeep.importers.reading import values
@@ -23,6 +26,11 @@ Cell = str | float | date
 Row = tuple[int, list[Cell]]
 Scan = Callable[[], Iterator[Row]]
 
+ZONE_COLUMNS = ("time zone", "tz")
+ENDING_ZONE = re.compile(rf"(?<=\S)[ _]+[(\[]?({ZONE})(?: [Tt]ime)?[)\]]?$")
+
+_OWN_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?!.*\d{4})")
 _ROWS_ABOVE_HEADER = 30
 _WITNESSES = 200
 _DELIMITERS = [",", ";", "\t", "|"]
@@ -53,6 +61,10 @@ class Table:
     decimal: str | None = None
     decimal_comma_likely: bool = False
     """Spreadsheets write semicolons where the comma is the decimal mark."""
+    lacks_line_end: bool = False
+    """The file stops without ending its last line, as one that was cut short does."""
+    currencies: dict[str, str] = field(default_factory=dict)
+    """The sign that each column of amounts was first seen with."""
     _index: dict[str, int] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -80,6 +92,30 @@ class Table:
         time = values.read_time(cell if isinstance(cell, date) else cell_text(cell), self.date_format)
         return None if values.is_open_end(time) else time
 
+    def holds_times_of_day(self, column: str | None) -> bool:
+        texts = (self.text(cells, column) for _, cells in (self.rows() if column else ()))
+        return bool(_TIME_OF_DAY.match(next(filter(None, texts), "")))
+
+    def local_time(
+        self, cells: Sequence[Cell], column: str, clock: str | None, zone: str | None
+    ) -> tuple[int | None, str | None]:
+        """The time as written, and its zone: the cell's, else the column's, else the one given.
+
+        `clock` is a column for the time of day. A bare day, and a time with its own offset, need no zone.
+        """
+        text = self.text(cells, column) or ""
+        if clock and _TIME_OF_DAY.match(hours := self.text(cells, clock) or "") and (day := self.time(cells, column)):
+            text, column = f"{moment(day).date()} {hours}", clock
+            time: int | None = values.read_time(_without_zone(text))
+        elif _without_zone(text) != text:
+            time = values.read_time(_without_zone(text), self.date_format)
+        else:
+            time = self.time(cells, column)
+        if ":" not in text or _OWN_OFFSET.search(text):
+            return time, None
+        stated = ENDING_ZONE.search(text) or ENDING_ZONE.search(column)
+        return time, stated[1] if stated else zone
+
     def number(self, cells: Sequence[Cell], column: str | None) -> float | None:
         if (cell := self.cell(cells, column)) is None:
             return None
@@ -100,15 +136,23 @@ class Table:
 
     def items(self, read: Callable[[list[Cell]], Iterable[Item]]) -> Iterator[Item]:
         """The items of each row, with its line. A row that cannot be read is skipped whole."""
-        rows = ragged = 0
+        rows = ragged = short = 0
         width = len(self.header)
-        for line, cells in self.rows():
+        ahead, current = tee(self.rows())
+        for (line, cells), following in zip_longest(current, islice(ahead, 1, None)):
             rows += 1
+            short += len(cells) < width
+            is_stump = self.lacks_line_end and not following and len(cells) < width and short == 1 < rows
             try:
                 if len(cells) > width and any(cell != "" for cell in cells[width:]):
                     ragged += 1
                     raise InvalidInput(f"{len(cells)} fields where the header has {width}; is a delimiter unquoted?")
-                items = [Skip("a row of totals", invalid=False)] if _is_total(cells) else list(read(cells))
+                if _is_total(cells):
+                    items: list[Item] = [Skip("a row of totals", invalid=False)]
+                elif is_stump:
+                    raise InvalidInput(f"the last row has {len(cells)} of {width} fields; is the file cut short?")
+                else:
+                    items = list(read(cells))
             except values.Ambiguous as error:
                 raise InvalidInput(f"line {line}: {error}") from None
             except InvalidInput as error:
@@ -139,6 +183,7 @@ def candidate_tables(source: Source, mapping: TableMapping | None = None) -> Ite
             date_format=date_format,
             decimal=decimal,
             decimal_comma_likely=delimiter == ";",
+            lacks_line_end=source.lacks_line_end,
         )
         if mapping and mapping.columns:
             yield table(mapping.columns, 0)
@@ -233,6 +278,10 @@ def _sheet_cell(cell: object) -> Cell:
     if isinstance(cell, int | float | date) and not isinstance(cell, bool):
         return cell
     return "" if cell is None else str(cell).strip()
+
+
+def _without_zone(time: str) -> str:
+    return ENDING_ZONE.sub("", time) if ":" in time and not _OWN_OFFSET.search(time) else time
 
 
 def _is_total(cells: Sequence[Cell]) -> bool:

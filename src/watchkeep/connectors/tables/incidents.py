@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from watchkeep.connectors.postmortems.dates import ZONE, in_utc, stated_zone
+from watchkeep.connectors.postmortems.dates import in_utc, stated_zone
 from watchkeep.connectors.postmortems.remedies import HEDGED, SENTENCE_END, is_blank, is_open_status, read_remedies
-from watchkeep.connectors.tables import Cell, Table, column_key, find_table, may_be_table
+from watchkeep.connectors.tables import ENDING_ZONE, ZONE_COLUMNS, Cell, Table, column_key, find_table, may_be_table
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import DAY
 from watchkeep.importers.items import Incident, Item
-from watchkeep.importers.reading.values import read_time
 from watchkeep.importers.source import Format, Source
 
 _COLUMNS = {
@@ -18,10 +17,12 @@ _COLUMNS = {
     "title": ("title", "summary", "short description", "incident", "name", "symptom", "description"),
     "symptom": ("symptom", "symptoms", "description", "impact", "summary"),
     "start": (
-        "occurred at", "started at", "start", "started", "start time", "opened at", "opened", "detected at",
-        "incident date", "date", "created at", "created", "created on", "timestamp", "time",
+        "occurred at", "started at", "start", "started", "start date", "start time", "opened at", "opened",
+        "detected at", "incident date", "date", "created at", "created", "created on", "timestamp", "time",
     ),
-    "end": ("resolved at", "ended at", "end", "ended", "end time", "closed at", "resolved on"),
+    "start_clock": ("start time", "incident time", "time", "start", "started"),
+    "end": ("resolved at", "ended at", "end", "ended", "end date", "end time", "closed at", "resolved on"),
+    "end_clock": ("end time",),
     "about": ("about", "entity", "entities", "service", "services", "service name", "affected services", "component"),
     "severity": ("severity", "priority", "urgency"),
     "cause": ("root cause", "cause"),
@@ -31,16 +32,14 @@ _COLUMNS = {
     "failed": ("what didn't work", "what did not work", "failed attempts", "did not work", "didn't work"),
     "status": ("status", "state", "incident status", "incident state", "current status"),
     "resolved": ("resolved", "is resolved", "fixed"),
-    "zone": ("time zone", "tz"),
+    "zone": ZONE_COLUMNS,
 }  # fmt: skip
 _TELLING = ("cause", "fault", "fix", "severity")
-_ENDING_ZONE = re.compile(rf"(?<=\S)[ _]+[(\[]?({ZONE})(?: [Tt]ime)?[)\]]?$")
-_OWN_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
 
 
 def _columns(table: Table) -> dict[str, str | None]:
     """A column's name may end with a zone, as in "Start (CET)"."""
-    named = {column_key(_ENDING_ZONE.sub("", name)): name for name in reversed(table.header)}
+    named = {column_key(ENDING_ZONE.sub("", name)): name for name in reversed(table.header)}
     return {
         role: next((named[key] for key in map(column_key, names) if key in named), None)
         for role, names in _COLUMNS.items()
@@ -56,6 +55,10 @@ def _parse(source: Source) -> Iterator[Item]:
     if (table := find_table(source, partial(_fits, telling=("title",)))) is None:
         raise InvalidInput("a table of incidents needs a `summary` or `title` column, and a `date` or `started_at` one")
     columns = _columns(table)
+    for role in ("start", "end"):
+        # "Start time" may give only the time of day, with the day in another column.
+        if table.column(["date"]) and table.holds_times_of_day(columns[role]):
+            columns[role], columns[f"{role}_clock"] = "date", columns[role]
     table.settle([columns["start"], columns["end"]])
     zone = stated_zone("\n".join(source.head.split("\n")[: table.header_line - 1]))
     return table.items(partial(_incident, table, columns, zone))
@@ -66,11 +69,14 @@ def _incident(table: Table, columns: dict[str, str | None], zone: str | None, ce
     text = {role: None if is_blank(value) else value for role, value in written.items()}
     if not written["title"] or not text["start"]:
         raise InvalidInput(f"the row has no {columns['start' if written['title'] else 'title']}")
-    start, end = (
-        _time(table, cells, columns[role], text["zone"] or zone) if text[role] else None for role in ("start", "end")
-    )
+    start = _time(table, cells, columns["start"], columns["start_clock"], text["zone"] or zone)
+    end = _time(table, cells, columns["end"], columns["end_clock"], text["zone"] or zone)
+    if columns["end"] == columns["start"] and not text["end_clock"]:
+        end = None
     if start is None:
         raise InvalidInput(f"the row has no {columns['start']}")
+    if end is not None and end < start and columns["end"] == columns["start"]:
+        end += DAY  # It ran past midnight.
     if end is not None and end < start:
         if end < start // DAY * DAY or end % DAY:
             raise InvalidInput(f"{columns['end']} is before {columns['start']}")
@@ -98,17 +104,11 @@ def _incident(table: Table, columns: dict[str, str | None], zone: str | None, ce
     return [incident]
 
 
-def _time(table: Table, cells: list[Cell], column: str | None, zone: str | None) -> int | None:
-    """In the cell's zone, else the column's, else the one given. A zone that is not known leaves the day alone."""
-    text = table.text(cells, column) or ""
-    if ":" not in text or _OWN_OFFSET.search(text):
-        return table.time(cells, column)
-    if own := _ENDING_ZONE.search(text):
-        time: int | None = read_time(text[: own.start()], table.date_format)
-    else:
-        time = table.time(cells, column)
-    stated = own or _ENDING_ZONE.search(column or "")
-    zone = stated[1] if stated else zone
+def _time(table: Table, cells: list[Cell], column: str | None, clock: str | None, zone: str | None) -> int | None:
+    """A zone that is not known leaves the day alone."""
+    if not column or is_blank(table.text(cells, column) or ""):
+        return None
+    time, zone = table.local_time(cells, column, clock, zone)
     return time if time is None or not zone else in_utc(time, zone) or time // DAY * DAY
 
 

@@ -18,7 +18,7 @@ from watchkeep.importers.files import files_at
 from watchkeep.importers.items import Entity, Fact, Item, Origin, Skip, present, slug
 from watchkeep.importers.mapping import ColumnValue, TableMapping, mappings_for
 from watchkeep.importers.options import ImportOptions
-from watchkeep.importers.reading.values import date_readings, number_readings, read_boolean
+from watchkeep.importers.reading.values import CURRENCY, Ambiguous, date_readings, number_readings, read_boolean
 from watchkeep.importers.source import Format, Source
 
 _PARSED = ("date", "number")
@@ -31,7 +31,7 @@ def _parse(source: Source) -> Iterator[Item]:
     held = {
         mapping.type if mapping.defines else "+".join([*mapping.references, *mapping.values]) for mapping in mappings
     }
-    yield Origin(snapshot=f"table {' '.join(sorted(held))}")
+    yield Origin(snapshot=f"table {' '.join(sorted(held))}", lacks_line_end=source.lacks_line_end)
     for mapping in mappings:
         table = _table(source, mapping)
         columns = {type: [value.column for value in mapping.values.values() if value.type == type] for type in _PARSED}
@@ -86,6 +86,10 @@ def _row(table: Table, mapping: TableMapping, cells: list[Cell]) -> Iterator[Ite
 def _value(table: Table, cells: list[Cell], value: ColumnValue) -> Any:
     if value.type == "number":
         number = table.number(cells, value.column)
+        if sign := CURRENCY.search(table.text(cells, value.column) or ""):
+            first = table.currencies.setdefault(value.column, sign[0].strip())
+            if first != sign[0].strip():
+                raise Ambiguous(f"{value.column} has amounts in {first} and {sign[0].strip()}; map it as text")
         return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else number
     if value.type == "date":
         time = table.time(cells, value.column)

@@ -17,7 +17,7 @@ _EPOCH_NUMBER = re.compile(r"\d{9,19}(\.\d+)?")
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{2}|\d{4}|\d{6})(?:(?<=\d{14})\.?(\d{3}|\d{6})|\.0*)? ?(Z|[-+]\d\d:?\d\d)?")
 _SPREADSHEET_DAY = re.compile(r"[2-6]\d{4}([.,]\d+)?")
 _SPREADSHEET_EPOCH = micros("1899-12-30")
-_CURRENCY = re.compile("[$€£¥₹] ?")
+CURRENCY = re.compile("[$€£¥₹] ?")
 _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(\D|$))")
 _NUMBER_WITH = {
     ".": re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?"),
@@ -126,7 +126,7 @@ def read_number(value: object, decimal: str | None = None) -> float:
 
 def number_readings(text: str) -> dict[str, float]:
     """The number that the text gives with each decimal mark that it allows."""
-    text = _GROUPING.sub("", _CURRENCY.sub("", unicodedata.normalize("NFKC", text)).strip().replace("−", "-"))
+    text = _GROUPING.sub("", CURRENCY.sub("", unicodedata.normalize("NFKC", text)).strip().replace("−", "-"))
     if text.endswith("-") or (text.startswith("(") and text.endswith(")")):
         text = "-" + text.strip("()").removesuffix("-")
     readings = {}
