@@ -23,7 +23,7 @@ DATES = {
     "Docker dies": "2017-10-10",
     "kubeadm": "2017-03-28",
     "live cluster DOWN": "2023-07-25",
-    "OOM": "2017-11-30",
+    "OOM": "2017-12-01",  # The evening before, in PST.
     "pod limit": "2022-06-02",
     "Cascading": "2021-07-11",
     "docs.rs": "2019-10-21",
