@@ -39,7 +39,7 @@ from watchkeep.graph.entities import Entity
 from watchkeep.graph.facts import Fact
 from watchkeep.graph.records import Predicate
 from watchkeep.importers.api import CurrentImportRules, SavedImportRules
-from watchkeep.importers.mapping import ColumnReference, ColumnValue, TableMapping
+from watchkeep.importers.options import ColumnReference, ColumnValue, TableMapping
 from watchkeep.importers.origins import OriginStatus
 from watchkeep.importers.report import FileReport, ImportCounts, ImportDifference, ImportReport, ImportSkip
 from watchkeep.importers.rules import EntityRule, LabelRule

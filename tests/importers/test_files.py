@@ -12,7 +12,7 @@ import pytest
 import watchkeep
 from tests.support.imports import edges, manifest, model, stream, write
 from watchkeep.core import limits
-from watchkeep.importers import detection as parsers
+from watchkeep.importers import files as parsers
 from watchkeep.importers import items
 from watchkeep.importers.source import Format
 

@@ -12,7 +12,7 @@ from openpyxl import Workbook
 
 import watchkeep
 from tests.support.imports import manifest, model
-from watchkeep.importers.detection import formats as known_formats
+from watchkeep.importers.files import formats as known_formats
 
 ROUNDS = int(os.environ.get("WATCHKEEP_TEST_MUTATIONS", 25))
 MAPPING = {

@@ -24,7 +24,7 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import resolve, resolve_all
 from watchkeep.importers.origins import overdue_origins
-from watchkeep.importers.profiles import attributes_of
+from watchkeep.importers.queries import attributes_of
 from watchkeep.missions.custody import open_missions
 from watchkeep.missions.sessions import lines_given
 from watchkeep.notes.api import decide

@@ -16,8 +16,7 @@ from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Name
 from watchkeep.core.results import Model
-from watchkeep.importers.detection import choose_format
-from watchkeep.importers.files import File, files_at
+from watchkeep.importers.files import File, choose_format, files_at
 from watchkeep.importers.items import Include
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.source import Source

@@ -9,11 +9,10 @@ from pydantic import Field
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import plural
+from watchkeep.importers.documents import CamelShape, Document, Labels, OptionalTime, each, json_documents, shaped
 from watchkeep.importers.items import Alert, Item, Remark, Skip, present
-from watchkeep.importers.reading.documents import Document, json_documents
-from watchkeep.importers.reading.shapes import CamelShape, Labels, OptionalTime, each, shaped
-from watchkeep.importers.reading.values import finite
 from watchkeep.importers.source import Format, Source
+from watchkeep.importers.values import finite
 
 WEBHOOK = "webhook"
 """The name of a request's body."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import clip
+from watchkeep.importers.documents import Labels, Shape, each, shaped
 from watchkeep.importers.items import Entity, Fact, Include, Item, Origin, Skip, present, slug
-from watchkeep.importers.reading.shapes import Labels, Shape, each, shaped
 from watchkeep.importers.source import Format, Source
 
 

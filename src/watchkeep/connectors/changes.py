@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import AliasChoices, Field
 
 from watchkeep.core.errors import InvalidInput
+from watchkeep.importers.documents import OptionalTime, Shape, each, shaped
 from watchkeep.importers.items import Change, Item, slug
-from watchkeep.importers.reading.shapes import OptionalTime, Shape, each, shaped
 from watchkeep.importers.source import Format, Source
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import listed
+from watchkeep.importers.documents import Labels, Shape, shaped
 from watchkeep.importers.items import Entity, Fact, Include, Item, Origin, Remark, Skip, present
-from watchkeep.importers.reading.shapes import Labels, Shape, shaped
 from watchkeep.importers.source import Format, Source
 
 _TOP_LEVEL = re.compile(r"""^["']?(services|include)["']?\s*:\s*(#.*|[{\[&!].*)?$""", re.MULTILINE)

@@ -20,8 +20,8 @@ from markdown_it.token import Token
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.masking import mask
 from watchkeep.core.text import clip
+from watchkeep.importers.documents import yaml_documents
 from watchkeep.importers.items import Include, Item, Note, Origin
-from watchkeep.importers.reading.documents import yaml_documents
 from watchkeep.importers.source import Format, Source, Unrecognised
 from watchkeep.watch.acting.runbooks import runbook_tag
 

@@ -8,9 +8,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from watchkeep.core.time import DAY
+from watchkeep.importers.documents import CamelShape, Document, OptionalTime, Shape, each, shaped
 from watchkeep.importers.items import Entity, Fact, Item, Note, Origin, Remark, Skip, Tally, slug
-from watchkeep.importers.reading.documents import Document
-from watchkeep.importers.reading.shapes import CamelShape, OptionalTime, Shape, each, shaped
 from watchkeep.importers.source import Format, Source
 
 _DEFAULT_PAGE = 20

@@ -13,10 +13,10 @@ from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import clip
 from watchkeep.feeds.checks import CheckStatus
 from watchkeep.feeds.runs import Measure, Progress
+from watchkeep.importers.documents import CamelShape, Time, each, shaped
 from watchkeep.importers.items import Check, Entity, Fact, Item, JobRun, Origin, Samples, Tally, present
-from watchkeep.importers.reading.shapes import CamelShape, Time, each, shaped
-from watchkeep.importers.reading.values import finite
 from watchkeep.importers.source import Format, Source
+from watchkeep.importers.values import finite
 
 _OUTCOMES: dict[str, Literal["pass", "warn", "error"]] = {"COMPLETE": "pass", "FAIL": "error", "ABORT": "warn"}
 _MESSAGE_CHARACTERS = 4_000

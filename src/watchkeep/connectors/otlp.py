@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from watchkeep.importers.documents import CamelShape, each, shaped
 from watchkeep.importers.items import Entity, Fact, Item, Origin, Skip, Tally, present
-from watchkeep.importers.reading.shapes import CamelShape, each, shaped
 from watchkeep.importers.source import Format, Source
 
 _CONSUMER = (5, "5", "SPAN_KIND_CONSUMER")

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from watchkeep.connectors.alertmanager import first_body, request_body
 from watchkeep.core.errors import InvalidInput
+from watchkeep.importers.documents import OptionalTime, Shape, Time, each, shaped
 from watchkeep.importers.items import Alert, Item, Skip, present
-from watchkeep.importers.reading.shapes import OptionalTime, Shape, Time, each, shaped
 from watchkeep.importers.source import Format, Source
 
 

@@ -16,10 +16,10 @@ from watchkeep.core.inputs import reveal
 from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND
 from watchkeep.feeds.samples import LARGEST_VALUE, Point
+from watchkeep.importers.documents import Labels, Shape, each, shaped
 from watchkeep.importers.items import Item, Remark, Samples, Skip
-from watchkeep.importers.reading.shapes import Labels, Shape, each, shaped
-from watchkeep.importers.reading.values import finite
 from watchkeep.importers.source import Format, Source
+from watchkeep.importers.values import finite
 from watchkeep.watch.monitors.settings import Connection
 
 _Point = tuple[Annotated[float, Field(ge=0, lt=1e11)], Any]

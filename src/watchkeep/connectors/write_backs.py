@@ -5,8 +5,8 @@ from typing import Any
 
 from watchkeep.core.text import clip
 from watchkeep.importers.apply.job import Job
+from watchkeep.importers.documents import each, shaped
 from watchkeep.importers.items import Item, WriteBack
-from watchkeep.importers.reading.shapes import each, shaped
 from watchkeep.importers.source import Format, Source
 from watchkeep.missions.write_backs import ReportFile, record_report_file
 

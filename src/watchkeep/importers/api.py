@@ -18,10 +18,9 @@ from watchkeep.core.session import Session
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import existing
-from watchkeep.importers.mapping import TableMapping
-from watchkeep.importers.options import ImportOptions
+from watchkeep.importers.documents import shaped
+from watchkeep.importers.options import ImportOptions, TableMapping
 from watchkeep.importers.origins import OriginStatus, list_origins
-from watchkeep.importers.reading.shapes import shaped
 from watchkeep.importers.report import ImportReport
 from watchkeep.importers.rules import RULES, EntityRule, ImportRules, LabelRule
 

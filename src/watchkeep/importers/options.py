@@ -1,10 +1,74 @@
 """What the caller can say about a file that the file does not say itself."""
 
-from typing import Literal
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePath
+from typing import Annotated, Literal
 
-from watchkeep.core.inputs import Name, When
+from pydantic import BeforeValidator, Field
+
+from watchkeep.core.inputs import Name, When, listed
 from watchkeep.core.results import Model
-from watchkeep.importers.mapping import TableMapping
+
+Columns = Annotated[list[Name], BeforeValidator(listed)]
+
+
+class ColumnReference(Model):
+    column: Name
+    type: Name
+    by: Literal["key", "name"] = "key"
+    spellings: dict[str, str] = {}
+    """What this table writes, and what the other table calls the same thing."""
+
+
+class ColumnValue(Model):
+    column: Name
+    type: Literal["text", "number", "date", "boolean"] = "text"
+
+
+class TableMapping(Model):
+    file: Name = "*"
+    """A pattern for the names of the files that this applies to."""
+    type: Name
+    key: Annotated[Columns, Field(min_length=1)]
+    name: Columns = []
+    aliases: Columns = []
+    labels: Columns = []
+    """Columns for the rules that set domains and criticality."""
+    defines: bool = True
+    """False for a history or association table, whose rows only state facts about another table's entities."""
+    references: dict[Name, ColumnReference] = {}
+    values: dict[
+        Name, Annotated[ColumnValue, BeforeValidator(lambda v: {"column": v} if isinstance(v, str) else v)]
+    ] = {}
+    valid_from: Name | None = None
+    valid_to: Name | None = None
+    deleted: Name | None = None
+    """A column that is true in rows that were deleted."""
+    columns: Columns = []
+    """The columns' names, for a file with no header."""
+    sheet: Name | None = None
+    delimiter: Annotated[str, Field(min_length=1, max_length=8)] | None = None
+    row_end: Annotated[str, Field(min_length=1, max_length=8)] | None = None
+    date_format: Name | None = None
+    decimal: Literal[".", ","] | None = None
+
+    def wanted(self) -> list[str]:
+        mapped = [part.column for part in self.references.values()] + [part.column for part in self.values.values()]
+        optional = filter(None, (self.valid_from, self.valid_to, self.deleted))
+        return [*self.key, *self.name, *self.aliases, *self.labels, *mapped, *optional]
+
+
+def mappings_for(name: str, mappings: Sequence[TableMapping]) -> list[TableMapping]:
+    file = PurePath(name.casefold().removesuffix(".gz"))
+    return [mapping for mapping in mappings if fnmatchcase(file.name, mapping.file.casefold())]
+
+
+def turn_of(name: str, mappings: Sequence[TableMapping]) -> tuple[bool, int]:
+    """A table that refers to others by name waits for them. Otherwise tables go in the mapping's order."""
+    own = mappings_for(name, mappings)
+    waits = any(ref.by == "name" and ref.type != mapping.type for mapping in own for ref in mapping.references.values())
+    return waits, mappings.index(own[0]) if own else -1
 
 
 class ImportOptions(Model):

@@ -75,7 +75,7 @@ def total(files: list[FileReport], dry_run: bool, masked: list[str]) -> ImportRe
 
 
 @dataclass
-class Tracker:
+class ReportBuilder:
     """One file's report while it is being written."""
 
     file: str

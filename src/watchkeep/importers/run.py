@@ -12,8 +12,10 @@ from typing import IO
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, WatchkeepError
 from watchkeep.core.session import Session
 from watchkeep.core.time import DAY, HOUR, micros_or, show_time
+from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.importers.apply import apply_items
+from watchkeep.importers.apply.alerts import subject_for
 from watchkeep.importers.apply.facts import report_dangling
 from watchkeep.importers.apply.job import NAMELESS, Held, Job, label
 from watchkeep.importers.apply.snapshots import (
@@ -24,12 +26,10 @@ from watchkeep.importers.apply.snapshots import (
     latest_snapshots,
     record_import,
 )
-from watchkeep.importers.detection import choose_format, why_empty
-from watchkeep.importers.files import File, files_at, order
-from watchkeep.importers.items import Include, Item, Origin, Remark, Skip
-from watchkeep.importers.mapping import turn_of
-from watchkeep.importers.options import ImportOptions
-from watchkeep.importers.report import ImportReport, Tracker, total
+from watchkeep.importers.files import File, choose_format, files_at, order, why_empty
+from watchkeep.importers.items import Alert, Include, Item, Origin, Remark, Skip
+from watchkeep.importers.options import ImportOptions, turn_of
+from watchkeep.importers.report import ImportReport, ReportBuilder, total
 from watchkeep.importers.rules import RULES, ImportRules, Placer
 from watchkeep.importers.source import Format, Source, Unrecognised
 
@@ -47,10 +47,10 @@ class Run:
     options: ImportOptions
     progress: Progress | None = None
     hidden_prefix: str = ""
-    _reports: list[Tracker] = field(default_factory=list)
+    _reports: list[ReportBuilder] = field(default_factory=list)
     _errors: list[WatchkeepError] = field(default_factory=list)
     _masked: list[str] = field(default_factory=list)
-    _references: list[tuple[dict[int, int | None], Tracker]] = field(default_factory=list)
+    _references: list[tuple[dict[int, int | None], ReportBuilder]] = field(default_factory=list)
     _queue: deque[File] = field(default_factory=deque)
     _seen: set[str] = field(default_factory=set)
     _projects: dict[Path, str] = field(default_factory=dict)
@@ -114,13 +114,13 @@ class Run:
         except (InvalidInput, Forbidden, NotFound, Conflict) as error:
             reason = str(error).encode(errors="replace").decode()
             if isinstance(error, Unrecognised) and not named:
-                passed_over = Tracker(name)
+                passed_over = ReportBuilder(name)
                 passed_over.skip(reason, None)
                 self._reports.append(passed_over)
             else:
                 kind = InvalidInput if isinstance(error, Unrecognised) else type(error)
                 self._errors.append(kind(f"{name}: {reason}"))
-                self._reports.append(Tracker(name, error=reason))
+                self._reports.append(ReportBuilder(name, error=reason))
 
     def _result(self) -> ImportReport:
         if len(self._reports) == 1 and self._errors:
@@ -152,7 +152,7 @@ class Run:
         report.origin = job.tx.origin
         self._reports.append(report)
 
-    def _job(self, tx: Writer, format: Format, origin: Origin, report: Tracker, file: File | None) -> Job:
+    def _job(self, tx: Writer, format: Format, origin: Origin, report: ReportBuilder, file: File | None) -> Job:
         stated = origin.name
         if file and stated and origin.snapshot:
             self._projects[file.path.parent] = stated
@@ -229,7 +229,7 @@ class Run:
             and (record.data["feed"] or self.session.principal.confirms)
         ]
         if is_unusual(len(departed), len(latest)) and not self.options.end_missing:
-            report = Tracker(folder, "removed", held_back=len(departed))
+            report = ReportBuilder(folder, "removed", held_back=len(departed))
             report.remark(
                 f"nothing was ended for the {len(departed):,} files that have left the folder, as they are so many; "
                 "if they are really gone, import it again with --end-missing"
@@ -246,11 +246,13 @@ class Run:
                         stamped.stamping(confirmed=True).annotate(record, "retracted", "its file is gone")
                     self._reports.append(report)
 
-    def _tracker(self, file: str, format: str) -> Tracker:
+    def _tracker(self, file: str, format: str) -> ReportBuilder:
         # The role ingest has no reads, and a difference would tell it what the store holds.
-        return Tracker(file, format, lists_differences=self.options.dry_run and self.session.principal.role != "ingest")
+        return ReportBuilder(
+            file, format, lists_differences=self.options.dry_run and self.session.principal.role != "ingest"
+        )
 
-    def _follow(self, includes: list[Include], file: File | None, report: Tracker) -> None:
+    def _follow(self, includes: list[Include], file: File | None, report: ReportBuilder) -> None:
         for include in includes:
             try:
                 if file is None:
@@ -272,3 +274,19 @@ def _opening(items: Iterator[Item]) -> tuple[Origin, Iterator[Item]]:
         if not isinstance(item, Skip | Remark) or len(before) > 100_000:
             break
     return Origin(), chain(before, items)
+
+
+def read_alerts(view: View, given: Path | IO[bytes]) -> list[tuple[Alert, str | None]]:
+    """Each alert in a file or a stream, with the id of its subject. The entity need not exist yet."""
+    options = ImportOptions()
+    source = (
+        File(given, given.parent).open(options) if isinstance(given, Path) else Source.read(given, "alerts", options)
+    )
+    with source.file:
+        format = choose_format(source)
+        items = list(format.parse(source))
+    if not (alerts := [item for item in items if isinstance(item, Alert) and item.comment is None]):
+        reasons = (item.reason for item in items if isinstance(item, Skip))
+        raise InvalidInput(f"this {format.name} file holds no alert: {next(reasons, 'give a webhook body')}")
+    rules = RULES.get(view) or ImportRules()
+    return [(alert, subject_for(view, rules, alert.labels)) for alert in alerts]

@@ -14,9 +14,9 @@ from typing import IO, Any, Literal
 
 from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput
+from watchkeep.importers.documents import Document, json_documents, yaml_documents
 from watchkeep.importers.items import Item
 from watchkeep.importers.options import ImportOptions
-from watchkeep.importers.reading.documents import Document, json_documents, yaml_documents
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]

@@ -24,7 +24,7 @@ from watchkeep.core.session import Session
 from watchkeep.core.signing import origin_of, public_keys, stored_checkpoint
 from watchkeep.core.store import Store
 from watchkeep.importers.options import ImportOptions
-from watchkeep.importers.report import ImportReport, Tracker, total
+from watchkeep.importers.report import ImportReport, ReportBuilder, total
 
 
 class Manifest(NamedTuple):
@@ -214,7 +214,7 @@ def restore_if_export(
             restored = restore(session, lines, advance)
         except _DAMAGED as error:
             raise InvalidInput(f"{name} is damaged or cut short ({error})") from None
-    report = Tracker(name, "export")
+    report = ReportBuilder(name, "export")
     report.count("records", "added", number=restored)
     report.remark("the store is now the exported one" if restored else "the store is already the exported one")
     return total([report.report()], dry_run=False, masked=[])

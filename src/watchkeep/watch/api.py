@@ -96,7 +96,7 @@ def undo(tx: Writer, proposal: Name, *, reason: Text | None = None) -> Proposal:
 @task(OPERATORS)
 def dry_run(session: Session, alerts: Annotated[str, Field(max_length=limits.PAYLOAD_BYTES)]) -> Listing[Rehearsed]:
     """What the alerts in a webhook's body would do if they fired now. Nothing is written and nothing is sent."""
-    from watchkeep.importers.preview import read_alerts
+    from watchkeep.importers.run import read_alerts
 
     with session.read() as view:
         found = read_alerts(view, io.BytesIO(alerts.encode(errors="replace")))

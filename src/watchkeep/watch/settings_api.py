@@ -12,7 +12,7 @@ from watchkeep.core.session import Session
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import mention, resolve
-from watchkeep.importers.reading.shapes import shaped
+from watchkeep.importers.documents import shaped
 from watchkeep.watch.monitors.api import Configured
 from watchkeep.watch.settings import (
     FALLBACK,

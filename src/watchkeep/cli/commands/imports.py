@@ -166,8 +166,8 @@ def get_rules(run: Run) -> None:
 @command("set", does="write", example="import-rules set rules.yaml")
 def set_rules(run: Run, file: Annotated[Path, Argument(help="YAML with `entities` and `labels` lists.")]) -> None:
     """Replace the rules that give imported entities a domain and a criticality, and alerts and series an entity."""
+    from watchkeep.importers.documents import shaped
     from watchkeep.importers.files import read_documents
-    from watchkeep.importers.reading.shapes import shaped
     from watchkeep.importers.rules import ImportRules
 
     first, *others = read_documents(file)

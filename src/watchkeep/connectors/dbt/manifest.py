@@ -12,8 +12,8 @@ from pydantic import Field
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import listed
 from watchkeep.core.text import clip
+from watchkeep.importers.documents import OptionalTime, Shape, shaped
 from watchkeep.importers.items import Declared, Entity, Fact, Item, Origin, Skip, Tally, present
-from watchkeep.importers.reading.shapes import OptionalTime, Shape, shaped
 from watchkeep.importers.source import Source
 
 ENTITY_TYPES = ("model", "seed", "snapshot", "source", "exposure", "metric", "function")

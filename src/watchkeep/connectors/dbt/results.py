@@ -11,11 +11,10 @@ from watchkeep.connectors.dbt import manifest
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import show_duration
 from watchkeep.feeds.checks import CheckStatus
+from watchkeep.importers.documents import Document, OptionalTime, Shape, Time, each, shaped
 from watchkeep.importers.items import Check, Entity, Item, Origin, Samples, Skip, Tally, Unreported
-from watchkeep.importers.reading.documents import Document
-from watchkeep.importers.reading.shapes import OptionalTime, Shape, Time, each, shaped
-from watchkeep.importers.reading.values import finite
 from watchkeep.importers.source import Format, Source
+from watchkeep.importers.values import finite
 
 _SCHEMA = re.compile(r"/([a-z-]+)/v\d+\.json$")
 _UNIQUE_ID = r'"unique_id": *"([^"\n]+)"'

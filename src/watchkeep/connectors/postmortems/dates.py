@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from watchkeep.connectors.postmortems.remedies import SENTENCE_END, words
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import DAY, HOUR, MINUTE, micros, moment, show_time
-from watchkeep.importers.reading.values import Ambiguous, read_time
+from watchkeep.importers.values import Ambiguous, read_time
 
 # Abbreviations that mean several zones, such as IST and CST, are left out.
 _REGIONS = {

@@ -17,9 +17,9 @@ from watchkeep.connectors.postmortems.dates import ZONE
 from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import moment
+from watchkeep.importers import values
 from watchkeep.importers.items import Item, Skip, Tally, slug
-from watchkeep.importers.mapping import TableMapping
-from watchkeep.importers.reading import values
+from watchkeep.importers.options import TableMapping
 from watchkeep.importers.source import Source
 
 Cell = str | float | date

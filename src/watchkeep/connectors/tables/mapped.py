@@ -16,10 +16,9 @@ from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import moment
 from watchkeep.importers.files import files_at
 from watchkeep.importers.items import Entity, Fact, Item, Origin, Skip, present, slug
-from watchkeep.importers.mapping import ColumnValue, TableMapping, mappings_for
-from watchkeep.importers.options import ImportOptions
-from watchkeep.importers.reading.values import CURRENCY, Ambiguous, date_readings, number_readings, read_boolean
+from watchkeep.importers.options import ColumnValue, ImportOptions, TableMapping, mappings_for
 from watchkeep.importers.source import Format, Source
+from watchkeep.importers.values import CURRENCY, Ambiguous, date_readings, number_readings, read_boolean
 
 _PARSED = ("date", "number")
 

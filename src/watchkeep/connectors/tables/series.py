@@ -12,8 +12,8 @@ from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import plural
 from watchkeep.core.time import HOUR
 from watchkeep.importers.items import Item, Remark, Samples
-from watchkeep.importers.reading.values import number_readings
 from watchkeep.importers.source import Format, Source
+from watchkeep.importers.values import number_readings
 
 _TIME = ("timestamp", "time", "datetime", "date", "ts")
 # These say what was measured, even in a file whose rows never share a time.

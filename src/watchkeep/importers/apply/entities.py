@@ -14,7 +14,7 @@ from watchkeep.feeds.changes import record_change
 from watchkeep.graph.entities import describe, link_entities, links_between, place_entity, put_entity
 from watchkeep.importers.apply.job import Job, label
 from watchkeep.importers.items import Entity, present
-from watchkeep.importers.profiles import answering_to
+from watchkeep.importers.queries import answering_to
 
 
 def apply_entities(job: Job, items: list[Entity]) -> None:

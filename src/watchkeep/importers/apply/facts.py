@@ -19,7 +19,7 @@ from watchkeep.graph.records import OWNED_BY
 from watchkeep.importers.apply.entities import record_event
 from watchkeep.importers.apply.job import Job
 from watchkeep.importers.items import Fact
-from watchkeep.importers.report import Tracker
+from watchkeep.importers.report import ReportBuilder
 
 _REFERENCES_CHECKED = 200_000
 
@@ -169,7 +169,7 @@ def end_facts(job: Job, positions: Iterable[int], at: int) -> None:
         job.report.count("facts", "ended", f"{tx.names.text(record.about[0])} {record.data['predicate']} {said}")
 
 
-def report_dangling(view: View, referred: dict[int, int | None], report: Tracker) -> None:
+def report_dangling(view: View, referred: dict[int, int | None], report: ReportBuilder) -> None:
     """Name the objects that nothing defines. They stay as placeholders, for another file to fill in."""
     if dangling := [number for number, entity in describe(view, referred).items() if entity.placeholder]:
         report.held["undefined_targets"] = len(dangling)

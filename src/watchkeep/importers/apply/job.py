@@ -18,8 +18,8 @@ from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import ENTITY_ID, entity_number, find, mention
 from watchkeep.importers.items import Item
 from watchkeep.importers.options import ImportOptions
-from watchkeep.importers.profiles import answering_to
-from watchkeep.importers.report import Tracker
+from watchkeep.importers.queries import answering_to
+from watchkeep.importers.report import ReportBuilder
 from watchkeep.importers.rules import ImportRules, Placer, entity_for
 
 NAMELESS = ("<stream>", "<stdin>")
@@ -36,7 +36,7 @@ class Held:
         self._marks = bytearray(log_size + 1)
         self.complete = True
         """False once a part could not be read, as what seems to have gone may only have been missed."""
-        self.reports: list[Tracker] = []
+        self.reports: list[ReportBuilder] = []
         """Those of the files that make up the snapshot."""
 
     def add(self, position: int) -> None:
@@ -53,7 +53,7 @@ class Job:
     """Stamped with the origin."""
     options: ImportOptions
     rules: ImportRules
-    report: Tracker
+    report: ReportBuilder
     scope: str
     shares_origin: bool = False
     """The origin is only a path, so that this file continues whatever other files began."""

@@ -16,7 +16,7 @@ from watchkeep.feeds.samples import record_samples
 from watchkeep.graph.entities import describe
 from watchkeep.importers.apply.job import Job, label, prose
 from watchkeep.importers.items import FRESHNESS_KEY, Change, Check, Declared, Item, JobRun, Samples, Unreported
-from watchkeep.importers.profiles import answering_to
+from watchkeep.importers.queries import answering_to
 
 # What a run has written so far says nothing of what it will have written.
 _OF_COMPLETE_RUNS = ("rows_written", "bytes_written")

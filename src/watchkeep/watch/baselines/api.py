@@ -20,7 +20,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.feeds.queries import EARLIEST, edits_after
 from watchkeep.feeds.samples import check_value, record_samples
 from watchkeep.graph.entities import mention, resolve, resolve_all
-from watchkeep.importers.reading.shapes import shaped
+from watchkeep.importers.documents import shaped
 from watchkeep.watch.baselines import expectations as stating
 from watchkeep.watch.baselines.baseline import Kind
 from watchkeep.watch.baselines.detector import Judgement

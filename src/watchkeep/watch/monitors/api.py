@@ -13,7 +13,7 @@ from watchkeep.core.session import Session
 from watchkeep.core.time import optional_moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.importers.reading.shapes import shaped
+from watchkeep.importers.documents import shaped
 from watchkeep.watch.monitors import polling
 from watchkeep.watch.monitors.polling import Polled
 from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Connection, Monitor
