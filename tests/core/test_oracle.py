@@ -1,14 +1,15 @@
-"""Random histories, and a real one, against the naive oracle."""
+"""Random histories, and a real one, against the naive oracle. WATCHKEEP_TEST_SEEDS=100-200 plays other seeds."""
 
 import gzip
 import itertools
 import json
+import os
 import random
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
@@ -16,10 +17,17 @@ import watchkeep
 from tests.support.oracle import Episode, Fact, Note, Oracle
 from watchkeep import Conflict, Forbidden, NotFound
 
+FIRST, LAST = map(int, os.environ.get("WATCHKEEP_TEST_SEEDS", "1-2").split("-"))
 START = datetime(2026, 6, 1, tzinfo=UTC)
 DOMAINS = [None, "red", "blue"]
 READERS = [None, [], ["red"], ["blue"]]
-AUTHORS = {"ann": ("operator", None), "bob": ("operator", None), "bot": ("agent", None), "redbot": ("agent", ["red"])}
+AUTHORS = {
+    "ann": ("operator", None),
+    "bob": ("operator", None),
+    "bluma": ("operator", ["blue"]),
+    "bot": ("agent", None),
+    "redbot": ("agent", ["red"]),
+}
 
 days = st.integers(-3, 3).map(lambda offset: START + timedelta(days=offset))
 authors = st.sampled_from(sorted(AUTHORS))
@@ -32,7 +40,7 @@ def facts_of(answer):
 
 
 class Machine(RuleBasedStateMachine):
-    def __init__(self, target):
+    def __init__(self, target, number):
         super().__init__()
         self.now = self.record_time = START
         self.memory = watchkeep.open(target, embedder=None, clock=lambda: self.now)
@@ -40,7 +48,7 @@ class Machine(RuleBasedStateMachine):
         self.reading = watchkeep.open(target, embedder=None, clock=lambda: self.now)
         self.oracle = Oracle(single=["tier"])
         self.numbers = itertools.count()
-        self.chance = random.Random(0)
+        self.chance = random.Random(number)
         self.answers = []
         self.memory.graph.declare("tier", single=True)
         self.entities = [self.new_entity(domain) for domain in DOMAINS]
@@ -163,7 +171,7 @@ class Machine(RuleBasedStateMachine):
     def annotate(self, number, verdicts):
         item = self.pick(number)
         for verdict in verdicts:
-            self.memory.annotate(item.id, verdict, reason="checked")
+            self.memory.annotate(item.id, verdict, reason="checked", seen=self.memory.position())
             item.verdicts.append((self.wrote(), verdict))
 
     @rule(slot=slots, domain=st.sampled_from(DOMAINS))
@@ -235,18 +243,20 @@ class Machine(RuleBasedStateMachine):
             assert [(hit.id, hit.score) for hit in again.hits] == [(hit.id, hit.score) for hit in first.hits]
 
 
+@pytest.mark.parametrize("number", range(FIRST, LAST + 1), ids="seed{}".format)
 @pytest.mark.parametrize("back_end", ["sqlite", "postgres"])
-def test_random_histories(back_end, new_target):
+def test_random_histories(back_end, number, new_target):
     new_target(back_end)  # skips here, rather than inside Hypothesis, when there is no server
+    print(f"Play this again with WATCHKEEP_TEST_SEEDS={number}-{number}")
     limits = settings(
-        max_examples=8,
+        max_examples=4,
         stateful_step_count=40,
-        derandomize=True,
+        database=None,
         phases=[Phase.generate],
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: Machine(new_target(back_end)), settings=limits)
+    run_state_machine_as_test(seed(number)(lambda: Machine(new_target(back_end), number)), settings=limits)
 
 
 def test_nine_years_of_the_united_states_congress(target, shared, clock):

@@ -113,6 +113,14 @@ CREATE USER 'a'@'%' IDENTIFIED WITH mysql_native_password BY '§';
 ALTER USER scott IDENTIFIED BY §;
 The password is "§".
 Passwort: §
+The admin password is:⏎⏎```⏎§⏎```
+Password for the replica:⏎~~~text⏎§⏎~~~
+- Password:⏎  - prod: §⏎  - staging: `§`
+db:⏎  password:⏎    old: §⏎    new: "§"
+{"DB_PASSWORD": {"old": "§", "new": "§"}}
+{"DB_PASSWORD":{"from":"§","to":"§"}}
+password: § horse battery staple
+- Guest Wi-Fi password: § horse battery (until May)
 """.strip().split("\n")
 
 # Here only what does not read as a word is one.
@@ -128,6 +136,13 @@ Login: admin / §
 Password:⏎```⏎§⏎```
 **API key**⏎§
 Password - §
+### Password⏎⏎§
+## Root password⏎⏎`§`⏎⏎Then log in.
+Password⏎--------⏎§
+Password:⏎§
+## Passwords⏎⏎- eu-west: §⏎- **replica:** § (read-only)
+Passwords:⏎```⏎orders: §⏎billing=§⏎```
+API token:⏎  - §
 _Password_: §
 Access: | Host | Password |⏎|---|---|⏎| db | § |
 | API key | § | prod |
@@ -209,6 +224,16 @@ deployed auth: 9fceb02d0ae598e9
 column password VARCHAR(255) NOT NULL
 Restart mysql then run tar -pxf a.tar
 password:⏎  secretKeyRef:
+password:⏎  secretKeyRef:⏎    name: orders-db-7f9c8d⏎    key: password
+{"password": {"type": "string", "minLength": 12, "description": "Hashed", "id": "9fceb02d0ae5"}}
+### Password⏎⏎Rotation⏎⏎## Passwords⏎⏎- owner: Dana⏎- rotated: 2026-03-01⏎- Rotate them monthly
+Reset the password:⏎```⏎vault kv put db/orders⏎systemctl restart app2⏎```
+- Password:⏎- Release: v2x9fceb02
+could not check the password: context deadline reached
+password: must contain digits
+Password: ask the on-call engineer
+password: authentication failure
+Enter password: connection timed out unexpectedly and closed
 monkey=banana99x and keyboard: us104intl
 """.strip().split("\n")
 
@@ -242,6 +267,15 @@ def test_data_is_masked_by_its_keys_and_in_them():
     assert without_credentials(given) == json.loads(json.dumps(given).replace("letmein", "[masked:password]"))
 
 
+def test_a_label_covers_the_values_nested_under_it():
+    given = {
+        "DB_PASSWORD": {"old": "letmein", "new": ["letmein"], "eu-west": MADE_UP, "owner": "Dana", "id": "9fceb02d"}
+    }
+    masked = json.dumps(given).replace("letmein", "[masked:password]").replace(MADE_UP, "[masked:password]")
+    assert without_credentials(given) == json.loads(masked)
+    assert mask("password: correct horse battery staple\nuser: app")[0] == "password: [masked:password]\nuser: app"
+
+
 @pytest.mark.parametrize(("template", "secret", "kind"), CREDENTIALS, ids=[case[0] for case in CREDENTIALS])
 def test_a_credential_goes_and_its_surroundings_stay(template, secret, kind):
     masked = template.format(f"[masked:{kind}]")
@@ -266,7 +300,13 @@ def test_masked_json_is_still_json():
 
 
 @settings(max_examples=300, derandomize=True)
-@given(st.lists(st.sampled_from([*"=: \"'@/&\n", "password", "token", "Bearer ", "://", "sk-", "a1", RANDOM, PEM])))
+@given(
+    st.lists(
+        st.sampled_from(
+            [*"=: \"'@/&\n", "password", "token", "```", "- ", "{", "}", "Bearer ", "://", "sk-", "a1", RANDOM, PEM]
+        )
+    )
+)
 def test_masking_twice_changes_nothing(pieces):
     masked, _ = mask("".join(pieces))
     assert mask(masked) == (masked, [])

@@ -168,3 +168,13 @@ def test_a_hub_is_read_a_page_at_a_time_in_the_order_of_the_log(local, monkeypat
     assert local.graph.facts("job:j7", object="db:hub") == [stated[7]]
     walk = local.graph.walk("db:hub", direction="downstream", predicates=["reads", "depends_on"], limit=90)
     assert ([step.fact for step in walk], walk.cut) == ([fact.id for fact in stated[:90]], True)
+
+
+def test_what_a_restricted_operator_states_of_a_shared_entity_stays_in_its_domain(local):
+    hr, eng = (local.acting_as(name, role="operator", domains=[name]) for name in ("hr", "eng"))
+    hr.graph.state("service:pay", "layoffs", value="team cut in May")
+    hr.graph.state("service:pay", "affected_by", "plan:team-cut")
+    hr.graph.state("service:pay", "depends_on", "db:main")
+    assert len(hr.graph.facts()) == 3
+    assert [fact.said() for fact in eng.graph.facts()] == ["db:main"]
+    assert [entity.id for entity in eng.graph.entities()] == ["db:main", "service:pay"]

@@ -103,6 +103,11 @@ def parse_duration(duration: object) -> timedelta:
 def _in_units(count: str, unit: str) -> timedelta:
     if unit == "M":
         raise InvalidInput(f"{count}M is ambiguous: it could be minutes or months; write {count}min or {count}mo")
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", count):
+        whole = count.replace(".", "")
+        raise InvalidInput(
+            f"{count}{unit} is ambiguous: the point may mark thousands; write {whole}{unit} or {count}0{unit}"
+        )
     length = _DURATION_UNITS[unit.lower()]
     # Months and years vary, so they are taken at their mean length, to the nearest day.
     days = float(count) * length / timedelta(days=1)

@@ -14,7 +14,7 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
-from watchkeep.graph.records import EndRecord, FactRecord, is_single
+from watchkeep.graph.records import STRUCTURE, EndRecord, FactRecord, is_single
 
 
 class Fact(Written):
@@ -61,6 +61,8 @@ def state_fact(
     if valid_to is not None and valid_to <= start:
         raise InvalidInput(f"valid_to ({show_time(valid_to)}) must be after valid_from ({show_time(start)})")
     about = [subject] if target is None else [subject, target]
+    # Lineage and ownership serve every domain. Anything else that a restricted writer says stays in its own.
+    is_structure = tx.confirmed and target is not None and predicate in STRUCTURE
     # A predicate such as "password" labels its value.
     (value,) = tx.mask({predicate: value}).values()
     # An edge has a value too, "null", so that there is something to drop when it is erased.
@@ -75,7 +77,7 @@ def state_fact(
             value=encoded,
         ),
         about=about,
-        domains=tuple(domains) or (() if tx.confirmed else tx.domains_for(about)),
+        domains=tuple(domains) or (() if is_structure else tx.domains_for(about)),
         derived_from=evidence,
         quotes={"value": quotes},
     )

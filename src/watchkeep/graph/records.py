@@ -14,6 +14,14 @@ from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 
+DEPENDS_ON = "depends_on"
+OWNED_BY = "owned_by"
+CONSUMES_API = "consumes_api"
+PROVIDES_API = "provides_api"
+STRUCTURE = (DEPENDS_ON, OWNED_BY, CONSUMES_API, PROVIDES_API)
+
+_BUILT_IN = {DEPENDS_ON: False, OWNED_BY: True}
+
 
 class FactRecord(Record, kind="fact", claim="memory"):
     """Its subject is the first entity that it is about. It has either an object or a value."""
@@ -44,12 +52,6 @@ class EndRecord(Record, kind="end", expires="annotations", remark=True, bookkeep
 
     def describe(self, view: View) -> str:
         return f"ended {record_id(self.fact)} at {show_time(self.valid_to)}"
-
-
-DEPENDS_ON = "depends_on"
-OWNED_BY = "owned_by"
-
-_BUILT_IN = {DEPENDS_ON: False, OWNED_BY: True}
 
 
 class Predicate(Written):

@@ -8,14 +8,10 @@ from typing import Literal, NamedTuple
 from watchkeep.core import limits
 from watchkeep.core.view import View
 from watchkeep.graph.claims import Claim, holding, in_pages
-from watchkeep.graph.records import DEPENDS_ON
+from watchkeep.graph.records import CONSUMES_API, DEPENDS_ON, PROVIDES_API
 
 Direction = Literal["upstream", "downstream"]
 """Upstream goes from a fact's subject to its object: from a model to what it depends on."""
-
-
-CONSUMES_API = "consumes_api"
-PROVIDES_API = "provides_api"
 
 
 class Step(NamedTuple):

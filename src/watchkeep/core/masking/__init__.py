@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from watchkeep.core.masking import labels
-from watchkeep.core.masking.labels import Span, in_columns, label_of, labelled
+from watchkeep.core.masking.labels import Label, Span, in_blocks, in_columns, label_of, labelled, member_label
 from watchkeep.core.masking.shapes import RULES
 
 _HINTS = tuple({*labels.HINTS, *(hint for rule in RULES for hint in rule.hints)})
@@ -27,7 +27,7 @@ def mask(text: str) -> tuple[str, list[str]]:
         return text, []
     finders = [rule.find for rule in RULES if not hints.isdisjoint(rule.hints)]
     if not hints.isdisjoint(labels.HINTS):
-        finders += [in_columns, labelled] if "\n" in text else [labelled]
+        finders += [in_columns, in_blocks, labelled] if "\n" in text else [in_blocks, labelled]
     kinds: list[str] = []
     for find in finders:
         if spans := list(find(text)):
@@ -48,23 +48,25 @@ class Masker:
         self.kinds: list[str] = []
         self._clean: set[str] = set()
 
-    def data(self, value: Any, name: object = None) -> Any:
+    def data(self, value: Any, name: object = None, parent: Label | None = None) -> Any:
         """`name` is the value's key. One such as "password" marks it as a credential, as a label does in a text."""
+        label = None
+        if isinstance(name, str):
+            label = label_of(name[-_LONGEST_LABEL:]) or (parent and member_label(parent, name))
         if isinstance(value, str):
-            return self._text(value, name)
+            return self._text(value, label)
         if isinstance(value, Mapping):
             # As in {"name": "DB_PASSWORD", "value": "letmein"}
             named = {"value": value.get("name") or value.get("key"), "Value": value.get("Name") or value.get("Key")}
-            return {self.data(key): self.data(item, named.get(key, key)) for key, item in value.items()}
+            return {self.data(key): self.data(item, named.get(key) or key, label) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [
-                item if type(item) in (int, float) else self.data(item, _option(before) or name)
+                item if type(item) in (int, float) else self.data(item, _option(before) or name, parent)
                 for before, item in zip([None, *value], value, strict=False)
             ]
-        return self._text(str(value), name) if name == "password" and type(value) is int and value > 999 else value
+        return self._text(str(value), label) if name == "password" and type(value) is int and value > 999 else value
 
-    def _text(self, text: str, name: object) -> str:
-        label = label_of(name[-_LONGEST_LABEL:]) if isinstance(name, str) else None
+    def _text(self, text: str, label: Label | None) -> str:
         if label and "[masked:" not in text and label.assigned(text[:_LONGEST_REMEMBERED]):
             text, kinds = _masked(label.kind), [label.kind]
         elif text in self._clean:

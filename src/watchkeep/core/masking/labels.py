@@ -120,6 +120,7 @@ def _strict(kind: str, test: Test) -> Label:
 
 
 _PASSWORD = Label("password", is_literal, is_no_remark)
+_MAYBE_PASSWORD = _strict("password", _is_no_resource)
 _KINDS = {"secret": "secret", "token": "token", "key": "api_key"}
 
 
@@ -143,13 +144,15 @@ _OTHER_KEYS = _words("""
     idempotency dedup issue project public pub publishable site host gpg kms
 """)
 
-_LABEL = re.compile(
+_LABEL_WORD = (
     r"(?P<word>pass(?:w(?:or)?d|wort|phrase|code)?|pwd?|secret|token|key|credentials?|creds|auth(?:orization)?"
     r"|kennwort|contraseña|пароль|密码|パスワード)"
-    r"(?:[_-]?\d{1,2}|[_.-](?:prod|production|staging|dev|test|live|old|new|base|value|data|confirmation|r[ow])){0,2}"
-    r"(?![a-z\d-]|_(?!_?[:\s]))",
-    re.IGNORECASE,
 )
+_LABEL_END = (
+    r"(?:[_-]?\d{1,2}|[_.-](?:prod|production|staging|dev|test|live|old|new|base|value|data|confirmation|r[ow])){0,2}"
+    r"(?![a-z\d-]|_(?!_?[:\s]))"
+)
+_LABEL = re.compile(_LABEL_WORD + _LABEL_END, re.IGNORECASE)
 _WORD_BEFORE = re.compile(r"(?:[A-Z]?[a-z\d]+|[A-Z\d]+)[_ .-]?$")
 _LONGEST_WORD = 16
 
@@ -160,7 +163,6 @@ _WHOSE = r"(?:[ ]\([^()\n]{1,40}\)|[ ](?:for|of|on)(?:[ ][^\s:=]{1,40}+){1,4}?)?
 _JOINT = re.compile(
     rf"""(?P<assigned> =(?![=>\s]) | %3[dD] | >(?=[^<>\n]{{1,512}}</) | :[ ][|>][-+]?\r?\n[ ]+ | \((?={_QUOTE})
         | (?:{_QUOTE})?(?:,?\s{{1,40}}|,|</\w+>\s{{0,40}}<)(?:{_QUOTE})?value(?:{_QUOTE})?[ ]?[:=>][ ]? )
-    | (?P<below> {_CLOSED}(?::{_CLOSED}[ ]?\r?\n|(?<=\*\*)\r?\n)\s{{0,20}}(?:```\w*\r?\n\s{{0,20}})?(?=\S+[ ]*\r?$) )
     | (?P<field> {_CLOSED}{_WHOSE}{_CLOSED}[ \t]{{0,40}}(?:=>|:=|=(?!=)|[:\uff1a])
         (?:\*\*?|__|</\w+>)?[ \t\xa0]{{0,40}} )
     | (?P<cell> {_CLOSED}[ ]{{0,40}}\|[ ]{{0,40}}(?=[^|\n]{{1,512}}\|[ ]*\r?$) )
@@ -169,6 +171,27 @@ _JOINT = re.compile(
         | {_CLOSED}[ ](?:[-\u2013\u2014\u2192]|->)[ ] | {_CLOSED}[ ]{{0,40}}\|[ ]{{0,40}} | [ ]\(
         | {_QUOTE},[ ]?(?={_QUOTE}) | [ \t]{{1,8}} )""",
     re.VERBOSE | re.MULTILINE,
+)
+# A label over a block of values, and the members of that block.
+_BLOCK_LABEL = re.compile(f"{_LABEL_WORD}(?:(?<=password)s)?{_LABEL_END}", re.IGNORECASE)
+_BRACES = re.compile(
+    rf"(?:{_QUOTE})?[ ]?[:=][ ]?(?:\{{(?!\{{)|\[(?!masked))(?P<block>[^{{}}]{{1,2000}}?)(?:\}}|\](?<!password\]))"
+)
+_LINE_END = re.compile(
+    rf"{_CLOSED}{_WHOSE}(?:[ ](?:is|are|was)(?:[ ]now)?)?(?P<mark>{_CLOSED}:{_CLOSED}|(?<=\*\*))?[ ]*\r?\n(?:[-=]{{3,80}}\r?\n)?(?:[ ]*\r?\n){{0,3}}"
+)
+_FENCE = re.compile(r"[ ]{0,20}(```|~~~)\w*\r?\n(?P<block>(?s:.{1,2000}?))\1")
+_MEMBER = re.compile(
+    r"""(?:^|(?<=[{\[,]))[ \t]{0,40}+(?:[-*+][ ])?(?:\\?["'*]{0,2}(?P<key>\w[\w .-]{0,40}+)\\?["'*]{0,2}[:=]\**[ ]*+)?
+    \\?["'`]?(?P<value>[^\s"'`\\]{1,512}?)\\?["'`]?(?=,?[ ]*\r?$|,[ \\"']|[ ][(\#])""",
+    re.VERBOSE | re.MULTILINE,
+)
+_VERSION = re.compile(
+    r"(?:old|new|from|to|before|after|previous|current|next|default|prod|production|staging|dev|test|live|plain)?_?(?:value|text)?",
+    re.IGNORECASE,
+)
+_DESCRIPTION = re.compile(
+    r"(?:name|key|id|ref|path|file|user|host|url|version|commit|ticket|algorithm|pattern)$", re.IGNORECASE
 )
 _QUOTED = re.compile(
     r"""(?:\*\*)?(?: "(?![\s,:;)}\]])((?:[^"\\\n]|\\.)++)" | '(?![\s,:;)}\]])((?:[^'\n]|'')++)' | `(?!\s)([^`\n]++)`
@@ -185,6 +208,11 @@ _BARE = re.compile(BARE)
 _FIELD_ENDS = re.compile(r"""[ \t]*(?:$|\r|\\n|[|}]|\s\#|,\s?\w+:)""", re.MULTILINE)
 _LINE = re.compile(r"""[^\r\n"\\]*""")
 _RULE = re.compile(r"[^\n]{0,300}+\n[|: ]{0,20}-")
+_PHRASE = re.compile(r"[^\s:=()|#,;]{1,30}+(?:[ ][^\s:=()|#,;]{1,30}+){1,11}(?=[ ]*(?:\r?$|[(#|]))", re.MULTILINE)
+_GRAMMAR = _words("""
+    a an the and or but of to in on at by for from with via per as if is are was be has have not no it its this that too
+    must should can cannot will may see ask every same your our
+""")
 _JUDGED = 100
 _SEPARATORS = "|\t,;"
 
@@ -204,6 +232,46 @@ def label_of(name: str) -> Label | None:
     name = name.partition(" (")[0].strip(" \t\r*`\"'")
     last = next((found for found in _LABEL.finditer(name) if found.end() == len(name)), None)
     return last and _label_at(name, last)
+
+
+def member_label(parent: Label, key: str) -> Label | None:
+    """What a member of a labelled block announces, as "old" does in {"password": {"old": …, "new": …}}."""
+    if not key or _VERSION.fullmatch(key):
+        return parent
+    return _MAYBE_PASSWORD if parent.kind == "password" and not _DESCRIPTION.search(key) else None
+
+
+def in_blocks(text: str) -> Iterator[Span]:
+    """The values under a label that stands alone: in braces, in a fenced block, in a list, or on the next line."""
+    done = 0
+    for found in _BLOCK_LABEL.finditer(text):
+        if found.start() < done or not (label := _label_at(text, found)) or not (block := _block_after(text, found)):
+            continue
+        start, done, is_sure = block
+        for member in _MEMBER.finditer(text, start, done):
+            own, value = member_label(label, member["key"] or ""), member["value"]
+            test = own and (own.field if is_sure or member["key"] else own.prose)
+            if test and test(value[:_JUDGED]):
+                yield *member.span("value"), label.kind
+
+
+def _block_after(text: str, label: re.Match[str]) -> tuple[int, int, bool] | None:
+    """Where it starts and ends, and whether even a plain word that stands alone in it is the credential."""
+    if braces := _BRACES.match(text, label.end()):
+        return *braces.span("block"), False
+    line = text[max(label.start() - 200, 0) : label.start()].rpartition("\n")[2]
+    ending = _LINE_END.match(text, label.end())
+    if not ending or not (ending["mark"] or line.startswith("#") or line.lstrip("-* ") == ""):
+        return None
+    if fence := _FENCE.match(text, ending.end()):
+        return *fence.span("block"), "\n" not in fence["block"].strip()
+    # What is indented further belongs to the label, as does a list under a label that is no item itself.
+    indent = len(line) - len(line.lstrip())
+    items = "" if re.match(r"\s*[-*+] ", line) else r"|[ \t]*[-*+] "
+    lines = re.compile(
+        rf"(?:(?:[ \t]{{{indent + 1}}}{items})[^\n]{{0,300}}+(?:\n|$)){{1,40}}|\S{{1,512}}+[ ]*\r?$", re.MULTILINE
+    )
+    return (*block.span(), False) if (block := lines.match(text, ending.end())) else None
 
 
 def in_columns(text: str) -> Iterator[Span]:
@@ -250,7 +318,7 @@ def _label(before: str, written: str) -> Label | None:
         if (joined and qualifier in _OTHER_PASSES) or (written == "PASS" and not joined):
             return None
         is_sure = word == "pwd" or (joined and qualifier in _LOGINS) or (is_variable and before.endswith("_"))
-        return _PASSWORD if is_sure else _strict("password", _is_no_resource)
+        return _PASSWORD if is_sure else _MAYBE_PASSWORD
     if word.startswith(("cred", "auth")):
         return _strict("token", _is_no_hash) if word.startswith("auth") else _strict("password", _is_long(8))
     if word not in _KINDS:
@@ -291,9 +359,25 @@ def _value_after(text: str, found: re.Match[str], label: Label) -> Span | None:
     if text.startswith((f"{word},", f"{word})"), start):
         return None  # connect(password=password)
     if not _test_for(text, found, joint, start + len(value), label)(value):
-        return None
+        is_field = how == "field" and label is _PASSWORD and _starts_field(text, found.start())
+        phrase = _PHRASE.match(text, start) if is_field else None
+        return (*phrase.span(), label.kind) if phrase and _is_passphrase(phrase[0]) else None
     whole = _BARE.match(text, start) or bare
     return start, start + len(trimmed(whole[0])), label.kind
+
+
+def _starts_field(text: str, label: int) -> bool:
+    """As in "- Wi-Fi guest password:", and unlike an error's "could not check the password:"."""
+    return len(re.findall(r"\w\S* ", text[max(label - 60, 0) : label].rpartition("\n")[2])) <= 2
+
+
+def _is_passphrase(phrase: str) -> bool:
+    """Several words that do not make a sentence, as "see the vault" and "context deadline exceeded" do."""
+    words = phrase.split()
+    is_sentence = not (
+        is_no_remark(words[0]) and is_no_remark(words[-1]) and _GRAMMAR.isdisjoint(phrase.lower().split())
+    )
+    return not is_sentence and (len(words) > 2 or is_random(words[1]))
 
 
 def _test_for(text: str, found: re.Match[str], joint: re.Match[str], end: int, label: Label) -> Test:
@@ -302,7 +386,7 @@ def _test_for(text: str, found: re.Match[str], joint: re.Match[str], end: int, l
         return label.assigned
     if joint[0] == " " and name.startswith("--") and text[joint.end()] != "-":
         return label.field
-    if joint.lastgroup in ("prose", "below"):
+    if joint.lastgroup == "prose":
         is_directive = name.endswith("require") and joint[0] == " " and _FIELD_ENDS.match(text, end)
         return label.field if is_directive else label.prose
     is_heading = joint.lastgroup == "cell" and _RULE.match(text, end)
