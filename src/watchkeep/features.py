@@ -50,3 +50,11 @@ FORMATS = {
 }
 ITEM_WRITERS = {"WriteBack": "connectors.write_backs:apply_write_backs"}
 RESTORERS = {"export": "upkeep.transfer:restore_if_export"}
+
+# What diagnosis asks of the watch, which lies above it.
+WATCH = {"clues": "watch.notices.where_to_look:watched", "question": "watch.notices.where_to_look:notice_question"}
+
+# By the driver of a connection. "*" takes any other, as the name of a DB-API module.
+POLLERS = {"prometheus": "connectors.prometheus:POLLER", "*": "connectors.warehouse:POLLER"}
+
+SENDERS = {"slack": "connectors.webhooks:SLACK", "signed": "connectors.webhooks:SIGNED"}

@@ -20,9 +20,11 @@ from watchkeep.tools.api import Tools
 from watchkeep.upkeep.api import UpkeepCalls
 from watchkeep.upkeep.mirror import MirrorCalls
 from watchkeep.watch.api import NoticeCalls
+from watchkeep.watch.baselines.api import BaselineCalls
+from watchkeep.watch.monitors.api import MonitorCalls
 
 
-class Watch(FeedCalls[CallStyle], NoticeCalls[CallStyle]):
+class Watch(FeedCalls[CallStyle], BaselineCalls[CallStyle], MonitorCalls[CallStyle], NoticeCalls[CallStyle]):
     """Learn what is normal, notice what is not, and act within limits."""
 
 

@@ -63,6 +63,8 @@ def use_read_only(folder):
         tally(memory, [])  # loads what is imported lazily, while the interpreter's files can still be read
     folder.chmod(0o555)
     if os.geteuid() == 0:
+        for path in folder.iterdir():
+            os.chown(path, NOBODY, NOBODY)
         os.setuid(NOBODY)
     with opened(folder / "store.db") as memory:
         with pytest.raises(Unavailable, match="readonly"):

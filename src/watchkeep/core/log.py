@@ -13,7 +13,7 @@ from watchkeep.core.ids import record_id
 from watchkeep.core.proof import merkle
 from watchkeep.core.proof.header import SALT_BYTES, Header, commit, decode_header, encode_header, opens
 from watchkeep.core.proof.merkle import HASH_BYTES
-from watchkeep.core.records import CORE, PAYLOAD, DropCause, DropRecord, Record
+from watchkeep.core.records import CORE, PAYLOAD, DropCause, DropRecord, Record, Space
 from watchkeep.core.time import SKEW
 
 FORMAT = 2
@@ -89,6 +89,11 @@ def read_head(db: Connection, earlier: Mark = NO_MARK) -> Head:
     frontier = [packed[start : start + HASH_BYTES] for start in range(0, len(packed), HASH_BYTES)]
     rewound = (hashes or b"")[-HASH_BYTES:] != earlier[1]
     return Head(identity, size, recorded_at, frontier, last_drop or 0, last_move or 0, rewound)
+
+
+def read_identity(db: Connection) -> tuple[str, str]:
+    """The store's identity, and its latest checkpoint."""
+    return cast(tuple[str, str], db.query("SELECT identity, checkpoint FROM head")[0])
 
 
 def write_head(db: Connection, head: Head) -> None:
@@ -288,3 +293,24 @@ class LogAudit:
             if self._unexplained.pop((position, name), None) != cause:
                 act = f"{cause} by {record_id(drop.position)}"
                 yield f"{name_record(position)}: its part {name!r} was {act}, but is not marked so"
+
+
+# A mirror's copy of a log, which has gaps where its reader may not see.
+
+
+def clear(db: Connection, derived: Iterable[Table]) -> None:
+    """Empty the log and these tables, and give it a new identity."""
+    for name in ("records", "parts", *(table.name for table in derived)):
+        db.query(f"DELETE FROM {name}")
+    db.query("UPDATE head SET identity = ?, size = 0, recorded_at = 0, frontier = ?", os.urandom(8).hex(), b"")
+
+
+def mark_dropped(db: Connection, position: int, name: str, cause: DropCause) -> None:
+    """Add a part that had been dropped before it was copied."""
+    db.insert("parts", (position, name, None, None, cause))
+
+
+def copy_name(db: Connection, number: int, space: Space, text: str | None, domain: int) -> None:
+    """Know a name, or know it anew, without the record that logs it."""
+    db.query("DELETE FROM names WHERE number = ?", number)
+    db.insert("names", (number, space, text, domain))

@@ -82,6 +82,8 @@ class Traits(TypedDict, total=False):
     """An admin's operation acts on every domain, unless it says here that it keeps within the caller's."""
     command: str
     """Examples of its command, one a line. Without them it has no command, or one that is written by hand."""
+    command_limit: int
+    """Its command lists this many unless told otherwise."""
     creates_store: bool
     """Its command creates a missing store."""
     flags: Sequence[str]
@@ -98,6 +100,7 @@ class Operation(Generic[P, R]):
         self.local = traits.get("local", False)
         self.spans_store = roles == ADMINS and not traits.get("within_domains")
         self.command = traits.get("command")
+        self.command_limit = traits.get("command_limit")
         self.creates_store = traits.get("creates_store", False)
         self.flags = traits.get("flags", ())
         self.name = function.__name__

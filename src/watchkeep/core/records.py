@@ -218,6 +218,11 @@ class Record:
         return self.clock or self.recorded_at
 
     @property
+    def operators_only(self) -> bool:
+        """Whether others may reach this one record only through its own feature, and never by its id."""
+        return False
+
+    @property
     def parents(self) -> list[int]:
         """The records that it belongs to, as a closing does to its episode."""
         return [self.data[one.stored_as] for one in self.fields.values() if one.parent and one.stored_as in self.data]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import singledispatch
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from watchkeep.core.results import Answer, Listing, Model, Written
 
@@ -28,6 +28,10 @@ class Aside:
     """A remark that goes to standard error, so that it stays out of a pipe."""
 
     text: str
+
+
+class Heading(str):
+    """A title, which is bold in a terminal."""
 
 
 Block = str | Fields | Table | Aside
@@ -58,10 +62,12 @@ def row(kind: type[T], *, empty: str) -> Callable[[Callable[[T], Fields]], Calla
 
 def blocks_of(result: Model) -> Iterable[Block]:
     _load_renderers(type(result))
-    if not isinstance(result, Listing) or render.dispatch(type(result)) is not render.dispatch(Model):
+    if not isinstance(result, Listing):
         return render(result)
-    (kind,) = type(result).model_fields["items"].annotation.__args__  # type: ignore[union-attr]
+    (kind,) = get_args(type(result).model_fields["items"].annotation)
     _load_renderers(kind)
+    if render.dispatch(type(result)) is not render.dispatch(Model):
+        return render(result)
     columns, empty = _tables.get(kind, (fields_of, "There are none."))
     return [Table(map(columns, result.items), empty)]
 

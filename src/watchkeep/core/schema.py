@@ -1,5 +1,6 @@
 """Creating a store, recognising one, and making its derived tables from the log, as for a migration."""
 
+import fnmatch
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -14,8 +15,8 @@ from watchkeep.core.proof.signed_notes import sign_checkpoint
 from watchkeep.core.records import KeyRecord, system_record
 from watchkeep.core.signing import KeyFile, origin_of
 
-RETIRED_TABLES: tuple[str, ...] = ()
-"""The derived tables that only earlier formats have. One that was left behind would keep text from an erasure."""
+RETIRED_TABLES: tuple[str, ...] = ("vector_hnsw_*",)
+"""Patterns for the derived tables that only earlier formats have. One left behind would keep erased text."""
 
 
 Progress = Callable[[int, int], object]
@@ -36,7 +37,8 @@ def identify(database: Database, indexes: Sequence[Index]) -> str | None:
         with database.transaction("write") as db:
             if _is_outdated(db, database.name):
                 # The log never changes shape, so what a new format needs can always be derived from it.
-                for name in (*RETIRED_TABLES, *(table.name for table in derived_tables(indexes))):
+                retired = [name for pattern in RETIRED_TABLES for name in fnmatch.filter(db.tables(), pattern)]
+                for name in (*retired, *(table.name for table in derived_tables(indexes))):
                     db.query(f"DROP TABLE IF EXISTS {name}")
                 rebuild(db, indexes)
                 db.query("UPDATE head SET format = ?", log.FORMAT)

@@ -69,8 +69,8 @@ def show_duration(duration: float) -> str:
 
 SKEW = MINUTE
 """Hosts' clocks differ by this much without either being wrong."""
-LONGEST_SILENCE = 548 * DAY
-"""Eighteen months. A longer gap between two records is more likely a wrong clock than an idle store."""
+LONGEST_SILENCE = 360 * DAY
+"""A wrong year is the ordinary mistake, so a longer gap between two records may be a wrong clock, not an idle store."""
 
 
 class Jump(NamedTuple):

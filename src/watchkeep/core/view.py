@@ -131,6 +131,8 @@ class View:
 
     def open_to(self, record: Record) -> bool:
         """Whether the reader's role lets it read a visible record outside the feature that owns it."""
+        if record.operators_only and not self.reader.confirms:
+            return False
         # A drop can span many domains, and a setting that points to no entity may name any domain's.
         if self.restricted and (
             isinstance(record, DropRecord) or (isinstance(record, SettingRecord) and not record.about)
@@ -179,7 +181,7 @@ class View:
         record = log.load(self.db, [position]).get(position) if position <= self.position else None
         if record is None:
             raise NotFound(f"there is no record {record_id!r}")
-        if not self.sees_record(record):
+        if not self.sees_record(record) or (record.operators_only and not self.reader.confirms):
             raise self.refusal("record", record_id)
         if kinds and record.kind not in kinds:
             raise InvalidInput(f"{record_id} is a record of the kind {record.kind}; this takes {' or '.join(kinds)}")

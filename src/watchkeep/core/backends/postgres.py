@@ -2,11 +2,9 @@
 
 import hashlib
 import itertools
-import logging
 import os
 import re
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
@@ -22,7 +20,7 @@ from psycopg.pq import TransactionStatus
 from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 
 from watchkeep.core.backends.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Pool, Row, Table
-from watchkeep.core.errors import Corrupt, InvalidInput, Unavailable, WatchkeepError
+from watchkeep.core.errors import Corrupt, InvalidInput, Unavailable
 
 Driver = psycopg.Connection[Row]
 Cursor = psycopg.RawCursor[Row]
@@ -53,16 +51,8 @@ _SESSION = f"""
     SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
-# A build slows severalfold once it outgrows its memory. Parallel workers would want it all in /dev/shm.
-_BUILD = """
-    SET max_parallel_maintenance_workers = 0;
-    SELECT set_config('maintenance_work_mem', '1GB', false)
-    WHERE pg_size_bytes(current_setting('maintenance_work_mem')) < pg_size_bytes('1GB')
-"""
 _READ_ONLY_FLAGS = ("default_transaction_read_only", "in_hot_standby")
-_BUILD_PAUSE_SECONDS = 30
 _LARGEST_REWRITTEN = 64 * 2**20
-_logger = logging.getLogger("watchkeep")
 
 
 @lru_cache(maxsize=1024)
@@ -140,14 +130,6 @@ class PostgresConnection(Connection):
     def tables(self) -> set[str]:
         return set(self.column("SELECT tablename FROM pg_tables WHERE schemaname = ?", self._database.schema))
 
-    def has_index(self, name: str) -> bool:
-        """A build that is under way, or was cut short, leaves one that does not count."""
-        return bool(self.value("SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass(?)", name))
-
-    def build_index(self, name: str, definition: str) -> None:
-        """Returns at once. The build is no part of this transaction, and holds up no reader or writer."""
-        self._database.start_building(name, definition)
-
     def _stream(self, sql: str) -> Iterator[Row]:
         name = f"stream_{next(self._streams)}"
         self._run(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", ())
@@ -214,7 +196,6 @@ class PostgresDatabase(Database):
         self._readers = threading.Semaphore(_MOST_READERS)
         # Threads queue here, so that waiting writers hold no connection.
         self._writer = threading.Semaphore()
-        self._building = threading.Lock()
         # Held to the end of the transaction, this lock makes commit order the same as position order.
         write = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_lock_number(self.schema)})"
         self._begin: dict[Mode, str] = {
@@ -264,27 +245,6 @@ class PostgresDatabase(Database):
             if isinstance(error, psycopg.DataError | psycopg.errors.ProgramLimitExceeded):
                 raise InvalidInput(f"PostgreSQL cannot take this value: {cause}") from error
             raise Unavailable(f"{self.name}: {cause}") from error
-
-    def start_building(self, name: str, definition: str) -> None:
-        if self._building.acquire(blocking=False):
-            threading.Thread(target=self._build, args=(name, definition), name="watchkeep-index", daemon=True).start()
-
-    def _build(self, name: str, definition: str) -> None:
-        try:
-            with self.explained(), self._connect() as driver:
-                db = PostgresConnection(driver, self)
-                # To wait for the lock would deadlock, as its holder waits for every older snapshot.
-                if not db.value("SELECT pg_try_advisory_lock(?)", _lock_number(f"{self.schema} {name}")):
-                    time.sleep(_BUILD_PAUSE_SECONDS)
-                elif not db.has_index(name):
-                    db.query(_BUILD)
-                    db.query(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
-                    db.query(f"CREATE INDEX CONCURRENTLY {name} ON {definition}")
-        except WatchkeepError as error:
-            _logger.warning("an index was not built, and will be tried again: %s", error)
-            time.sleep(_BUILD_PAUSE_SECONDS)
-        finally:
-            self._building.release()
 
     def _started(self, mode: Mode) -> Driver:
         """A connection in a new transaction. A fresh one replaces one that died or lost its primary while idle."""

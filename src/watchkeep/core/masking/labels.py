@@ -178,7 +178,8 @@ _BRACES = re.compile(
     rf"(?:{_QUOTE})?[ ]?[:=][ ]?(?:\{{(?!\{{)|\[(?!masked))(?P<block>[^{{}}]{{1,2000}}?)(?:\}}|\](?<!password\]))"
 )
 _LINE_END = re.compile(
-    rf"{_CLOSED}{_WHOSE}(?:[ ](?:is|are|was)(?:[ ]now)?)?(?P<mark>{_CLOSED}:{_CLOSED}|(?<=\*\*))?[ ]*\r?\n(?:[-=]{{3,80}}\r?\n)?(?:[ ]*\r?\n){{0,3}}"
+    rf"{_CLOSED}{_WHOSE}(?:[ ](?:is|are|was)(?:[ ]now)?)?(?P<mark>{_CLOSED}:{_CLOSED})?"
+    r"[ ]*\r?\n(?:[-=]{3,80}\r?\n)?(?:[ ]*\r?\n){0,3}"
 )
 _FENCE = re.compile(r"[ ]{0,20}(```|~~~)\w*\r?\n(?P<block>(?s:.{1,2000}?))\1")
 _MEMBER = re.compile(
@@ -187,7 +188,8 @@ _MEMBER = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _VERSION = re.compile(
-    r"(?:old|new|from|to|before|after|previous|current|next|default|prod|production|staging|dev|test|live|plain)?_?(?:value|text)?",
+    r"(?:old|new|from|to|before|after|previous|current|next|default"
+    r"|prod|production|staging|dev|test|live|plain)?_?(?:value|text)?",
     re.IGNORECASE,
 )
 _DESCRIPTION = re.compile(
@@ -261,7 +263,7 @@ def _block_after(text: str, label: re.Match[str]) -> tuple[int, int, bool] | Non
         return *braces.span("block"), False
     line = text[max(label.start() - 200, 0) : label.start()].rpartition("\n")[2]
     ending = _LINE_END.match(text, label.end())
-    if not ending or not (ending["mark"] or line.startswith("#") or line.lstrip("-* ") == ""):
+    if not ending or not (ending["mark"] or line.startswith(("#", "**")) or not line.lstrip("-* ")):
         return None
     if fence := _FENCE.match(text, ending.end()):
         return *fence.span("block"), "\n" not in fence["block"].strip()
