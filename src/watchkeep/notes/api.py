@@ -1,5 +1,7 @@
-"""Recording decisions, and finding them."""
+"""Writing notes and decisions, and reading a note by its id. Lists and searches are in `recall`."""
 
+from watchkeep.core.operations import Calls, CallStyle
+from watchkeep.notes.records import NoteRecord
 from collections.abc import Sequence
 
 from watchkeep.core.errors import Conflict, Forbidden
@@ -15,6 +17,95 @@ from watchkeep.graph.entities import mention, mention_all
 from watchkeep.graph.facts import state_fact
 from watchkeep.notes.reading import Appraised, Decision, Note, appraise, present_decisions, present_note, present_notes
 from watchkeep.notes.writing import edit_note, near_copies, record_decision, write_note
+
+
+class StoredNote(Note, Answer):
+    pass
+
+
+@write(
+    command='remember "Vacuum locks orders for ten minutes" --about db:orders\n'
+    'remember "Deploys are frozen" --key freeze --valid-to 2027-01-08',
+    creates_store=True,
+)
+def remember(
+    tx: Writer,
+    text: Text,
+    *,
+    about: Names = (),
+    domain: Name | None = None,
+    occurred_at: When | None = None,
+    valid_to: When | None = None,
+    key: Name | None = None,
+    thread: Name | None = None,
+    speaker: Name | None = None,
+    tags: Names = (),
+    evidence: Names = (),
+) -> Note:
+    """Write a note. The same note again adds a sighting to the first, and returns that.
+
+    Near copies are listed in the result as `similar`, and are never merged.
+
+    Args:
+        text: On the command line, - reads it from standard input.
+        about: An entity, by id or name.
+        domain: Who may see it, besides what its entities demand.
+        occurred_at: When it happened, if not now.
+        valid_to: When it stops holding.
+        key: A later note with this key and these entities replaces it.
+        thread: The conversation or document that it belongs to.
+        speaker: Who said it.
+        evidence: The id of a record that it rests on. If that is disputed, the note is marked.
+    """
+    # Within a batch, only the first write pays for the search for near copies.
+    single = tx.position == tx.transaction.committed_size
+    record, repeated, replaced = write_note(
+        tx,
+        text,
+        about=mention_all(tx, about),
+        domain=domain,
+        occurred_at=optional_micros(occurred_at),
+        valid_to=optional_micros(valid_to),
+        key=key,
+        thread=thread,
+        speaker=speaker,
+        tags=listed(tags),
+        derived_from=[tx.record(cited).position for cited in listed(evidence)],
+    )
+    similar = near_copies(tx, record) if single and not repeated else []
+    return present_note(
+        tx,
+        appraise(tx, [record])[0] if repeated or (single and (occurred_at or evidence)) else Appraised(record),
+        replaces=replaced,
+        similar=similar,
+    )
+
+
+@write(command='edit r7k2m9qx "The pool limit is 80"')
+def edit(tx: Writer, note_id: Name, text: Text, *, seen: int | None = None) -> Note:
+    """Replace a note's text. The result is a new note; `known_at` still shows the old one.
+
+    An agent can edit only its own observations.
+
+    Args:
+        seen: The log position at which you read the note. A verdict since then is a Conflict.
+    """
+    old = tx.get(NoteRecord, note_id)
+    if not tx.confirmed and tx.names.text(old.author) != tx.reader.name:
+        raise Forbidden(f"{tx.reader.name} did not write {old.id} and cannot edit it; dispute it instead")
+    standing = tx.standing(old)
+    if not standing.live:
+        advice = f"edit {record_id(standing.successor)}" if standing.successor else "write a new note"
+        raise Conflict(f"{last_verdict(tx, old)}; {advice}")
+    if seen is not None:
+        require_current(tx, old, seen)
+    return present_note(tx, appraise(tx, [edit_note(tx, old, text)])[0], replaces=[old])
+
+
+@read(command="note r7k2m9qx")
+def note(view: View, note_id: Name) -> StoredNote:
+    """One note by its id, even if it has been replaced, retracted or erased."""
+    return StoredNote.model_construct(**dict(present_notes(view, [view.get(NoteRecord, note_id)])[0]))
 
 
 class NewFact(Model):
@@ -81,73 +172,8 @@ def decide(
     return present_decisions(tx, [decision])[0]
 
 
-class StoredNote(Note, Answer):
-    pass
-
-
-@write()
-def remember(
-    tx: Writer,
-    text: Text,
-    *,
-    about: Names = (),
-    domain: Name | None = None,
-    occurred_at: When | None = None,
-    valid_to: When | None = None,
-    key: Name | None = None,
-    thread: Name | None = None,
-    speaker: Name | None = None,
-    tags: Names = (),
-    evidence: Names = (),
-) -> Note:
-    """Write a note. The same note again adds a sighting to the first, and returns that.
-
-    A later note with the same `key` and entities replaces this one. After `valid_to` it is history. `similar` in the
-    result lists near copies, which are never merged. `evidence` is the ids of records that the note rests on: if one
-    is disputed, the note is marked.
-    """
-    single = tx.position == tx.transaction.committed_size
-    record, repeated, replaced = write_note(
-        tx,
-        text,
-        about=mention_all(tx, about),
-        domain=domain,
-        occurred_at=optional_micros(occurred_at),
-        valid_to=optional_micros(valid_to),
-        key=key,
-        thread=thread,
-        speaker=speaker,
-        tags=listed(tags),
-        derived_from=[tx.record(cited).position for cited in listed(evidence)],
-    )
-    similar = near_copies(tx, record) if single and not repeated else []
-    return present_note(
-        tx,
-        appraise(tx, [record])[0] if repeated or (single and (occurred_at or evidence)) else Appraised(record),
-        replaces=replaced,
-        similar=similar,
-    )
-
-
-@write()
-def edit(tx: Writer, note_id: Name, text: Text, *, seen: int | None = None) -> Note:
-    """Replace a note's text. The result is a new note; `known_at` still shows the old one.
-
-    An agent can edit only its own observations. It is a Conflict if the note was judged after the position `seen`.
-    """
-    old = tx.record(note_id, "note")
-    if not tx.confirmed and tx.names.text(old.author) != tx.reader.name:
-        raise Forbidden(f"{tx.reader.name} did not write {old.id} and cannot edit it; dispute it instead")
-    standing = tx.standing(old)
-    if not standing.live:
-        advice = f"edit {record_id(standing.successor)}" if standing.successor else "write a new note"
-        raise Conflict(f"{last_verdict(tx, old)}; {advice}")
-    if seen is not None:
-        require_current(tx, old, seen)
-    return present_note(tx, appraise(tx, [edit_note(tx, old, text)])[0], replaces=[old])
-
-
-@read()
-def note(view: View, note_id: Name) -> StoredNote:
-    """One note by its id, even if it has been replaced, retracted or erased."""
-    return StoredNote.model_construct(**dict(present_notes(view, [view.record(note_id, "note")])[0]))
+class NoteCalls(Calls[CallStyle]):
+    remember = remember
+    edit = edit
+    note = note
+    decide = decide

@@ -1,5 +1,6 @@
-"""Notes as callers get them."""
+"""Notes and decisions as callers get them, with their status, repeats and signs of staleness."""
 
+from watchkeep.notes.records import occurred_at as occurred_at
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -14,9 +15,10 @@ from watchkeep.core.view import View
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.facts import Fact, present
-from watchkeep.notes.repeats import sightings_of
+from watchkeep.notes.queries import repeats_of
+from watchkeep.notes.records import DecisionRecord, NoteRecord, details_of, end_of
+from watchkeep.graph.records import FactRecord
 from watchkeep.notes.staleness import Marks, marks
-from watchkeep.recall.queries import NEVER, note_details
 
 
 class Memo(Model):
@@ -73,15 +75,15 @@ class Appraised(NamedTuple):
 
 def appraise(view: View, records: Iterable[Record]) -> list[Appraised]:
     wanted = list(records)
-    standings, sightings = view.standings(record.position for record in wanted), sightings_of(view, wanted)
-    found = marks(view, wanted, standings, sightings)
-    times = {position: 1 + seen.times for position, seen in sightings.items()}
+    standings, repeats = view.standings(record.position for record in wanted), repeats_of(view, wanted)
+    found = marks(view, wanted, standings, repeats)
+    times = {position: 1 + seen.times for position, seen in repeats.items()}
     return [Appraised(r, standings[r.position], found[r.position], times.get(r.position, 1)) for r in wanted]
 
 
 def memo_fields(view: View, appraised: Appraised) -> dict[str, Any]:
     record, names = appraised.record, view.names
-    details = note_details(record.kind, record.parts)
+    details = details_of(record)
     domains = (*record.domains, *map(names.domain, record.about))
     return {
         "id": record.id,
@@ -93,7 +95,7 @@ def memo_fields(view: View, appraised: Appraised) -> dict[str, Any]:
         "source": record.source,
         "occurred_at": moment(occurred_at(record)),
         "recorded_at": moment(record.recorded_at),
-        "valid_to": optional_moment(record.data.get("valid_to")),
+        "valid_to": optional_moment(end_of(record)),
         "key": details.get("key"),
         "thread": details.get("thread"),
         "speaker": details.get("speaker"),
@@ -123,19 +125,15 @@ def present_notes(view: View, records: Iterable[Record]) -> list[Note]:
     return [present_note(view, appraised) for appraised in appraise(view, records)]
 
 
-def occurred_at(record: Record) -> int:
-    return int(record.data.get("at", record.recorded_at))
-
-
 def holds(view: View, note: Record, standing: Standing) -> bool:
     """Whether a note is live, has its text, has happened and has not ended."""
-    ended = view.now >= note.data.get("valid_to", NEVER)
+    ended = (end := end_of(note)) is not None and view.now >= end
     return standing.live and "text" in note.parts and occurred_at(note) <= view.at and not ended
 
 
-def notes_about(view: View, entities: Iterable[int]) -> list[Record]:
+def notes_about(view: View, entities: Iterable[int]) -> list[NoteRecord]:
     """The notes that hold about any of these entities or those linked to them, newest first."""
-    records = view.records(view.about(view.linked(entities), ["note"]))
+    records = view.load(NoteRecord, view.about(view.linked(entities), [NoteRecord.kind]))
     standings = view.standings(records)
     held = [record for position, record in records.items() if holds(view, record, standings[position])]
     return sorted(held, key=lambda record: (occurred_at(record), record.position), reverse=True)
@@ -168,11 +166,11 @@ def decider(view: View, decision: Record) -> str:
 def claims_made(view: View, decisions: Iterable[int]) -> dict[int, list[Claim]]:
     """By decision, the live facts that rest on it, each with the end that its timeline gives it."""
     wanted = set(decisions)
-    records = view.records(view.derived_from(wanted, ["fact"])) if wanted else {}
+    records = view.load(FactRecord, view.derived_from(wanted, [FactRecord.kind])) if wanted else {}
     made: defaultdict[int, list[Claim]] = defaultdict(list)
     if records:
-        subjects = {record.about[0] for record in records.values()}
-        predicates = {record.data["predicate"] for record in records.values()}
+        subjects = {record.subject for record in records.values()}
+        predicates = {record.predicate for record in records.values()}
         for claim in claims.over_time(view, subjects=subjects, predicates=predicates, observed=True):
             if claim.position in records:
                 for decision in wanted.intersection(records[claim.position].derived_from):
@@ -180,7 +178,7 @@ def claims_made(view: View, decisions: Iterable[int]) -> dict[int, list[Claim]]:
     return made
 
 
-def present_decisions(view: View, records: Sequence[Record]) -> list[Decision]:
+def present_decisions(view: View, records: Sequence[DecisionRecord]) -> list[Decision]:
     standings = view.standings(record.position for record in records)
     made = claims_made(view, standings)
     sources = view.records({position for record in records for position in record.derived_from})
@@ -194,12 +192,12 @@ def present_decisions(view: View, records: Sequence[Record]) -> list[Decision]:
             approved_by=record.shown("approved_by") or None,
             exception_to=record.shown("exception_to") or None,
             facts=present(view, made[record.position]),
-            evidence=[record_id(p) for p in record.derived_from if p in sources and p != record.data.get("bundle")],
-            bundle=record_id(record.data["bundle"]) if record.data.get("bundle") in sources else None,
+            evidence=[record_id(p) for p in record.derived_from if p in sources and p != record.bundle],
+            bundle=record_id(record.bundle) if record.bundle and record.bundle in sources else None,
             status=standings[record.position].status(record.confirmed),
             author=view.names.text(record.author),
             source=record.source,
-            occurred_at=moment(record.data["at"]),
+            occurred_at=moment(record.occurred_at),
             recorded_at=moment(record.recorded_at),
         )
         for record in records

@@ -30,6 +30,11 @@ class NoteRecord(Record, kind="note", claim="memory", expires="narratives"):
     def is_item(self) -> bool:
         return self.created is not None
 
+    @property
+    def operators_only(self) -> bool:
+        """An item is often one user's, so an agent gets it only by its namespace and key."""
+        return self.is_item
+
 
 class SightingRecord(Record, kind="sighting", remark=True, bookkeeping=True):
     """A note was written again, word for word."""
@@ -52,3 +57,21 @@ class RefreshRecord(Record, kind="refresh"):
     """The time to live of some items starts again."""
 
     items: list[int]
+
+
+def occurred_at(record: Record) -> int:
+    """When a memory of any kind happened. One that gives no time happened when it was recorded."""
+    if isinstance(record, NoteRecord | DecisionRecord):
+        return record.occurred_at
+    at: int | None = getattr(record, "at", None)
+    return record.recorded_at if at is None else at
+
+
+def details_of(record: Record) -> dict[str, Any]:
+    """A note's key, thread, speaker and tags. Other kinds have none."""
+    return record.details if isinstance(record, NoteRecord) else {}
+
+
+def end_of(record: Record) -> int | None:
+    """When a note stops holding. Other kinds never do."""
+    return record.valid_to if isinstance(record, NoteRecord) else None

@@ -1,4 +1,4 @@
-"""Reasons, in words, not to take a memory at face value. Each is a function of the visible records."""
+"""Why a memory may no longer hold: its age, a change to its entity, failed work, or a disputed source."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,13 +11,15 @@ from watchkeep.core.time import DAY, micros, show_time
 from watchkeep.core.view import View
 from watchkeep.episodes.chains import load_threads
 from watchkeep.graph.entities import describe
-from watchkeep.notes.repeats import Sightings, sightings_of
+from watchkeep.notes import queries
+from watchkeep.notes.queries import UPHEAVALS, Repeats, repeats_of
+from watchkeep.notes.records import NoteRecord, occurred_at
+from watchkeep.core.records import EntityRecord
 
 STALE_AFTER = 180 * DAY
 PINNED = "pinned"
 """The tag of an agent's identity notes. They do not go stale with age."""
 
-_UPHEAVALS = {"schema": "changed schema", "rewritten": "was rewritten", "retired": "was retired"}
 _UNCLEAN = {
     "failed": "failed",
     "abandoned": "was abandoned",
@@ -41,37 +43,22 @@ class Marks(NamedTuple):
         return [*self.overtaken, self.old] if self.old else list(self.overtaken)
 
 
-class UpheavalIndex(Index):
-    """The few records, among all events and entity updates, that can make a memory stale."""
-
-    kinds = ("event", "entity")
-    tables = (Table("upheavals", "entity INTEGER, position INTEGER", key="entity, position"),)
-
-    def apply(self, db: Connection, record: Record) -> None:
-        if _is_upheaval(record):
-            db.insert("upheavals", (record.about[0], record.position))
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        if _is_upheaval(before) and not _is_upheaval(after):
-            db.query("DELETE FROM upheavals WHERE entity = ? AND position = ?", after.about[0], after.position)
-
-
 def marks(
     view: View,
     records: Iterable[Record],
     standings: Mapping[int, Standing] | None = None,
-    sightings: Mapping[int, Sightings] | None = None,
+    repeats: Mapping[int, Repeats] | None = None,
 ) -> dict[int, Marks]:
-    """By position, for notes, decisions and episodes. Pass their standings and sightings if they are at hand."""
+    """By position, for notes, decisions and episodes. Pass their standings and repeats if they are at hand."""
     wanted = list(records)
     standings = view.standings(record.position for record in wanted) if standings is None else standings
-    sightings = sightings_of(view, wanted) if sightings is None else sightings
+    repeats = repeats_of(view, wanted) if repeats is None else repeats
     upheavals = _upheavals(view, {entity for record in wanted for entity in record.about})
     ancestry = _Ancestry(view, wanted)
     found = {}
     for record in wanted:
         standing = standings[record.position]
-        checked = _last_checked(record, standing, sightings.get(record.position))
+        checked = _last_checked(record, standing, repeats.get(record.position))
         changes = [said for entity in record.about for when, said in upheavals.get(entity, ()) if when > checked]
         outcomes = [] if standing.confirmed_at else ancestry.outcomes(record)
         overtaken = tuple(dict.fromkeys([*outcomes, *changes]))
@@ -79,41 +66,35 @@ def marks(
     return found
 
 
-def _last_checked(record: Record, standing: Standing, sightings: Sightings | None) -> tuple[int, int]:
+def _last_checked(record: Record, standing: Standing, repeats: Repeats | None) -> tuple[int, int]:
     """The latest time at which it was vouched for, and a log position to order equal times."""
-    written = record.recorded_at if "revises" in record.data else record.data.get("at", record.recorded_at)
+    written = record.recorded_at if _is_edit(record) else occurred_at(record)
     moments = [(written, record.position)]
     if standing.confirmed_at is not None and standing.annotation:
         moments.append((standing.confirmed_at, standing.annotation))
-    if sightings and sightings.confirmed:
-        moments.append(sightings.confirmed)
+    if repeats and repeats.confirmed:
+        moments.append(repeats.confirmed)
     return max(moments)
 
 
 def _old(view: View, record: Record, checked: int) -> str | None:
-    """Only notes age, as the rest is history from the start. A note with an end says how long it holds."""
-    if record.kind != "note" or view.now - checked <= STALE_AFTER or "valid_to" in record.data:
+    """Decisions and episodes tell of the past, so they do not age. Nor does a note that states its own end."""
+    if not isinstance(record, NoteRecord) or view.now - checked <= STALE_AFTER or record.valid_to is not None:
         return None
-    if PINNED in record.json("details", {}).get("tags", ()):
+    if PINNED in record.details.get("tags", ()):
         return None
     return f"not revalidated for {(view.now - checked) // DAY} days"
 
 
-def _is_upheaval(record: Record) -> bool:
-    return "retired_at" in record.data or record.json("event", {}).get("kind") in _UPHEAVALS
-
-
 def _upheavals(view: View, entities: set[int]) -> dict[int, list[tuple[tuple[int, int], str]]]:
     """By entity, the latest change of each sort: when it was, and the change in words."""
-    if not entities or view.db.value("SELECT 1 FROM upheavals LIMIT 1") is None:
+    if not entities or not queries.any_upheaval(view.db):
         return {}
     same = view.linked_sets(entities)
-    records = view.records(
-        view.db.column("SELECT position FROM upheavals WHERE entity IN ? ORDER BY position", list(same))
-    )
+    records = view.records(queries.upheavals_of(view.db, same))
     standings = view.standings(records)
     described = describe(view, [record.about[0] for record in records.values()])
-    returns = {r.about[0]: position for position, r in records.items() if r.data.get("retired_at") is False}
+    returns = {r.about[0]: position for position, r in records.items() if isinstance(r, EntityRecord) and r.retired_at is False}
     latest: defaultdict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
     for position, record in records.items():
         entity = record.about[0]
@@ -127,11 +108,11 @@ def _upheavals(view: View, entities: set[int]) -> dict[int, list[tuple[tuple[int
         else:
             continue
         # A retired id that is linked to another was only renamed.
-        if time <= view.at and standings[position].live and not (kind == "retired" and len(same[entity]) > 1):
+        if time <= view.now and standings[position].live and not (kind == "retired" and len(same[entity]) > 1):
             latest[entity][kind] = max((time, position), latest[entity].get(kind, (time, position)))
     return {
         entity: [
-            (when, f"{view.names.text(other)} {_UPHEAVALS[kind]} on {show_time(when[0])}")
+            (when, f"{view.names.text(other)} {UPHEAVALS[kind]} on {show_time(when[0])}")
             for other in sorted(same[entity])
             for kind, when in latest[other].items()
         ]
@@ -187,7 +168,11 @@ class _Ancestry:
 
 def _parents(record: Record) -> list[int]:
     """An operator's edit stands on its own. An observed one still rests on whatever the note before it did."""
-    return [] if "revises" in record.data and record.confirmed else list(record.derived_from)
+    return [] if _is_edit(record) and record.confirmed else list(record.derived_from)
+
+
+def _is_edit(record: Record) -> bool:
+    return isinstance(record, NoteRecord) and record.revises is not None
 
 
 def _confirmed_by(standing: Standing) -> int:

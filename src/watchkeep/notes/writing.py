@@ -1,5 +1,8 @@
-"""Writing notes: a repeat becomes a sighting, a key replaces, and a near copy is pointed out."""
+"""Writing notes and decisions. A repeated note adds a sighting, a key replaces, and a near copy is pointed out."""
 
+from watchkeep.core import lookups
+from watchkeep.notes import queries
+from watchkeep.notes.records import DecisionRecord, NoteRecord, SightingRecord
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,8 +19,6 @@ from watchkeep.core.words import hash_of
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import ENTITY_ID, mention
 from watchkeep.notes.reading import holds
-from watchkeep.notes.repeats import add_sighting
-from watchkeep.recall.queries import is_item
 
 _LATEST_COMPARED = 20
 _NEAR_COPY_PERCENT = 80
@@ -25,26 +26,10 @@ _COMPARED_CHARACTERS = 2_000
 
 
 class WrittenNote(NamedTuple):
-    record: Record
+    record: NoteRecord
     """The new note or, for a repeat, the one that was there."""
     repeated: bool
-    replaced: list[Record]
-
-
-class NoteIndex(Index):
-    """Finds notes by hashes of what they say, of their key and of their subject."""
-
-    kinds = ("note",)
-    tables = (Table("note_hashes", "hash INTEGER, position INTEGER", key="hash, position"),)
-
-    def apply(self, db: Connection, record: Record) -> None:
-        for value in _hashes(record):
-            db.insert("note_hashes", (value, record.position))
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        for value in _hashes(before):
-            db.query("DELETE FROM note_hashes WHERE hash = ? AND position = ?", value, before.position)
-        self.apply(db, after)
+    replaced: list[NoteRecord]
 
 
 def write_note(
@@ -75,43 +60,60 @@ def write_note(
     given: dict[str, Any] = {"key": key, "thread": thread, "speaker": speaker, "tags": sorted(set(tags))}
     text, details = tx.mask(text), {name: value for name, value in given.items() if value}
     details = details and tx.mask(details)
-    data = {"at": at, "dated": occurred_at is not None or None, "valid_to": valid_to, "outcome": outcome}
+    draft = NoteRecord(
+        occurred_at=at, dated=occurred_at is not None or None, valid_to=valid_to, outcome=outcome, details=details or None
+    )
     asked, needs, quoted = tuple(domains), tuple(needs), tuple(quotes)
     own = asked or tx.domains_for(about, domain)
-    # A shared note is open to this writer too, unless it asked for a domain.
+    # It may repeat a shared note too, unless the writer asked for a domain.
     homes = [own] if asked or domain or not own else [own, ()]
-    same = _live(tx, _unreplaced(tx, [_content_hash(text, details, data, [*about, *needs], home) for home in homes]))
-    if same:
+    hashes = [queries.content_hash(draft, text, details, [*about, *needs], home) for home in homes]
+    if same := _live(tx, queries.unreplaced(tx.db, hashes)):
         record = same[-1]
-        add_sighting(tx, record, derived_from)
-        if tx.confirmed and not record.confirmed and tx.standing(record).verdict is None:
-            tx.annotate(record, "confirmed")
+        _add_sighting(tx, record, derived_from)
     else:
-        parts = {"text": text.encode(), "details": details or None}
-        record = tx.append_untyped(
-            "note",
-            parts,
-            data=data,
+        record = tx.append(
+            draft,
+            parts={"text": text.encode()},  # as bytes, which are not masked a second time
             about=about,
             needs=needs,
             domains=own,
             derived_from=derived_from,
-            quotes={name: quoted for name, part in parts.items() if part},
+            quotes=dict.fromkeys(["text", "details"] if details else ["text"], quoted),
         )
     return WrittenNote(record, bool(same), _replace_keyed(tx, record, details["key"], own) if key else [])
 
 
-def edit_note(tx: Writer, note: Record, text: str) -> Record:
+def _add_sighting(tx: Writer, note: NoteRecord, derived_from: Iterable[int]) -> None:
+    """It also derives from what its writer was working from, so that review can tell an echo from a second witness."""
+    entities = note.about + note.needs
+    tx.append(
+        SightingRecord(target=note.position),
+        needs=entities,
+        domains=note.domains or tx.domains_for(entities),
+        derived_from=[note.position, *derived_from],
+    )
+    if tx.confirmed and not note.confirmed and tx.standing(note).verdict is None:
+        tx.annotate(note, "confirmed")
+
+
+def edit_note(tx: Writer, note: NoteRecord, text: str) -> NoteRecord:
     """A note with new text and all else the same, which replaces a live one."""
     if "text" in note.dropped:
         raise Conflict(f"{note.id} has been {note.dropped['text']}; write a new note")
-    if is_item(note):
+    if note.is_item:
         raise InvalidInput(f"{note.id} is a value of the key-value store; change it with items.put")
     # Much of the old text may remain, so the new one is erased with whatever the old one was copied from.
-    revised = tx.append_untyped(
-        "note",
-        {"text": text, "details": note.parts.get("details")},
-        data={**note.data, "revises": note.position, "outcome": None if tx.confirmed else note.data.get("outcome")},
+    revised = tx.append(
+        NoteRecord(
+            text=text,
+            occurred_at=note.occurred_at,
+            dated=note.dated,
+            valid_to=note.valid_to,
+            outcome=None if tx.confirmed else note.outcome,
+            revises=note.position,
+        ),
+        parts={"details": note.parts.get("details")},
         about=note.about,
         needs=note.needs,
         domains=note.domains,
@@ -122,19 +124,14 @@ def edit_note(tx: Writer, note: Record, text: str) -> Record:
     return revised
 
 
-def near_copies(view: View, note: Record) -> list[Record]:
+def near_copies(view: View, note: NoteRecord) -> list[NoteRecord]:
     """The near copies of a note among the latest on the same entities, most alike first."""
     from rapidfuzz import fuzz, process, utils
 
-    sql = (
-        "SELECT position, body FROM note_hashes JOIN parts USING (position)"
-        f" WHERE hash = ? AND position < ? AND name = 'text' ORDER BY position DESC LIMIT {_LATEST_COMPARED}"
-    )
-    texts = {
-        position: body.decode()[:_COMPARED_CHARACTERS]
-        for home in dict.fromkeys([note.domains, ()])
-        for position, body in view.db.query(sql, _subject_hash(note.about + note.needs, home), note.position)
-    }
+    hashes = {queries.entities_hash(note.about + note.needs, home) for home in (note.domains, ())}
+    latest = [p for value in hashes for p in queries.latest_with_hash(view.db, value, note.position, _LATEST_COMPARED)]
+    bodies = sorted(lookups.part_bodies(view.db, latest, ["text"]), reverse=True)
+    texts = {position: body.decode()[:_COMPARED_CHARACTERS] for position, _, body in bodies}
     alike = process.extract(
         note.shown()[:_COMPARED_CHARACTERS],
         texts,
@@ -144,12 +141,12 @@ def near_copies(view: View, note: Record) -> list[Record]:
     )
     if not alike:
         return []
-    records = view.records(position for _, _, position in alike)
+    records = view.load(NoteRecord, (position for _, _, position in alike))
     standings = view.standings(records)
     return [record for position, record in records.items() if holds(view, record, standings[position])]
 
 
-def _replace_keyed(tx: Writer, note: Record, key: str, domains: Sequence[int]) -> list[Record]:
+def _replace_keyed(tx: Writer, note: NoteRecord, key: str, domains: Sequence[int]) -> list[NoteRecord]:
     """A key is one slot for each set of entities in each domain. An observation leaves a confirmed note standing."""
     replaced = [
         rival
@@ -161,63 +158,21 @@ def _replace_keyed(tx: Writer, note: Record, key: str, domains: Sequence[int]) -
     return replaced
 
 
-def _under_key(view: View, key: str, about: Sequence[int], domains: Sequence[int]) -> list[Record]:
+def _under_key(view: View, key: str, about: Sequence[int], domains: Sequence[int]) -> list[NoteRecord]:
     """The live notes with this key on the same things, by whichever of their linked ids."""
     same = view.linked_sets(about)
     things = set(same.values())
     if len(things) == len(same):
-        return _live(view, _unreplaced(view, [_key_hash(key, about, domains)]))
-    on_each = [_unreplaced(view, [_member_hash(key, entity, domains) for entity in thing]) for thing in things]
+        return _live(view, queries.unreplaced(view.db, [queries.key_hash(key, about, domains)]))
+    on_each = [queries.unreplaced(view.db, [queries.key_member_hash(key, entity, domains) for entity in thing]) for thing in things]
     return [note for note in _live(view, set.intersection(*on_each)) if same.keys() >= set(note.about)]
 
 
-def _unreplaced(view: View, hashes: list[int]) -> set[int]:
-    if not (hashes := [value for value in hashes if view.db.has("note_hashes", "hash", value)]):
-        return set()
-    sql = (
-        "SELECT position FROM note_hashes AS h WHERE hash IN ? AND NOT EXISTS"
-        " (SELECT 1 FROM annotations WHERE target = h.position AND verdict = 'replaced')"
-    )
-    return set(view.db.column(sql, hashes))
-
-
-def _live(view: View, among: set[int]) -> list[Record]:
+def _live(view: View, among: set[int]) -> list[NoteRecord]:
     if not (positions := sorted(among)):
         return []
     standings = view.standings(positions)
-    return list(view.records(position for position in positions if standings[position].live).values())
-
-
-def _hashes(note: Record) -> set[int]:
-    if (text := note.text) is None or is_item(note):
-        return set()
-    details, entities = note.json("details", {}), note.about + note.needs
-    found = {_content_hash(text, details, note.data, entities, note.domains), _subject_hash(entities, note.domains)}
-    if key := details.get("key"):
-        found |= {_key_hash(key, note.about, note.domains), *(_member_hash(key, e, note.domains) for e in note.about)}
-    return found
-
-
-def _content_hash(
-    text: str, details: dict[str, Any], data: Mapping[str, Any], entities: Collection[int], domains: Collection[int]
-) -> int:
-    times = (data["at"] if data.get("dated") else None, data.get("valid_to"), data.get("outcome"))
-    return hash_of(
-        to_json(["content", text, sorted(details.items()), times, sorted(set(entities)), sorted(set(domains))])
-    )
-
-
-@lru_cache(maxsize=1024)
-def _subject_hash(entities: tuple[int, ...], domains: tuple[int, ...]) -> int:
-    return hash_of(to_json(["subject", sorted(set(entities)), sorted(set(domains))]))
-
-
-def _key_hash(key: str, about: Collection[int], domains: Collection[int]) -> int:
-    return hash_of(to_json(["slot", key, sorted(set(about)), sorted(set(domains))]))
-
-
-def _member_hash(key: str, entity: int, domains: Collection[int]) -> int:
-    return hash_of(to_json(["member", key, entity, sorted(set(domains))]))
+    return list(view.load(NoteRecord, (position for position in positions if standings[position].live)).values())
 
 
 def record_decision(
@@ -235,7 +190,7 @@ def record_decision(
     domains: Iterable[int] = (),
     needs: Iterable[int] = (),
     quotes: Iterable[int] = (),
-) -> Record:
+) -> DecisionRecord:
     """`quotes` is the records and entities that the words were copied from, and are erased with.
 
     A person is a plain name or an entity's id. `decided_by` defaults to the author.
@@ -244,10 +199,8 @@ def record_decision(
     named = {part: mention(tx, name) for part, name in people.items() if name and ENTITY_ID.fullmatch(name)}
     parts = {"text": text, "why": why, "exception_to": exception_to, **people}
     quoted = tuple(quotes)
-    return tx.append_untyped(
-        "decision",
-        parts,
-        data={"at": tx.now if occurred_at is None else occurred_at, "bundle": bundle},
+    return tx.append(
+        DecisionRecord(occurred_at=tx.now if occurred_at is None else occurred_at, bundle=bundle, **parts),
         about=about,
         needs=[*needs, *named.values()],
         domains=tuple(domains) or tx.domains_for(about),

@@ -1,4 +1,4 @@
-"""Remembering and recalling notes."""
+"""Searching and listing notes and decisions."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, TypeVar
@@ -15,7 +15,8 @@ from watchkeep.core.store import Store
 from watchkeep.core.time import optional_micros
 from watchkeep.core.view import View
 from watchkeep.graph.entities import resolve_all
-from watchkeep.notes.api import edit, note, remember
+from watchkeep.notes.api import NoteCalls
+from watchkeep.notes.records import DecisionRecord, NoteRecord
 from watchkeep.notes.reading import Decision, Note, present_decisions, present_notes
 from watchkeep.recall.corpus import Filters, decisions_about, newest_first
 from watchkeep.recall.embedding import Encoder
@@ -27,6 +28,8 @@ T = TypeVar("T")
 _one_or_more = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 OneOrMore = Annotated[Sequence[T] | T, _one_or_more]
 MOST_HITS = 1_000
+_MOST_ALIKE = 100
+_PAGE = 100
 
 
 class SearchMode(Answer):
@@ -34,7 +37,7 @@ class SearchMode(Answer):
     """Why searches go by keywords alone. None when they also go by meaning."""
 
 
-@read()
+@read(command='recall "why is checkout slow" --about service:checkout --status confirmed')
 def recall(
     view: View,
     query: Text,
@@ -54,14 +57,21 @@ def recall(
 ) -> Recall:
     """Search notes, decisions, episodes and write-backs. A query that matches nothing relevant has no hits.
 
-    A hit has all of `tags` and any one of each other list. `since` and `until` bound when it occurred. `ended` also
-    searches notes that are past their `valid_to`.
+    A hit has all of `tags`, and any one of each other list.
+
+    Args:
+        kind: note, decision, episode or write-back.
+        source: human, system, feedback, agent, tool or monitor.
+        status: confirmed, observed or disputed.
+        since: Only what occurred at or after this.
+        until: Only what occurred before this.
+        ended: Include notes that are past their end.
     """
     filters = _filters(view, about, kind, source, status, author, thread, speaker, None, tags, since, until, ended)
     return Recall(hits=present_hits(view, search(view, query, filters, limit)))
 
 
-@listing()
+@listing(command="notes --about db:orders --limit 20")
 def notes(
     view: View,
     *,
@@ -78,9 +88,24 @@ def notes(
     ended: bool = False,
 ) -> Iterator[Note]:
     """The notes that hold, newest first by occurrence. The filters are those of `recall`."""
-    filters = _filters(view, about, "note", source, status, author, thread, speaker, key, tags, since, until, ended)
+    filters = _filters(view, about, NoteRecord.kind, source, status, author, thread, speaker, key, tags, since, until, ended)
     for page in newest_first(view, filters):
         yield from present_notes(view, page)
+
+
+@listing()
+def decisions(view: View, about: Names = (), *, like: Text | None = None) -> Iterable[Decision]:
+    """Decisions about these entities, newest first; or, with `like`, those that resemble it, best first."""
+    entities = resolve_all(view, about)
+    if like is None:
+        records = decisions_about(view, entities)
+    else:
+        found = search(view, like, Filters(about=entities, kinds=[DecisionRecord.kind]), _MOST_ALIKE)
+        records = [hit.appraised.record for hit in found if isinstance(hit.appraised.record, DecisionRecord)]
+        if len(records) == _MOST_ALIKE:
+            view.degrade(f"these are the {_MOST_ALIKE} most alike; there may be more")
+    for start in range(0, len(records), _PAGE):
+        yield from present_decisions(view, records[start : start + _PAGE])
 
 
 @read()
@@ -125,12 +150,10 @@ def _filters(
     )
 
 
-class RecallCalls(Calls[CallStyle]):
-    remember = remember
-    edit = edit
+class RecallCalls(NoteCalls[CallStyle]):
     recall = recall
-    note = note
     notes = notes
+    decisions = decisions
     search_mode = search_mode
 
 
@@ -140,20 +163,3 @@ def attach_embedder(store: Store, embedder: object) -> None:
         store.attach(Backlog(store, Encoder(embedder)))
 
 
-_MOST_ALIKE = 100
-_DECISIONS_PER_PAGE = 100
-
-
-@listing()
-def decisions(view: View, about: Names = (), *, like: Text | None = None) -> Iterable[Decision]:
-    """Decisions about these entities, newest first; or, with `like`, those that resemble it, best first."""
-    entities = resolve_all(view, about)
-    if like is None:
-        records = decisions_about(view, entities)
-    else:
-        found = search(view, like, Filters(about=entities, kinds=["decision"]), _MOST_ALIKE)
-        records = [hit.appraised.record for hit in found]
-        if len(records) == _MOST_ALIKE:
-            view.degrade(f"these are the {_MOST_ALIKE} most alike; there may be more")
-    for start in range(0, len(records), _DECISIONS_PER_PAGE):
-        yield from present_decisions(view, records[start : start + _DECISIONS_PER_PAGE])

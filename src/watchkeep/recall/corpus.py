@@ -1,5 +1,6 @@
 """What a search or a listing is narrowed to."""
 
+from watchkeep.notes.records import DecisionRecord
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,9 @@ from watchkeep.recall.arrays import Mask, Numbers, Rows, below, find_sorted
 from watchkeep.recall.catalogue import STATES, Catalogue, Selection, Threads, select
 from watchkeep.recall.keywords import Matches
 from watchkeep.recall.queries import KINDS, OCCURRENCE, SOURCES
+
+
+_PAGE = 100
 
 
 @dataclass(frozen=True)
@@ -205,10 +209,11 @@ def newest_first(view: View, filters: Filters) -> Iterator[list[Record]]:
     corpus, passing = filtered(view, filters)
     notes = np.flatnonzero(passing)
     positions = corpus.positions[notes[np.argsort(corpus.times[notes], kind="stable")[::-1]]]
-    for start in range(0, len(positions), 100):
-        yield list(view.records(positions[start : start + 100].tolist()).values())
+    for start in range(0, len(positions), _PAGE):
+        yield list(view.records(positions[start : start + _PAGE].tolist()).values())
 
 
-def decisions_about(view: View, entities: Iterable[int]) -> list[Record]:
+def decisions_about(view: View, entities: Iterable[int]) -> list[DecisionRecord]:
     """The decisions taken by `at` about any of these entities or, with none, about anything. Newest first."""
-    return [record for page in newest_first(view, Filters(about=list(entities), kinds=["decision"])) for record in page]
+    pages = newest_first(view, Filters(about=list(entities), kinds=[DecisionRecord.kind]))
+    return [record for page in pages for record in page if isinstance(record, DecisionRecord)]

@@ -1,5 +1,6 @@
 """Why a hit stands where it does, in words."""
 
+from watchkeep.notes.records import end_of
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.notes.reading import Appraised
@@ -58,6 +59,6 @@ class Explainer:
         record, marks = appraised.record, appraised.marks
         status = appraised.standing.status(record.confirmed)
         cautions = {"confirmed": [], "observed": ["observed, not confirmed"], "disputed": ["disputed"]}[status]
-        if record.kind == "note" and record.data.get("valid_to", self._view.at + 1) <= self._view.at:
-            cautions.append(f"ended on {show_time(record.data['valid_to'])}")
+        if (end := end_of(record)) is not None and end <= self._view.now:
+            cautions.append(f"ended on {show_time(end)}")
         return [*cautions, *(f"stale: {reason}" for reason in marks.stale), *marks.doubts]

@@ -1,5 +1,12 @@
-"""JSON values under a namespace and a key, as LangGraph stores them. Each is a note, kept out of what agents recall."""
+"""`memory.items`: JSON values under namespaces and keys, as LangGraph stores them.
 
+Each value is a note, which agents can reach only through these calls.
+"""
+
+from watchkeep.notes import queries
+from watchkeep.notes.records import NoteRecord, RefreshRecord
+from watchkeep.core.errors import NotFound
+from watchkeep.core.ids import position_of
 import operator
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -22,125 +29,12 @@ from watchkeep.core.writer import Writer
 from watchkeep.recall.corpus import Filters
 from watchkeep.recall.search import search as search_notes
 
-_ITEMS_PER_PAGE = 200
-
-
-class Item(Model):
-    id: str
-    namespace: list[str]
-    key: str
-    value: dict[str, Any]
-    created_at: datetime
-    updated_at: datetime
-    expires: bool
-    score: float | None = None
-
-
-class ItemIndex(Index):
-    kinds = ("note", "refresh")
-    tables = (
-        Table("items", "namespace TEXT, name TEXT, position INTEGER", key="namespace, name, position"),
-        Table("item_refreshes", "item INTEGER, position INTEGER, recorded_at INTEGER", key="item, position"),
-    )
-
-    def apply(self, db: Connection, record: Record) -> None:
-        if record.kind == "refresh":
-            for item in record.data["items"]:
-                db.insert("item_refreshes", (item, record.position, record.written_at))
-        elif "item" in record.parts:
-            held = record.json("item")
-            db.insert("items", (_path(held["namespace"]), held["key"], record.position))
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        if "item" in before.parts and "item" in after.dropped:
-            held = before.json("item")
-            sql = "DELETE FROM items WHERE namespace = ? AND name = ? AND position = ?"
-            db.query(sql, _path(held["namespace"]), held["key"], before.position)
-
-
-def put_item(
-    tx: Writer, namespace: Sequence[str], key: str, value: dict[str, Any] | None, text: str, ttl: int | None
-) -> Record | None:
-    """The value replaces the one before. None retracts that one."""
-    earlier = list(_standing(tx, _versions(tx, namespace, key)))
-    record = None
-    if value is not None:
-        created = next((held.data["created"] for held in _unexpired(tx, earlier)), tx.at)
-        record = tx.append_untyped(
-            "note",
-            {
-                "text": text,
-                "details": {"tags": [tag_of(namespace[:depth]) for depth in range(len(namespace) + 1)]},
-                "item": {"namespace": namespace, "key": key, "value": value},
-            },
-            data={"at": tx.at, "created": created, "ttl": ttl, "valid_to": None if ttl is None else tx.now + ttl},
-            domains=tx.domains_for(()),
-        )
-    for held in earlier:
-        tx.annotate(held, "replaced" if record else "retracted", successor=record.position if record else None)
-    return record
-
-
-def get_item(view: View, namespace: Sequence[str], key: str) -> Record | None:
-    return next(_unexpired(view, list(_standing(view, _versions(view, namespace, key)))), None)
-
-
-def items_under(view: View, prefix: Sequence[str]) -> Iterator[Record]:
-    """In order of namespace and key."""
-    start = _path(prefix)
-    sql = "SELECT position FROM items WHERE namespace >= ? AND namespace < ? ORDER BY namespace, name, position DESC"
-    positions = view.db.column(sql, start, start + "\U0010ffff")
-    pages = (positions[offset : offset + _ITEMS_PER_PAGE] for offset in range(0, len(positions), _ITEMS_PER_PAGE))
-    held = (record for page in pages for record in _unexpired(view, list(_standing(view, page))))
-    # Two domains can each hold a value under one key. A reader of both gets the later.
-    return (next(same) for _, same in groupby(held, lambda r: [r.json("item")[part] for part in ("namespace", "key")]))
-
-
-def present_item(record: Record, score: float | None = None) -> Item:
-    return Item(
-        id=record.id,
-        **record.json("item"),
-        created_at=moment(record.data["created"]),
-        updated_at=moment(record.recorded_at),
-        expires="ttl" in record.data,
-        score=score,
-    )
-
-
-def tag_of(prefix: Sequence[str]) -> str:
-    return f"items/{'.'.join(prefix)}"
-
-
-def _path(namespace: Sequence[str]) -> str:
-    return "".join(f"{label}." for label in namespace)
-
-
-def _versions(view: View, namespace: Sequence[str], key: str) -> list[int]:
-    sql = "SELECT position FROM items WHERE namespace = ? AND name = ? ORDER BY position DESC"
-    return view.db.column(sql, _path(namespace), key)
-
-
-def _standing(view: View, positions: list[int]) -> Iterator[Record]:
-    standings = view.standings(positions)
-    return view.stream([position for position in positions if standings[position].live])
-
-
-def _unexpired(view: View, records: list[Record]) -> Iterator[Record]:
-    sql = "SELECT item, MAX(recorded_at) FROM item_refreshes WHERE item IN ? AND position <= ? GROUP BY item"
-    refreshed: dict[int, int] = dict(
-        view.db.query(sql, [r.position for r in records if "ttl" in r.data], view.position)
-    )
-    for record in records:
-        if (
-            "ttl" not in record.data
-            or view.now < refreshed.get(record.position, record.written_at) + record.data["ttl"]
-        ):
-            yield record
 
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _LONGEST_PATH = 300
 _RANKED = 200
+_PAGE = 200
 
 
 def _check_label(label: str) -> str:
@@ -186,6 +80,17 @@ def _path_to_change(value: Any, masked: Any) -> list[str]:
 Value = Annotated[Any, BeforeValidator(checked(_check_value))]
 
 
+class Item(Model):
+    id: str
+    namespace: list[str]
+    key: str
+    value: dict[str, Any]
+    created_at: datetime
+    updated_at: datetime
+    expires: bool
+    score: float | None = None
+
+
 class Stored(Written):
     id: str | None
 
@@ -218,16 +123,29 @@ def put(
     """
     if not isinstance(value, dict | None):
         raise InvalidInput("value: expected a JSON object, or None")
-    life = None if ttl is None else round(parse_duration(ttl).total_seconds() * SECOND)
-    record = put_item(tx, namespace, key, value, text or f"{'.'.join(namespace)} {key}", life)
+    earlier, record = _live(tx, queries.item_versions(tx.db, namespace, key)), None
+    if value is not None:
+        life = None if ttl is None else round(parse_duration(ttl).total_seconds() * SECOND)
+        draft = NoteRecord(
+            text=text or f"{'.'.join(namespace)} {key}",
+            details={"tags": [_tag(namespace[:depth]) for depth in range(len(namespace) + 1)]},
+            item={"namespace": namespace, "key": key, "value": value},
+            occurred_at=tx.at,
+            created=next((old.created for old in _unexpired(tx, earlier)), tx.at),
+            ttl=life,
+            valid_to=None if life is None else tx.now + life,
+        )
+        record = tx.append(draft, domains=tx.domains_for(()))
+    for old in earlier:
+        tx.annotate(old, "replaced" if record else "retracted", successor=record.position if record else None)
     return Stored(id=record.id if record else None)
 
 
 @read()
 def get(view: View, namespace: Namespace, key: Label) -> Fetched:
     """The value under a key, if it has not expired."""
-    record = get_item(view, namespace, key)
-    return Fetched(item=present_item(record) if record else None)
+    current = _unexpired(view, _live(view, queries.item_versions(view.db, namespace, key)))
+    return Fetched(item=next(map(_present, current), None))
 
 
 @read()
@@ -244,35 +162,77 @@ def search(
     if not isinstance(filter, dict | None):
         raise InvalidInput("filter: expected a JSON object")
     _check_operators(filter)
-    passing = (r for r in items_under(view, prefix) if _matches(r.json("item")["value"], filter or {}))
+    passing = (r for r in _items_under(view, prefix) if _matches(r.item["value"], filter or {}))
     if not query:
-        return Matches(items=[present_item(record) for record in islice(passing, offset, offset + limit)])
+        return Matches(items=[_present(record) for record in islice(passing, offset, offset + limit)])
     records = list(passing)
     found = (
-        search_notes(view, query, Filters(tags=[tag_of(prefix)], ended=True, items=True), _RANKED) if records else []
+        search_notes(view, query, Filters(tags=[_tag(prefix)], ended=True, items=True), _RANKED) if records else []
     )
     scores = {one.appraised.record.position: one.score for one in found}
     records.sort(key=lambda record: -scores.get(record.position, -1))
     return Matches(
-        items=[present_item(record, scores.get(record.position)) for record in records[offset : offset + limit]]
+        items=[_present(record, scores.get(record.position)) for record in records[offset : offset + limit]]
     )
 
 
 @listing()
 def namespaces(view: View, prefix: Namespace = ()) -> Iterator[Place]:
     """The namespaces that hold something, in order."""
-    found = {tuple(record.json("item")["namespace"]) for record in items_under(view, prefix)}
+    found = {tuple(record.item["namespace"]) for record in _items_under(view, prefix)}
     return (Place(namespace=list(namespace)) for namespace in sorted(found))
 
 
 @write()
 def refresh(tx: Writer, items: Names) -> Stored:
     """Start the time to live of these items again."""
-    records = [tx.record(item, "note") for item in listed(items)]
-    data = {"items": [record.position for record in records]}
-    return Stored(
-        id=tx.append_untyped("refresh", {}, data=data, domains=[d for record in records for d in record.domains]).id
+    records = [_item_with_id(tx, item) for item in listed(items)]
+    draft = RefreshRecord(items=[record.position for record in records])
+    return Stored(id=tx.append(draft, domains=[domain for record in records for domain in record.domains]).id)
+
+
+def _item_with_id(view: View, item_id: str) -> NoteRecord:
+    record = next(iter(view.load(NoteRecord, [position_of(item_id) or 0]).values()), None)
+    if record is None or not record.is_item:
+        raise NotFound(f"there is no item {item_id!r}")
+    return record
+
+
+def _items_under(view: View, prefix: Sequence[str]) -> Iterator[NoteRecord]:
+    """In order of namespace and key."""
+    positions = queries.item_versions_under(view.db, prefix)
+    pages = (positions[start : start + _PAGE] for start in range(0, len(positions), _PAGE))
+    current = (record for page in pages for record in _unexpired(view, _live(view, page)))
+    # Two domains can each hold a value under one key. A reader of both gets the later.
+    return (next(same) for _, same in groupby(current, lambda record: operator.itemgetter("namespace", "key")(record.item)))
+
+
+def _live(view: View, positions: list[int]) -> list[NoteRecord]:
+    standings = view.standings(positions)
+    return list(view.load(NoteRecord, (position for position in positions if standings[position].live)).values())
+
+
+def _unexpired(view: View, records: list[NoteRecord]) -> Iterator[NoteRecord]:
+    refreshed = queries.last_refreshes(view, (record.position for record in records if record.ttl is not None))
+    for record in records:
+        if record.ttl is None or view.now < refreshed.get(record.position, record.written_at) + record.ttl:
+            yield record
+
+
+def _present(record: NoteRecord, score: float | None = None) -> Item:
+    return Item(
+        id=record.id,
+        **record.item,
+        created_at=moment(record.created or 0),
+        updated_at=moment(record.recorded_at),
+        expires=record.ttl is not None,
+        score=score,
     )
+
+
+def _tag(prefix: Sequence[str]) -> str:
+    """An item is tagged with each prefix of its namespace, so that a search can keep to one."""
+    return f"items/{'.'.join(prefix)}"
 
 
 def _check_operators(wanted: Any) -> None:

@@ -1,5 +1,6 @@
 """Recall: rank what a view can see, weigh how far each result can be trusted, and say why."""
 
+from collections.abc import Iterator
 import re
 from typing import NamedTuple
 
@@ -44,7 +45,15 @@ class Hit(Memo):
 
 
 class Recall(Answer):
+    """The hits, best first. Like a list of them, it can be iterated, has a length, and is false when empty."""
+
     hits: list[Hit]
+
+    def __iter__(self) -> Iterator[Hit]:  # type: ignore[override]
+        return iter(self.hits)
+
+    def __len__(self) -> int:
+        return len(self.hits)
 
 
 class Found(NamedTuple):
