@@ -1,5 +1,10 @@
 """`memory.extract`, and `memory.extraction` for its queue and its optional model."""
 
+from watchkeep.extraction.queries import waiting
+from watchkeep.extraction.records import ExtractionRecord, RawRecord
+from watchkeep.missions.records import WriteBackRecord
+from watchkeep.notes.records import details_of
+from watchkeep.episodes.records import EpisodeRecord
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
@@ -91,15 +96,19 @@ def extract(
         return _describe(view, view.record(kept.id)).model_copy(update={"masked": kept.masked})
 
 
-@read()
+@read(command="extraction get r7k2m9qx")
 def get(view: View, record: Name) -> StoredExtraction:
     """What was made of a text or a write-back, and from which passages."""
-    return StoredExtraction(**dict(_describe(view, view.record(record, "raw", "write-back"))))
+    return StoredExtraction(**dict(_describe(view, view.record(record, RawRecord.kind, WriteBackRecord.kind))))
 
 
-@task(OPERATORS)
+@task(OPERATORS, command="extraction run --retry")
 def run(session: Session, *, retry: bool = False) -> Worked:
-    """Distil what is due, as the background loop does. `retry` takes what is put off or has failed too."""
+    """Distil what is due, as the background loop does.
+
+    Args:
+        retry: Also take what is put off or has failed.
+    """
     done = queue.work_through(session, retry=retry)
     with session.read() as view:
         left = queue.status_lines(view)
@@ -127,7 +136,7 @@ def use_model(
 def explain(session: Session, episode: Name) -> Episode:
     """Have the model find a post-mortem's missing cause, fix and discriminator, as observations to review."""
     with session.read() as view:
-        opening = view.record(episode, "episode")
+        opening = view.get(EpisodeRecord, episode)
         if (model := MODEL.get(view)) is None:
             raise Conflict("this needs a model; name one with `watchkeep extraction use-model`")
         known = load_episode(view, opening)
@@ -145,28 +154,28 @@ def explain(session: Session, episode: Name) -> Episode:
 
 
 def _describe(view: View, source: Record) -> Extraction:
-    done = next(view.stream(view.derived_from([source.position], ["extraction"])), None)
+    done = next(iter(view.load(ExtractionRecord, view.derived_from([source.position], [ExtractionRecord.kind])).values()), None)
     if done is None:
-        tried = next(iter(queue.waiting(view, source.position)), None)
+        tried = next(iter(waiting(view, source.position)), None)
         return Extraction(
             id=source.id, state="failed" if tried and tried.failed else "waiting", fault=tried and tried.fault
         )
     text = text_of(view, source) if view.reader.confirms else ""
-    records = view.records(position for position, _, _ in done.data["made"])
+    records = view.records(position for position, _, _ in done.made)
     memories = [
         Extracted(
             id=record.id,
             kind=record.kind,
             text=gist(view, record),
-            key=record.json("details", {}).get("key"),
+            key=details_of(record).get("key"),
             start=start,
             end=end,
             passage=text[start:end] or None,
         )
-        for position, start, end in done.data["made"]
+        for position, start, end in done.made
         if (record := records.get(position))
     ]
-    return Extraction(id=source.id, state="done", by=done.data["by"], memories=memories)
+    return Extraction(id=source.id, state="done", by=done.by, memories=memories)
 
 
 class Extractions(Calls[CallStyle]):

@@ -1,4 +1,7 @@
-"""Asking a model at an OpenAI-compatible endpoint for JSON."""
+"""Finding what is worth remembering in a text, by rules or by a model at an OpenAI-compatible endpoint.
+
+A model's answer is kept only where the passage supports it.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -20,6 +23,8 @@ from watchkeep.graph.records import DEPENDS_ON, OWNED_BY
 if TYPE_CHECKING:
     import httpx2
 
+
+# Asking a model for JSON
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -69,7 +74,7 @@ class _Choice(BaseModel, defer_build=True):
     finish_reason: str | None = None
 
 
-def ask(model: LanguageModel, instructions: str, passage: str, answer: type[M]) -> M:
+def _ask(model: LanguageModel, instructions: str, passage: str, answer: type[M]) -> M:
     """Any fault is `Unavailable`, with a message that repeats nothing of the passage or the reply."""
     schema = {"name": answer.__name__, "schema": answer.model_json_schema(), "strict": True}
     body: dict[str, Any] = {
@@ -123,6 +128,8 @@ def _post(model: LanguageModel, body: dict[str, Any]) -> "httpx2.Response":
         raise Unavailable(f"the model's endpoint did not answer ({type(error).__name__})") from None
 
 
+# By rules: errors, decisions, preferences and what names a known entity
+
 OF_THE_TOOL = ("failure", "quirk")
 """In a tool's output, these topics say something about the tool itself."""
 
@@ -133,7 +140,7 @@ _LONGEST_SENTENCE = 500
 _SENTENCE = re.compile(r"[^\s>*#-][^\n]*?(?:[.!?](?=\s+[^\sa-z])|$)", re.MULTILINE)
 _JSON_FIELD = re.compile(r'"[\w.-]+":\s*"(?:[^"\\]|\\.)*"')
 _VARYING = re.compile(r"\b[0-9a-f-]*\d[\w:.-]*")
-NEGATION = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['’]t\b", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['’]t\b", re.IGNORECASE)
 _ROUTINE = re.compile(r"\b(?:DEBUG|TRACE|INFO)\b|\b(?i:(?:0|no) (?:errors?|failures?|failed))\b")
 _TOPICS = {
     "failure": r"\w*(?:error|exception)\b|\b(?:fail(?:s|ed|ure)?|fatal|panic|denied|refused|timed out|crash\w*)\b",
@@ -165,8 +172,8 @@ def by_rules(text: str, names_an_entity: Callable[[str], bool], *, from_tool: bo
         sentence = text[start:end].strip()
         if sentence.count(" ") < 2 or sentence.endswith("?"):
             continue
-        shape, topic = shape_of(sentence), topic_of(sentence, from_tool)
-        key = key_for(sentence, topic, from_tool)
+        shape, topic = _shape_of(sentence), _topic_of(sentence, from_tool)
+        key = _key_for(sentence, topic, from_tool)
         kept = topical if topic else plain
         if len(kept) < _MOST_SENTENCES and not _ROUTINE.search(sentence):
             kept.setdefault(shape, Candidate(start, end, sentence, topic, key, _relation(sentence)))
@@ -184,25 +191,27 @@ def _sentences(text: str) -> Iterator[tuple[int, int]]:
             yield start, min(end, start + _LONGEST_SENTENCE)
 
 
-def shape_of(sentence: str) -> str:
+def _shape_of(sentence: str) -> str:
     return _VARYING.sub("#", " ".join(sentence.lower().split()))
 
 
-def key_for(sentence: str, topic: str | None, from_tool: bool) -> str | None:
+def _key_for(sentence: str, topic: str | None, from_tool: bool) -> str | None:
     """The same failure or quirk of a tool has the same key, so only its latest sighting stands."""
-    return f"{topic}: {shape_of(sentence)[:100]}" if from_tool and topic in OF_THE_TOOL else None
+    return f"{topic}: {_shape_of(sentence)[:100]}" if from_tool and topic in OF_THE_TOOL else None
 
 
-def topic_of(sentence: str, from_tool: bool) -> str | None:
+def _topic_of(sentence: str, from_tool: bool) -> str | None:
     return next(
         (t for t, pattern in _PATTERNS.items() if (from_tool or t != "quirk") and pattern.search(sentence)), None
     )
 
 
 def _relation(sentence: str) -> tuple[str, str, str] | None:
-    found = None if NEGATION.search(sentence) else _RELATION.fullmatch(sentence)
+    found = None if _NEGATION.search(sentence) else _RELATION.fullmatch(sentence)
     return found and (found[1], OWNED_BY if "owned" in found[2].lower() else DEPENDS_ON, found[3].rstrip(".!"))
 
+
+# By a model
 
 PASSAGE_CHARACTERS = 4_000
 
@@ -246,17 +255,17 @@ class Account(Model):
 def by_model(model: LanguageModel, text: str, offset: int, *, from_tool: bool) -> Iterator[Candidate]:
     """What the model finds in the passage at this offset, less what the passage does not support."""
     passage = text[offset : offset + PASSAGE_CHARACTERS]
-    for item in ask(model, _DISTIL, mask(passage)[0], Items).items:
+    for item in _ask(model, _DISTIL, mask(passage)[0], Items).items:
         if (found := _locate(item.quote, passage)) and _supports(found[0], item.text):
             predicate = re.sub(r"\W+", "_", item.predicate.strip().lower())
             stated = predicate and all(_supports(found[0], part, negated=False) for part in (item.subject, item.object))
-            topic = topic_of(found[0], from_tool)
+            topic = _topic_of(found[0], from_tool)
             yield Candidate(
                 offset + found.start(),
                 offset + found.end(),
                 item.text.strip(),
                 topic=topic,
-                key=key_for(found[0], topic, from_tool) or " ".join(re.findall(r"\w+", item.key.lower())) or None,
+                key=_key_for(found[0], topic, from_tool) or " ".join(re.findall(r"\w+", item.key.lower())) or None,
                 relation=(item.subject, predicate, item.object) if stated else None,
             )
 
@@ -266,7 +275,7 @@ def explanation_by_model(model: LanguageModel, report: str) -> Explanation:
     found: dict[str, str] = {}
     for offset in range(0, len(report), PASSAGE_CHARACTERS):
         passage = report[offset : offset + PASSAGE_CHARACTERS]
-        for field, quote in ask(model, _EXPLAIN, mask(passage)[0], Account):
+        for field, quote in _ask(model, _EXPLAIN, mask(passage)[0], Account):
             if located := _locate(quote, passage):
                 found.setdefault(field, located[0])
         if len(found) == len(Account.model_fields):
@@ -290,5 +299,5 @@ def _supports(quote: str, claim: str, *, negated: bool | None = None) -> bool:
         bool(content)
         and sum(word[:_STEM] in stems for word in content) >= _WORDS_IN_QUOTE * len(content)
         and all(word in said for word in claimed if any(map(str.isdigit, word)))
-        and bool(NEGATION.search(quote)) == (bool(NEGATION.search(claim)) if negated is None else negated)
+        and bool(_NEGATION.search(quote)) == (bool(_NEGATION.search(claim)) if negated is None else negated)
     )

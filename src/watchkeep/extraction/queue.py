@@ -1,5 +1,11 @@
-"""Working through the queue. No transaction is open while a model thinks, and a fault only puts a text off."""
+"""Working through the texts that wait, and writing what is found in them.
 
+No transaction is open while a model thinks, and a fault only puts a text off. What a text says never decides the
+status, author or domain of what is written.
+"""
+
+from watchkeep.extraction.queries import MOST_TRIES, Waiting, clear_tries, save_tries, waiting
+from watchkeep.extraction.records import ExtractionRecord, RawRecord
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -27,33 +33,12 @@ from watchkeep.graph.facts import state_fact
 from watchkeep.graph.records import DEPENDS_ON, OWNED_BY
 from watchkeep.notes.writing import write_note
 
-_TRIES = 8
 _FIRST_PAUSE = 30 * SECOND
 _LONGEST_PAUSE = HOUR
 _PER_PASS = 100
+_MOST_NAMED = 5
 # A model reads this much of a text, and the rules read the rest.
 _READ_BY_MODEL = 10 * PASSAGE_CHARACTERS
-
-
-class Waiting(NamedTuple):
-    position: int
-    tries: int
-    due: int
-    fault: str | None
-
-    @property
-    def failed(self) -> bool:
-        return self.tries >= _TRIES
-
-
-def waiting(view: View, only: int | None = None) -> list[Waiting]:
-    """All, or the one at a position. The oldest come first, and hidden ones are included."""
-    rows = view.db.query(
-        "SELECT position, COALESCE(tries, 0), COALESCE(due, 0), fault FROM extraction_queue"
-        " LEFT JOIN extraction_tries USING (position) WHERE position >= ? AND position <= ? ORDER BY position",
-        *(only or 0, only or view.position),
-    )
-    return [Waiting(*row) for row in rows]
 
 
 def work_through(session: Session, *, retry: bool = False) -> list[int]:
@@ -83,22 +68,21 @@ def distil(session: Session, position: int, model: LanguageModel | None) -> bool
             return False
         text = text_of(view, source) if view.standing(source).live else ""
         candidates = _by_rules(
-            view.shifted(reader=author_of(view, source)), source, text, _READ_BY_MODEL if model else 0
+            view.shifted(reader=_author_of(view, source)), source, text, _READ_BY_MODEL if model else 0
         )
         last_drop = view.transaction.head.last_drop
     if model:
         offsets = range(0, min(len(text), _READ_BY_MODEL), PASSAGE_CHARACTERS)
         candidates = [
-            found for offset in offsets for found in by_model(model, text, offset, from_tool="tool" in source.data)
+            found for offset in offsets for found in by_model(model, text, offset, from_tool=bool(_tool_of(source)))
         ] + candidates
     by: Literal["rules", "model"] = "model" if model else "rules"
     with session.write() as tx:
         # Another process may have done it meanwhile, and erased text must not come back.
-        queued = tx.db.value("SELECT 1 FROM extraction_queue WHERE position = ?", position)
-        if not queued or tx.transaction.head.last_drop != last_drop:
+        if not waiting(tx, position) or tx.transaction.head.last_drop != last_drop:
             return False
-        write_extraction(tx, source, candidates, by)
-        tx.db.query("DELETE FROM extraction_tries WHERE position = ?", position)
+        _write_extraction(tx, source, candidates, by)
+        clear_tries(tx.db, position)
     return True
 
 
@@ -107,56 +91,52 @@ def status_lines(view: View) -> dict[str, str | int]:
     queued = [one for one in queued if view.records([one.position])] if view.restricted else queued
     failed = sum(one.failed for one in queued)
     fault = next((one.fault for one in reversed(queued) if one.fault), None)
-    return (
-        {"waiting": len(queued) - failed, "failed": failed, **({"last fault": fault} if fault else {})}
-        if queued
-        else {}
-    )
+    if not queued:
+        return {}
+    return {"waiting": len(queued) - failed, "failed": failed, **({"last fault": fault} if fault else {})}
 
 
 def _by_rules(view: View, source: Record, text: str, start: int) -> list[Candidate]:
-    found = by_rules(text[start:], lambda sentence: bool(named_in(view, sentence)), from_tool="tool" in source.data)
+    found = by_rules(text[start:], lambda sentence: bool(named_in(view, sentence)), from_tool=bool(_tool_of(source)))
     # A write-back is a memory itself, so a note that says all of it again adds nothing.
     return [
         candidate._replace(start=start + candidate.start, end=start + candidate.end)
         for candidate in found
-        if source.kind == "raw" or candidate.text != text.strip()
+        if isinstance(source, RawRecord) or candidate.text != text.strip()
     ]
 
 
 def _put_off(session: Session, one: Waiting, error: WatchkeepError) -> None:
-    pause = min(_FIRST_PAUSE * 2 ** min(one.tries, _TRIES), _LONGEST_PAUSE)
-    tries = max(one.tries + 1, _TRIES if isinstance(error, Declined) else 0)
+    pause = min(_FIRST_PAUSE * 2 ** min(one.tries, MOST_TRIES), _LONGEST_PAUSE)
+    tries = max(one.tries + 1, MOST_TRIES if isinstance(error, Declined) else 0)
     with session.read() as view:
         due = view.now + max(pause, error.seconds * SECOND if isinstance(error, Busy) else 0)
     with session.store.transaction("cache") as transaction:
-        transaction.db.query("DELETE FROM extraction_tries WHERE position = ?", one.position)
-        transaction.db.insert("extraction_tries", (one.position, tries, due, str(error)))
+        save_tries(transaction.db, Waiting(one.position, tries, due, str(error)))
 
 
-_MOST_NAMED = 5
 
 
 def keep_raw(tx: Writer, text: str, about: Sequence[int], tool: int | None) -> Record:
     entities, held = [*about, *filter(None, [tool])], tx.reader.domains
-    data = {
-        "payload": "text",
-        "tool": tool,
-        "read_with": None if held is None else [tx.number("domain", domain) for domain in held],
-    }
-    writer = tx.stamping(source="tool", confirmed=False)
-    return writer.append_untyped("raw", {PAYLOAD: text}, data=data, about=entities, domains=tx.domains_for(entities))
+    read_with = None if held is None else [tx.number("domain", domain) for domain in held]
+    draft = RawRecord(payload=text, payload_format="text", tool=tool, read_with=read_with)
+    return tx.stamping(source="tool", confirmed=False).append(draft, about=entities, domains=tx.domains_for(entities))
+
+
+def _tool_of(source: Record) -> int | None:
+    return source.tool if isinstance(source, RawRecord) else None
 
 
 def text_of(view: View, source: Record) -> str:
     """Empty once it has been erased or has expired."""
-    return (view.payload(source) or b"").decode() if source.kind == "raw" else source.text or ""
+    return (view.payload(source) or b"").decode() if isinstance(source, RawRecord) else source.text or ""
 
 
-def author_of(view: View, source: Record) -> Principal:
+def _author_of(view: View, source: Record) -> Principal:
     """Whoever handed the text in, as an agent that sees no more than they did."""
-    if source.kind == "raw":
-        numbers = source.data.get("read_with")
+    if isinstance(source, RawRecord):
+        numbers = source.read_with
     else:
         numbers = [*source.domains, *map(view.names.domain, source.about + source.needs)]
     domains = None if numbers is None else tuple(dict.fromkeys(view.names.text(n) for n in numbers if n))
@@ -164,21 +144,19 @@ def author_of(view: View, source: Record) -> Principal:
     return Principal(view.names.text(source.author), "agent", domains, via=via)
 
 
-def write_extraction(
+def _write_extraction(
     tx: Writer, source: Record, candidates: Iterable[Candidate], by: Literal["rules", "model"]
 ) -> Record:
     """Write the memories and take the text off the queue. Each keeps its passage's place in the text."""
     writer = tx.stamping(source="tool", confirmed=False)
-    writer.reader = author_of(tx, source)
+    writer.reader = _author_of(tx, source)
     made = [
         [record.position, candidate.start, candidate.end]
         for candidate in candidates
         for record in _write(writer, source, candidate)
     ]
-    return writer.append_untyped(
-        "extraction",
-        {},
-        data={"source": source.position, "by": by, "made": made},
+    return writer.append(
+        ExtractionRecord(original=source.position, by=by, made=made),
         needs=source.about + source.needs,
         domains=source.domains,
         derived_from=[source.position],
@@ -186,7 +164,7 @@ def write_extraction(
 
 
 def _write(tx: Writer, source: Record, candidate: Candidate) -> list[Record]:
-    tool, sources = source.data.get("tool"), [source.position]
+    tool, sources = _tool_of(source), [source.position]
     subjects = [entity for entity in source.about if entity != tool and tx.names.text(entity) != ERASED]
     about = [*subjects, *named_in(tx, candidate.text)[:_MOST_NAMED]]
     if tool and (candidate.topic in OF_THE_TOOL or not about):

@@ -1,13 +1,11 @@
 """Writing notes and decisions, and reading a note by its id. Lists and searches are in `recall`."""
 
-from watchkeep.core.operations import Calls, CallStyle
-from watchkeep.notes.records import NoteRecord
 from collections.abc import Sequence
 
 from watchkeep.core.errors import Conflict, Forbidden
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Fraction, JsonValue, Name, Names, Text, When, listed
-from watchkeep.core.operations import read, write
+from watchkeep.core.operations import Calls, CallStyle, read, write
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.time import micros_or, optional_micros
 from watchkeep.core.unseen_verdicts import last_verdict, require_current
@@ -16,6 +14,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import mention, mention_all
 from watchkeep.graph.facts import state_fact
 from watchkeep.notes.reading import Appraised, Decision, Note, appraise, present_decisions, present_note, present_notes
+from watchkeep.notes.records import NoteRecord
 from watchkeep.notes.writing import edit_note, near_copies, record_decision, write_note
 
 

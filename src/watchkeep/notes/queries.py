@@ -1,5 +1,6 @@
 """The tables that find notes: by what they say, by their repeats, by what made them stale, and as key-value items."""
 
+from watchkeep.feeds.records import ChangeRecord
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -129,7 +130,7 @@ def repeated_notes(db: Connection) -> list[int]:
 class UpheavalIndex(Index):
     """The few records, among all events and entity updates, that can make a memory stale."""
 
-    kinds = ("event", EntityRecord.kind)
+    kinds = (ChangeRecord.kind, EntityRecord.kind)
     tables = (Table("upheavals", "entity INTEGER, position INTEGER", key="entity, position"),)
 
     def apply(self, db: Connection, record: Record) -> None:
@@ -144,7 +145,7 @@ class UpheavalIndex(Index):
 def _is_upheaval(record: Record) -> bool:
     if isinstance(record, EntityRecord):
         return record.retired_at is not None
-    return record.json("event", {}).get("kind") in UPHEAVALS
+    return isinstance(record, ChangeRecord) and record.event.get("kind") in UPHEAVALS
 
 
 def any_upheaval(db: Connection) -> bool:

@@ -1,6 +1,5 @@
 """Notes and decisions as callers get them, with their status, repeats and signs of staleness."""
 
-from watchkeep.notes.records import occurred_at as occurred_at
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -15,9 +14,10 @@ from watchkeep.core.view import View
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.facts import Fact, present
+from watchkeep.graph.records import FactRecord
 from watchkeep.notes.queries import repeats_of
 from watchkeep.notes.records import DecisionRecord, NoteRecord, details_of, end_of
-from watchkeep.graph.records import FactRecord
+from watchkeep.notes.records import occurred_at as occurred_at
 from watchkeep.notes.staleness import Marks, marks
 
 

@@ -54,10 +54,28 @@ def note_row(note: Note) -> Fields:
 def decision_in_full(decision: Decision) -> Iterator[Block]:
     status = "" if decision.status == "confirmed" else f"  ({decision.status})"
     yield f"{decision.id}  {show_time(decision.occurred_at)}  {inline(decision.text)}{status}"
-    made = [
+    shown = ("about", "decided_by", "approved_by", "why", "exception_to", "evidence", "bundle")
+    yield {f"  {name.replace('_', ' ')}": getattr(decision, name) for name in shown} | {"  made": _made(decision)}
+
+
+@row(Decision, empty="No such decision. Try fewer filters, or record one with `watchkeep decide`.")
+def decision_row(decision: Decision) -> Fields:
+    return {
+        "id": decision.id,
+        "when": decision.occurred_at,
+        "decision": excerpt(decision.text),
+        "status": None if decision.status == "confirmed" else decision.status,
+        "by": decision.decided_by,
+        "approved by": decision.approved_by,
+        "why": decision.why and excerpt(decision.why),
+        "exception to": decision.exception_to,
+        "made": _made(decision),
+    }
+
+
+def _made(decision: Decision) -> list[str]:
+    return [
         f"{fact.subject} {fact.predicate} {fact.said()}"
         f"{f' until {show_time(fact.valid_to)}' if fact.valid_to else ''} [{fact.id}]"
         for fact in decision.facts
     ]
-    shown = ("about", "decided_by", "approved_by", "why", "exception_to", "evidence", "bundle")
-    yield {f"  {name.replace('_', ' ')}": getattr(decision, name) for name in shown} | {"  made": made}

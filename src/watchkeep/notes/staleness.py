@@ -1,12 +1,12 @@
 """Why a memory may no longer hold: its age, a change to its entity, failed work, or a disputed source."""
 
+from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.feeds.records import ChangeRecord
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from watchkeep.core.backends.database import Connection, Table
-from watchkeep.core.index import Index
-from watchkeep.core.records import Record, Standing
+from watchkeep.core.records import EntityRecord, Record, Standing
 from watchkeep.core.time import DAY, micros, show_time
 from watchkeep.core.view import View
 from watchkeep.episodes.chains import load_threads
@@ -14,7 +14,6 @@ from watchkeep.graph.entities import describe
 from watchkeep.notes import queries
 from watchkeep.notes.queries import UPHEAVALS, Repeats, repeats_of
 from watchkeep.notes.records import NoteRecord, occurred_at
-from watchkeep.core.records import EntityRecord
 
 STALE_AFTER = 180 * DAY
 PINNED = "pinned"
@@ -94,13 +93,15 @@ def _upheavals(view: View, entities: set[int]) -> dict[int, list[tuple[tuple[int
     records = view.records(queries.upheavals_of(view.db, same))
     standings = view.standings(records)
     described = describe(view, [record.about[0] for record in records.values()])
-    returns = {r.about[0]: position for position, r in records.items() if isinstance(r, EntityRecord) and r.retired_at is False}
+    returns = {
+        r.about[0]: position for position, r in records.items() if isinstance(r, EntityRecord) and r.retired_at is False
+    }
     latest: defaultdict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
     for position, record in records.items():
         entity = record.about[0]
         retired_at = described[entity].retired_at if entity in described else None
-        if record.kind == "event":
-            kind, time = record.json("event")["kind"], record.data["time"]
+        if isinstance(record, ChangeRecord):
+            kind, time = record.event["kind"], record.time
             if kind == "retired" and not retired_at and returns.get(entity, 0) > position:
                 continue
         elif retired_at:
@@ -134,7 +135,7 @@ class _Ancestry:
         self._standings = view.standings(self._records) if self._records else {}
         self._any_in_doubt = any(standing.verdict in _DOUBTED for standing in self._standings.values())
         direct = (self._records[parent] for record in records for parent in _parents(record) if parent in self._records)
-        episodes = sorted({record.position for record in (*records, *direct) if record.kind == "episode"})
+        episodes = sorted({record.position for record in (*records, *direct) if isinstance(record, EpisodeRecord)})
         self._episodes = load_threads(view, episodes) if episodes else {}
 
     def outcomes(self, record: Record) -> list[str]:

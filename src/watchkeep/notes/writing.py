@@ -1,24 +1,17 @@
 """Writing notes and decisions. A repeated note adds a sighting, a key replaces, and a near copy is pointed out."""
 
-from watchkeep.core import lookups
-from watchkeep.notes import queries
-from watchkeep.notes.records import DecisionRecord, NoteRecord, SightingRecord
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
-
-from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core import lookups
 from watchkeep.core.errors import Conflict, InvalidInput
-from watchkeep.core.index import Index
-from watchkeep.core.records import Record
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View
-from watchkeep.core.words import hash_of
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import ENTITY_ID, mention
+from watchkeep.notes import queries
 from watchkeep.notes.reading import holds
+from watchkeep.notes.records import DecisionRecord, NoteRecord, SightingRecord
 
 _LATEST_COMPARED = 20
 _NEAR_COPY_PERCENT = 80
@@ -61,7 +54,11 @@ def write_note(
     text, details = tx.mask(text), {name: value for name, value in given.items() if value}
     details = details and tx.mask(details)
     draft = NoteRecord(
-        occurred_at=at, dated=occurred_at is not None or None, valid_to=valid_to, outcome=outcome, details=details or None
+        occurred_at=at,
+        dated=occurred_at is not None or None,
+        valid_to=valid_to,
+        outcome=outcome,
+        details=details or None,
     )
     asked, needs, quoted = tuple(domains), tuple(needs), tuple(quotes)
     own = asked or tx.domains_for(about, domain)
@@ -164,7 +161,10 @@ def _under_key(view: View, key: str, about: Sequence[int], domains: Sequence[int
     things = set(same.values())
     if len(things) == len(same):
         return _live(view, queries.unreplaced(view.db, [queries.key_hash(key, about, domains)]))
-    on_each = [queries.unreplaced(view.db, [queries.key_member_hash(key, entity, domains) for entity in thing]) for thing in things]
+    on_each = [
+        queries.unreplaced(view.db, [queries.key_member_hash(key, entity, domains) for entity in thing])
+        for thing in things
+    ]
     return [note for note in _live(view, set.intersection(*on_each)) if same.keys() >= set(note.about)]
 
 

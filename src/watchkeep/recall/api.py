@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Name, Names, Text, When, listed
-from watchkeep.core.operations import Calls, CallStyle, listing, read
+from watchkeep.core.operations import CallStyle, listing, read
 from watchkeep.core.principals import Source
 from watchkeep.core.records import Status
 from watchkeep.core.results import Answer
@@ -16,8 +16,8 @@ from watchkeep.core.time import optional_micros
 from watchkeep.core.view import View
 from watchkeep.graph.entities import resolve_all
 from watchkeep.notes.api import NoteCalls
-from watchkeep.notes.records import DecisionRecord, NoteRecord
 from watchkeep.notes.reading import Decision, Note, present_decisions, present_notes
+from watchkeep.notes.records import DecisionRecord, NoteRecord
 from watchkeep.recall.corpus import Filters, decisions_about, newest_first
 from watchkeep.recall.embedding import Encoder
 from watchkeep.recall.queries import Kind
@@ -88,12 +88,14 @@ def notes(
     ended: bool = False,
 ) -> Iterator[Note]:
     """The notes that hold, newest first by occurrence. The filters are those of `recall`."""
-    filters = _filters(view, about, NoteRecord.kind, source, status, author, thread, speaker, key, tags, since, until, ended)
+    filters = _filters(
+        view, about, NoteRecord.kind, source, status, author, thread, speaker, key, tags, since, until, ended
+    )
     for page in newest_first(view, filters):
         yield from present_notes(view, page)
 
 
-@listing()
+@listing(command='decisions --about account:acme --like "discount after an outage"', flags=["about"])
 def decisions(view: View, about: Names = (), *, like: Text | None = None) -> Iterable[Decision]:
     """Decisions about these entities, newest first; or, with `like`, those that resemble it, best first."""
     entities = resolve_all(view, about)
@@ -161,5 +163,3 @@ def attach_embedder(store: Store, embedder: object) -> None:
     """Give a newly opened store its embedder, which loads on first use."""
     if embedder is not None:
         store.attach(Backlog(store, Encoder(embedder)))
-
-

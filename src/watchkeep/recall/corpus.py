@@ -1,6 +1,5 @@
 """What a search or a listing is narrowed to."""
 
-from watchkeep.notes.records import DecisionRecord
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,11 +12,11 @@ from numpy.typing import NDArray
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.words import Word, label
+from watchkeep.notes.records import DecisionRecord
 from watchkeep.recall.arrays import Mask, Numbers, Rows, below, find_sorted
 from watchkeep.recall.catalogue import STATES, Catalogue, Selection, Threads, select
 from watchkeep.recall.keywords import Matches
 from watchkeep.recall.queries import KINDS, OCCURRENCE, SOURCES
-
 
 _PAGE = 100
 

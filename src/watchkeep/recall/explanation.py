@@ -1,9 +1,9 @@
 """Why a hit stands where it does, in words."""
 
-from watchkeep.notes.records import end_of
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.notes.reading import Appraised
+from watchkeep.notes.records import end_of
 from watchkeep.recall.arrays import Numbers
 from watchkeep.recall.scoring import Ranking
 from watchkeep.recall.subjects import Subjects

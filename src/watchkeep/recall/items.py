@@ -3,10 +3,6 @@
 Each value is a note, which agents can reach only through these calls.
 """
 
-from watchkeep.notes import queries
-from watchkeep.notes.records import NoteRecord, RefreshRecord
-from watchkeep.core.errors import NotFound
-from watchkeep.core.ids import position_of
 import operator
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -15,21 +11,19 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from watchkeep.core.backends.database import Connection, Table
-from watchkeep.core.errors import InvalidInput
-from watchkeep.core.index import Index
+from watchkeep.core.errors import InvalidInput, NotFound
+from watchkeep.core.ids import position_of
 from watchkeep.core.inputs import Duration, JsonValue, Names, Text, check_json, checked, listed, parse_duration
 from watchkeep.core.masking import mask, without_credentials
 from watchkeep.core.operations import Calls, CallStyle, listing, read, write
-from watchkeep.core.records import Record
 from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.time import SECOND, moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.notes import queries
+from watchkeep.notes.records import NoteRecord, RefreshRecord
 from watchkeep.recall.corpus import Filters
 from watchkeep.recall.search import search as search_notes
-
-
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _LONGEST_PATH = 300
@@ -166,14 +160,10 @@ def search(
     if not query:
         return Matches(items=[_present(record) for record in islice(passing, offset, offset + limit)])
     records = list(passing)
-    found = (
-        search_notes(view, query, Filters(tags=[_tag(prefix)], ended=True, items=True), _RANKED) if records else []
-    )
+    found = search_notes(view, query, Filters(tags=[_tag(prefix)], ended=True, items=True), _RANKED) if records else []
     scores = {one.appraised.record.position: one.score for one in found}
     records.sort(key=lambda record: -scores.get(record.position, -1))
-    return Matches(
-        items=[_present(record, scores.get(record.position)) for record in records[offset : offset + limit]]
-    )
+    return Matches(items=[_present(record, scores.get(record.position)) for record in records[offset : offset + limit]])
 
 
 @listing()
@@ -204,7 +194,9 @@ def _items_under(view: View, prefix: Sequence[str]) -> Iterator[NoteRecord]:
     pages = (positions[start : start + _PAGE] for start in range(0, len(positions), _PAGE))
     current = (record for page in pages for record in _unexpired(view, _live(view, page)))
     # Two domains can each hold a value under one key. A reader of both gets the later.
-    return (next(same) for _, same in groupby(current, lambda record: operator.itemgetter("namespace", "key")(record.item)))
+    return (
+        next(same) for _, same in groupby(current, lambda record: operator.itemgetter("namespace", "key")(record.item))
+    )
 
 
 def _live(view: View, positions: list[int]) -> list[NoteRecord]:

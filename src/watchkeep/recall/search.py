@@ -1,7 +1,7 @@
 """Recall: rank what a view can see, weigh how far each result can be trusted, and say why."""
 
-from collections.abc import Iterator
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
