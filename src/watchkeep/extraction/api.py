@@ -1,10 +1,5 @@
 """`memory.extract`, and `memory.extraction` for its queue and its optional model."""
 
-from watchkeep.extraction.queries import waiting
-from watchkeep.extraction.records import ExtractionRecord, RawRecord
-from watchkeep.missions.records import WriteBackRecord
-from watchkeep.notes.records import details_of
-from watchkeep.episodes.records import EpisodeRecord
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
@@ -21,11 +16,16 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.models import Episode
 from watchkeep.episodes.reading import load_episode
+from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.episodes.writing import Explanation, explain_episode
 from watchkeep.extraction import queue
 from watchkeep.extraction.candidates import MODEL, LanguageModel, Url, explanation_by_model
+from watchkeep.extraction.queries import waiting
 from watchkeep.extraction.queue import keep_raw, text_of
+from watchkeep.extraction.records import ExtractionRecord, RawRecord
 from watchkeep.graph.entities import entity_number, mention_all
+from watchkeep.missions.records import WriteBackRecord
+from watchkeep.notes.records import details_of
 from watchkeep.review.spread import gist
 
 _EXPLAINED = ("cause", "fix", "discriminator")
@@ -154,7 +154,9 @@ def explain(session: Session, episode: Name) -> Episode:
 
 
 def _describe(view: View, source: Record) -> Extraction:
-    done = next(iter(view.load(ExtractionRecord, view.derived_from([source.position], [ExtractionRecord.kind])).values()), None)
+    done = next(
+        iter(view.load(ExtractionRecord, view.derived_from([source.position], [ExtractionRecord.kind])).values()), None
+    )
     if done is None:
         tried = next(iter(waiting(view, source.position)), None)
         return Extraction(

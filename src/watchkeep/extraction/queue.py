@@ -4,14 +4,12 @@ No transaction is open while a model thinks, and a fault only puts a text off. W
 status, author or domain of what is written.
 """
 
-from watchkeep.extraction.queries import MOST_TRIES, Waiting, clear_tries, save_tries, waiting
-from watchkeep.extraction.records import ExtractionRecord, RawRecord
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from watchkeep.core.errors import WatchkeepError
 from watchkeep.core.principals import Principal
-from watchkeep.core.records import ERASED, PAYLOAD, Record
+from watchkeep.core.records import ERASED, Record
 from watchkeep.core.session import Session
 from watchkeep.core.text import is_blank
 from watchkeep.core.time import DAY, HOUR, SECOND
@@ -28,6 +26,8 @@ from watchkeep.extraction.candidates import (
     by_model,
     by_rules,
 )
+from watchkeep.extraction.queries import MOST_TRIES, Waiting, clear_tries, save_tries, waiting
+from watchkeep.extraction.records import ExtractionRecord, RawRecord
 from watchkeep.graph.entities import named_in
 from watchkeep.graph.facts import state_fact
 from watchkeep.graph.records import DEPENDS_ON, OWNED_BY
@@ -115,12 +115,10 @@ def _put_off(session: Session, one: Waiting, error: WatchkeepError) -> None:
         save_tries(transaction.db, Waiting(one.position, tries, due, str(error)))
 
 
-
-
 def keep_raw(tx: Writer, text: str, about: Sequence[int], tool: int | None) -> Record:
     entities, held = [*about, *filter(None, [tool])], tx.reader.domains
     read_with = None if held is None else [tx.number("domain", domain) for domain in held]
-    draft = RawRecord(payload=text, payload_format="text", tool=tool, read_with=read_with)
+    draft = RawRecord(payload=text, payload_type="text", tool=tool, read_with=read_with)
     return tx.stamping(source="tool", confirmed=False).append(draft, about=entities, domains=tx.domains_for(entities))
 
 

@@ -8,7 +8,7 @@ from watchkeep.core.records import Record, field, text_part
 class RawRecord(Record, kind="raw"):
     """Tool output or a transcript."""
 
-    payload_format: Literal["text"] = field(stored_as="payload")
+    payload_type: Literal["text"] = field(stored_as="payload")
     tool: int | None = None
     read_with: list[int] | None = None
     """The domains that its writer held. None stands for all."""

@@ -1,6 +1,5 @@
 """The tables that find notes: by what they say, by their repeats, by what made them stale, and as key-value items."""
 
-from watchkeep.feeds.records import ChangeRecord
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from watchkeep.core.index import Index
 from watchkeep.core.records import SHARED, EntityRecord, Record
 from watchkeep.core.view import View
 from watchkeep.core.words import hash_of
+from watchkeep.feeds.records import ChangeRecord
 from watchkeep.notes.records import NoteRecord, RefreshRecord, SightingRecord
 
 UPHEAVALS = {"schema": "changed schema", "rewritten": "was rewritten", "retired": "was retired"}

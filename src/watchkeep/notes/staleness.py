@@ -1,7 +1,5 @@
 """Why a memory may no longer hold: its age, a change to its entity, failed work, or a disputed source."""
 
-from watchkeep.episodes.records import EpisodeRecord
-from watchkeep.feeds.records import ChangeRecord
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -10,6 +8,8 @@ from watchkeep.core.records import EntityRecord, Record, Standing
 from watchkeep.core.time import DAY, micros, show_time
 from watchkeep.core.view import View
 from watchkeep.episodes.chains import load_threads
+from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.feeds.records import ChangeRecord
 from watchkeep.graph.entities import describe
 from watchkeep.notes import queries
 from watchkeep.notes.queries import UPHEAVALS, Repeats, repeats_of

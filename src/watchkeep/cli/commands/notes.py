@@ -1,16 +1,13 @@
 """The commands for decisions and extraction that take more than their operations give."""
 
-from typing import Any
-from watchkeep.cli.base import json_or_text
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, FileBinaryRead, Option
 
-from watchkeep.cli.base import About, command
+from watchkeep.cli.base import About, command, json_or_text
 from watchkeep.cli.run import Run
 from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.text import clip, plural
 
 
 @command(
@@ -102,5 +99,3 @@ def explain(run: Run, episode: Annotated[str, Argument(help="An incident's id.")
     explained = run.memory.extraction.explain(episode)
     found = explained.proposed or explained.observed
     run.show(explained, "Its findings wait in `watchkeep review`." if found else "It found nothing that was missing.")
-
-
