@@ -6,44 +6,24 @@ import html
 import re
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal, NamedTuple
 
 from watchkeep.core.errors import Unavailable
 from watchkeep.core.inputs import reveal
 from watchkeep.core.records import encode_json
-from watchkeep.core.time import DAY, SECOND, micros, moment
+from watchkeep.core.time import SECOND, micros, moment
+from watchkeep.watch.settings import Outcome, Post, Sender
 
 _TIMEOUT_SECONDS = 10
 _TRY_AGAIN = frozenset({408, 425, 429})
-LONGEST_HOLD = DAY
 _URL = re.compile(r"https?://[^\s/<>]+/[^\s<>]*")
 # An @ inside a word, as in an address, mentions nobody. Discord makes an exception of @everyone and @here.
 _MARKUP = re.compile(r"(?<![A-Za-z0-9])@(?=\S)|@(?=everyone|here)|\](?=\()")
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
-class Outcome(NamedTuple):
-    result: Literal["succeeded", "failed", "deferred"]
-    """`deferred` is a failure that may pass."""
-    detail: str
-    retry_after: str = ""
-    """The reply's Retry-After header."""
-
-    def held_until(self, now: int) -> int | None:
-        """When the receiver will take requests again, if it said so in seconds or as a date."""
-        try:
-            if self.retry_after.replace(".", "", 1).isdecimal():
-                wait = float(self.retry_after) * SECOND
-            else:
-                wait = micros(parsedate_to_datetime(self.retry_after)) - now
-        except (ValueError, OverflowError):
-            return None
-        return now + round(min(wait, LONGEST_HOLD)) if wait > 0 else None
-
-
-def post_to_slack(url: str, text: str) -> Outcome:
-    body = {"text": _inert(text), "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
-    return _post(url, encode_json(body).encode(), {})
+def _to_slack(post: Post) -> Outcome:
+    body = {"text": _inert(post.data["text"]), "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+    return _post(post, encode_json(body).encode(), {})
 
 
 def _inert(text: str) -> str:
@@ -56,21 +36,21 @@ def _inert(text: str) -> str:
     return html.escape(_MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text), quote=False)
 
 
-def post_signed(
-    url: str, secret: str, kind: str, data: Mapping[str, Any], *, message_id: str, occurred_at: int, now: int
-) -> Outcome:
+def _signed(post: Post) -> Outcome:
     """The id and the body stay the same across retries, so that a receiver can tell a repeat.
 
     The body's timestamp is the event's, and the header's is the attempt's.
     """
-    body = encode_json({"type": kind, "timestamp": moment(occurred_at).isoformat(), "data": data}).encode()
-    timestamp = str(now // SECOND)
+    body = encode_json(
+        {"type": post.kind, "timestamp": moment(post.proposed_at).isoformat(), "data": post.data}
+    ).encode()
+    timestamp = str(post.now // SECOND)
     try:
-        digest = hmac.digest(_key(secret), f"{message_id}.{timestamp}.".encode() + body, "sha256")
+        digest = hmac.digest(_key(post.secret or ""), f"{post.id}.{timestamp}.".encode() + body, "sha256")
     except Unavailable as error:
         return Outcome("deferred", str(error))
     signature = f"v1,{base64.b64encode(digest).decode()}"
-    return _post(url, body, {"webhook-id": message_id, "webhook-timestamp": timestamp, "webhook-signature": signature})
+    return _post(post, body, {"webhook-id": post.id, "webhook-timestamp": timestamp, "webhook-signature": signature})
 
 
 def _key(reference: str) -> bytes:
@@ -81,10 +61,11 @@ def _key(reference: str) -> bytes:
         raise Unavailable(f"{reference} starts with whsec_, but the rest is not base64") from None
 
 
-def _post(url: str, body: bytes, headers: Mapping[str, str]) -> Outcome:
+def _post(post: Post, body: bytes, headers: Mapping[str, str]) -> Outcome:
     """The URL is a secret, so neither the client's errors nor the reply are quoted."""
     import httpx2
 
+    url = post.url
     try:
         with httpx2.stream(
             "POST",
@@ -102,5 +83,19 @@ def _post(url: str, body: bytes, headers: Mapping[str, str]) -> Outcome:
         return Outcome("deferred", f"cannot reach {url}: {type(error).__name__}")
     detail = f"{url} answered HTTP {status}"
     if status >= 500 or status in _TRY_AGAIN:
-        return Outcome("deferred", detail, retry_after.strip())
+        return Outcome("deferred", detail, _wait(retry_after.strip(), post.now))
     return Outcome("succeeded" if 200 <= status < 300 else "failed", detail)
+
+
+def _wait(retry_after: str, now: int) -> float:
+    """A Retry-After header, which is in seconds or a date, as microseconds from now."""
+    try:
+        if retry_after.replace(".", "", 1).isdecimal():
+            return float(retry_after) * SECOND
+        return max(micros(parsedate_to_datetime(retry_after)) - now, 0)
+    except (ValueError, OverflowError):
+        return 0
+
+
+SLACK = Sender(_to_slack, signs=False)
+SIGNED = Sender(_signed, signs=True)

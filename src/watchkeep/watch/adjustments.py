@@ -1,4 +1,7 @@
-"""What a series would have said over its stored history, at another sensitivity."""
+"""Learning from experience: proposing a sensitivity or a monitor after a missed incident or repeated dismissals.
+
+A sensitivity is tried first, by replaying the series' stored history.
+"""
 
 import json
 from collections import Counter, defaultdict
@@ -16,6 +19,7 @@ from watchkeep.core.text import inline, plural
 from watchkeep.core.time import HOUR, WEEK, show_duration
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.episodes.queries import episodes_of
 from watchkeep.feeds.checks import latest_checks
 from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import Entity, describe
@@ -26,7 +30,8 @@ from watchkeep.watch.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Monitor
 from watchkeep.watch.notices.symptoms import OF_SERIES, Anomaly, anomalies_about, load_anomalies
-from watchkeep.watch.queries import CRITICAL, MISS, PROPOSAL, Write, maybe_critical, take_step
+from watchkeep.watch.queries import CRITICAL_ENTITY, Write, once_critical, take_step, taken_since
+from watchkeep.watch.records import MissRecord, ProposalRecord
 from watchkeep.watch.report import is_live, warnings_of
 
 HISTORY = 6 * WEEK
@@ -72,9 +77,8 @@ _MOST_SERIES = 25
 
 def misses(view: View, *, after: int | None) -> Iterator[Write]:
     """With `after`, a position, only the incidents recorded since then are looked at."""
-    sql = "SELECT position FROM episodes WHERE kind = 'incident' AND occurred_at >= ? AND position > ?"
-    fresh = set(view.db.column(sql, view.now - REVIEWED, after or 0))
-    fresh -= {miss.derived_from[0] for miss in view.stream(view.derived_from(fresh, [MISS]))}
+    fresh = set(episodes_of(view.db, "incident", since=view.now - REVIEWED, after=after))
+    fresh -= {miss.derived_from[0] for miss in view.stream(view.derived_from(fresh, [MissRecord.kind]))}
     if not fresh:
         return
     lineage, incidents = Lineage(view), incidents_since(view, view.now - HISTORY)
@@ -91,8 +95,7 @@ def misses(view: View, *, after: int | None) -> Iterator[Write]:
 
 def missed_entities(view: View) -> dict[int, int]:
     """The entities and causes of recent misses, each with its miss. A cause can be added long after."""
-    sql = "SELECT position FROM episodes WHERE kind = 'incident' AND occurred_at >= ?"
-    recent = view.derived_from(view.db.column(sql, view.now - REVIEWED), [MISS])
+    recent = view.derived_from(episodes_of(view.db, "incident", since=view.now - REVIEWED), [MissRecord.kind])
     missed = {miss.derived_from[0]: miss.position for miss in view.stream(recent)}
     return {
         entity: missed[incident.record.position]
@@ -104,9 +107,8 @@ def missed_entities(view: View) -> dict[int, int]:
 
 def _record_miss(tx: Writer, incident: Incident, draft: Draft | None) -> Record:
     opening = incident.record
-    miss = tx.stamping(source="feedback").append_untyped(
-        MISS,
-        {"text": "No notice came before this incident."},
+    miss = tx.stamping(source="feedback").append(
+        MissRecord(text="No notice came before this incident."),
         about=opening.about,
         domains=opening.domains,
         derived_from=[opening.position],
@@ -169,8 +171,7 @@ _LOWERINGS = (0.8, 0.67, 0.5, 0.33, 0.25, 0.1)
 
 
 def dismissals(view: View, *, after: int | None) -> Iterator[Write]:
-    sql = "SELECT DISTINCT target FROM watch_steps WHERE name = 'dismissed' AND time >= ? AND position > ?"
-    lately = load_anomalies(view, sorted(view.db.column(sql, view.now - HISTORY, after or 0)))
+    lately = load_anomalies(view, taken_since(view, "dismissed", view.now - HISTORY, after=after or 0))
     series = {(one.record.about[0], one.symptom.subject) for one in lately if one.symptom.kind in OF_SERIES}
     for entity, metric in sorted(series):
         dismissed = _unanswered(view, entity, metric)
@@ -180,7 +181,7 @@ def dismissals(view: View, *, after: int | None) -> Iterator[Write]:
 
 def _unanswered(view: View, entity: int, metric: str) -> list[Anomaly]:
     """The dismissed notices since the last proposal for this series. None while one still waits."""
-    proposals = load_proposals(view, view.about([entity], [PROPOSAL]))
+    proposals = load_proposals(view, view.about([entity], [ProposalRecord.kind]))
     earlier = [one for one in proposals if one.action == "sensitivity" and one.plan["metric"] == metric]
     if any(not one.steps for one in earlier):
         return []
@@ -223,12 +224,12 @@ _SERVICES = frozenset({"service", "component", "api", "db", "database", "queue",
 
 def coverage(view: View) -> Iterator[Write]:
     missed = missed_entities(view)
-    described = describe(view, _unwatched(view, [*maybe_critical(view), *missed]))
+    described = describe(view, _unwatched(view, [*once_critical(view), *missed]))
     wanting = {
         number: entity
         for number, entity in described.items()
         if entity.type in _TABLES | _SERVICES and entity.retired_at is None
-        if number in missed or (entity.criticality or 0) >= CRITICAL
+        if number in missed or (entity.criticality or 0) >= CRITICAL_ENTITY
     }
     connections = _connections(view)
     plans = {number: _plan(entity, connections) for number, entity in wanting.items()}
@@ -240,7 +241,7 @@ def coverage(view: View) -> Iterator[Write]:
             reason = "another monitor is proposed" if number in still_unwatched else "the entity is watched now"
             yield partial(take_step, target=proposal.record, name="withdrawn", text=reason)
     earlier: defaultdict[int | None, list[StoredProposal]] = defaultdict(list)
-    for proposal in load_proposals(view, view.about(wanting, [PROPOSAL])):
+    for proposal in load_proposals(view, view.about(wanting, [ProposalRecord.kind])):
         if proposal.action == "monitor" and proposal.last != "withdrawn":
             earlier[proposal.entity].append(proposal)
     for number, entity in wanting.items():

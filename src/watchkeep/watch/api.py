@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from watchkeep.core import limits
-from watchkeep.core.errors import InvalidInput
+from watchkeep.core.errors import Conflict, InvalidInput
 from watchkeep.core.inputs import Count, Duration, Name, Names, Text, When, parse_duration
 from watchkeep.core.operations import Calls, CallStyle, listing, read, stamped, task, write
 from watchkeep.core.principals import OPERATORS
@@ -25,21 +25,21 @@ from watchkeep.graph.entities import resolve_all
 from watchkeep.watch import precursors as patterns
 from watchkeep.watch import report as reporting
 from watchkeep.watch.acting import proposals as deciding
-from watchkeep.watch.acting.cases import diagnose_group
 from watchkeep.watch.acting.performing import perform
 from watchkeep.watch.acting.proposals import Proposal, ProposalState, load_proposals, present, proposal_by_id
 from watchkeep.watch.acting.responses import Rehearsed, Trigger, rehearse
 from watchkeep.watch.baselines.api import chosen
+from watchkeep.watch.incidents import open_incident
 from watchkeep.watch.lineage import Lineage
-from watchkeep.watch.notices import handling, where_to_look
-from watchkeep.watch.notices.symptoms import OPEN, State
-from watchkeep.watch.notices.triage import Notice, Triage
+from watchkeep.watch.notices import where_to_look
+from watchkeep.watch.notices.symptoms import OF_CHECKS, OPEN, State, standing_act
+from watchkeep.watch.notices.triage import Group, Notice, Triage
 from watchkeep.watch.notices.where_to_look import Investigation
 from watchkeep.watch.passes import Pass, run_pass
 from watchkeep.watch.precursors import Precursor
-from watchkeep.watch.queries import PROPOSAL, StepName, unended
+from watchkeep.watch.queries import take_step, unended, who_did
+from watchkeep.watch.records import Action, ProposalRecord, StepName, StepRecord
 from watchkeep.watch.report import Report
-from watchkeep.watch.settings import Action
 from watchkeep.watch.settings_api import SettingCalls
 
 _UNDECIDED = (None, "suggested", "waiting", "running")
@@ -54,7 +54,7 @@ def proposals(
     view: View, about: Names = (), *, state: ProposalState | Literal["any"] | None = None, action: Action | None = None
 ) -> Iterable[Proposal]:
     """The proposals that are suggested, waiting or running, or those in one state, newest first."""
-    positions = unended(view, PROPOSAL, since=None if state in _UNDECIDED else 0, about=chosen(view, about))
+    positions = unended(view, ProposalRecord.kind, since=None if state in _UNDECIDED else 0, about=chosen(view, about))
     for one in load_proposals(view, reversed(positions)):
         if action in (None, one.action):
             proposal = present(view, one)
@@ -171,16 +171,18 @@ def notice(view: View, notice: Name) -> NoticeDetail:
     """One notice with its diagnosis, what has been proposed for it, and what has been done."""
     scored = Triage(view).scored_group_of(notice)
     members = [anomaly.position for anomaly in scored.group.members]
-    steps = view.records(step.position for step in scored.group.origin.steps).values()
+    steps = view.load(StepRecord, (step.position for step in scored.group.origin.steps)).values()
     return NoticeDetail(
         notice=scored.notice,
-        diagnosis=stamped(view, diagnose_group(view, scored.group)),
-        proposals=[present(view, one) for one in load_proposals(view, view.derived_from(members, [PROPOSAL]))],
+        diagnosis=stamped(view, where_to_look.diagnose_group(view, scored.group)),
+        proposals=[
+            present(view, one) for one in load_proposals(view, view.derived_from(members, [ProposalRecord.kind]))
+        ],
         steps=[
             NoticeStep(
                 id=step.id,
-                step=step.data["step"],
-                time=moment(step.data["time"]),
+                step=step.step,
+                time=moment(step.time),
                 author=view.names.text(step.author),
                 text=step.shown() or None,
             )
@@ -231,8 +233,8 @@ def reopen(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
 def escalate(tx: Writer, notice: Name, *, summary: Text | None = None, severity: Name | None = None) -> Episode:
     """Turn a notice into an incident, with its alerts and the signals around it. A repeat returns the same one."""
     group = Triage(tx).group_of(notice)
-    handling.check_current(tx, group, notice, "escalated")
-    return load_episode(tx, handling.escalate(tx, group, summary=summary, severity=severity))
+    _check_current(tx, group, notice, "escalated")
+    return load_episode(tx, open_incident(tx, group.members, summary=summary, severity=severity))
 
 
 @listing()
@@ -248,11 +250,40 @@ def report(view: View, *, since: When | None = None) -> Report:
     return reporting.report(view, micros_or(since, view.now - _LOOK_BACK))
 
 
-def _mark(tx: Writer, notice_id: str, step: StepName, reason: str | None, until: int | None = None) -> Handled:
+def _mark(tx: Writer, notice_id: str, act: StepName, reason: str | None, until: int | None = None) -> Handled:
+    """An act covers the whole group. A notice that has resolved can still be dismissed, to learn from."""
     group = Triage(tx).group_of(notice_id)
-    handling.check_current(tx, group, notice_id, step)
-    handling.mark(tx, group, step, reason, until=until)
+    _check_current(tx, group, notice_id, act)
+    if group.origin.state == "resolved" and act != "dismissed":
+        raise Conflict(f"the notice {group.origin.record.id} has resolved already")
+    for anomaly in group.members:
+        last = standing_act(anomaly.steps)
+        # With nothing to undo, reopening still tells that a check is not flaky.
+        idle = act == "reopened" and anomaly.symptom.kind not in OF_CHECKS
+        if (last.name, last.until) != (act, until) if last else not idle:
+            take_step(tx, anomaly.record, act, reason, until=until)
     return Handled(**dict(Triage(tx).scored_group_of(notice_id).notice))
+
+
+def _check_current(view: View, group: Group, notice_id: str, act: StepName) -> None:
+    """Refuse an act that would undo a colleague's, or cover something worse than the notice that it names."""
+    origin = group.origin
+    if act == "reopened" or origin.state == "resolved":
+        return
+    named = next((one for one in group.members if one.record.id == notice_id), origin)
+    if act != "escalated" and named.symptom.severity < origin.symptom.severity:
+        raise Conflict(f"{notice_id} has joined {origin.record.id}, which is more severe; look at that, and act on it")
+    for anomaly in group.members:
+        step = standing_act(anomaly.steps)
+        if step is None or step.name != anomaly.state or (step.name == act and act != "snoozed"):
+            continue
+        if act == "escalated" and step.name != "dismissed":
+            continue
+        record = view.records([step.position]).get(step.position)
+        own = record is not None and view.names.text(record.author) == view.reader.name
+        # An incident is open on it, so even its author must say first that the escalation was wrong.
+        if not own or (step.name, act) == ("escalated", "dismissed"):
+            raise Conflict(f"{notice_id} cannot be {act}: {who_did(view, step)}; `reopen` it first to overrule that")
 
 
 class NoticeCalls(ActionCalls[CallStyle], SettingCalls[CallStyle]):

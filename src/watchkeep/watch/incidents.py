@@ -1,12 +1,18 @@
-"""Incidents, as the ground truth that notices are measured against."""
+"""Incidents: opening one from a notice, and reading them as the truth that notices are measured against."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from watchkeep.core.records import Record
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
 from watchkeep.episodes.chains import Thread, load_threads
+from watchkeep.episodes.queries import episodes_of
+from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.episodes.writing import join_incident, open_episode
+from watchkeep.watch.notices.symptoms import Anomaly
+from watchkeep.watch.queries import take_step
 
 WARNING = DAY
 """Something counts as a warning of an incident that follows within this time."""
@@ -22,12 +28,8 @@ class Incident(NamedTuple):
 
 def incidents_since(view: View, since: int, *, about: Iterable[int] | None = None) -> list[Incident]:
     """All, or those about these entities, oldest first. Each counts once, and none that is disputed or dropped."""
-    sql = "SELECT occurred_at, position FROM episodes WHERE kind = 'incident' AND"
-    if about is None:
-        rows = view.db.query(f"{sql} occurred_at >= ? AND occurred_at <= ?", since, view.at)
-    else:
-        rows = view.db.query(f"{sql} position IN ?", view.about(about, ["episode"]))
-    threads = load_threads(view, [position for time, position in sorted(rows) if since <= time <= view.at])
+    among = None if about is None else view.about(about, [EpisodeRecord.kind])
+    threads = load_threads(view, episodes_of(view.db, "incident", among=among, since=since, until=view.at))
     return [
         Incident(
             thread.opening,
@@ -49,3 +51,35 @@ def _counts(thread: Thread) -> bool:
     return standing.live and not (
         standing.disputed or superseded or thread.incident or "text" in thread.opening.dropped
     )
+
+
+def open_incident(
+    tx: Writer, members: Sequence[Anomaly], *, summary: str | None = None, severity: str | None = None
+) -> Record:
+    """A group's incident, which is opened if it has none. It takes the signals around the origin, and the alerts."""
+    from watchkeep.diagnosis.surroundings import gather_signals, survey
+
+    origin, symptom = members[0], members[0].symptom
+    known = load_threads(tx, filter(None, (anomaly.incident for anomaly in members)))
+    incident = next((thread.opening for thread in known.values()), None)
+    if incident is None:
+        about = origin.record.about
+        incident = open_episode(
+            tx,
+            summary or (f"{tx.names.text(symptom.entity)}: {symptom.text}" if symptom.entity else symptom.text),
+            about,
+            occurred_at=tx.now if symptom.kind == "precursor" else symptom.since,
+            severity=severity,
+            signals=gather_signals(tx, survey(tx, about, symptom.since)),
+            domains=origin.record.domains,
+            derived_from=[origin.position],
+            quotes=() if summary else [origin.position],
+        )
+    for anomaly in members:
+        if anomaly.incident != incident.position:
+            take_step(tx, anomaly.record, "escalated", link=incident.position)
+    alerts = [anomaly.symptom.evidence[0] for anomaly in members if anomaly.symptom.kind == "alert"]
+    for alert in load_threads(tx, alerts).values():
+        if not (alert.incident or alert.members):
+            join_incident(tx, incident, alert.opening)
+    return incident

@@ -1,16 +1,18 @@
-"""Working out what to write without holding the write lock."""
+"""One pass: take in what is new, record notices, propose what to do, and do what is allowed."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 
 from watchkeep.core.ids import record_id
-from watchkeep.core.records import Record
+from watchkeep.core.lookups import position_at, positions_of
+from watchkeep.core.records import DropRecord, Record
 from watchkeep.core.results import Answer
 from watchkeep.core.session import Session
 from watchkeep.core.time import SECOND, moment
 from watchkeep.core.view import View
-from watchkeep.episodes.chains import UPDATE
+from watchkeep.episodes.queries import episodes_of, events_of
+from watchkeep.episodes.records import AlertUpdateRecord, ClosingRecord
 from watchkeep.watch.acting.performing import perform_due
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, pending, present
 from watchkeep.watch.acting.responses import responses, withdrawals
@@ -20,13 +22,18 @@ from watchkeep.watch.monitors.polling import poll
 from watchkeep.watch.notices.sensing import reconcile
 from watchkeep.watch.notices.triage import Notice, open_notices
 from watchkeep.watch.precursors import warnings
-from watchkeep.watch.queries import MISS, NOTICE, PROPOSAL, STEP, Write
+from watchkeep.watch.queries import Write, progress, save_progress
+from watchkeep.watch.records import MissRecord, NoticeRecord, ProposalRecord, StepRecord
 from watchkeep.watch.settings import ROUTES, watch_settings
 
 Plan = Callable[[View], Iterable[Write]]
 
 
-def carry_out(session: Session, plan: Plan, degraded: list[str]) -> list[Record]:
+_GRACE = 5 * SECOND
+_UNSETTLING = [kind.kind for kind in (NoticeRecord, ProposalRecord, StepRecord, MissRecord, DropRecord)]
+
+
+def _carry_out(session: Session, plan: Plan, degraded: list[str]) -> list[Record]:
     """Plan on a snapshot, then write. If another pass or an erasure came between, plan again under the lock."""
     with session.read() as view:
         view.degraded = degraded
@@ -35,13 +42,9 @@ def carry_out(session: Session, plan: Plan, degraded: list[str]) -> list[Record]
         return []
     with session.write() as tx:
         tx.degraded = degraded
-        sql = "SELECT position FROM records WHERE kind IN ? AND position > ? LIMIT 1"
-        if tx.db.value(sql, [NOTICE, PROPOSAL, STEP, MISS, "drop"], position):
+        if positions_of(tx.db, _UNSETTLING, after=position, limit=1):
             writes = list(plan(tx))
         return [record for write in writes if (record := write(tx))]
-
-
-_GRACE = 5 * SECOND
 
 
 class Pass(Answer):
@@ -65,24 +68,25 @@ def run_pass(session: Session, *, polling: bool = True) -> Pass:
     if polling and whole and session.principal.role == "admin" and not batched:
         problems += [f"monitor {one.name}: {problem}" for one in poll(session) for problem in one.problems]
     with session.read() as view:
-        start, after = view.position, view.db.value("SELECT position FROM watch_progress")
+        start, after = view.position, progress(view)
     plans: list[Plan] = [partial(reconcile, after=after)]
     if whole:
         plans += [partial(warnings, after=after), withdrawals, responses]
     else:
         degraded.append("only notices were recorded: warnings, proposals and actions need a pass over every domain")
-    written = [record for plan in plans for record in carry_out(session, plan, degraded)]
+    written = [record for plan in plans for record in _carry_out(session, plan, degraded)]
     # Messages go out before the slower looking back begins.
     attempted = perform_due(session) if whole and not batched else []
     if whole:
         lessons: list[Plan] = [partial(misses, after=after), partial(dismissals, after=after), coverage]
-        written += (learnt := [record for plan in lessons for record in carry_out(session, plan, degraded)])
+        written += (learnt := [record for plan in lessons for record in _carry_out(session, plan, degraded)])
         if batched:
             degraded.append("no monitor is polled and no action is taken inside a batch")
         elif learnt:
             attempted += perform_due(session)
         if start != after:
-            _remember_progress(session, start)
+            with session.store.transaction("cache") as transaction:
+                save_progress(transaction.db, start)
     with session.read() as view:
         view.degraded = [*problems, *degraded]
         return _outcome(view, start, written, attempted)
@@ -92,27 +96,17 @@ def attend_to_alerts(session: Session) -> None:
     """A pass, if an alert has just arrived or changed, or is still waiting for others. Finding none is cheap."""
     with session.read() as view:
         waited = view.at - watch_settings(view).group_wait.total_seconds() * SECOND - _GRACE
-        sql = (
-            "SELECT records.position FROM open_episodes JOIN records ON records.position = open_episodes.position"
-            " WHERE open_episodes.kind = 'alert' AND (records.position > ? OR recorded_at >= ?) LIMIT 1"
-        )
-        progress = view.db.value("SELECT position FROM watch_progress") or 0
-        changed = "SELECT position FROM episode_events WHERE position > ? AND kind IN ? LIMIT 1"
-        alerted = view.db.value(sql, progress, int(waited)) or view.db.value(changed, progress, [UPDATE, "closing"])
+        seen = progress(view) or 0
+        settled = min(seen, position_at(view.db, int(waited)))
+        changes = events_of(view.db, kinds=[AlertUpdateRecord.kind, ClosingRecord.kind], after=seen)
+        alerted = changes or episodes_of(view.db, "alert", after=settled)
     if alerted:
         run_pass(session, polling=False)
 
 
-def _remember_progress(session: Session, position: int) -> None:
-    """Without it, the next pass looks at more, and writes the same."""
-    with session.store.transaction("cache") as transaction:
-        sql = "INSERT INTO watch_progress VALUES (1, ?) ON CONFLICT (one) DO UPDATE SET position = excluded.position"
-        transaction.db.query(sql, position)
-
-
 def _outcome(view: View, start: int, written: list[Record], attempted: list[int]) -> Pass:
-    notices, new = open_notices(view), {record.id for record in written if record.kind == NOTICE}
-    made = [record.position for record in view.scan([PROPOSAL], after=start)]
+    notices, new = open_notices(view), {record.id for record in written if isinstance(record, NoticeRecord)}
+    made = [record.position for record in view.each(ProposalRecord, after=start)]
     proposals = [present(view, one) for one in load_proposals(view, sorted({*made, *attempted}))]
     for proposal in proposals:
         if proposal.state in ("failed", "unknown") or proposal.retry_at:
@@ -120,9 +114,9 @@ def _outcome(view: View, start: int, written: list[Record], attempted: list[int]
     return Pass(
         notices=notices,
         raised=[notice.id for notice in notices if notice.id in new],
-        resolved=[record_id(one.data["target"]) for one in written if one.data.get("step") == "resolved"],
+        resolved=[record_id(one.target) for one in written if isinstance(one, StepRecord) and one.step == "resolved"],
         proposals=proposals,
-        missed=[record_id(record.derived_from[0]) for record in written if record.kind == MISS],
+        missed=[record_id(record.derived_from[0]) for record in written if isinstance(record, MissRecord)],
         at=moment(view.at),
         position=view.position,
         degraded=view.degraded,

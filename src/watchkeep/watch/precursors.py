@@ -1,4 +1,4 @@
-"""Whether a kind of event comes before incidents more often than chance would have it."""
+"""Precursors: the events, on an entity or upstream, that come before its incidents more often than by chance."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -18,6 +18,8 @@ from watchkeep.core.time import DAY, HOUR, MINUTE, WEEK, moment, show_duration
 from watchkeep.core.view import View
 from watchkeep.episodes.alerts import alert_of
 from watchkeep.episodes.chains import load_threads
+from watchkeep.episodes.queries import episodes_of
+from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.feeds.changes import changes_after, read_changes
 from watchkeep.feeds.checks import read_checks
 from watchkeep.watch.incidents import Incident, incidents_since
@@ -219,8 +221,7 @@ def warnings(view: View, *, after: int | None) -> Iterator[Write]:
 
 
 def _incidents_recur(view: View) -> bool:
-    sql = "SELECT COUNT(*) FROM episodes WHERE kind = 'incident' AND occurred_at >= ?"
-    return bool(view.db.value(sql, view.now - HISTORY) >= FEWEST_HITS)
+    return len(episodes_of(view.db, "incident", since=view.now - HISTORY)) >= FEWEST_HITS
 
 
 def _words(view: View, pattern: Pattern) -> str:
@@ -257,7 +258,8 @@ def _stated_onsets(view: View, entities: set[int], since: int) -> Iterator[Sympt
             if statuses.get((check.entity, check.name)) != check.status and (symptom := of_check(check)):
                 yield symptom
             statuses[check.entity, check.name] = check.status
-    sql = "SELECT position FROM episodes WHERE kind = 'alert' AND position IN ? AND occurred_at >= ? AND happened <= ?"
-    for thread in load_threads(view, view.db.column(sql, view.about(entities, ["episode"]), since, view.at)).values():
+    nearby = view.about(entities, [EpisodeRecord.kind])
+    alerts = episodes_of(view.db, "alert", among=nearby, since=since, happened_by=view.at)
+    for thread in load_threads(view, alerts).values():
         if thread.standing.live and not thread.standing.disputed and "text" in thread.opening.parts:
             yield of_alert(alert_of(view, thread))

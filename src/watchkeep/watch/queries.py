@@ -1,25 +1,23 @@
-"""What becomes of a notice or a proposal. Each step is a record of its own, and the last of them ends it."""
+"""The watch's tables, and the steps that notices and proposals take. Each step is a record of its own."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index, broken_seals
-from watchkeep.core.records import ABOUT, Record
+from watchkeep.core.records import EntityRecord, Record
 from watchkeep.core.text import clip, inline
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.watch import records  # noqa: F401
+from watchkeep.watch.records import NoticeRecord, ProposalRecord, StepName, StepRecord
 
-NOTICE, PROPOSAL, STEP, MISS = "notice", "proposal", "watch_step", "miss"
+Write = Callable[[Writer], Record | None]
+"""A write that a pass has planned, and makes once it holds the lock."""
 
-StepName = Literal[
-    "worsened", "aggravated", "eased", "triaged", "routed", "held", "cleared", "acknowledged", "snoozed", "dismissed",
-    "reopened", "escalated", "released", "closed", "resolved",
-    "approved", "rejected", "withdrawn", "started", "deferred", "succeeded", "failed", "unknown", "undone",
-]  # fmt: skip
+CRITICAL_ENTITY = 0.7
+"""From this criticality an entity should have a monitor."""
 
 _LAST = frozenset({"resolved", "rejected", "withdrawn", "succeeded", "failed", "unknown"})
 _NEVER = 2**62
@@ -37,7 +35,7 @@ class Step(NamedTuple):
 class StepIndex(Index):
     """`watch_items` says when each notice and proposal ended, so that listing the rest costs no more with age."""
 
-    kinds = (NOTICE, PROPOSAL, STEP)
+    kinds = (NoticeRecord.kind, ProposalRecord.kind, StepRecord.kind)
     tables = (
         Table(
             "watch_items",
@@ -55,16 +53,15 @@ class StepIndex(Index):
     caches = (Table("watch_progress", "one INTEGER, position INTEGER", key="one"),)
 
     def apply(self, db: Connection, record: Record) -> None:
-        data = record.data
-        if record.kind != STEP:
+        if not isinstance(record, StepRecord):
             if not record.dropped:
                 db.insert("watch_items", (record.position, record.kind, _NEVER, _NEVER))
             return
-        step = Step(record.position, data["step"], data["time"], data.get("until"), data.get("link"))
-        db.insert("watch_steps", (data["target"], *step))
+        step = Step(record.position, record.step, record.time, record.until, record.link)
+        db.insert("watch_steps", (record.target, *step))
         if step.name in _LAST:
             sql = "UPDATE watch_items SET ended_position = ?, ended_at = ? WHERE position = ? AND ended_position = ?"
-            db.query(sql, step.position, step.time, data["target"], _NEVER)
+            db.query(sql, step.position, step.time, record.target, _NEVER)
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
         db.query("DELETE FROM watch_items WHERE position = ?", after.position)
@@ -78,14 +75,12 @@ def take_step(
     *,
     time: int | None = None,
     quoting: Iterable[int] = (),
-    **data: Any,
+    **fields: Any,
 ) -> Record:
     """Like a verdict, a step applies wherever its target is visible, and its text is scoped."""
     entities = target.about + target.needs
-    return tx.append_untyped(
-        STEP,
-        {"text": text},
-        data={"target": target.position, "step": name, "time": tx.now if time is None else time, **data},
+    return tx.append(
+        StepRecord(target=target.position, step=name, time=tx.now if time is None else time, text=text, **fields),
         needs=entities,
         domains=target.domains or tx.domains_for(entities),
         derived_from=[target.position],
@@ -129,29 +124,70 @@ def unended(view: View, kind: str, *, since: int | None = None, about: Iterable[
         ]
     else:
         positions = view.db.column(
-            "SELECT refs.position FROM refs CROSS JOIN watch_items AS item WHERE item.position = refs.position"
-            " AND target IN ? AND refs.kind = ? AND via = ? AND (ended_at > ? OR ended_position > ?)",
-            *(list(about), kind, ABOUT, time, view.position),
+            "SELECT position FROM watch_items WHERE position IN ? AND (ended_at > ? OR ended_position > ?)",
+            *(view.about(about, [kind]), time, view.position),
         )
     return sorted({position for position in positions if position <= view.position})
 
 
-CRITICAL = 0.7
+def taken_since(view: View, name: StepName, since: int, *, after: int = 0) -> list[int]:
+    """The notices or proposals that took this step at or after a time, and past a position."""
+    sql = "SELECT DISTINCT target FROM watch_steps WHERE name = ? AND time >= ? AND position > ? ORDER BY target"
+    return view.db.column(sql, name, since, after)
+
+
+def deferrals(view: View, since: int) -> list[int]:
+    """The steps, taken at or after a time, by which a message is still waiting."""
+    sql = "SELECT position FROM watch_steps WHERE name = 'deferred' AND time >= ? AND until > ?"
+    return view.db.column(sql, since, view.now)
+
+
+def cleared_by(view: View, message: int) -> list[int]:
+    """The notices that a message calls over."""
+    return view.db.column("SELECT target FROM watch_steps WHERE link = ? AND name = 'cleared'", message)
+
+
+def ended_uncleared(view: View, since: int) -> list[int]:
+    """The notices that were in a message and resolved after a time, and that no message has called over."""
+    sql = """
+        SELECT target FROM watch_steps AS ended WHERE name = 'resolved' AND time > ?
+        AND EXISTS (SELECT 1 FROM watch_steps WHERE target = ended.target AND name IN ('routed', 'held'))
+        AND NOT EXISTS (SELECT 1 FROM watch_steps WHERE target = ended.target AND name = 'cleared')
+    """
+    return view.db.column(sql, since)
+
+
+def told_together(view: View, notices: list[int]) -> list[int]:
+    """These notices, and the others that shared a message of trouble with any of them."""
+    sql = """
+        SELECT DISTINCT target FROM watch_steps WHERE name IN ('routed', 'held')
+        AND link IN (SELECT link FROM watch_steps WHERE target IN ? AND name IN ('routed', 'held'))
+    """
+    return sorted({*notices, *view.db.column(sql, notices)}) if notices else []
+
+
+def progress(view: View) -> int | None:
+    """The position at which the last whole pass began. Without it the next looks at more, and writes the same."""
+    return next(iter(view.db.column("SELECT position FROM watch_progress")), None)
+
+
+def save_progress(db: Connection, position: int) -> None:
+    sql = "INSERT INTO watch_progress VALUES (1, ?) ON CONFLICT (one) DO UPDATE SET position = excluded.position"
+    db.query(sql, position)
 
 
 class CriticalIndex(Index):
-    kinds = ("entity",)
+    kinds = (EntityRecord.kind,)
     tables = (Table("once_critical", "entity INTEGER", key="entity"),)
 
     def apply(self, db: Connection, record: Record) -> None:
-        if record.data.get("criticality", 0) >= CRITICAL:
+        if isinstance(record, EntityRecord) and (record.criticality or 0) >= CRITICAL_ENTITY:
             db.query("INSERT INTO once_critical VALUES (?) ON CONFLICT (entity) DO NOTHING", record.about[0])
 
 
-def maybe_critical(view: View) -> list[int]:
-    """Those that have ever been critical, and have no series. The caller checks what they are now."""
-    sql = "SELECT entity FROM once_critical WHERE entity NOT IN (SELECT entity FROM series) ORDER BY entity"
-    return view.db.column(sql)
+def once_critical(view: View) -> list[int]:
+    """The entities that have ever been critical. The caller checks what they are now."""
+    return view.db.column("SELECT entity FROM once_critical ORDER BY entity")
 
 
 class BaselineIndex(Index):
@@ -202,6 +238,3 @@ class PollIndex(Index):
 
 
 INDEXES: tuple[Index, ...] = (BaselineIndex(), PollIndex(), StepIndex(), CriticalIndex())
-
-
-Write = Callable[[Writer], Record | None]

@@ -1,9 +1,12 @@
-"""Which notices came before which incidents."""
+"""How well the watch has done: which incidents a notice came before, which none did, and the false alarms."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from statistics import median
 
+from watchkeep.core.log import recorded_at
+from watchkeep.core.lookups import positions_of
+from watchkeep.core.records import NameRecord
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.time import DAY, moment
 from watchkeep.core.view import View
@@ -13,7 +16,8 @@ from watchkeep.watch.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.notices.symptoms import Anomaly, current_anomalies
 from watchkeep.watch.notices.triage import ScoredGroup, Triage
-from watchkeep.watch.queries import MISS, PROPOSAL, unended
+from watchkeep.watch.queries import unended
+from watchkeep.watch.records import MissRecord, ProposalRecord
 
 # A notice that has been open for longer is part of the scenery.
 _FRESH = 3 * DAY
@@ -25,8 +29,8 @@ def is_live(view: View, incident: Incident) -> bool:
     if record.recorded_at - incident.time <= OLD:
         return True
     by_hand = record.origin is None and not record.data.get("history")
-    first_write = view.db.value("SELECT recorded_at FROM records WHERE kind = 'name' ORDER BY position LIMIT 1")
-    return by_hand and bool(incident.time >= first_write)
+    (first_write,) = positions_of(view.db, [NameRecord.kind], limit=1)
+    return by_hand and incident.time >= recorded_at(view.db, first_write)
 
 
 def warnings_of(view: View, lineage: Lineage, incidents: Sequence[Incident]) -> dict[int, list[Anomaly]]:
@@ -100,7 +104,7 @@ def report(view: View, since: int) -> Report:
     idle = [scored for scored in entries if not scored.notice.quiet and _led_to_nothing(view, scored, useful)]
     reviewed = [_review(view, incident, warned[incident.record.position]) for incident in incidents]
     leads = [one.lead.total_seconds() for one in reviewed if one.lead is not None]
-    proposals = load_proposals(view, unended(view, PROPOSAL, since=since))
+    proposals = load_proposals(view, unended(view, ProposalRecord.kind, since=since))
     return Report(
         since=moment(since),
         caught=len(leads),
@@ -125,7 +129,7 @@ def _led_to_nothing(view: View, scored: ScoredGroup, useful: set[int]) -> bool:
 
 def _review(view: View, incident: Incident, warnings: list[Anomaly]) -> Reviewed:
     first = min(warnings, key=lambda anomaly: anomaly.position, default=None)
-    lessons = view.derived_from(view.derived_from([incident.record.position], [MISS]), [PROPOSAL])
+    lessons = view.derived_from(view.derived_from([incident.record.position], [MissRecord.kind]), [ProposalRecord.kind])
     return Reviewed(
         incident=incident.record.id,
         summary=incident.record.shown(),

@@ -1,19 +1,22 @@
-"""How notices are scored, how high a score must be for anything to happen, and where messages link to."""
+"""What an admin sets: scores and waits, policies, the routes that messages take, and the handlers of fixes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import timedelta
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from watchkeep.core.inputs import Count, Fraction, Name, Reference
 from watchkeep.core.records import SHARED
+from watchkeep.core.registry import Registry
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
+from watchkeep.core.time import SECOND
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.vocabulary import FAULTS, spelling_key
+from watchkeep.watch.records import Action
 
 Factor = Literal["criticality", "use_cases", "consumers", "size", "history"]
 Weight = Annotated[float, Field(ge=0, le=1000)]
@@ -39,6 +42,11 @@ class WatchSettings(Model):
     console_url: Name | None = None
     """Messages link to their notice under it."""
 
+    @property
+    def pause(self) -> float:
+        """The least time between the messages of one storm, in microseconds: five minutes by default."""
+        return 20 * self.group_wait.total_seconds() * SECOND
+
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
         if not any(self.weights.values()):
@@ -55,9 +63,8 @@ def watch_settings(view: View) -> WatchSettings:
     return SETTINGS.get(view) or WatchSettings()
 
 
-Action = Literal["route", "incident", "fix", "monitor", "sensitivity"]
 Mode = Literal["suggest", "ask", "auto"]
-Format = Literal["slack", "signed"]
+
 
 FALLBACK = ""
 FIXES_PER_HOUR = 3
@@ -77,19 +84,59 @@ class Policy(Model):
         return f"{self.action} {self.domain or ''}"
 
 
+class Post(NamedTuple):
+    """One attempt to send a message or a fix. `url` and `secret` are references."""
+
+    url: str
+    secret: str | None
+    kind: Literal["notice", "fix"]
+    data: Mapping[str, Any]
+    """A message's words are under "text"."""
+    id: str
+    """The same for each attempt."""
+    proposed_at: int
+    now: int
+
+
+class Outcome(NamedTuple):
+    result: Literal["succeeded", "failed", "deferred"]
+    """`deferred` is a failure that may pass."""
+    detail: str
+    wait: float = 0
+    """For how many microseconds the receiver asks to be left alone."""
+
+
+class Sender(NamedTuple):
+    """A connector that delivers in one format."""
+
+    send: Callable[[Post], Outcome]
+    signs: bool
+
+
+SENDERS = Registry[Sender]("SENDERS")
+
+
+def default_format(secret: str | None) -> str:
+    """The first that signs if there is a secret, and else the first that does not."""
+    return next(name for name, sender in SENDERS.items() if sender.signs == bool(secret))
+
+
 class Route(Model):
     owner: Name | None = None
     """None is the fallback."""
     url: Reference
-    format: Format = "slack"
+    format: Name
+    """The name of its sender."""
     secret: Reference | None = None
     domains: list[Name] = []
     """Domains that a message may draw on, besides those of its notice and its owner."""
 
     @model_validator(mode="after")
     def _signs(self) -> Self:
-        if (self.format == "signed") != (self.secret is not None):
-            raise ValueError("the format signed needs a secret, and only it takes one")
+        if self.format not in SENDERS:
+            raise ValueError(f"the format must be {' or '.join(SENDERS)}")
+        if SENDERS[self.format].signs != (self.secret is not None):
+            raise ValueError(f"the format {self.format} {'takes no' if self.secret else 'needs a'} secret")
         return self
 
 
@@ -121,7 +168,7 @@ class Remedy(Model):
     """Someone has confirmed a precedent. If not, the fix is never automatic."""
 
 
-class Bound(dict[str, Callable[[Remedy], object]]):
+class BoundHandlers(dict[str, Callable[[Remedy], object]]):
     """The functions that this process has bound, by handler."""
 
 

@@ -14,16 +14,15 @@ from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import mention, resolve
 from watchkeep.importers.documents import shaped
 from watchkeep.watch.monitors.api import Configured
+from watchkeep.watch.records import Action
 from watchkeep.watch.settings import (
     FALLBACK,
     HANDLERS,
     POLICIES,
     ROUTES,
     SETTINGS,
-    Action,
-    Bound,
+    BoundHandlers,
     Factor,
-    Format,
     Handler,
     Mode,
     Policy,
@@ -31,6 +30,7 @@ from watchkeep.watch.settings import (
     Route,
     WatchSettings,
     Weight,
+    default_format,
     default_policy,
     put_policy,
     watch_settings,
@@ -88,7 +88,7 @@ def route(
     owner: Name | None = None,
     *,
     url: Text,
-    format: Format | None = None,
+    format: Name | None = None,
     secret: Text | None = None,
     domains: Names = (),
 ) -> Configured:
@@ -98,7 +98,7 @@ def route(
     """
     about = [mention(tx, owner)] if owner else []
     key = tx.names.text(about[0]) if about else FALLBACK
-    format = format or ("signed" if secret else "slack")
+    format = format or default_format(secret)
     fields = {"owner": key or None, "url": url, "format": format, "secret": secret, "domains": listed(domains)}
     value = shaped(Route, fields)
     return Configured(name=key or "fallback", changed=ROUTES.put(tx, value, key, about=about) is not None)
@@ -179,7 +179,7 @@ def bind(session: Session, name: Name, function: Callable[[Remedy], object]) -> 
         handler = HANDLERS.get(view, name)
     if handler is None or handler.url:
         raise NotFound(f"there is no handler {name!r} that takes a function; register it first, with no url")
-    session.store.attach(Bound((session.store.attached(Bound) or {}) | {name: function}))
+    session.store.attach(BoundHandlers((session.store.attached(BoundHandlers) or {}) | {name: function}))
     return Configured(name=name, changed=True)
 
 

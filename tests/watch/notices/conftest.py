@@ -12,6 +12,8 @@ class Receiver(HTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests = []
         self.replies = []
+        self.delivered = []
+        """The requests that it answered with 200."""
 
     def url(self, path):
         return f"http://127.0.0.1:{self.server_port}/{path}"
@@ -23,7 +25,9 @@ class Receiver(HTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.requests.append((self.path, self.headers, self.rfile.read(int(self.headers["content-length"]))))
-        self.send_response(self.server.replies.pop(0) if self.server.replies else 200)
+        status = self.server.replies.pop(0) if self.server.replies else 200
+        self.server.delivered += self.server.requests[-1:] * (status == 200)
+        self.send_response(status)
         self.end_headers()
 
     def log_message(self, *_):

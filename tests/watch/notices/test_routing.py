@@ -2,12 +2,10 @@
 
 import io
 import json
-import random
-from collections import Counter
+from datetime import timedelta
 
 import pytest
 
-import watchkeep
 from tests.watch.notices.helpers import assert_settled, chain, entities, fail, feed, steady
 from watchkeep.core.errors import Conflict
 
@@ -77,7 +75,7 @@ def test_only_what_plausibly_explains_an_alert_absorbs_it(pager, local, origin, 
     assert pager.wait(minutes) == ["data"]
     local.watch.acknowledge(local.watch.notices()[0].id)
     pager.fire("db", "Slow", cluster="eu")
-    assert pager.wait() == ([] if absorbed else ["data"])
+    assert pager.wait() == ["data"] and len(local.watch.notices()) == (1 if absorbed else 2)
     assert_settled(local)
 
 
@@ -96,10 +94,10 @@ def test_another_owner_s_critical_alert_is_told_whatever_was_done(pager, local, 
     assert pager.wait(60) == []
 
 
-def test_another_owner_s_warning_is_only_a_victim(pager):
+def test_another_owner_s_warning_is_told_only_once_it_has_lasted(pager):
     pager.fire("db")
     pager.fire("api", severity="warning")
-    assert pager.wait() == ["data"]
+    assert [pager.wait(minutes) for minutes in (1, 28, 1, 600)] == [["data"], [], ["fallback"], []]
 
 
 @pytest.mark.parametrize("act", [None, "acknowledge", "dismiss"])
@@ -158,8 +156,8 @@ def test_a_flapping_alert_is_told_once_again_if_it_stays_and_once_when_it_has_re
         pager.resolve(alert)
         pager.wait(3)
     alert = pager.fire("db")
-    assert (pager.wait(20), pager.events()) == ([], ["trouble"])
-    assert (pager.wait(10), pager.wait(60)) == (["data"], [])
+    assert (pager.wait(4), pager.events()) == ([], ["trouble"])
+    assert (pager.wait(1), pager.wait(60)) == (["data"], [])
     pager.resolve(alert)
     assert (pager.wait(60), pager.wait(30), pager.wait(600)) == ([], ["data"], [])
     assert pager.events() == ["trouble", "reminder", "recovery"]
@@ -205,10 +203,20 @@ def test_a_new_outage_is_told_though_no_resolution_came(pager):
     assert pager.events() == ["trouble", "trouble"]
 
 
+def test_a_critical_alert_that_flaps_slowly_must_last_longer_each_time(pager):
+    for _ in range(8):
+        alert = pager.fire("db")
+        for _ in range(3):
+            pager.wait(4)
+        pager.resolve(alert)
+        pager.wait(5)
+    assert pager.events() == ["trouble", "reminder", "reminder"]
+
+
 def test_an_alert_that_outlives_its_origin_is_told(pager):
     origin = pager.fire("db")
     pager.wait()
-    pager.fire("db", "Corrupt")
+    pager.fire("db", "Corrupt", "error")
     assert pager.wait(50) == []
     pager.resolve(origin)
     assert (pager.wait(20), pager.wait(10)) == ([], ["data"])
@@ -356,41 +364,109 @@ def test_settings_name_no_domain_that_their_reader_lacks(local):
     assert ({one.domain for one in watch.policies()}, watch.handlers()) == ({None}, [])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_in_any_history_what_keeps_firing_is_told_and_nothing_without_bound(new_target, clock, hook, seed):
-    chance, target = random.Random(seed), new_target("sqlite")
-    with watchkeep.open(target, embedder=None, clock=clock) as memory:
-        pager = Pager(memory, clock, hook)
-    firing, late, starts = {}, [], Counter()
-    for _ in range(4):
-        with watchkeep.open(target, embedder=None, clock=clock) as pager.mem:
-            for _ in range(8):
-                key = chance.choice(["db", "api", "stray"]), chance.choice(["critical", "critical", "warning"])
-                move = chance.choice(["fire", "fire", "repeat", "resolve", "lose", "delay", "sweep"])
-                if move == "fire" or key not in firing:
-                    firing[key] = pager.fire(key[0], f"Down{key[1]}", key[1])
-                    starts[key] += 1
-                elif move == "repeat":
-                    pager.send(*firing[key])
-                elif move == "resolve":
-                    pager.resolve(firing.pop(key))
-                elif move == "delay":
-                    late.append((*firing.pop(key), clock.now))
-                elif move == "lose":
-                    del firing[key]
-                else:
-                    pager.mem.episodes.sweep()
-                clock.advance(minutes=chance.choice([1, 1, 5, 45, 300, 8 * 24 * 60]))
-                if late and chance.random() < 0.5:
-                    pager.send(*late.pop())
-                pager.mem.watch.run()
-    with watchkeep.open(target, embedder=None, clock=clock) as pager.mem:
-        for alert in firing.values():
-            pager.send(*alert)
-        for minutes in (1, 30, 300, 30):
-            pager.wait(minutes)
-        sent = pager.mem.watch.proposals(state="succeeded", action="route", limit=200)
-        for service in (service for service, severity in firing if severity == "critical"):
-            own = [one for one in sent if one.entity == f"service:{service}" and one.plan["critical"]]
-            assert own and own[0].plan["event"] != "recovery"
-        assert len(sent) <= 4 * starts.total() and pager.wait(600) == []
+def test_a_route_that_refuses_a_critical_alert_has_a_stand_in_without_a_fallback(pager, local):
+    local.watch.unroute()
+    local.watch.route("team:web", url="env:FIXER")
+    pager.hook.replies.append(404)
+    pager.fire("db")
+    assert (pager.wait(), pager.wait()) == (["data"], ["fixer"])
+
+
+@pytest.mark.parametrize("acknowledged", [False, True])
+def test_a_second_critical_alert_on_one_service_is_told_by_name(pager, local, acknowledged):
+    pager.fire("db", "CertExpires")
+    pager.wait(50)
+    if acknowledged:
+        local.watch.acknowledge(local.watch.notices()[0].id)
+    pager.fire("db", "Down")
+    assert (pager.wait(), pager.wait(600)) == (["data"], [])
+    text = pager.hook.texts("data")[-1]
+    assert text.startswith("service:db (critical): Down") and "because of" not in text
+
+
+def test_critical_alerts_that_keep_joining_a_notice_are_told_together(pager):
+    for number in range(11):
+        pager.fire("db", f"Alert{number}x")
+        pager.wait()
+    pager.wait(5)
+    assert pager.events() == ["trouble", "more", "more"]
+    assert all(f"Alert{number}x" in " ".join(pager.hook.texts("data")) for number in range(11))
+
+
+@pytest.mark.parametrize("how", ["webhook down", "between passes", "only the resolution"])
+def test_a_critical_alert_that_ended_untold_is_told_once(pager, local, clock, how):
+    alert = {"alertname": "Down", "service": "db", "severity": "critical"}, clock.now
+    if how != "only the resolution":
+        pager.send(*alert)
+    if how == "webhook down":
+        pager.hook.replies.append(429)
+        pager.wait(0.5)
+        clock.advance(minutes=2.5)
+    else:
+        clock.advance(minutes=3)
+    pager.resolve(alert)
+    assert (pager.wait(10), pager.wait(60), pager.events()) == (["data"], [], ["recovery"])
+    headline, duration, _ = pager.hook.texts("data")[-1].splitlines()
+    assert headline.startswith("Fired and recovered: service:db") and "lasted 3 minutes" in duration
+    assert_settled(local)
+
+
+def test_an_old_log_and_a_new_route_bring_no_news_of_the_past(pager, local, clock):
+    pager.send({"alertname": "Old", "service": "db", "severity": "critical"}, *[clock.now - timedelta(hours=2)] * 2)
+    alert = pager.fire("api")
+    pager.wait()
+    pager.resolve(alert)
+    assert pager.wait(10) == ["fallback"]
+    local.watch.route("team:web", url="env:FIXER")
+    assert pager.wait(30) == []
+
+
+def test_a_delayed_recovery_does_not_follow_the_return_of_the_trouble(pager):
+    alert = pager.fire("db")
+    pager.wait()
+    pager.resolve(alert)
+    pager.hook.replies.append(503)
+    pager.wait(10)
+    pager.fire("db")
+    pager.wait(0.3)
+    pager.wait(20)
+    assert pager.events() == ["trouble", "trouble"]
+
+
+def test_a_message_that_was_erased_before_it_went_is_sent_anew(pager, local, clock):
+    deploy = local.watch.change("service:db", "deploy", "v2 by ana")
+    clock.advance(minutes=1)
+    pager.hook.replies.append(503)
+    pager.fire("db")
+    pager.wait()
+    local.erase(deploy.id, reason="asked")
+    assert pager.wait() == ["data"] and "by ana" not in pager.hook.texts("data")[-1]
+
+
+def test_a_page_goes_out_though_its_diagnosis_fails(pager, monkeypatch):
+    monkeypatch.setattr("watchkeep.watch.notices.where_to_look.diagnose_group", lambda *_: 1 / 0)
+    pager.fire("db")
+    assert pager.wait() == ["data"] and "Incomplete: the diagnosis failed" in pager.hook.texts("data")[0]
+
+
+def test_workloads_of_one_name_in_two_namespaces_are_told_apart(pager):
+    for team in ("data", "shop"):
+        pager.fire("redis", severity="warning", namespace=team, team=team)
+    assert pager.wait() == ["data", "fallback"]
+
+
+def test_a_recovery_gives_the_sender_s_end_and_the_whole_of_a_rolling_outage(pager, clock):
+    old = pager.fire("db", replica="0")
+    for number in range(1, 4):
+        pager.wait(19)
+        new = pager.fire("db", replica=str(number))
+        pager.wait()
+        pager.resolve(old)
+        old = new
+    end = clock.now
+    pager.wait(180)
+    pager.send(*old, end)
+    pager.wait()
+    assert pager.events() == ["trouble", "recovery"]
+    assert f"minutes, until {end:%Y-%m-%d %H:%M}" in pager.hook.texts("data")[-1]
+    assert "lasted 60 minutes" in pager.hook.texts("data")[-1]

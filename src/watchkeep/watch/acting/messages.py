@@ -3,30 +3,37 @@
 Each line lists the records and entities that it quotes, so that a message is hidden and erased with them.
 """
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from watchkeep.briefs.entries import Line
-from watchkeep.core.ids import position_of
-from watchkeep.core.records import Record
+from watchkeep.core.ids import RECORD_ID, position_of
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import MINUTE, moment, show_duration, show_time
 from watchkeep.core.view import View
+from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.reading import load_episodes
 from watchkeep.episodes.track_record import fix_key, track_records
 from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.queries import default_name
+from watchkeep.watch.acting.runbooks import runbook_for, section_of, step_text
 from watchkeep.watch.lineage import FAR
-from watchkeep.watch.notices.symptoms import Anomaly
-from watchkeep.watch.notices.triage import Triage
-from watchkeep.watch.queries import latest
+from watchkeep.watch.notices import where_to_look
+from watchkeep.watch.notices.symptoms import Anomaly, worst_first
+from watchkeep.watch.notices.triage import ScoredGroup, Triage
 
 if TYPE_CHECKING:
-    from watchkeep.watch.acting.cases import Explanation
+    from watchkeep.diagnosis.suspects import Candidate
+
 
 _LISTED = 3
+_LISTED_IF_CRITICAL = 10
 _NAMED = 5
 _CHARACTERS = 300
 _FIX_CHARACTERS = 600
@@ -36,60 +43,132 @@ _LEAST_CHANGE = 0.5
 """The strength of a change that was made about a day earlier."""
 _NOT_LIVE = frozenset({"staging", "development", "preprod", "qa", "uat", "sandbox", "test"})
 _SEEN_BY_PEOPLE = frozenset({"exposure", "dashboard", "report", "metric", "use_case"})
+_PREFIXES = {"worse": "Worse: ", "reminder": "Still going on: "}
 
 
-def trouble(
-    explanation: "Explanation", waiting: Sequence[str], news: Sequence[Anomaly] = (), *, again: bool = False
+class Explanation:
+    """A notice with its diagnosis, as one reader sees them."""
+
+    def __init__(self, triage: Triage, notice_id: str) -> None:
+        self.triage, self._notice_id = triage, notice_id
+        self.view = triage.view.shifted()
+        self.view.degraded = []
+
+    @cached_property
+    def scored(self) -> ScoredGroup:
+        return self.triage.scored_group_of(self._notice_id)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis | None:
+        """None if it failed. Whatever went wrong with the advice, the page must still go out."""
+        try:
+            return where_to_look.diagnose_group(self.view, self.scored.group)
+        except Exception as error:
+            logging.getLogger(__name__).exception("the diagnosis of %s failed", self._notice_id)
+            self.view.degrade(f"the diagnosis failed with {type(error).__name__}")
+            return None
+
+    @cached_property
+    def suspects(self) -> "list[Candidate]":
+        return where_to_look.origins(self.view, self.scored.group) if self.diagnosis else []
+
+    @cached_property
+    def sources(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The records and the entities that the diagnosis may quote."""
+        answer, view = self.diagnosis, self.view
+        if answer is None:
+            return (self.scored.group.origin.position,), ()
+        episodes = load_episodes(view, filter(None, map(position_of, answer.episodes)))
+        cited = [found for episode in episodes.values() for found in episode.findings]
+        cited += [attempt.id for episode in episodes.values() for attempt in episode.attempts]
+        cited += RECORD_ID.findall(answer.summary)
+        ids = [
+            *(hypothesis.cause.entity for hypothesis in answer.hypotheses),
+            *(contrast.entity for hypothesis in answer.hypotheses for contrast in hypothesis.contrasts),
+            *(suspect.entity for suspect in answer.suspects),
+        ]
+        entities = filter(None, (view.names.number("entity", one) for one in ids if one))
+        records = view.records([*episodes, *filter(None, map(position_of, cited))])
+        return (self.scored.group.origin.position, *records), tuple(one for one in entities if view.sees([one]))
+
+
+class Explanations:
+    """What leaves the store draws only on the domains of the notice and its owner, and on any that a route adds."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._by_domains: dict[frozenset[str], Triage] = {}
+        self._made: dict[tuple[frozenset[str], int], Explanation] = {}
+
+    def about(self, anomaly: Anomaly, owner: int | None, domains: Iterable[str] = ()) -> Explanation:
+        """The notice that holds an anomaly, as this owner may see it."""
+        view, record = self._view, anomaly.record
+        entities = [*record.about, *record.needs, *filter(None, [owner])]
+        numbers = {*record.domains, *map(view.names.domain, entities)} - {SHARED}
+        held = frozenset({*domains, *map(view.names.text, numbers)})
+        if held not in self._by_domains:
+            narrowed = view.shifted(reader=replace(view.reader, domains=tuple(sorted(held))))
+            # What the pass found degraded may name things in any domain.
+            narrowed.degraded = []
+            self._by_domains[held] = Triage(narrowed)
+        return self._made.setdefault((held, record.position), Explanation(self._by_domains[held], record.id))
+
+
+def trouble_message(
+    explanation: Explanation, news: Sequence[Anomaly] = (), event: str = "trouble", waiting: Sequence[str] = ()
 ) -> list[Line]:
-    """It leads with the worst of the `news`, or else with the origin. With `again`, its reader has heard of it."""
+    """It leads with the first of the `news`, or else with the origin. `waiting` names actions that need approval."""
     view, group = explanation.view, explanation.scored.group
-    lead = max(news, key=_gravity, default=group.origin)
-    others = [
-        one
-        for one in _worst_first([*news, *group.effects])
-        if one.position not in (lead.position, group.origin.position)
-    ]
-    headline = _symptom(view, lead, "" if not again else "Worse: " if news else "Still going on: ")
-    alike = [one for one in others if one.symptom.trouble == lead.symptom.trouble]
-    others = [one for one in others if one.symptom.trouble not in (lead.symptom.trouble, group.origin.symptom.trouble)]
-    lines = [headline, _since(explanation, lead, len(alike))]
-    if lead.position != group.origin.position:
-        lines.append(_symptom(view, group.origin, "Probably because of: "))
-    lines += [
-        *_changes(explanation),
-        *_first_suspect(explanation),
-        *_cause(explanation),
-        *_runbook(view, [lead, group.origin, *others]),
-    ]
-    lines += [*_affected(view, others), *_downstream(explanation)]
+    origin, visible = group.origin, view.records(one.position for one in news)
+    lead, *rest = [one for one in news if one.position in visible] or [origin]
+    others = [one for one in worst_first([*rest, *group.effects, origin]) if one.position != lead.position]
+    alike = [one for one in others if one.symptom.identity == lead.symptom.identity]
+    lines = [symptom_line(view, lead, _PREFIXES.get(event, "")), _since(explanation, lead, len(alike))]
+    said = {lead.symptom.identity}
+    if lead.symptom.entity != origin.symptom.entity:
+        lines.append(symptom_line(view, origin, "Probably because of: "))
+        said.add(origin.symptom.identity)
+    others = [one for one in others if one.symptom.identity not in said]
+    lines += [*_changes(explanation), *_first_suspect(explanation)]
+    lines += [Line(text, *explanation.sources) for text in _diagnosis(explanation)]
+    lines += [*_runbook(view, [lead, origin, *others]), *_affected(view, others), *_downstream(explanation)]
     degraded = dict.fromkeys([*view.degraded, *explanation.triage.view.degraded])
     lines += [Line(f"Incomplete: {_short(reason)}", *explanation.sources) for reason in islice(degraded, _LISTED)]
     if waiting:
         lines.append(Line(f"Waiting for approval: {', '.join(waiting)}"))
-    if (alert := lead.symptom.alert) and alert.url and not explanation.link():
+    if (alert := lead.symptom.alert) and alert.url and not explanation.triage.settings.console_url:
         lines.append(Line(f"Source: {_short(alert.url, _URL_CHARACTERS)}", (alert.latest.position,)))
-    return [*lines, _more(explanation.triage, explanation.scored.notice.id)]
+    return [*lines, _more(explanation.triage, origin.record.id)]
 
 
-def recovery(triage: Triage, told: Sequence[Anomaly]) -> list[Line]:
+def recovery_message(triage: Triage, ended: Sequence[Anomaly], *, unannounced: bool) -> list[Line]:
+    """It leads with the first of them. With `unannounced`, its reader never heard of the trouble."""
     view = triage.view
-    visible = view.records(anomaly.position for anomaly in told)
-    lead, *others = (anomaly for anomaly in told if anomaly.position in visible)
-    ended, ending = lead.ended_at or view.now, latest(lead.steps, "resolved")
-    record = view.records([ending.position]).get(ending.position) if ending else None
-    if record and not record.data.get("recovered", True):
-        why = Line(f"No recovery was seen: {_short(record.shown())}. Check that it is over.", (record.position,))
-        lines = [_symptom(view, lead, "No longer heard of: "), why]
-    else:
-        lasted = f"It lasted {show_duration(max(ended - lead.symptom.since, 0))}, until {show_time(ended)} UTC."
-        lines = [_symptom(view, lead, "Recovered: "), Line(lasted, (lead.position,))]
-    if over := [one for one in others if one.state == "resolved"]:
-        lines += _named(
-            view, "Also over", [one.symptom.entity for one in over if one.symptom.entity != lead.symptom.entity]
+    visible = view.records(one.position for one in ended)
+    lead, *others = (one for one in ended if one.position in visible)
+    alike = [lead, *(one for one in others if one.symptom.identity == lead.symptom.identity)]
+    last = max(alike, key=lambda one: one.ended_at or 0)
+    if (resolution := last.resolution) and not resolution.recovered:
+        why = Line(
+            f"No recovery was seen: {_short(resolution.shown())}. Check that it is over.", (resolution.position,)
         )
-    going_on = _worst_first(one for one in others if one.state != "resolved")
-    lines += _listed(view, "Still failing", going_on)
-    return [*lines, _more(triage, lead.record.id)]
+        lines = [symptom_line(view, lead, "No longer heard of: "), why]
+    else:
+        prefix = "Fired and recovered: " if unannounced else "Recovered: "
+        lines = [symptom_line(view, lead, prefix), _duration(alike)]
+    entities = [one.symptom.entity for one in others if one.symptom.entity != lead.symptom.entity]
+    return [*lines, *_named(view, "Also over", entities), _more(triage, lead.record.id)]
+
+
+def _duration(alike: Sequence[Anomaly]) -> Line:
+    """From the first start to the last end. Occurrences that overlap, as those of several pods do, count once."""
+    spans = sorted((one.symptom.since, one.ended_at or one.symptom.since) for one in alike)
+    start, end, times = spans[0][0], spans[0][1], 1
+    for since, until in spans[1:]:
+        times, end = times + (since > end), max(end, until)
+    how = f"came {times} times in" if times > 1 else "lasted"
+    text = f"It {how} {show_duration(max(end - start, 0))}, until {show_time(end)} UTC."
+    return Line(text, tuple(one.position for one in alike[:1]))
 
 
 def link(triage: Triage, notice_id: str) -> str | None:
@@ -100,7 +179,7 @@ def link(triage: Triage, notice_id: str) -> str | None:
 # What broke
 
 
-def _symptom(view: View, anomaly: Anomaly, prefix: str) -> Line:
+def symptom_line(view: View, anomaly: Anomaly, prefix: str) -> Line:
     """As in `service:checkout (critical, production): HighErrorRate: 40% of requests fail`."""
     symptom, alert = anomaly.symptom, anomaly.symptom.alert
     facts = dict.fromkeys(filter(None, (alert.severity, alert.environment, alert.cluster))) if alert else ()
@@ -111,7 +190,7 @@ def _symptom(view: View, anomaly: Anomaly, prefix: str) -> Line:
     return Line(prefix + text, records, (symptom.entity,) if symptom.entity else ())
 
 
-def _since(explanation: "Explanation", lead: Anomaly, alike: int) -> Line:
+def _since(explanation: Explanation, lead: Anomaly, alike: int) -> Line:
     view, scored, since = explanation.view, explanation.scored, lead.symptom.since
     text = f"Since {show_time(since)} UTC"
     text += f", {show_duration(view.now - since)} ago." if view.now - since >= 2 * MINUTE else "."
@@ -127,16 +206,16 @@ def _since(explanation: "Explanation", lead: Anomaly, alike: int) -> Line:
 # Why, and what to do
 
 
-def _changes(explanation: "Explanation") -> Iterator[Line]:
-    clues = (clue for one in explanation.origins for clue in one.clues if clue.kind == "change")
+def _changes(explanation: Explanation) -> Iterator[Line]:
+    clues = (clue for one in explanation.suspects for clue in one.clues if clue.kind == "change")
     for clue in islice((clue for clue in clues if clue.strength >= _LEAST_CHANGE), _LISTED):
         yield Line(f"Changed: {clue.entity}, {clue.reason}", clue.records)
 
 
-def _first_suspect(explanation: "Explanation") -> Iterator[Line]:
-    if not explanation.origins:
+def _first_suspect(explanation: Explanation) -> Iterator[Line]:
+    if not explanation.suspects:
         return
-    view, first, origin = explanation.view, explanation.origins[0], explanation.scored.group.origin
+    view, first, origin = explanation.view, explanation.suspects[0], explanation.scored.group.origin
     unsaid = (clue for clue in first.clues if clue.kind != "change" and clue.reason != origin.symptom.text)
     reasons = list(dict.fromkeys(_short(clue.reason).rstrip(".") for clue in unsaid))[:2]
     if any(clue.kind == "change" and clue.strength >= _LEAST_CHANGE for clue in first.clues):
@@ -151,12 +230,9 @@ def _first_suspect(explanation: "Explanation") -> Iterator[Line]:
     yield Line(f"Look first at {first.entity}{whose}: {why}", records, tuple(filter(None, (entity, owner))))
 
 
-def _cause(explanation: "Explanation") -> Iterator[Line]:
-    yield from (Line(text, *explanation.sources) for text in _diagnosis(explanation))
-
-
-def _diagnosis(explanation: "Explanation") -> Iterator[str]:
-    answer = explanation.diagnosis
+def _diagnosis(explanation: Explanation) -> Iterator[str]:
+    if (answer := explanation.diagnosis) is None:
+        return
     if answer.verdict == "unknown":
         yield "Cause: not known. No past incident is like this one."
         return
@@ -188,11 +264,8 @@ def _diagnosis(explanation: "Explanation") -> Iterator[str]:
 
 def _runbook(view: View, anomalies: Iterable[Anomaly]) -> Iterator[Line]:
     """That of the first alert that has one: its link, and how the imported one begins."""
-    from watchkeep.watch.acting.runbooks import runbook_for
-
-    alerts = [anomaly.symptom.alert for anomaly in anomalies if anomaly.symptom.alert]
-    for alert in alerts[:_NAMED]:
-        imported = runbook_for(view, alert.name)
+    for alert in [one.symptom.alert for one in anomalies if one.symptom.alert][:_NAMED]:
+        imported = runbook_for(view, alert.name, alert.entity)
         if where := alert.runbook or (imported and (imported.file or imported.title)):
             notes = imported.steps if imported else []
             quoted = (alert.latest.position, *(note.position for note in notes[:1]))
@@ -206,8 +279,6 @@ def _runbook(view: View, anomalies: Iterable[Anomaly]) -> Iterator[Line]:
 
 def _steps(notes: Iterable[Record]) -> Iterator[Line]:
     """Line by line, as two commands on one line would be another command. A heading may say when a step applies."""
-    from watchkeep.watch.acting.runbooks import section_of, step_text
-
     for section, under in groupby(notes, section_of):
         for place, note in enumerate(under):
             texts = [*([f"{section}:"] if section and not place else []), *step_text(note).splitlines()]
@@ -225,7 +296,7 @@ def _affected(view: View, effects: Sequence[Anomaly]) -> Iterator[Line]:
     yield from _named(view, "Not built because of it", [one.symptom.entity for one in of_kind["skipped"]])
 
 
-def _downstream(explanation: "Explanation") -> Iterator[Line]:
+def _downstream(explanation: Explanation) -> Iterator[Line]:
     """What people look at, however far down it is, and the direct consumers that have not complained yet."""
     if explanation.scored.group.origin.symptom.environment in _NOT_LIVE:
         return
@@ -243,10 +314,11 @@ def _downstream(explanation: "Explanation") -> Iterator[Line]:
 
 
 def _listed(view: View, label: str, anomalies: Sequence[Anomaly]) -> Iterator[Line]:
-    """The first few in full, and the rest by name. One alert on many pods is listed once."""
-    anomalies = list({anomaly.symptom.trouble: anomaly for anomaly in anomalies}.values())
-    yield from (_symptom(view, anomaly, f"{label}: ") for anomaly in anomalies[:_LISTED])
-    if rest := anomalies[_LISTED:]:
+    """The first few in full, or more if they are critical, and the rest by name. An alert on many pods is one."""
+    anomalies = list({anomaly.symptom.identity: anomaly for anomaly in anomalies}.values())
+    shown = min(max(_LISTED, sum(one.pages for one in anomalies)), _LISTED_IF_CRITICAL)
+    yield from (symptom_line(view, anomaly, f"{label}: ") for anomaly in anomalies[:shown])
+    if rest := anomalies[shown:]:
         yield from _named(view, f"And {len(rest):,} more, on", [anomaly.symptom.entity for anomaly in rest])
 
 
@@ -268,14 +340,6 @@ def _name(entity: Entity) -> str:
 
 def _more(triage: Triage, notice_id: str) -> Line:
     return Line(link(triage, notice_id) or f"More: watchkeep watch notice {notice_id}")
-
-
-def _worst_first(anomalies: Iterable[Anomaly]) -> list[Anomaly]:
-    return sorted({one.position: one for one in anomalies}.values(), key=_gravity, reverse=True)
-
-
-def _gravity(anomaly: Anomaly) -> tuple[int, float]:
-    return anomaly.symptom.severity, anomaly.symptom.size
 
 
 def _short(text: str, characters: int = _CHARACTERS) -> str:

@@ -5,14 +5,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
-from watchkeep.connectors.webhooks import LONGEST_HOLD, Outcome, post_signed, post_to_slack
 from watchkeep.core.errors import Conflict, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import reveal
 from watchkeep.core.records import Record
 from watchkeep.core.session import Session
 from watchkeep.core.text import clip, inline
-from watchkeep.core.time import HOUR, MINUTE, SECOND, show_time
+from watchkeep.core.time import DAY, HOUR, MINUTE, SECOND, show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.writing import close_episode, open_episode, record_attempt
@@ -27,16 +26,28 @@ from watchkeep.watch.acting.proposals import (
     why_obsolete,
 )
 from watchkeep.watch.baselines.sensitivity import set_sensitivity
+from watchkeep.watch.incidents import open_incident
 from watchkeep.watch.monitors.polling import poll, put_monitor
 from watchkeep.watch.monitors.settings import MONITORS, Monitor
-from watchkeep.watch.notices.handling import escalate
 from watchkeep.watch.notices.triage import Triage
-from watchkeep.watch.queries import take_step
-from watchkeep.watch.settings import Bound, Policy, Remedy, policy_for, put_policy
+from watchkeep.watch.queries import deferrals, take_step, taken_since
+from watchkeep.watch.records import StepRecord
+from watchkeep.watch.settings import (
+    SENDERS,
+    BoundHandlers,
+    Outcome,
+    Policy,
+    Post,
+    Remedy,
+    default_format,
+    policy_for,
+    put_policy,
+)
 
 AGENT = "watchkeep"
 """The recipient of the bundles that its own actions rely on."""
 FIRST_RETRY, SLOWEST_RETRY = 30 * SECOND, 10 * MINUTE
+LONGEST_HOLD = DAY
 LOST_AFTER, MESSAGE_LOST_AFTER = 15 * MINUTE, 2 * MINUTE
 """An attempt with no outcome after this long died with its process."""
 
@@ -51,7 +62,7 @@ def perform_due(session: Session) -> list[int]:
     attempted, down = [], set()
     for proposal in due:
         # A webhook that is down or busy gets one try a pass, so that it cannot hold up the others.
-        url = proposal.plan.get("url")
+        url = proposal.url
         if url not in down and (result := perform(session, proposal.record.position)):
             attempted.append(proposal.record.position)
             down |= {url} if url and result == "deferred" else set()
@@ -83,15 +94,14 @@ def perform(session: Session, position: int) -> str | None:
     with session.write() as tx:
         for proposal in load_proposals(tx, [position]):
             _finish(tx, proposal, outcome, made)
-        return "held" if outcome.held_until(tx.now) else outcome.result
+        return "held" if outcome.wait else outcome.result
 
 
 def _held_until(view: View, url: str) -> int | None:
     """The end of the latest Retry-After from this webhook, whichever message or process received it."""
-    sql = "SELECT position FROM watch_steps WHERE name = 'deferred' AND time >= ? AND until > ?"
-    steps = view.records(view.db.column(sql, view.now - LONGEST_HOLD, view.now)).values()
+    steps = view.load(StepRecord, deferrals(view, view.now - LONGEST_HOLD)).values()
     # A hold that ends later than any may was stamped by a wrong clock.
-    ends = ((step.data["target"], step.data.get("held_until", 0)) for step in steps)
+    ends = ((step.target, step.held_until or 0) for step in steps)
     holds = {message: end for message, end in ends if view.now < end <= view.now + LONGEST_HOLD}
     messages = [one for one in load_proposals(view, holds) if _address(one.plan["url"]) == _address(url)]
     return max((holds[one.record.position] for one in messages), default=None)
@@ -115,14 +125,14 @@ def _due(view: View, proposal: StoredProposal) -> bool:
     if obstacle(view, proposal):
         return False
     handler = handler_of(view, proposal) if proposal.action == "fix" else None
-    return handler is None or handler.url is not None or handler.name in (view.store.attached(Bound) or ())
+    return handler is None or handler.url is not None or handler.name in (view.store.attached(BoundHandlers) or ())
 
 
 def _over_limit(view: View, policy: Policy) -> bool:
     if policy.per_hour is None:
         return False
-    sql = "SELECT DISTINCT target FROM watch_steps WHERE name = 'started' AND time > ?"
-    lately = [one for one in load_proposals(view, view.db.column(sql, view.at - HOUR)) if one.action == policy.action]
+    started = load_proposals(view, taken_since(view, "started", view.at - HOUR + 1))
+    lately = [one for one in started if one.action == policy.action]
     return sum(policy_for(view, one.action, one.entity) == policy for one in lately) >= policy.per_hour
 
 
@@ -163,7 +173,7 @@ def _prepare(session: Session, tx: Writer, proposal: StoredProposal) -> tuple[At
     record, plan = proposal.record, proposal.plan
     match proposal.action:
         case "incident":
-            incident = escalate(tx, Triage(tx).group_of(record_id(record.data["notice"])))
+            incident = open_incident(tx, Triage(tx).group_of(record_id(record.notice or 0)).members)
             return partial(Outcome, "succeeded", f"opened the incident {incident.id}"), incident
         case "sensitivity":
             made = set_sensitivity(tx, record.about[0], plan["metric"], plan["value"], derived_from=[record.position])
@@ -176,18 +186,16 @@ def _prepare(session: Session, tx: Writer, proposal: StoredProposal) -> tuple[At
             )
         case "route":
             text = "\n".join(line.text for line in proposal.grounds)
-            if plan["format"] == "slack":
-                return partial(post_to_slack, plan["url"], text), None
-            return _signed(tx, record, plan["url"], plan["secret"], "notice", plan["data"] | {"text": text}), None
+            post = _post(tx, record, plan["url"], plan["secret"], "notice", plan["data"] | {"text": text})
+            return partial(SENDERS[plan["format"]].send, post), None
         case "fix":
             return _remedy(tx, proposal), None
 
 
-def _signed(view: View, proposal: Record, url: str, secret: str, kind: str, data: Mapping[str, Any]) -> Attempt:
-    message_id = f"{view.store.identity}-{proposal.id}"
-    return partial(
-        post_signed, url, secret, kind, data, message_id=message_id, occurred_at=proposal.recorded_at, now=view.now
-    )
+def _post(
+    view: View, proposal: Record, url: str, secret: str | None, kind: Literal["notice", "fix"], data: Mapping[str, Any]
+) -> Post:
+    return Post(url, secret, kind, data, f"{view.store.identity}-{proposal.id}", proposal.recorded_at, view.now)
 
 
 def _first_poll(session: Session, name: str) -> Outcome:
@@ -201,10 +209,11 @@ def _remedy(tx: Writer, proposal: StoredProposal) -> Attempt:
     record, handler = proposal.record, handler_of(tx, proposal)
     assert handler is not None
     entity = tx.names.text(proposal.entity) if proposal.entity else None
-    remedy = Remedy(proposal=record.id, notice=record_id(record.data["notice"]), entity=entity, **proposal.plan)
+    remedy = Remedy(proposal=record.id, notice=record_id(record.notice or 0), entity=entity, **proposal.plan)
     if handler.url and handler.secret:
-        return _signed(tx, record, handler.url, handler.secret, "fix", dict(remedy))
-    function = (tx.store.attached(Bound) or Bound())[handler.name]
+        post = _post(tx, record, handler.url, handler.secret, "fix", dict(remedy))
+        return partial(SENDERS[default_format(handler.secret)].send, post)
+    function = (tx.store.attached(BoundHandlers) or BoundHandlers())[handler.name]
 
     def call() -> Outcome:
         try:
@@ -223,7 +232,7 @@ def _finish(tx: Writer, proposal: StoredProposal, outcome: Outcome, made: Record
         for episode in tx.records([proposal.episode or 0]).values():
             with suppress(Conflict, NotFound):
                 record_attempt(tx, episode, "send the message", "failed", detail=outcome.detail)
-        held = outcome.held_until(tx.now)
+        held = tx.now + round(min(outcome.wait, LONGEST_HOLD)) if outcome.wait else None
         until = max(held or 0, tx.now + min(SLOWEST_RETRY, FIRST_RETRY * 2 ** (attempts - 1)))
         take_step(tx, proposal.record, "deferred", outcome.detail, until=until, held_until=held)
     elif outcome.result == "succeeded":

@@ -1,8 +1,9 @@
-"""Proposals: what the pass would do and why, and how far each has got."""
+"""Proposals: what a pass would do and why, how far each has got, and approving, rejecting and undoing them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Literal
 
 from watchkeep.briefs.entries import Line
@@ -16,9 +17,10 @@ from watchkeep.core.writer import Writer
 from watchkeep.missions.bundles import bundles_of, scope_of
 from watchkeep.notes.writing import record_decision
 from watchkeep.watch.monitors.settings import MONITORS
-from watchkeep.watch.notices.symptoms import Anomaly, load_anomalies
-from watchkeep.watch.queries import PROPOSAL, Step, latest, steps_of, take_step, unended, who_did
-from watchkeep.watch.settings import ROUTES, Action, Handler, Mode, handler_for, policy_for
+from watchkeep.watch.notices.symptoms import current_anomalies, load_anomalies
+from watchkeep.watch.queries import Step, cleared_by, latest, steps_of, take_step, unended, who_did
+from watchkeep.watch.records import Action, ProposalRecord
+from watchkeep.watch.settings import ROUTES, Handler, Mode, handler_for, policy_for
 
 ProposalState = Literal[
     "suggested", "waiting", "running", "succeeded", "failed", "unknown", "rejected", "withdrawn", "undone"
@@ -68,27 +70,36 @@ class Draft:
 class StoredProposal:
     """A stored proposal and its steps."""
 
-    record: Record
+    record: ProposalRecord
     steps: Sequence[Step]
 
     @property
     def action(self) -> Action:
-        action: Action = self.record.data["action"]
-        return action
+        return self.record.action
 
     @property
     def entity(self) -> int | None:
         return next(iter(self.record.about), None)
 
-    @property
+    @cached_property
     def plan(self) -> dict[str, Any]:
-        return dict(self.record.json("plan"))
+        return self.record.plan
+
+    @property
+    def url(self) -> str | None:
+        """For a message, the reference to its webhook."""
+        return self.plan.get("url")
+
+    @property
+    def event(self) -> str | None:
+        """What a message tells. Those of format 1 do not say."""
+        return self.plan.get("event")
 
     @property
     def grounds(self) -> list[Line]:
         return [
             Line(text, tuple(records), tuple(entities), tuple(records))
-            for text, records, entities in self.record.json("grounds")
+            for text, records, entities in self.record.grounds
         ]
 
     @property
@@ -107,14 +118,9 @@ def propose(tx: Writer, draft: Draft) -> Record:
     quoted = [source for one in (line, *grounds) for source in (*one.records, *one.entities)]
     about = [draft.entity] if draft.entity else []
     sources = tx.records(position for one in (line, *grounds) for position in one.records).values()
-    return tx.stamping(source="system").append_untyped(
-        PROPOSAL,
-        {
-            "text": line.text,
-            "plan": draft.plan,
-            "grounds": [(one.text, one.records, one.entities) for one in grounds],
-        },
-        data={"action": draft.action, "notice": draft.notice},
+    lines = [(one.text, one.records, one.entities) for one in grounds]
+    return tx.stamping(source="system").append(
+        ProposalRecord(action=draft.action, notice=draft.notice, text=line.text, plan=dict(draft.plan), grounds=lines),
         about=about,
         needs=[entity for entity in scope_of(tx, quoted).entities if entity not in about],
         domains=[domain for source in sources for domain in source.domains],
@@ -124,16 +130,15 @@ def propose(tx: Writer, draft: Draft) -> Record:
 
 
 def load_proposals(view: View, positions: Iterable[int]) -> list[StoredProposal]:
-    records = [
-        record for record in view.stream(list(positions)) if not record.dropped and record.recorded_at <= view.at
-    ]
+    found = view.load(ProposalRecord, positions).values()
+    records = [record for record in found if not record.dropped and record.recorded_at <= view.at]
     standings = view.standings(record.position for record in records)
     steps = steps_of(view, standings)
     return [StoredProposal(record, steps[record.position]) for record in records if standings[record.position].live]
 
 
 def pending(view: View) -> list[StoredProposal]:
-    return load_proposals(view, unended(view, PROPOSAL))
+    return load_proposals(view, unended(view, ProposalRecord.kind))
 
 
 def handler_of(view: View, proposal: StoredProposal) -> Handler | None:
@@ -173,7 +178,7 @@ def present(view: View, proposal: StoredProposal) -> Proposal:
         state=_state(steps, blocked),
         mode=policy_for(view, proposal.action, proposal.entity).mode,
         detail=told.text if told else blocked,
-        notice=record_id(record.data["notice"]) if "notice" in record.data else None,
+        notice=record_id(record.notice) if record.notice else None,
         evidence=[record_id(position) for position in record.derived_from],
         grounds=[line.text for line in proposal.grounds],
         bundle=next((bundle.id for bundle in bundles_of(view, proposal.episode or 0)), None),
@@ -194,23 +199,8 @@ def _state(steps: Sequence[Step], blocked: str | None) -> ProposalState:
     return "running"
 
 
-def obsolete(proposal: StoredProposal, anomaly: Anomaly | None) -> str | None:
-    if anomaly is None or anomaly.retracted or anomaly.status == "disputed":
-        return "its notice has been retracted, disputed or erased"
-    plan = proposal.plan if proposal.action == "route" else {}
-    if plan.get("event") == "recovery" or (plan.get("downstream") and anomaly.state != "resolved"):
-        return None
-    if anomaly.state in ("resolved", "dismissed"):
-        return f"its notice is {anomaly.state}"
-    if proposal.action == "incident" and anomaly.incident:
-        return "its notice has an incident already"
-    if proposal.action == "route" and anomaly.state in ("acknowledged", "snoozed"):
-        return f"its notice is {anomaly.state}"
-    return None
-
-
 def proposal_by_id(view: View, proposal_id: str) -> StoredProposal:
-    if found := load_proposals(view, [view.record(proposal_id, PROPOSAL).position]):
+    if found := load_proposals(view, [view.record(proposal_id, ProposalRecord.kind).position]):
         return found[0]
     raise NotFound(f"the proposal {proposal_id} has been retracted or erased")
 
@@ -257,10 +247,28 @@ def _decision(tx: Writer, proposal: StoredProposal, verb: str, reason: str | Non
 
 
 def why_obsolete(view: View, proposal: StoredProposal) -> str | None:
-    if proposal.action == "route" and all(route.url != proposal.plan["url"] for route in ROUTES.all(view).values()):
+    """Why a proposal is no longer called for, if it is not."""
+    if proposal.action == "route" and all(route.url != proposal.url for route in ROUTES.all(view).values()):
         return "its route has been removed or changed"
-    notice = proposal.record.data.get("notice")
-    return obsolete(proposal, next(iter(load_anomalies(view, [notice])), None)) if notice else None
+    if proposal.record.notice is None:
+        return None
+    anomaly = next(iter(load_anomalies(view, [proposal.record.notice])), None)
+    if anomaly is None or anomaly.retracted or anomaly.status == "disputed":
+        return "its notice has been retracted, disputed or erased"
+    if proposal.event == "recovery":
+        return "the trouble is back" if _is_back(view, proposal) else None
+    if proposal.action == "incident" and anomaly.incident and anomaly.state != "resolved":
+        return "its notice has an incident already"
+    ends = {"resolved"} if proposal.plan.get("downstream") else {"resolved", "dismissed"}
+    if proposal.action == "route" and not proposal.plan.get("downstream"):
+        ends |= {"acknowledged", "snoozed"}
+    return f"its notice is {anomaly.state}" if anomaly.state in ends else None
+
+
+def _is_back(view: View, recovery: StoredProposal) -> bool:
+    """A recovery that was delayed must not arrive after the message that the trouble has returned."""
+    over = {one.symptom.identity for one in load_anomalies(view, cleared_by(view, recovery.record.position))}
+    return any(one.symptom.identity in over for one in current_anomalies(view) if one.ended_at is None)
 
 
 def remove_monitor(tx: Writer, proposal: StoredProposal) -> None:

@@ -1,10 +1,11 @@
-"""What to propose for an open notice: its messages, an incident, and the fix that worked before."""
+"""What to propose for an open notice (its messages, an incident, the fix that worked), and dry runs of that."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from watchkeep.briefs.entries import Line
+from watchkeep.core.lookups import positions_of
 from watchkeep.core.records import Record
 from watchkeep.core.results import Model
 from watchkeep.core.text import clip, inline, plural
@@ -14,16 +15,19 @@ from watchkeep.core.writer import Writer
 from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.alerts import load_alerts
 from watchkeep.episodes.chains import load_threads
+from watchkeep.episodes.queries import open_episodes
+from watchkeep.episodes.records import EpisodeRecord, FindingRecord
 from watchkeep.episodes.writing import open_episode
 from watchkeep.graph.entities import entity_number
 from watchkeep.watch.acting.batching import Batcher
-from watchkeep.watch.acting.cases import Explanation, Explanations
-from watchkeep.watch.acting.proposals import Draft, load_proposals, obsolete, pending, propose
-from watchkeep.watch.acting.routing import Due, Held, Router
+from watchkeep.watch.acting.messages import Explanation, Explanations, trouble_message
+from watchkeep.watch.acting.proposals import Draft, load_proposals, pending, propose, why_obsolete
+from watchkeep.watch.acting.routing import Covered, Due, Router
 from watchkeep.watch.notices.sensing import excused, of_alert
-from watchkeep.watch.notices.symptoms import OPEN, load_anomalies, record_anomaly
+from watchkeep.watch.notices.symptoms import OPEN, Anomaly, record_anomaly
 from watchkeep.watch.notices.triage import ScoredGroup, Triage
-from watchkeep.watch.queries import PROPOSAL, Write, latest, take_step
+from watchkeep.watch.queries import Write, latest, take_step
+from watchkeep.watch.records import ProposalRecord
 from watchkeep.watch.settings import ROUTES, destination, handler_for, policy_for
 
 # Alerts that keep arriving hold a message back for at most this many waits.
@@ -32,17 +36,15 @@ _LONGEST_WAIT = 4
 
 def withdrawals(view: View) -> Iterator[Write]:
     """What has not begun is withdrawn once its notice no longer calls for it."""
-    idle = [one for one in pending(view) if "notice" in one.record.data and one.last in (None, "approved")]
-    anomalies = {one.position: one for one in load_anomalies(view, {one.record.data["notice"] for one in idle})}
-    for proposal in idle:
-        if reason := obsolete(proposal, anomalies.get(proposal.record.data["notice"])):
+    for proposal in pending(view):
+        if proposal.last in (None, "approved") and (reason := why_obsolete(view, proposal)):
             yield partial(take_step, target=proposal.record, name="withdrawn", text=reason)
 
 
 def responses(view: View) -> Iterator[Write]:
     triage = Triage(view)
-    explanations, router, groups = Explanations(triage), Router(triage), triage.groups()
-    has_routes, has_precedents = bool(ROUTES.all(view)), _knows_causes(view)
+    explanations, router, groups = Explanations(view), Router(triage), triage.groups()
+    has_routes, has_precedents = bool(ROUTES.all(view)), bool(positions_of(view.db, [FindingRecord.kind], limit=1))
     due, waiting = list[Due](), dict[int, list[str]]()
     # One that was put aside may still hold a critical alert of another owner, or an effect that has got worse.
     for scored in triage.scored([one for one in groups if one.origin.state not in ("expected", "resolved")]):
@@ -52,13 +54,12 @@ def responses(view: View) -> Iterator[Write]:
         if ready and scored.notice.state in OPEN:
             yield from _remedies(triage, explanations, scored, waiting, has_precedents=has_precedents)
         for outcome in router.route(scored) if has_routes else ():
-            if isinstance(outcome, Held):
-                for anomaly in outcome.anomalies:
-                    yield partial(take_step, target=anomaly.record, name="held", link=outcome.message)
+            if isinstance(outcome, Covered):
+                yield partial(take_step, target=outcome.anomaly.record, name=outcome.step, link=outcome.message)
             elif ready:
                 due.append(outcome)
     if has_routes:
-        yield from Batcher(triage, explanations, waiting).messages([*due, *router.recoveries(groups)])
+        yield from Batcher(triage, explanations, waiting).messages([*due, *router.recoveries()])
 
 
 def _remedies(
@@ -71,22 +72,18 @@ def _remedies(
 ) -> Iterator[Write]:
     """Propose an incident and a fix, each once, and note in `waiting` those that will need approval."""
     view, members = triage.view, scored.group.members
-    earlier = load_proposals(view, view.derived_from([anomaly.position for anomaly in members], [PROPOSAL]))
+    earlier = load_proposals(view, view.derived_from([anomaly.position for anomaly in members], [ProposalRecord.kind]))
     proposed = {one.action for one in earlier if one.last != "withdrawn"}
     explanation, drafts = explanations.about(scored.group.origin, None), list[Draft]()
     if "incident" not in proposed and not scored.notice.incident and _grave(triage, scored):
         drafts.append(_incident(explanation))
     alerting = any(anomaly.symptom.kind == "alert" for anomaly in members)
-    if (has_precedents or alerting) and not latest(scored.group.origin.steps, "triaged"):
-        yield partial(_record_triage, explanation=explanation, diagnosis=explanation.diagnosis)
-        drafts += [] if "fix" in proposed else _fix(explanation)
+    wanted = (has_precedents or alerting) and not latest(scored.group.origin.steps, "triaged")
+    if wanted and (diagnosis := explanation.diagnosis):
+        yield partial(_record_diagnosis, origin=scored.group.origin, diagnosis=diagnosis)
+        drafts += [] if "fix" in proposed else _fix(explanation, diagnosis)
     yield from (partial(propose, draft=draft) for draft in drafts)
     waiting[scored.group.origin.position] = [draft.action for draft in drafts if _asks(view, draft)]
-
-
-def _knows_causes(view: View) -> bool:
-    sql = "SELECT position FROM records WHERE kind = 'finding' LIMIT 1"
-    return view.db.value(sql) is not None
 
 
 def _gathering(triage: Triage, scored: ScoredGroup) -> bool:
@@ -101,8 +98,8 @@ def _grave(triage: Triage, scored: ScoredGroup) -> bool:
     if scored.notice.score < triage.settings.incident_from or scored.notice.kind == "precursor":
         return False
     view = triage.view
-    sql = "SELECT position FROM open_episodes WHERE kind = 'incident' AND position IN ?"
-    return not load_threads(view, view.db.column(sql, view.about(view.linked(scored.group.entities), ["episode"])))
+    nearby = view.about(view.linked(scored.group.entities), [EpisodeRecord.kind])
+    return not load_threads(view, open_episodes(view.db, "incident", among=nearby))
 
 
 def _asks(view: View, draft: Draft) -> bool:
@@ -110,10 +107,9 @@ def _asks(view: View, draft: Draft) -> bool:
     return bool(possible) and policy_for(view, draft.action, draft.entity).mode == "ask"
 
 
-def _record_triage(tx: Writer, explanation: Explanation, diagnosis: Diagnosis) -> Record:
+def _record_diagnosis(tx: Writer, origin: Anomaly, diagnosis: Diagnosis) -> Record:
     from watchkeep.diagnosis.grading import record_diagnosis
 
-    origin = explanation.scored.group.origin
     if origin.symptom.kind == "alert":
         for alert in tx.records(origin.symptom.evidence[:1]).values():
             record_diagnosis(tx, alert, diagnosis)
@@ -124,18 +120,18 @@ def _incident(explanation: Explanation) -> Draft:
     notice, origin = explanation.scored.notice, explanation.scored.group.origin
     text = f"Open an incident for {notice.entity or 'an alert'}, which scores {notice.score:.2f}: {notice.text}"
     line = Line(text, (origin.position,), origin.record.about)
-    return Draft("incident", origin.symptom.entity, line, grounds=explanation.lines(), notice=origin.position)
+    return Draft("incident", origin.symptom.entity, line, grounds=trouble_message(explanation), notice=origin.position)
 
 
-def _fix(explanation: Explanation) -> list[Draft]:
-    answer, origin = explanation.diagnosis, explanation.scored.group.origin
+def _fix(explanation: Explanation, answer: Diagnosis) -> list[Draft]:
+    origin = explanation.scored.group.origin
     if answer.verdict != "likely" or not (lead := answer.hypotheses[0]).fix or origin.symptom.kind == "precursor":
         return []
     entity = (lead.cause.entity and explanation.view.names.number("entity", lead.cause.entity)) or origin.symptom.entity
     worked = f", which has worked {plural(lead.track_record.worked, 'time')}" if lead.track_record else ""
     text = f"Apply the fix for {inline(str(lead.cause)) or 'a likely repeat'}{worked}: {clip(inline(lead.fix), 300)}"
     plan = {"fault": lead.cause.fault, "fix": lead.fix, "confirmed": not lead.observed}
-    return [Draft("fix", entity, Line(text, *explanation.sources), plan, explanation.lines(), origin.position)]
+    return [Draft("fix", entity, Line(text, *explanation.sources), plan, trouble_message(explanation), origin.position)]
 
 
 _VERBS = {"auto": "is sent", "ask": "waits for approval to go", "suggest": "is only suggested, and not sent"}
@@ -181,7 +177,7 @@ def rehearse(tx: Writer, triggers: Sequence[Trigger]) -> list[Rehearsed]:
     for symptom in list(excused(tx, [of_alert(alert) for alert in alerts if not alert.heartbeat])):
         record_anomaly(tx, symptom)
     triage = Triage(tx)
-    router, batcher = Router(triage), Batcher(triage, Explanations(triage), {})
+    router, batcher = Router(triage), Batcher(triage, Explanations(triage.view), {})
     touched = [group for group in triage.groups() if any(anomaly.position > start for anomaly in group.members)]
     return [_rehearsed(tx, router, batcher, scored, start) for scored in triage.scored(touched)]
 

@@ -1,134 +1,64 @@
-"""What each webhook has been told, as the steps of the notices record it.
+"""Who is told what, and when. docs/watch.md gives the rules in words.
 
-A `routed` step links to a message that covered the notice. A `held` step links to an earlier message that stands for
-it. A `cleared` step links to a message whose recovery has been told.
+What a webhook has been told is in each anomaly's steps, which link to the message:
+
+- `routed`: the message names it.
+- `held`: an earlier message stands for it, as it is an effect of what was told, or the same trouble come back.
+- `cleared`: the message says that it is over.
 """
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 from watchkeep.core.time import HOUR, MINUTE, SECOND, WEEK
 from watchkeep.missions.bundles import scope_of
+from watchkeep.watch import queries
 from watchkeep.watch.acting.proposals import StoredProposal, load_proposals
-from watchkeep.watch.notices.symptoms import CRITICAL, Anomaly, current_anomalies, load_anomalies, much_worse
-from watchkeep.watch.notices.triage import Group, ScoredGroup, Triage
+from watchkeep.watch.notices.symptoms import (
+    CRITICAL,
+    INFO,
+    Anomaly,
+    current_anomalies,
+    load_anomalies,
+    much_worse,
+    standing_act,
+    worst_first,
+)
+from watchkeep.watch.notices.triage import ScoredGroup, Triage
 from watchkeep.watch.queries import Step, latest
+from watchkeep.watch.records import StepName
 from watchkeep.watch.settings import ROUTES, Destination, destination
+
+T = TypeVar("T")
+Event = Literal["trouble", "more", "worse", "reminder", "recovery"]
 
 _RETRY_REFUSED = HOUR
 _UNDELIVERED = 5 * MINUTE
-_FLAPS_COUNT_FOR = 6 * HOUR
-# The multiple of `recovery_wait` for which trouble must stay away after its first, second and any later time.
+_RECENT = 6 * HOUR
+"""How long a flap, or a message about it, counts against the next."""
+
+# These are multiples of `recovery_wait`, which is ten minutes by default.
 _CALM = (1, 3, 9)
-
-
-class Told:
-    def __init__(self, triage: Triage) -> None:
-        self._view = triage.view
-        self.recovery_wait = triage.settings.recovery_wait.total_seconds() * SECOND
-        self._messages: dict[int, StoredProposal | None] = {}
-
-    def message(self, step: Step) -> StoredProposal | None:
-        """None if it has been erased."""
-        link = step.link or 0
-        if link not in self._messages:
-            self._messages[link] = next(iter(load_proposals(self._view, [link])), None)
-        return self._messages[link]
-
-    def step(self, anomaly: Anomaly, to: Destination) -> Step | None:
-        """The last step by which this destination knows of an anomaly, or soon will."""
-        return next((step for step in reversed(mentions(anomaly)) if self._counts(self.message(step), to)), None)
-
-    def undelivered(self, anomalies: Iterable[Anomaly], to: Destination) -> StoredProposal | None:
-        """The last message about them to this destination, if it was refused or has been retried for some minutes."""
-        messages = filter(None, (self.message(step) for one in anomalies for step in mentions(one)))
-        own = [message for message in messages if message.plan["url"] == to.route.url]
-        if last := max(own, key=lambda message: message.record.position, default=None):
-            late = last.last == "deferred" and self._view.waited(last.record.written_at, _UNDELIVERED)
-            return last if late or last.last == "failed" else None
-        return None
-
-    def before_flap(self, anomaly: Anomaly, to: Destination) -> Step | None:
-        """If this is trouble that came back soon and no worse, the step by which the destination knows of it."""
-        earlier = [one for one in self._ended[anomaly.symptom.trouble] if one.position < anomaly.position]
-        known = [(step, one) for one in earlier if (step := self.step(one, to)) and not is_cleared(one, step)]
-        if not known or much_worse(anomaly.symptom.size, max(one.symptom.size for _, one in known)):
-            return None
-        began = anomaly.record.written_at
-        # If no pass saw it end, it may have ended as soon as it began.
-        ends = [one.ended_at if one.ended_at and one.ended_at < began else one.record.written_at for one in earlier]
-        return max(step for step, _ in known) if 0 <= began - max(ends) < self._calm(earlier) else None
-
-    def settled(self, anomaly: Anomaly) -> bool:
-        """Whether its trouble has stayed away for long enough to be called recovered."""
-        lately = self._ended[anomaly.symptom.trouble]
-        calm = self._calm(lately)
-        return all(self._view.waited(one.ended_at or 0, calm) for one in lately or [anomaly])
-
-    def _calm(self, ended: list[Anomaly]) -> float:
-        """How long this trouble must stay away. Anomalies that overlap, as those of several pods do, count once."""
-        spells, over = 0, 0
-        for anomaly in ended:
-            spells += anomaly.record.written_at >= over
-            over = max(over, anomaly.ended_at or 0, anomaly.record.written_at + 1)
-        return self.recovery_wait * _CALM[min(max(spells, 1), len(_CALM)) - 1]
-
-    @cached_property
-    def _ended(self) -> defaultdict[Hashable, list[Anomaly]]:
-        found: defaultdict[Hashable, list[Anomaly]] = defaultdict(list)
-        since = self._view.now - max(_FLAPS_COUNT_FOR, round(self.recovery_wait * _CALM[-1]))
-        for anomaly in current_anomalies(self._view, since=since):
-            if anomaly.ended_at is not None:
-                found[anomaly.symptom.trouble].append(anomaly)
-        return found
-
-    def _counts(self, message: StoredProposal | None, to: Destination) -> bool:
-        if message is None:
-            return True
-        if message.last == "withdrawn":
-            return False
-        here = message.plan["url"] == to.route.url
-        if message.last == "failed":
-            mended = message.record.position < to.set_at
-            return here and not mended and not self._view.waited(message.steps[-1].time, _RETRY_REFUSED)
-        # Format 1 chose owners by other rules. What it told anyone is not told again to the owner under today's.
-        return here or ("event" not in message.plan and message.last == "succeeded")
-
-
-def mentions(anomaly: Anomaly) -> list[Step]:
-    return [step for step in anomaly.steps if step.name in ("routed", "held")]
-
-
-def is_cleared(anomaly: Anomaly, mention: Step) -> bool:
-    return any(step.name == "cleared" and step.link == mention.link for step in anomaly.steps)
-
-
-Event = Literal["trouble", "worse", "reminder", "recovery"]
-
-# What was held back is told once it has lasted this many times `recovery_wait`.
+"""How long trouble must stay away to be over, after its first, second and any later time."""
 _LASTING = 3
-_BETWEEN_REMINDERS = 4 * HOUR
+"""How long trouble that was held back must last to be told after all."""
+_LASTING_IF_CRITICAL = (0.5, 1, _LASTING)
+"""The same for a critical alert, after one, two and any more recent messages about it."""
+
 _UNHANDLED = ("open", "escalated")
-_UNANSWERED_ENDS = """
-    SELECT DISTINCT told.link FROM watch_steps AS ended JOIN watch_steps AS told ON told.target = ended.target
-    WHERE ended.name = 'resolved' AND ended.time > ? AND told.name IN ('routed', 'held') AND NOT EXISTS (
-        SELECT 1 FROM watch_steps AS done
-        WHERE done.target = told.target AND done.name = 'cleared' AND done.link = told.link
-    )
-"""
 
 
 @dataclass(frozen=True)
 class Audience:
-    """A destination, and the members of one group that it answers for."""
+    """A destination, and the members of one group that it answers for, the chief one first."""
 
     to: Destination
     members: Sequence[Anomaly]
     downstream: bool = False
-    """They are another owner's critical alerts. What is done with the notice does not keep them from that owner."""
+    """It owns these effects and not the origin, so what is done with the notice does not keep them from it."""
 
 
 @dataclass(frozen=True)
@@ -138,146 +68,303 @@ class Due:
     audience: Audience
     event: Event
     news: Sequence[Anomaly]
-    """The members that it is about, the chief one first."""
+    """The members that the message leads with, worst first."""
+    unannounced: bool = False
+    """For a recovery: the audience never heard of the trouble."""
 
 
-@dataclass(frozen=True)
-class Held:
-    """Anomalies that need no message, as an earlier one stands for them."""
+class Covered(NamedTuple):
+    """An anomaly that needs no message, as an earlier one stands for it."""
 
-    anomalies: Sequence[Anomaly]
+    anomaly: Anomaly
+    step: StepName
     message: int | None
+
+
+class History:
+    """What has gone wrong lately, and what each webhook has been told of it."""
+
+    def __init__(self, triage: Triage) -> None:
+        self._view = triage.view
+        self.recovery_wait = triage.settings.recovery_wait.total_seconds() * SECOND
+        self._since = self._view.now - max(_RECENT, round(self.recovery_wait * (_CALM[-1] + 1)))
+        self._messages: dict[int | None, StoredProposal | None] = {}
+
+    @cached_property
+    def recent(self) -> list[Anomaly]:
+        """Those that are going on, or ended lately."""
+        return current_anomalies(self._view, since=self._since)
+
+    @cached_property
+    def _by_identity(self) -> defaultdict[Hashable, list[Anomaly]]:
+        found: defaultdict[Hashable, list[Anomaly]] = defaultdict(list)
+        for anomaly in self.recent:
+            found[anomaly.symptom.identity].append(anomaly)
+        return found
+
+    def alike(self, anomaly: Anomaly) -> list[Anomaly]:
+        """The recent occurrences of the same trouble, oldest first."""
+        return self._by_identity[anomaly.symptom.identity]
+
+    def messages(self, anomaly: Anomaly) -> Iterator[tuple[Step, StoredProposal]]:
+        """In order. One that was erased may never have gone out, so it is left out and the trouble is told anew."""
+        for step in anomaly.steps:
+            if step.name in ("routed", "held", "cleared"):
+                if step.link not in self._messages:
+                    self._messages[step.link] = next(iter(load_proposals(self._view, [step.link or 0])), None)
+                if message := self._messages[step.link]:
+                    yield step, message
+
+    def told(self, anomaly: Anomaly, to: Destination) -> list[Step]:
+        """The steps whose messages this destination has had, or soon will."""
+        return [step for step, message in self.messages(anomaly) if self._reaches(message, to)]
+
+    def last_told(self, anomaly: Anomaly, to: Destination) -> Step | None:
+        return max(self.told(anomaly, to), default=None)
+
+    def naming(self, anomaly: Anomaly, to: Destination) -> Step | None:
+        """The last step that named this trouble to a destination as about this bad, unless it has heard of its end."""
+        found = []
+        for other in self.alike(anomaly):
+            steps = self.told(other, to)
+            step = None if latest(steps, "cleared") else latest(steps, "routed")
+            if step and not much_worse(anomaly.symptom.size, other.size_at(step.position)):
+                found.append(step)
+        return max(found, default=None)
+
+    def times_told(self, anomaly: Anomaly, to: Destination, name: StepName) -> int:
+        """The number of recent messages with this step for the same trouble."""
+        steps = (step for other in self.alike(anomaly) for step in self.told(other, to))
+        return len({step.link for step in steps if step.name == name and step.time >= self._since})
+
+    def undelivered(self, anomalies: Iterable[Anomaly], to: Destination) -> StoredProposal | None:
+        """The last message about them to this destination, if it was refused or has been retried for some minutes."""
+        own = [message for one in anomalies for _, message in self.messages(one) if message.url == to.route.url]
+        if last := max(own, key=lambda message: message.record.position, default=None):
+            late = last.last == "deferred" and self._view.waited(last.record.written_at, _UNDELIVERED)
+            return last if late or last.last == "failed" else None
+        return None
+
+    def is_flap(self, anomaly: Anomaly) -> bool:
+        """Whether it began before the same trouble had stayed away for long enough."""
+        began = anomaly.record.written_at
+        earlier = [one for one in self.alike(anomaly) if one.ended_at and one.position < anomaly.position]
+        # If nothing saw it end, it may have ended as soon as it began.
+        ends = [one.ended_at if one.ended_at and one.ended_at < began else one.record.written_at for one in earlier]
+        return bool(ends) and 0 <= began - max(ends) < self._calm(earlier)
+
+    def is_back(self, anomaly: Anomaly) -> bool:
+        """Whether the same trouble is going on, or its alert is firing under another name or entity."""
+        return anomaly.symptom.identity in self._going_on or anomaly.symptom.evidence[:1] in self._going_on
+
+    def is_over(self, anomaly: Anomaly) -> bool:
+        """Whether it has ended, and its trouble has stayed away for long enough to be called recovered."""
+        if anomaly.ended_at is None or self.is_back(anomaly):
+            return False
+        ended = self.alike(anomaly) or [anomaly]
+        return self._view.waited(max(one.ended_at or 0 for one in ended), self._calm(ended))
+
+    @cached_property
+    def _going_on(self) -> set[Hashable]:
+        symptoms = [one.symptom for one in self.recent if one.ended_at is None]
+        return {*(one.identity for one in symptoms), *(one.evidence[:1] for one in symptoms if one.alert)}
+
+    def _calm(self, ended: list[Anomaly]) -> float:
+        """How long this trouble must stay away. Anomalies that overlap, as those of several pods do, count once."""
+        spells, over = 0, 0
+        for anomaly in ended:
+            spells += anomaly.record.written_at >= over
+            over = max(over, anomaly.ended_at or 0, anomaly.record.written_at + 1)
+        return self.recovery_wait * _nth(_CALM, spells)
+
+    def _reaches(self, message: StoredProposal, to: Destination) -> bool:
+        here = message.url == to.route.url
+        if message.last == "failed":
+            mended = message.record.position < to.set_at
+            return here and not mended and not self._view.waited(message.steps[-1].time, _RETRY_REFUSED)
+        # Format 1 chose owners by other rules. What it told anyone is not told again to the owner under today's.
+        return (here and message.last != "withdrawn") or (message.event is None and message.last == "succeeded")
 
 
 class Router:
     def __init__(self, triage: Triage) -> None:
         self._triage, self._view = triage, triage.view
-        self._told = Told(triage)
+        self._history = History(triage)
 
-    def route(self, scored: ScoredGroup) -> Iterator[Due | Held]:
+    # Trouble
+
+    def route(self, scored: ScoredGroup) -> Iterator[Due | Covered]:
         """What a notice that is not quiet calls for."""
         for audience in self._audiences(scored):
-            if outcome := self._decide(audience):
-                yield outcome
-
-    def recoveries(self, unended: Sequence[Group]) -> Iterator[Due]:
-        """For each destination, the groups that it was told of and that have ended and stayed away."""
-        active = [anomaly.symptom for group in unended for anomaly in group.members]
-        troubles, keys = {one.trouble for one in active}, {one.evidence[:1] for one in active if one.alert}
-
-        def is_over(anomaly: Anomaly) -> bool:
-            back = anomaly.symptom.trouble in troubles or anomaly.symptom.evidence[:1] in keys
-            return anomaly.ended_at is not None and not back and self._told.settled(anomaly)
-
-        for to, anomalies in self._awaiting_recovery():
-            # Each flap is a group of its own. They are told as one, newest first.
-            flaps: defaultdict[object, list[Anomaly]] = defaultdict(list)
-            for group in reversed(self._triage.grouped(anomalies)):
-                flaps[group.origin.symptom.trouble] += group.members
-            for members in flaps.values():
-                if all(map(is_over, members)):
-                    newest = {one.symptom.trouble: one for one in reversed(members)}
-                    yield Due(Audience(to, members), "recovery", [one for one in members if one in newest.values()])
+            yield from self._decide(audience)
 
     def _audiences(self, scored: ScoredGroup) -> Iterator[Audience]:
+        """The origin's owner hears of the whole group, and each other owner of its own alerts."""
         members = scored.group.members
-        critical = [one for one in members[1:] if one.symptom.severity == CRITICAL and not one.symptom.historical]
         own = list(self._destinations(scored.owner, members))
-        if not own and members[0].symptom.severity == CRITICAL:
-            own = self._last_resort(members[0])
-        elif not own:
-            self._view.degrade(
-                f"nobody is told of {scored.notice.id}: there is no route for its owner, and no fallback"
-            )
         yield from (Audience(to, members) for to in own)
 
-        owned: defaultdict[int | None, list[Anomaly]] = defaultdict(list)
-        for anomaly, owner in zip(critical, self._triage.owners.of([one.symptom for one in critical]), strict=True):
-            owned[owner.entity].append(anomaly)
+        alerts = worst_first(filter(self._concerns_its_owner, members[1:]))
         others: dict[str, Audience] = {}
-        for owner_entity, anomalies in owned.items():
-            for to in self._destinations(owner_entity, anomalies):
+        for alert, owner in zip(alerts, self._triage.owners.of([one.symptom for one in alerts]), strict=True):
+            for to in self._destinations(owner.entity, [alert], insist=not own):
                 if (url := to.route.url) not in {one.route.url for one in own}:
                     earlier = others[url].members if url in others else ()
-                    others[url] = Audience(to, [*earlier, *anomalies], downstream=True)
+                    others[url] = Audience(to, [*earlier, alert], downstream=True)
         yield from others.values()
 
-    def _destinations(self, owner: int | None, anomalies: Sequence[Anomaly]) -> Iterator[Destination]:
-        """The owner's route, else the fallback. The fallback is told too when messages do not get through."""
-        if (first := destination(self._view, owner)) is None:
-            return
-        yield first
-        if stuck := self._told.undelivered(anomalies, first):
-            self._view.degrade(f"the message {stuck.record.id} about {anomalies[0].record.id} has not been delivered")
-            if (fallback := destination(self._view, None)) and fallback.route.url != first.route.url:
-                yield fallback
+    def _concerns_its_owner(self, effect: Anomaly) -> bool:
+        """A lesser alert is left to the origin's owner at first, as most end with their cause."""
+        symptom = effect.symptom
+        if symptom.kind != "alert" or symptom.historical or symptom.severity == INFO:
+            return False
+        lasting = self._view.waited(effect.record.written_at, _LASTING * self._history.recovery_wait)
+        return symptom.severity == CRITICAL or lasting
 
-    def _last_resort(self, alert: Anomaly) -> list[Destination]:
-        """A critical alert with no route of its own goes to the oldest route that may see it."""
+    def _destinations(
+        self, owner: int | None, anomalies: Sequence[Anomaly], *, insist: bool = True
+    ) -> Iterator[Destination]:
+        """The owner's route, and a stand-in if there is none or its messages do not get through.
+
+        The stand-in is the fallback or, with `insist` and for a critical alert, any route that may see it.
+        """
+        view, chief = self._view, anomalies[0]
+        if first := destination(view, owner):
+            yield first
+            if not (stuck := self._history.undelivered(anomalies, first)):
+                return
+            problem = f"the message {stuck.record.id} about {chief.record.id} has not been delivered"
+        else:
+            problem = f"there is no route for the owner of {chief.record.id}, and no fallback"
+        urgent = insist and chief.symptom.severity == CRITICAL
+        fallback = destination(view, None)
+        stand_ins = [fallback] if fallback else self._may_see(chief) if urgent else []
+        if stand_in := next((to for to in stand_ins if not first or to.route.url != first.route.url), None):
+            view.degrade(f"{problem}, so {stand_in.route.owner or 'the fallback route'} is told of it")
+            yield stand_in
+        elif first or insist:
+            view.degrade(f"nobody is told: {problem}")
+
+    def _may_see(self, anomaly: Anomaly) -> Iterator[Destination]:
+        """The routes that hold its domains, oldest first."""
         view = self._view
-        needed = set(map(view.names.text, scope_of(view, [alert.position]).domains))
-        problem = f"there is no route for the owner of {alert.record.id}, and no fallback"
+        needed = set(map(view.names.text, scope_of(view, [anomaly.position]).domains))
         for record in sorted(ROUTES.records(view).values(), key=lambda record: record.position):
             held = map(view.names.text, scope_of(view, record.about).domains)
             if (route := ROUTES.value(record)) and needed <= {*held, *route.domains}:
-                view.degrade(f"{problem}, so {route.owner} is told of it")
-                return [Destination(route, record.position)]
-        view.degrade(f"nobody is told: {problem}")
-        return []
+                yield Destination(route, record.position)
 
-    def _decide(self, audience: Audience) -> Due | Held | None:
-        to, members = audience.to, audience.members
-        known = [(one, step) for one in members if (step := self._told.step(one, to))]
-        untold = [one for one in members if not self._told.step(one, to)]
+    def _decide(self, audience: Audience) -> Iterator[Due | Covered]:
+        history, to, members = self._history, audience.to, audience.members
+        known = [(one, step) for one in members if (step := history.last_told(one, to))]
+        untold = [one for one in members if not history.last_told(one, to)]
         heeded = [one for one in members if audience.downstream or one.state in _UNHANDLED]
+        unnamed = [one for one in heeded if one.pages and not history.naming(one, to)]
+        stated = [step for one, step in known if step.name == "routed" and not _released_since(one, step)]
         if worse := [one for one in heeded if _is_worse(one, known)]:
-            return Due(audience, "worse", worse)
-        if stated := [step for one, step in known if step.name == "routed" and not _released_since(one, step)]:
-            return Held(untold, max(stated).link) if untold else None
-        flaps = [self._told.before_flap(one, to) for one in untold]
-        if flaps and all(flaps):
-            return Held(untold, max(filter(None, flaps)).link)
-        if members[0] not in heeded:
-            return None
-        if untold:
-            return Due(audience, "trouble", members)
-        return Due(audience, "reminder", members) if any(self._has_lasted(*pair) for pair in known) else None
+            yield Due(audience, "worse", worst_first(worse))
+        elif stated:
+            # Critical alerts that keep joining are told together, a pause after the last message.
+            if unnamed and self._paused(audience):
+                yield Due(audience, "more", unnamed)
+                return
+            for one in untold:
+                named = history.naming(one, to)
+                yield Covered(one, "routed" if named else "held", (named or max(stated)).link)
+        elif members[0] not in heeded:
+            if unnamed:
+                yield Due(audience, "trouble", unnamed)
+        elif unnamed or not all(history.is_flap(one) and history.naming(one, to) for one in untold):
+            yield Due(audience, "trouble", members[:1] if members[0] in untold else unnamed or members[:1])
+        elif untold:
+            yield from (Covered(one, "held", step.link) for one in untold if (step := history.naming(one, to)))
+        elif any(self._has_lasted(one, step, to) for one, step in known):
+            yield Due(audience, "reminder", members[:1])
 
-    def _has_lasted(self, anomaly: Anomaly, step: Step) -> bool:
-        """It has gone on for a good while since it came back, or since its origin or its incident ended."""
-        view, times = self._view, [(_released_since(anomaly, step) or step).time]
-        if message := self._told.message(step):
-            if message.plan.get("event") == "reminder" and not view.waited(
-                message.record.written_at, _BETWEEN_REMINDERS
-            ):
-                return False
-            times += filter(None, (one.ended_at for one in load_anomalies(view, [message.record.data["notice"]])))
-        return view.waited(max(times), _LASTING * self._told.recovery_wait)
+    def _paused(self, audience: Audience) -> bool:
+        """Whether a pause has passed since the last message that named any of its members."""
+        history, url = self._history, audience.to.route.url
+        sent = (message for one in audience.members for _, message in history.messages(one) if message.url == url)
+        times = (message.record.written_at for message in sent if message.last != "withdrawn")
+        return self._view.waited(max(times, default=0), self._triage.settings.pause)
 
-    def _awaiting_recovery(self) -> Iterator[tuple[Destination, list[Anomaly]]]:
-        """For each route, the anomalies of the delivered messages of which any has ended lately, unannounced."""
-        view = self._view
-        if not (links := view.db.column(_UNANSWERED_ENDS, view.now - WEEK)):
-            return
-        sql = "SELECT DISTINCT target FROM watch_steps WHERE link IN ? AND name IN ('routed', 'held') ORDER BY target"
-        anomalies = [one for one in load_anomalies(view, view.db.column(sql, links)) if not one.retracted]
-        endings = view.records(step.position for one in anomalies if (step := latest(one.steps, "resolved")))
-        by_url: defaultdict[str, dict[int, Anomaly]] = defaultdict(dict)
-        for anomaly in anomalies:
-            # A warning that lapses has no recovery, and nor has what ended under format 1.
-            ending = latest(anomaly.steps, "resolved")
-            if ending and (ending.position not in endings or "recovered" not in endings[ending.position].data):
-                continue
-            for step in mentions(anomaly):
-                if (
-                    (message := self._told.message(step))
-                    and message.last == "succeeded"
-                    and not is_cleared(anomaly, step)
-                ):
-                    by_url[message.plan["url"]][anomaly.position] = anomaly
+    def _has_lasted(self, anomaly: Anomaly, told: Step, to: Destination) -> bool:
+        """Whether it has gone on for a good while since it came back, or since its origin or its incident ended."""
+        view, history = self._view, self._history
+        if released := _released_since(anomaly, told):
+            return view.waited(released.time, _LASTING * history.recovery_wait)
+        messages = history.times_told(anomaly, to, "routed")
+        if anomaly.pages:
+            return view.waited(told.time, _nth(_LASTING_IF_CRITICAL, messages) * history.recovery_wait)
+        origins = load_anomalies(
+            view, [one.record.notice or 0 for step, one in history.messages(anomaly) if step == told]
+        )
+        since = max([told.time, *(one.ended_at or 0 for one in origins)])
+        return messages < 2 and view.waited(since, _LASTING * history.recovery_wait)
+
+    # Its end
+
+    def recoveries(self) -> Iterator[Due]:
+        """For each destination, what it was told of that is over, and its critical alerts that ended untold."""
+        view, history = self._view, self._history
+        ended = [one.position for one in history.recent if one.ended_at is not None]
+        positions = queries.told_together(view, [*ended, *queries.ended_uncleared(view, view.now - WEEK)])
+        # A warning that lapses has no recovery, and nor has what ended under format 1.
+        anomalies = [
+            one
+            for one in load_anomalies(view, positions)
+            if not one.retracted and (one.resolution is None or one.resolution.recovered is not None)
+        ]
+        delivered: defaultdict[str | None, dict[int, Anomaly]] = defaultdict(dict)
+        for one in anomalies:
+            for _, message in history.messages(one):
+                if message.last == "succeeded":
+                    delivered[message.url][one.position] = one
         for record in ROUTES.records(view).values():
-            if (route := ROUTES.value(record)) and route.url in by_url:
-                yield Destination(route, record.position), list(by_url.pop(route.url).values())
+            if route := ROUTES.value(record):
+                to, told = Destination(route, record.position), delivered.pop(route.url, {}).values()
+                yield from self._recovered(to, [one for one in told if not latest(history.told(one, to), "cleared")])
+        yield from self._ended_untold(anomalies)
+
+    def _recovered(self, to: Destination, told: list[Anomaly]) -> Iterator[Due]:
+        # Each flap is a group of its own. They are told as one, newest first.
+        flaps: defaultdict[Hashable, list[Anomaly]] = defaultdict(list)
+        for group in reversed(self._triage.grouped(told)):
+            flaps[group.origin.symptom.identity] += group.members
+        for members in flaps.values():
+            if all(map(self._history.is_over, members)):
+                yield Due(Audience(to, members), "recovery", members)
+
+    def _ended_untold(self, anomalies: list[Anomaly]) -> Iterator[Due]:
+        """Critical alerts that recovered before a message got through, and that nobody had handled."""
+        history = self._history
+        ended = [
+            one
+            for one in anomalies
+            if one.pages and one.resolution and one.resolution.recovered and not history.is_back(one)
+            if one.warned and one.status != "disputed" and not standing_act(one.steps)
+        ]
+        untold: dict[tuple[str, Hashable], Audience] = {}
+        for one, owner in zip(ended, self._triage.owners.of([one.symptom for one in ended]), strict=True):
+            for to in self._destinations(owner.entity, [one]):
+                if self._is_news(one, to):
+                    key = to.route.url, one.symptom.identity
+                    untold[key] = Audience(to, [one, *(untold[key].members if key in untold else ())])
+        for audience in untold.values():
+            first = audience.members[-1]
+            wait = _nth(_CALM, history.times_told(first, audience.to, "cleared") + 1) * history.recovery_wait
+            if self._view.waited(first.ended_at or 0, wait):
+                yield Due(audience, "recovery", audience.members, unannounced=True)
+
+    def _is_news(self, ended: Anomaly, to: Destination) -> bool:
+        """The destination has had no word of this trouble since it began, and is not waiting for its recovery."""
+        history = self._history
+        words = filter(None, (history.last_told(one, to) for one in (ended, *history.alike(ended))))
+        if any(word.name != "cleared" or word.time >= ended.symptom.since for word in words):
+            return False
+        # A new route hears of the past only where messages about it failed.
+        attempts = [message.last for _, message in history.messages(ended)]
+        return to.set_at < ended.position or (bool(attempts) and "succeeded" not in attempts)
 
 
 def _is_worse(anomaly: Anomaly, known: list[tuple[Anomaly, Step]]) -> bool:
@@ -296,3 +383,8 @@ def _released_since(anomaly: Anomaly, told: Step) -> Step | None:
     """The closing of its incident, after which people take it to be over."""
     step = latest(anomaly.steps, "released")
     return step if step and step.position > told.position else None
+
+
+def _nth(values: Sequence[T], count: int) -> T:
+    """The first for a count of one or none, and the last for any count beyond them."""
+    return values[min(max(count, 1), len(values)) - 1]

@@ -5,15 +5,20 @@ A runbook is imported as notes of the form "Title > Section: text", tagged with 
 
 import re
 from collections import defaultdict
+from pathlib import PurePath
 from typing import NamedTuple
 
 from watchkeep.core.records import PLACE, Record
 from watchkeep.core.view import View
+from watchkeep.graph.claims import owners
+from watchkeep.graph.entities import describe
+from watchkeep.graph.queries import default_name, entities_called
 from watchkeep.recall.corpus import Filters, newest_first
 
 _FILLER = re.compile(
     r"^(?:(?:run|play)[ _-]?book|alert)(?:[\W_]+for)?[\W_]+|[\W_]+(?:(?:run|play)[ _-]?book|alert)\W*$"
 )
+_SERVICE = "runbook:service"
 _REMEDY = re.compile(r"\b(mitigat|remed|fix|resol|solution|recover|steps|actions?\b|what to do|procedure)", re.I)
 _DIAGNOSIS = re.compile(r"\b(diagnos|triage|investigat|troubleshoot|debug|check)", re.I)
 
@@ -27,26 +32,58 @@ class Runbook(NamedTuple):
 
 def runbook_tag(name: str) -> str:
     """The same for RelayBacklogHigh, relay-backlog-high and "Runbook: Relay backlog high"."""
-    return "runbook:" + re.sub(r"[\W_]+", "", _FILLER.sub("", name.casefold()))[:100]
+    return "runbook:" + _squeezed(_FILLER.sub("", name.casefold()))[:100]
 
 
-def runbook_for(view: View, alert_name: str) -> Runbook | None:
-    """Of several files for one alert, one that has a remedy wins, and then the one imported last."""
+def runbook_for(view: View, alert_name: str, entity: int | None = None) -> Runbook | None:
+    """The entity's own runbook for this alert, else a general one, and never another entity's.
+
+    Of several that suit, one that has a remedy wins, and then the one imported last.
+    """
     tag = runbook_tag(alert_name)
-    by_file: defaultdict[str | None, list[Record]] = defaultdict(list)
+    by_file: defaultdict[int | None, list[Record]] = defaultdict(list)
     for page in newest_first(view, Filters(kinds=["note"], tags=[tag])):
         for note in page:
             # An agent could tag a note so too, and must not write the steps of a page.
             if note.origin or note.confirmed:
-                by_file[view.names.text(note.origin) if note.origin else None].append(note)
-    if not by_file:
-        return None
+                by_file[note.origin].append(note)
     edited = by_file.pop(None, []) if len(by_file) > 1 else []
-    notes = min(by_file.values(), key=lambda notes: min(map(_rank, notes)))
+    if not (suitable := _suitable(view, list(by_file.values()), alert_name, entity)):
+        return None
+    notes = min(suitable, key=lambda notes: min(map(_rank, notes)))
+    edited = edited if len(suitable) == len(by_file) else []
     trail = _trail(notes[0]) or [alert_name]
     title = next((heading for heading in trail if runbook_tag(heading) == tag), trail[0])
     steps = sorted(notes + edited, key=lambda note: (_rank(note), note.json(PLACE, {}).get("line") or 0, note.position))
     return Runbook(title, notes[0].json(PLACE, {}).get("file"), steps)
+
+
+def _suitable(view: View, files: list[list[Record]], alert_name: str, entity: int | None) -> list[list[Record]]:
+    """A file is for one entity if its folder, its name, its title or a stated service names the entity or its owner."""
+    ours = view.linked([entity, *owners(view, [entity]).values()]) if entity else set()
+    our_names = {
+        _squeezed(name)
+        for one in describe(view, ours).values()
+        for name in (default_name(one.id), one.name, *one.aliases)
+    }
+    paths = [PurePath(notes[0].json(PLACE, {}).get("file") or "") for notes in files]
+    own, general = [], []
+    for notes, path in zip(files, paths, strict=True):
+        headings = (path.parent.name, path.stem, *_trail(notes[0])[:1])
+        names = [_FILLER.sub("", name.casefold().replace(alert_name.casefold(), "").strip(" -_:")) for name in headings]
+        stated = {tag.removeprefix(_SERVICE) for tag in notes[0].json("details", {}).get("tags", ()) if tag.startswith(_SERVICE)}
+        stated -= {runbook_tag(alert_name).removeprefix(_SERVICE)}
+        # Folders side by side, with a runbook for one alert in each, are one to a service.
+        beside = any(other.parent != path.parent and other.parent.parent == path.parent.parent for other in paths)
+        if not our_names.isdisjoint(stated or map(_squeezed, names)):
+            own.append(notes)
+        elif not (stated or beside or entities_called(view.db, filter(None, names))):
+            general.append(notes)
+    return own or general
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def section_of(note: Record) -> str:

@@ -1,10 +1,20 @@
-"""Which symptoms are one fault. Those along a lineage path gather at the one furthest upstream."""
+"""Which symptoms are one fault, and who answers for each. Along a lineage path they gather furthest upstream."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
+from watchkeep.core import limits
+from watchkeep.core.text import clip, inline
 from watchkeep.core.time import DAY, HOUR
-from watchkeep.watch.notices.symptoms import Kind, Symptom
+from watchkeep.core.view import View
+from watchkeep.episodes.vocabulary import spelling_key
+from watchkeep.graph.claims import owners
+from watchkeep.graph.entities import all_entities
+from watchkeep.watch.lineage import FAR, Lineage
+from watchkeep.watch.notices.symptoms import Symptom
+from watchkeep.watch.records import Kind
 
 # A run or a test that failed in its own right, or a warning of something else, is no mere effect.
 _STAND_ALONE: frozenset[Kind] = frozenset({"error", "failure", "warning", "unchecked", "precursor"})
@@ -82,6 +92,8 @@ def _explains(origin: Symptom, effect: Symptom, skipped: Collection[int | None] 
     # What names no cluster may serve them all.
     if origin.environment != effect.environment or origin.cluster not in (None, effect.cluster):
         return False
+    if origin.entity == effect.entity and len({origin.namespace, effect.namespace} - {None}) > 1:
+        return False  # Two workloads that share a name.
     if effect.kind == "alert":
         return abs(effect.since - origin.since) <= _ALERT_APART
     if effect.entity in skipped and origin.kind in ("error", "failure"):
@@ -102,3 +114,65 @@ def _blockers(skipped: Symptom, above: Iterable[int], symptoms: Sequence[Symptom
     """The failures upstream or, with none, whatever else is wrong there."""
     failures = [other for other in above if symptoms[other].kind in ("error", "failure")]
     return failures or [other for other in above if _explains(symptoms[other], skipped)]
+
+
+_LABEL_CHARACTERS = 100
+
+
+class Owner(NamedTuple):
+    name: str | None = None
+    entity: int | None = None
+    """None for a team that only an alert's label names."""
+    of: int | None = None
+    """What it owns: the symptom's entity, or a neighbour."""
+
+
+class Owners:
+    def __init__(self, view: View, lineage: Lineage) -> None:
+        self._view, self._lineage = view, lineage
+
+    def of(self, symptoms: Sequence[Symptom]) -> list[Owner]:
+        """For each: its entity's owner, else the team in its alert's label, else the owner of the nearest entity."""
+        own = owners(self._view, {one.entity for one in symptoms if one.entity})
+        found = {entity: self._owner(owner, entity) for entity, owner in own.items()}
+        found |= self._nearest({one.entity for one in symptoms if one.entity and not one.team} - own.keys())
+        return [
+            self._labelled(one.team, one.entity)
+            if one.team and one.entity not in own
+            else found.get(one.entity or 0, Owner())
+            for one in symptoms
+        ]
+
+    def _owner(self, owner: int, of: int | None) -> Owner:
+        return Owner(self._view.names.text(owner), owner, of)
+
+    def _nearest(self, entities: set[int]) -> dict[int, Owner]:
+        """Downstream before upstream. Most have an owner close by, so a short walk comes first."""
+        found: dict[int, Owner] = {}
+        for hops in (limits.WALK_HOPS, FAR):
+            rest = entities - found.keys()
+            walks = [self._lineage.reach(rest, "downstream", hops), self._lineage.reach(rest, "upstream", hops)]
+            owner_of = owners(self._view, {node for walk in walks for reached in walk.values() for node in reached})
+            for entity in rest:
+                if owned := [pair for walk in walks for pair in walk[entity].items() if pair[0] in owner_of]:
+                    nearest, _ = min(owned, key=lambda pair: pair[1])
+                    found[entity] = self._owner(owner_of[nearest], nearest)
+        return found
+
+    def _labelled(self, label: str, of: int | None) -> Owner:
+        label = label.removeprefix("team:")
+        if team := self._teams.get(spelling_key(label)) or self._teams.get(_bare(label)):
+            return self._owner(team, of)
+        return Owner(f"team:{clip(inline(label), _LABEL_CHARACTERS)}", None, of)
+
+    @cached_property
+    def _teams(self) -> dict[str, int | None]:
+        """By spelling. An id wins over a name or an alias, and those over a name without its "team"."""
+        teams = [(team, self._view.names.number("entity", team.id)) for team in all_entities(self._view, "team")]
+        names = {spelling_key(name): number for team, number in teams for name in (team.name, *team.aliases)}
+        ids = {spelling_key(team.id.partition(":")[2]): number for team, number in teams}
+        return {_bare(name): number for name, number in (names | ids).items()} | names | ids
+
+
+def _bare(name: str) -> str:
+    return spelling_key(name).removeprefix("team_").removesuffix("_team")

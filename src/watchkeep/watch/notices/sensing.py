@@ -1,15 +1,17 @@
-"""What is wrong now, according to the baselines, the checks and the alerts."""
+"""What is wrong now by the baselines, the checks and the alerts, and bringing the stored notices into line."""
 
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from watchkeep.core.text import clip, fold, inline
-from watchkeep.core.time import moment
+from watchkeep.core.time import HOUR, WEEK, moment
 from watchkeep.core.view import View
-from watchkeep.episodes.alerts import OLD, Alert, firing_alerts, recovery_of
+from watchkeep.episodes.alerts import OLD, Alert, firing_alerts, load_alerts, recovery_of
 from watchkeep.episodes.chains import Thread, load_threads
+from watchkeep.episodes.queries import episodes_of, open_episodes
 from watchkeep.feeds.checks import Check, latest_checks, read_checks
 from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import describe
@@ -18,19 +20,21 @@ from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
 from watchkeep.watch.monitors.abandoned import Feeds
 from watchkeep.watch.notices.scoring import deviation_size
 from watchkeep.watch.notices.symptoms import (
+    CRITICAL,
     DEPARTURES,
     OF_SERIES,
     Anomaly,
-    Kind,
     Symptom,
     anomalies_about,
     load_anomalies,
     much_worse,
     record_anomaly,
 )
-from watchkeep.watch.queries import NOTICE, StepName, Write, latest, take_step, unended
+from watchkeep.watch.queries import Write, latest, take_step, unended
+from watchkeep.watch.records import Kind, NoticeRecord, StepName
 
 _TEXT_CHARACTERS = 300
+_JUST_RECOVERED = HOUR
 _OF_STATUS: dict[str, tuple[Kind, float, str]] = {
     "error": ("error", 1.0, "ended in an error"),
     "fail": ("failure", 0.8, "failed"),
@@ -50,11 +54,25 @@ _OF_A_RUN = frozenset({"run_seconds", "rows_affected", "rows_written", "bytes_wr
 
 
 def sense(view: View, checks: list[Check], *, after: int | None) -> list[Symptom]:
-    """With `after`, a position, deviations that came and went since then are included."""
+    """With `after`, a position, what came and went since then is included."""
     alerts = [of_alert(alert) for alert in firing_alerts(view) if not alert.heartbeat]
+    alerts += _passed_alerts(view, after)
     runs = {check.entity: check for check in sorted(checks, key=lambda check: check.time) if check.kind == "run"}
     deviations = [one for one in current_deviations(view, after=after) if not _nothing_due(view, one, runs)]
     return [*map(_of_deviation, deviations), *excused(view, [*filter(None, map(of_check, checks)), *alerts])]
+
+
+def _passed_alerts(view: View, after: int | None) -> Iterator[Symptom]:
+    """Critical alerts that have just recovered and that no pass saw firing, as when only the resolution arrived."""
+    new = set(episodes_of(view.db, "alert", since=view.now - WEEK, after=after))
+    new -= set(open_episodes(view.db, "alert", among=new))
+    new -= {notice.derived_from[0] for notice in view.stream(view.derived_from(new, [NoticeRecord.kind]))}
+    for alert in load_alerts(view, sorted(new)).values():
+        symptom = of_alert(alert)
+        if symptom.severity != CRITICAL or alert.heartbeat or alert.record.dropped:
+            continue
+        if (end := recovery_of(view, alert)) is not None and view.now - end < _JUST_RECOVERED:
+            yield replace(symptom, until=min(max(end, alert.since), view.now))
 
 
 def _nothing_due(view: View, deviation: Deviation, runs: dict[int, Check]) -> bool:
@@ -137,11 +155,10 @@ def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
     sensed = sense(view, checks, after=after)
     unwatched = _unwatched(view, sensed)
     symptoms = [symptom for symptom in sensed if symptom.key not in unwatched]
-    passing = {(check.entity, check.name) for check in checks if check.status == "pass"}
     current = {symptom.key: symptom for symptom in symptoms if symptom.until is None}
     # A check that was skipped this time has not recovered.
     untried = {(check.entity, check.name) for check in checks if check.status in ("skipped", "unchecked")}
-    anomalies = load_anomalies(view, unended(view, NOTICE))
+    anomalies = load_anomalies(view, unended(view, NoticeRecord.kind))
     alerts = [anomaly.symptom.evidence[0] for anomaly in anomalies if anomaly.symptom.kind == "alert"]
     threads = load_threads(view, [*alerts, *filter(None, (anomaly.incident for anomaly in anomalies))])
     threads |= load_threads(view, {one.incident for one in threads.values() if one.incident} - threads.keys())
@@ -154,10 +171,10 @@ def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
             del current[held.key]
             yield from _updates(anomaly, now, threads)
         elif now or held.kind not in ("error", "failure", "stale") or (held.entity, held.subject) not in untried:
-            doubt = (
-                "a new notice follows it" if now else unwatched.get(held.key) or _doubt(view, held, threads, passing)
-            )
-            yield partial(take_step, target=anomaly.record, name="resolved", text=doubt, recovered=doubt is None)
+            reason = "a new notice follows it" if now else unwatched.get(held.key)
+            time, doubt = (view.now, reason) if reason else _ending(view, held, threads)
+            time = min(max(time, held.since), view.now)
+            yield partial(take_step, target=anomaly.record, name="resolved", text=doubt, time=time, recovered=not doubt)
     for symptom in (*_unrecorded(view, [one for one in symptoms if one.until is not None]), *current.values()):
         yield partial(record_anomaly, symptom=symptom)
 
@@ -176,18 +193,25 @@ def _unwatched(view: View, symptoms: list[Symptom]) -> dict[Hashable, str]:
     return found
 
 
-def _doubt(view: View, ended: Symptom, threads: dict[int, Thread], passing: Container[object]) -> str | None:
-    """Why a symptom has gone, if it is not known to have recovered."""
+def _ending(view: View, ended: Symptom, threads: dict[int, Thread]) -> tuple[int, str | None]:
+    """When a symptom went, and why, if it is not known to have recovered."""
     if ended.kind in OF_SERIES:
-        return None
+        return view.now, None
     if ended.kind != "alert":
-        return None if (ended.entity, ended.subject) in passing else "its check has ended, or fails in another way"
+        passed = list(takewhile(lambda check: check.status == "pass", reversed(_results(view, ended))))
+        return (passed[-1].time, None) if passed else (view.now, "its check has ended, or fails in another way")
+    if ended.alert and (recovered_at := recovery_of(view, ended.alert)) is not None:
+        return recovered_at, None
     thread = threads.get(ended.evidence[0])
-    if ended.alert and recovery_of(view, ended.alert) is not None:
-        return None
     if thread is None or thread.closing is None:
-        return "its alert was moved, disputed or withdrawn"
-    return "no longer heard of" if thread.closing.data["outcome"] == "unknown" else "its alert was closed"
+        return view.now, "its alert was moved, disputed or withdrawn"
+    return view.now, "no longer heard of" if thread.closing.data["outcome"] == "unknown" else "its alert was closed"
+
+
+def _results(view: View, symptom: Symptom) -> list[Check]:
+    """Those of its check since it began, oldest first."""
+    results = read_checks(view, [symptom.entity], since=symptom.since) if symptom.entity else []
+    return [check for check in results if check.name == symptom.subject]
 
 
 def _abandoned(view: View, feeds: Feeds, symptom: Symptom) -> bool:
@@ -215,11 +239,7 @@ def _recovered(view: View, held: Symptom, now: Symptom) -> bool:
     """Whether all was well for a while that no pass saw. A dismissal of one fault must not hide the next."""
     if held.kind in OF_SERIES:
         return now.since > held.since
-    results = read_checks(view, [held.entity], since=held.since) if held.entity else []
-    return any(
-        (check.name, check.status) == (held.subject, "pass") and check.record.position > held.evidence[0]
-        for check in results
-    )
+    return any(check.status == "pass" and check.record.position > held.evidence[0] for check in _results(view, held))
 
 
 def _closing(incident: Thread | None) -> int | None:
@@ -237,7 +257,7 @@ def _updates(anomaly: Anomaly, now: Symptom, threads: dict[int, Thread]) -> Iter
     held, step = anomaly.symptom, partial(take_step, target=anomaly.record)
     if name := _revision(anomaly, now):
         size = now.size if held.kind == "alert" else max(now.size, held.size)
-        yield partial(step, name=name, text=now.text, quoting=now.evidence, kind=now.kind, size=size)
+        yield partial(step, name=name, text=now.text, quoting=now.evidence, symptom_kind=now.kind, size=size)
     if _closing(threads.get(anomaly.incident or 0)):
         # A check or a series is given until its next result. An alert that is firing is never put away.
         if held.kind == "alert":
@@ -266,10 +286,11 @@ def _revision(anomaly: Anomaly, now: Symptom) -> StepName | None:
 
 
 def _unrecorded(view: View, passed: list[Symptom]) -> list[Symptom]:
-    """Of the deviations that have come and gone, those that no earlier pass saw."""
-    if not passed:
-        return []
-    entities = {symptom.entity for symptom in passed if symptom.entity}
-    earlier = anomalies_about(view, entities, since=min(symptom.since for symptom in passed))
+    """Of the symptoms that have come and gone, those that no earlier pass saw."""
+    deviations = [symptom for symptom in passed if symptom.kind != "alert"]
+    if not deviations:
+        return passed
+    entities = {symptom.entity for symptom in deviations if symptom.entity}
+    earlier = anomalies_about(view, entities, since=min(symptom.since for symptom in deviations))
     seen = {(one.symptom.pattern, one.symptom.since) for one in earlier}
     return [symptom for symptom in passed if (symptom.pattern, symptom.since) not in seen]

@@ -1,19 +1,20 @@
-"""An anomaly is what one notice record holds: one entity, and one way in which it departs from normal."""
+"""Symptoms and anomalies.
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+A symptom is one way in which one entity departs from normal. An anomaly is a symptom on record, with the steps that it
+has taken since. A notice, as callers see it, is a group of anomalies that are put down to one fault.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from watchkeep.core.records import Record, Status
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.alerts import Alert, load_alerts
-from watchkeep.watch.queries import NOTICE, Step, StepName, latest, steps_of, take_step, unended
+from watchkeep.watch.queries import Step, latest, steps_of, take_step, unended
+from watchkeep.watch.records import Kind, NoticeRecord, StepName, StepRecord
 
-Kind = Literal[
-    "error", "failure", "stale", "warning", "unchecked", "skipped", "spike", "shift", "flat", "silence", "alert",
-    "precursor",
-]  # fmt: skip
 State = Literal["open", "acknowledged", "snoozed", "escalated", "dismissed", "expected", "resolved"]
 Key = tuple[int | None, str, str]
 
@@ -61,6 +62,10 @@ class Symptom:
         return self.alert.cluster if self.alert else None
 
     @property
+    def namespace(self) -> str | None:
+        return self.alert.labels.get("namespace") if self.alert else None
+
+    @property
     def team(self) -> str | None:
         return self.alert.team if self.alert else None
 
@@ -73,11 +78,11 @@ class Symptom:
         return WARNING if self.kind in OF_SERIES or self.kind == "stale" else INFO
 
     @property
-    def trouble(self) -> Hashable:
+    def identity(self) -> Hashable:
         """The same for each time that one alert, check or series goes wrong in one place, in whatever way."""
         feed = "series" if self.kind in OF_SERIES else "check" if self.kind in OF_CHECKS else self.kind
         what = self.alert.identity if self.alert and not self.entity else self.subject
-        return self.entity, feed, what, self.environment, self.cluster
+        return self.entity, feed, what, self.environment, self.cluster, self.namespace
 
     @property
     def pattern(self) -> Key:
@@ -94,14 +99,15 @@ class Symptom:
 
 @dataclass(frozen=True, slots=True)
 class Anomaly:
-    record: Record
+    record: NoticeRecord
     symptom: Symptom
     steps: Sequence[Step]
     state: State
     status: Status
     retracted: bool
-    revisions: Sequence[Record] = ()
+    revisions: Sequence[StepRecord]
     """The steps that changed its size, in order."""
+    resolution: StepRecord | None
 
     @property
     def position(self) -> int:
@@ -112,9 +118,14 @@ class Anomaly:
         step = latest(self.steps, "escalated", "released")
         return step.link if step else None
 
+    @property
+    def pages(self) -> bool:
+        """It is a critical alert and no old history, so its owner must hear of it by name."""
+        return self.symptom.severity == CRITICAL and not self.symptom.historical
+
     def size_at(self, position: int) -> float:
-        records = [self.record, *(one for one in self.revisions if one.position <= position)]
-        return float(records[-1].data["size"])
+        sizes = (one.size for one in reversed(self.revisions) if one.position <= position and one.size is not None)
+        return next(sizes, self.record.size)
 
     @property
     def dismissed(self) -> bool:
@@ -139,6 +150,12 @@ def much_worse(size: float, than: float) -> bool:
     return round(size - than, 4) >= _MUCH_WORSE
 
 
+def worst_first(anomalies: Iterable[Anomaly]) -> list[Anomaly]:
+    """Each once."""
+    distinct = {one.position: one for one in anomalies}.values()
+    return sorted(distinct, key=lambda one: (-one.symptom.severity, -one.symptom.size))
+
+
 def standing_act(steps: Sequence[Step]) -> Step | None:
     """The last thing that someone did with a notice. It lapses when that gets much worse, or outlives its incident."""
     step = latest(steps, *HANDLING, "aggravated", "released")
@@ -149,17 +166,18 @@ def record_anomaly(tx: Writer, symptom: Symptom) -> Record:
     """It is hidden and erased with its evidence."""
     sources = tx.records(symptom.evidence).values()
     about = [] if symptom.entity is None else [symptom.entity]
-    record = tx.stamping(source="monitor", confirmed=False).append_untyped(
-        NOTICE,
-        {"subject": symptom.subject, "text": symptom.text},
-        data={
-            "kind": symptom.kind,
-            "since": symptom.since,
-            "size": symptom.size,
-            "expected_by": symptom.expected_by,
-            "historical": symptom.historical or None,
-            "until": symptom.until,
-        },
+    draft = NoticeRecord(
+        symptom_kind=symptom.kind,
+        since=symptom.since,
+        size=symptom.size,
+        expected_by=symptom.expected_by,
+        historical=symptom.historical or None,
+        until=symptom.until,
+        subject=symptom.subject,
+        text=symptom.text,
+    )
+    record = tx.stamping(source="monitor", confirmed=False).append(
+        draft,
         about=about,
         needs=[entity for source in sources for entity in source.about + source.needs if entity not in about],
         domains=[domain for source in sources for domain in source.domains],
@@ -167,33 +185,33 @@ def record_anomaly(tx: Writer, symptom: Symptom) -> Record:
         quotes=dict.fromkeys(("subject", "text"), symptom.evidence),
     )
     if symptom.until is not None and symptom.until <= tx.at:
-        take_step(tx, record, "resolved", time=symptom.until)
+        take_step(tx, record, "resolved", time=symptom.until, recovered=True if symptom.alert else None)
     return record
 
 
 def load_anomalies(view: View, positions: Iterable[int]) -> list[Anomaly]:
     """Those that are visible and had begun by the view's time, retracted ones included."""
-    records = [r for r in view.stream(list(positions)) if not r.dropped and r.data["since"] <= view.at]
+    records = [one for one in view.load(NoticeRecord, positions).values() if not one.dropped and one.since <= view.at]
     steps = steps_of(view, (record.position for record in records))
     standings = view.standings(record.position for record in records)
-    revised = view.records(step.position for own in steps.values() for step in own if step.name in _REVISIONS)
-    alerts = load_alerts(view, (record.derived_from[0] for record in records if record.data["kind"] == "alert"))
+    wanted = (step.position for own in steps.values() for step in own if step.name in (*_REVISIONS, "resolved"))
+    step_records = view.load(StepRecord, wanted)
+    alerts = load_alerts(view, (record.derived_from[0] for record in records if record.symptom_kind == "alert"))
     anomalies = []
     for record in records:
-        own, standing, symptom = steps[record.position], standings[record.position], _symptom(record)
-        if symptom.kind == "alert":
-            symptom = replace(symptom, alert=alerts.get(symptom.evidence[0]))
-        if revisions := [revised[step.position] for step in own if step.position in revised]:
-            last = revisions[-1]
-            symptom = replace(symptom, kind=last.data["kind"], size=last.data["size"], text=last.text or symptom.text)
+        own, standing = steps[record.position], standings[record.position]
+        loaded = [step_records[step.position] for step in own if step.position in step_records]
+        revisions = [one for one in loaded if one.step in _REVISIONS]
+        resolution = next((one for one in loaded if one.step == "resolved"), None)
+        symptom = _symptom(record, revisions, alerts)
         state, status = _state(view, symptom, own), standing.status(record.confirmed)
-        anomalies.append(Anomaly(record, symptom, own, state, status, not standing.live, revisions))
+        anomalies.append(Anomaly(record, symptom, own, state, status, not standing.live, revisions, resolution))
     return anomalies
 
 
 def current_anomalies(view: View, *, since: int | None = None, about: Iterable[int] | None = None) -> list[Anomaly]:
     """Those that have not resolved or, with `since`, had not by then: all, or those of just these entities."""
-    anomalies = load_anomalies(view, unended(view, NOTICE, since=since, about=about))
+    anomalies = load_anomalies(view, unended(view, NoticeRecord.kind, since=since, about=about))
     return [anomaly for anomaly in anomalies if not anomaly.retracted]
 
 
@@ -207,10 +225,20 @@ def open_anomalies(view: View, entities: Iterable[int]) -> list[Anomaly]:
     return [anomaly for anomaly in current_anomalies(view, about=entities) if anomaly.state in OPEN]
 
 
-def _symptom(record: Record) -> Symptom:
-    entity = record.about[0] if record.about else None
+def _symptom(record: NoticeRecord, revisions: Sequence[StepRecord], alerts: Mapping[int, Alert]) -> Symptom:
+    last = revisions[-1] if revisions else record
     return Symptom(
-        entity, subject=record.shown("subject"), text=record.shown(), evidence=record.derived_from, **record.data
+        entity=record.about[0] if record.about else None,
+        kind=last.symptom_kind or record.symptom_kind,
+        subject=record.shown("subject"),
+        text=last.text or record.shown(),
+        since=record.since,
+        size=last.size or record.size,
+        evidence=record.derived_from,
+        expected_by=record.expected_by,
+        historical=bool(record.historical),
+        until=record.until,
+        alert=alerts.get(record.derived_from[0]) if record.symptom_kind == "alert" else None,
     )
 
 

@@ -16,21 +16,20 @@ from watchkeep.graph.walk import Direction
 from watchkeep.watch.incidents import WARNING, incidents_since
 from watchkeep.watch.lineage import FAR, Distances, Lineage
 from watchkeep.watch.notices import scoring
-from watchkeep.watch.notices.grouping import group
-from watchkeep.watch.notices.owners import Owner, Owners
+from watchkeep.watch.notices.grouping import Owner, Owners, group
 from watchkeep.watch.notices.scoring import why_flaky
 from watchkeep.watch.notices.symptoms import (
     CRITICAL,
     OPEN,
     Anomaly,
     Key,
-    Kind,
     State,
     anomalies_about,
     current_anomalies,
     load_anomalies,
 )
-from watchkeep.watch.queries import NOTICE, latest
+from watchkeep.watch.queries import latest
+from watchkeep.watch.records import Kind, NoticeRecord
 from watchkeep.watch.settings import Factor, watch_settings
 
 
@@ -183,7 +182,7 @@ class Triage:
 
     def group_of(self, notice_id: str) -> Group:
         """The group that a notice leads, else the one that it has joined since. A resolved one stands alone."""
-        position = self.view.record(notice_id, NOTICE).position
+        position = self.view.record(notice_id, NoticeRecord.kind).position
         if position in self._holding:
             return self._holding[position]
         found = load_anomalies(self.view, [position])

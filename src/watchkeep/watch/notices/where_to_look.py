@@ -24,6 +24,7 @@ from watchkeep.watch.notices.triage import HISTORY, Group, Triage
 if TYPE_CHECKING:
     from watchkeep.diagnosis.clues import Clue
     from watchkeep.diagnosis.questions import Question
+    from watchkeep.diagnosis.results import Diagnosis
     from watchkeep.diagnosis.suspects import Candidate
 
 # How far each raises the odds that an entity is the origin.
@@ -71,6 +72,12 @@ def investigate(triage: Triage, group: Group, limit: int) -> Investigation:
     return Investigation(notice=group.origin.record.id, steps=steps, left_out=len(ranked) - len(steps))
 
 
+def diagnose_group(view: View, group: Group) -> "Diagnosis":
+    from watchkeep.diagnosis.answer import diagnose
+
+    return diagnose(view, question_of(view, group))
+
+
 def origins(view: View, group: Group) -> "list[Candidate]":
     """The ranking that a diagnosis of the group takes its suspects from, without the search for precedents."""
     from watchkeep.diagnosis.questions import observe
@@ -81,16 +88,23 @@ def origins(view: View, group: Group) -> "list[Candidate]":
     return rank_origins(view, question, live, around)
 
 
+def notice_question(view: View, notice_id: str) -> "Question":
+    return question_of(view, Triage(view).group_of(notice_id))
+
+
 def question_of(view: View, group: Group) -> "Question":
     """The origin's words and surroundings, with the signals of every alert in the group."""
-    from watchkeep.diagnosis.questions import about_notice, merged
+    from watchkeep.diagnosis.questions import Question, merged
 
-    question, members = about_notice(view, group.origin.record), group.members
+    origin, members = group.origin.record, group.members
     alerts = signals_of(view, [one.symptom.evidence[0] for one in members if one.symptom.kind == "alert"])
-    return replace(
-        question,
-        signals=merged(*alerts.values(), question.signals),
-        own={*question.own, *alerts, *filter(None, (one.incident for one in members))},
+    alerts |= (own := signals_of(view, origin.derived_from))
+    return Question(
+        origin.text or "",
+        [view.names.text(entity) for entity in origin.about],
+        merged(*alerts.values(), *own.values()),
+        origin.since,
+        own={*alerts, *filter(None, (one.incident for one in members))},
         victims=[view.names.text(entity) for one in members for entity in one.record.about],
         # The earliest symptom may have joined the group by coincidence.
         midpoint=median_high(one.symptom.since for one in members),
@@ -132,5 +146,5 @@ def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None 
         for cause in {ids[cause] for cause in incident.causes if cause in ids}:
             caused[cause].append(incident.record.position)
     for cause, positions in caused.items():
-        reason = f"it caused {plural(len(positions), 'earlier incident')} here"
+        reason = f"it caused {plural(len(positions), 'incident')} here in the last {HISTORY // DAY} days"
         yield Clue(cause, "odds", _PAST_CAUSE * len(positions), reason, tuple(positions[-3:]))

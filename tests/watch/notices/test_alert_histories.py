@@ -1,5 +1,6 @@
 """Random lives of alerts, as their senders tell them. WATCHKEEP_TEST_SEEDS=100-200 plays other seeds."""
 
+import json
 import os
 import random
 import re
@@ -10,16 +11,13 @@ import pytest
 
 import watchkeep
 from tests.support.imports import stream
-from tests.watch.notices.conftest import hook  # noqa: F401
+from tests.watch.notices.helpers import chain
 
 FIRST, LAST = map(int, os.environ.get("WATCHKEEP_TEST_SEEDS", "1-2").split("-"))
 STEPS = 40
-ENDED = re.compile(r"^.*(recovered|no longer)", re.IGNORECASE)
 GAPS_IN_MINUTES = [1, 3, 3, 10, 30, 4 * 60, 4 * 60, 26 * 60, 8 * 24 * 60]
-FLAPPING = timedelta(hours=6)
-"""An alert that comes back this soon after a message about it may be held back as a flap."""
-HELD = timedelta(minutes=45)
-"""One that is back before its recovery was told may wait this long, as its owner still takes it to be firing."""
+ENDED = re.compile("Recovered: |No longer heard of: |Fired and recovered: ")
+LONGEST_CALM = timedelta(minutes=90)
 
 
 @dataclass
@@ -28,6 +26,7 @@ class Sender:
 
     kind: str
     service: str
+    route: str = "fallback"
     firing: bool = False
     start: datetime | None = None
     end: datetime | None = None
@@ -36,10 +35,10 @@ class Sender:
     priority: str = "P1"
     began: datetime | None = None
     """When it last began to fire, which `start` need not say."""
-    news: datetime | None = None
-    """The same, unless it kept its start and lost its resolution, which looks like one long outage."""
-    first_heard: datetime | None = None
-    resolution_lost: bool = False
+    critical: bool = False
+    """The store has heard that it is firing at its highest priority, and nothing since."""
+    calm_since: datetime | None = None
+    """The first pass after which it has had no open alert."""
     events: int = 0
     """The changes that may each be worth a message."""
     sent: list = field(default_factory=list)
@@ -47,9 +46,6 @@ class Sender:
     def fire(self, now, chance):
         again = self.start is not None and chance.random() < 0.4
         self.firing, self.began, self.events = True, now, self.events + 1
-        self.first_heard = None
-        if not (again and self.resolution_lost):
-            self.news = now
         if self.kind == "pagerduty":
             self.start, self.reopened, self.incident = now, again, self.incident + (not again)
             self.priority = chance.choice(["P1", "P4"])
@@ -94,10 +90,7 @@ def next_bodies(sender, now, chance):
         sender.events += sender.priority != "P1"
         sender.priority = "P1"
     bodies = [sender.body(now, event, chance)] * chance.choice([1, 1, 2])
-    lost = chance.random() < 0.2
-    if not sender.firing:
-        sender.resolution_lost = lost
-    if lost:
+    if chance.random() < 0.2:
         return []
     if sender.sent and chance.random() < 0.3:
         bodies.insert(chance.randrange(len(bodies) + 1), chance.choice(sender.sent))
@@ -113,16 +106,43 @@ def is_open(memory, sender):
     return any(episode.occurred_at >= sender.start for episode in mine) if sender.kind == "pagerduty" else bool(mine)
 
 
+class Chat:
+    """What the webhooks have received."""
+
+    def __init__(self, hook, clock):
+        self.hook, self.clock, self.messages = hook, clock, []
+
+    def read(self):
+        new = self.hook.delivered[len(self.messages) :]
+        self.messages += [(self.clock.now, path[1:], json.loads(body)["text"]) for path, _, body in new]
+
+    def words(self, sender):
+        """What each message that reports on this alert told its owner."""
+        report = re.compile(rf"(\A|^- |^Also \w+: ).*service:{sender.service}", re.MULTILINE)
+        texts = [text for _, route, text in self.messages if route == sender.route and report.search(text)]
+        return ["over" if ENDED.match(text) else "trouble" for text in texts]
+
+    def is_pausing(self, sender, *, ends):
+        """After five messages in 15 minutes, the next waits until five minutes have passed."""
+        times = (at for at, route, text in self.messages if route == sender.route and bool(ENDED.match(text)) == ends)
+        ages = [self.clock.now - at for at in times if self.clock.now - at < timedelta(minutes=15)]
+        return len(ages) >= 5 and min(ages) < timedelta(minutes=5)
+
+
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
-def test_every_critical_alert_is_told_and_none_without_bound(seed, tmp_path, clock, hook):  # noqa: F811
-    chance = random.Random(seed)
+def test_the_last_word_on_a_critical_alert_is_true_and_messages_are_bounded(seed, tmp_path, clock, hook):
+    """Under an odd seed the services depend on one another and have their own owners. Now and then a post fails."""
+    chance, chat = random.Random(seed), Chat(hook, clock)
     senders = [Sender("alertmanager", "basket"), Sender("grafana", "mailer"), Sender("pagerduty", "payouts")]
     memory = watchkeep.open(tmp_path / "alerts.db", embedder=None, clock=clock)
     memory.watch.route(url="env:FALLBACK")
-    first, messages = clock.now, []
-
-    def told(sender, since=first):
-        return [text for at, text in messages if sender.service in text and at >= since]
+    if seed % 2:
+        chance.shuffle(senders)
+        chain(memory, *(f"service:{sender.service}" for sender in senders))
+        for sender, route in zip(senders, ("data", "fixer", "fallback"), strict=True):
+            sender.route = route
+            memory.graph.state(f"service:{sender.service}", "owned_by", f"team:{route}")
+            memory.watch.route(f"team:{route}", url=f"env:{route.upper()}")
 
     for _ in range(STEPS):
         clock.advance(minutes=chance.choice(GAPS_IN_MINUTES))
@@ -134,30 +154,44 @@ def test_every_critical_alert_is_told_and_none_without_bound(seed, tmp_path, clo
         if chance.random() < 0.1:
             for incident in memory.episodes.find(kind="incident", outcome="open"):
                 memory.episodes.close(incident.id, "abandoned")
-        heard = []
+        hook.replies[:] = [503] * chance.choice([0, 0, 0, 0, 1, 3])
         for sender in senders:
-            bodies = next_bodies(sender, clock.now, chance)
-            for body in bodies:
+            for body in (bodies := next_bodies(sender, clock.now, chance)):
                 memory.import_file(stream(body), format=sender.kind)
             if bodies:
                 assert is_open(memory, sender) == sender.firing, bodies
-            if bodies and sender.firing and sender.priority == "P1":
-                heard.append(sender)
-        for _ in range(2):
+                sender.critical = sender.priority == "P1"
+                sender.calm_since = None
+            sender.critical &= sender.firing and is_open(memory, sender)
+
+        # The second pass comes after the longest group wait.
+        for seconds in (0, 65):
+            clock.advance(seconds=seconds)
             notices = memory.watch.run().notices
-            messages += [(clock.now, text) for text in hook.texts()[len(messages) :]]
-            clock.advance(seconds=65)
-        for sender in heard:
-            assert f"service:{sender.service}" in [notice.entity for notice in notices if not notice.quiet]
-            sender.first_heard = sender.first_heard or clock.now
-            if clock.now - sender.first_heard > HELD:
-                assert told(sender, sender.news - FLAPPING), (clock.now, sender.news, messages[-3:])
-            else:
-                assert told(sender, clock.now - FLAPPING) or not ENDED.search(told(sender)[-1]), messages[-3:]
+            chat.read()
+        troubled = {entity for notice in notices if not notice.quiet for entity in (notice.entity, *notice.victims)}
+        for sender in senders:
+            sender.calm_since = None if f"service:{sender.service}" in troubled else sender.calm_since or clock.now
+            assert not (sender.critical and sender.calm_since)
+        if not memory.watch.proposals(action="route"):
+            assert_last_words(chat, senders, clock.now)
         if notices and chance.random() < 0.1:
             memory.watch.escalate(chance.choice(notices).id)
-    days = (clock.now - first).days
+            for sender in senders:
+                sender.events += 1
+
+    # Each start, end, change of priority or closing of an incident is worth one message at most, and a start one more.
     for sender in senders:
-        assert len(told(sender)) <= 2 * sender.events + days, sender
+        assert len(chat.words(sender)) <= 3 * (sum(one.events for one in senders) if seed % 2 else sender.events) / 2
     assert memory.ledger.verify(deep=True).problems == []
     memory.close()
+
+
+def assert_last_words(chat, senders, now):
+    all_calm = all(sender.calm_since and now - sender.calm_since >= LONGEST_CALM for sender in senders)
+    for sender in senders:
+        last = chat.words(sender)[-1:]
+        if sender.critical and not chat.is_pausing(sender, ends=False):
+            assert last == ["trouble"], (sender.service, now, chat.messages[-4:])
+        if all_calm and not chat.is_pausing(sender, ends=True):
+            assert last != ["trouble"], (sender.service, now, chat.messages[-4:])
