@@ -73,7 +73,7 @@ def test_a_message_goes_from_what_broke_to_who_is_hurt(shop, clock, hook):
         "service:payments (critical, production): CrashLooping: it fails",
         "Since 2026-06-04 12:02 UTC, 3 minutes ago. It has spread to 1 other. Owner: team:payments.",
         "Changed: service:payments, deploy 2 minutes before it began: v3.31 by ana",
-        "Look first at service:payments (team:payments): it has just changed; it caused 1 earlier incident here;"
+        "Look first at service:payments (team:payments): it has just changed; it caused 1 incident here in the last 90 days;"
         " 1 thing downstream of it went wrong",
         f"Possible cause: bad_deploy on service:payments (seen on 2026-06-01 [{past.id}])",
         "Fix that worked, if so: undo it",

@@ -75,7 +75,7 @@ def test_only_what_plausibly_explains_an_alert_absorbs_it(pager, local, origin, 
     assert pager.wait(minutes) == ["data"]
     local.watch.acknowledge(local.watch.notices()[0].id)
     pager.fire("db", "Slow", cluster="eu")
-    assert pager.wait() == ["data"] and len(local.watch.notices()) == (1 if absorbed else 2)
+    assert pager.wait(5) == ["data"] and len(local.watch.notices()) == (1 if absorbed else 2)
     assert_settled(local)
 
 
@@ -375,7 +375,8 @@ def test_a_route_that_refuses_a_critical_alert_has_a_stand_in_without_a_fallback
 @pytest.mark.parametrize("acknowledged", [False, True])
 def test_a_second_critical_alert_on_one_service_is_told_by_name(pager, local, acknowledged):
     pager.fire("db", "CertExpires")
-    pager.wait(50)
+    pager.wait()
+    pager.wait(49)
     if acknowledged:
         local.watch.acknowledge(local.watch.notices()[0].id)
     pager.fire("db", "Down")

@@ -8,7 +8,7 @@ What a webhook has been told is in each anomaly's steps, which link to the messa
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
@@ -59,6 +59,8 @@ class Audience:
     members: Sequence[Anomaly]
     downstream: bool = False
     """It owns these effects and not the origin, so what is done with the notice does not keep them from it."""
+    told_elsewhere: Container[int] = ()
+    """The positions of the members whose own owners are told of them."""
 
 
 @dataclass(frozen=True)
@@ -202,15 +204,17 @@ class Router:
         """The origin's owner hears of the whole group, and each other owner of its own alerts."""
         members = scored.group.members
         own = list(self._destinations(scored.owner, members))
-        yield from (Audience(to, members) for to in own)
-
         alerts = worst_first(filter(self._concerns_its_owner, members[1:]))
         others: dict[str, Audience] = {}
         for alert, owner in zip(alerts, self._triage.owners.of([one.symptom for one in alerts]), strict=True):
-            for to in self._destinations(owner.entity, [alert], insist=not own):
+            if own and destination(self._view, owner.entity) is None:
+                continue
+            for to in self._destinations(owner.entity, [alert]):
                 if (url := to.route.url) not in {one.route.url for one in own}:
                     earlier = others[url].members if url in others else ()
                     others[url] = Audience(to, [*earlier, alert], downstream=True)
+        elsewhere = {one.position for other in others.values() for one in other.members}
+        yield from (Audience(to, members, told_elsewhere=elsewhere) for to in own)
         yield from others.values()
 
     def _concerns_its_owner(self, effect: Anomaly) -> bool:
@@ -221,12 +225,10 @@ class Router:
         lasting = self._view.waited(effect.record.written_at, _LASTING * self._history.recovery_wait)
         return symptom.severity == CRITICAL or lasting
 
-    def _destinations(
-        self, owner: int | None, anomalies: Sequence[Anomaly], *, insist: bool = True
-    ) -> Iterator[Destination]:
+    def _destinations(self, owner: int | None, anomalies: Sequence[Anomaly]) -> Iterator[Destination]:
         """The owner's route, and a stand-in if there is none or its messages do not get through.
 
-        The stand-in is the fallback or, with `insist` and for a critical alert, any route that may see it.
+        The stand-in is the fallback or, for a critical alert, any route that may see it.
         """
         view, chief = self._view, anomalies[0]
         if first := destination(view, owner):
@@ -235,15 +237,14 @@ class Router:
                 return
             problem = f"the message {stuck.record.id} about {chief.record.id} has not been delivered"
         else:
-            problem = f"there is no route for the owner of {chief.record.id}, and no fallback"
-        urgent = insist and chief.symptom.severity == CRITICAL
+            problem = f"{chief.record.id} has no route for its owner, and no fallback"
         fallback = destination(view, None)
-        stand_ins = [fallback] if fallback else self._may_see(chief) if urgent else []
+        stand_ins = [fallback] if fallback else self._may_see(chief) if chief.pages else []
         if stand_in := next((to for to in stand_ins if not first or to.route.url != first.route.url), None):
             view.degrade(f"{problem}, so {stand_in.route.owner or 'the fallback route'} is told of it")
             yield stand_in
-        elif first or insist:
-            view.degrade(f"nobody is told: {problem}")
+        else:
+            view.degrade(f"{problem}, so nobody is told of it")
 
     def _may_see(self, anomaly: Anomaly) -> Iterator[Destination]:
         """The routes that hold its domains, oldest first."""
@@ -259,7 +260,8 @@ class Router:
         known = [(one, step) for one in members if (step := history.last_told(one, to))]
         untold = [one for one in members if not history.last_told(one, to)]
         heeded = [one for one in members if audience.downstream or one.state in _UNHANDLED]
-        unnamed = [one for one in heeded if one.pages and not history.naming(one, to)]
+        paging = [one for one in heeded if one.pages and one.position not in audience.told_elsewhere]
+        unnamed = [one for one in paging if not history.naming(one, to)]
         stated = [step for one, step in known if step.name == "routed" and not _released_since(one, step)]
         if worse := [one for one in heeded if _is_worse(one, known)]:
             yield Due(audience, "worse", worst_first(worse))

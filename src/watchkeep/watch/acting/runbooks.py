@@ -71,7 +71,11 @@ def _suitable(view: View, files: list[list[Record]], alert_name: str, entity: in
     for notes, path in zip(files, paths, strict=True):
         headings = (path.parent.name, path.stem, *_trail(notes[0])[:1])
         names = [_FILLER.sub("", name.casefold().replace(alert_name.casefold(), "").strip(" -_:")) for name in headings]
-        stated = {tag.removeprefix(_SERVICE) for tag in notes[0].json("details", {}).get("tags", ()) if tag.startswith(_SERVICE)}
+        stated = {
+            tag.removeprefix(_SERVICE)
+            for tag in notes[0].json("details", {}).get("tags", ())
+            if tag.startswith(_SERVICE)
+        }
         stated -= {runbook_tag(alert_name).removeprefix(_SERVICE)}
         # Folders side by side, with a runbook for one alert in each, are one to a service.
         beside = any(other.parent != path.parent and other.parent.parent == path.parent.parent for other in paths)
