@@ -25,11 +25,9 @@ from watchkeep.diagnosis.results import (
     Stage,
     Suspect,
 )
-from watchkeep.episodes.api import Account, Bounds, Swept
-from watchkeep.episodes.models import Attempt, Cause, Episode, Finding, Outcome
+from watchkeep.episodes.api import Account, Bounds, Swept, Term
+from watchkeep.episodes.models import Attempt, Cause, Episode, Finding, Outcome, TrackRecord
 from watchkeep.episodes.reading import Lag
-from watchkeep.episodes.track_record import TrackRecord
-from watchkeep.episodes.vocabulary_api import Term
 from watchkeep.extraction.api import Extracted, Extraction, ModelChoice, StoredExtraction, Worked
 from watchkeep.extraction.candidates import LanguageModel
 from watchkeep.feeds.api import ChangeEvent, CheckResult, Fed

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from tests.diagnosis.conftest import ALERT, NORMAL
 from watchkeep.core.time import DAY
-from watchkeep.diagnosis.surroundings import split_at
+from watchkeep.diagnosis.questions import split_at
 from watchkeep.episodes.models import Cause
 
 CHAIN = ["service:web", "service:api", "db:orders"]

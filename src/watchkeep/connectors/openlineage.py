@@ -11,8 +11,7 @@ from pydantic import Field
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import clip
-from watchkeep.feeds.checks import CheckStatus
-from watchkeep.feeds.runs import Measure, Progress
+from watchkeep.feeds.checks import CheckStatus, Measure, Progress
 from watchkeep.importers.documents import CamelShape, Time, each, shaped
 from watchkeep.importers.items import Check, Entity, Fact, Item, JobRun, Origin, Samples, Tally, present
 from watchkeep.importers.source import Format, Source

@@ -14,8 +14,7 @@ from watchkeep.diagnosis.ranking import HALF_LIFE, Ranking
 from watchkeep.diagnosis.reasons import Reasons
 from watchkeep.diagnosis.results import Diagnosis, Hypothesis, Precedent
 from watchkeep.diagnosis.summary import summarised
-from watchkeep.episodes.models import Cause, Episode
-from watchkeep.episodes.track_record import TrackRecord, fix_key, track_records
+from watchkeep.episodes.models import Cause, Episode, TrackRecord, fix_key, track_records
 from watchkeep.graph.claims import owners
 
 MOST_HYPOTHESES = 5

@@ -9,12 +9,20 @@ from watchkeep.diagnosis.candidates import retrieve
 from watchkeep.diagnosis.cases import Case, Live
 from watchkeep.diagnosis.fingerprint import Fingerprint, fingerprint
 from watchkeep.diagnosis.history import History
-from watchkeep.diagnosis.questions import Question, entity_numbers, linked_ids, merged, observe
+from watchkeep.diagnosis.questions import (
+    Question,
+    Surroundings,
+    entity_numbers,
+    gather_signals,
+    linked_ids,
+    merged,
+    observe,
+    survey,
+)
 from watchkeep.diagnosis.ranking import Ranking
 from watchkeep.diagnosis.results import Suspect
 from watchkeep.diagnosis.sketch import preselect
-from watchkeep.diagnosis.surroundings import Surroundings, gather_signals, survey
-from watchkeep.diagnosis.suspects import rank_origins, suspects
+from watchkeep.diagnosis.suspects import rank_entities, suspects
 from watchkeep.diagnosis.transfer import rank_with_transfer
 from watchkeep.episodes.reading import signals_of
 
@@ -36,7 +44,7 @@ def assess(view: View, question: Question, past: History, cases: Sequence[Case],
     cases = preselect(live, cases)
     blamed = (case.label.entity for case in cases if case.label and case.label.entity)
     live = replace(live, aliases=linked_ids(view, [*live.surroundings, *blamed]))
-    suspected = suspects(rank_origins(view, question, live, around))
+    suspected = suspects(rank_entities(view, question, live, around))
     if gathered and cases:
         cases = _revisit(view, live, past, cases)
     prime = suspected[0].entity if suspected else None

@@ -13,10 +13,8 @@ from watchkeep.core.view import View
 from watchkeep.diagnosis.case_cache import all_cases, pages, read_cases
 from watchkeep.diagnosis.cases import Case, Label
 from watchkeep.diagnosis.queries import with_incidents
-from watchkeep.episodes.chains import changed_since
-from watchkeep.episodes.models import Episode
-from watchkeep.episodes.reading import load_episodes
-from watchkeep.episodes.track_record import TrackRecord, track_records
+from watchkeep.episodes.models import Episode, TrackRecord, track_records
+from watchkeep.episodes.reading import changed_since, load_episodes
 from watchkeep.episodes.vocabulary import FAULTS, REASONS
 
 KEPT = 3

@@ -6,7 +6,7 @@ from watchkeep.core.text import clip, inline
 from watchkeep.core.time import SECOND, show_duration, show_time
 from watchkeep.diagnosis.results import REASON_BREAK, Diagnosis, Hypothesis
 from watchkeep.diagnosis.summary import title
-from watchkeep.episodes.track_record import TrackRecord
+from watchkeep.episodes.models import TrackRecord
 
 MOST_PRECEDENTS = 3
 MOST_SUSPECTS = 3

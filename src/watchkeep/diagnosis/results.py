@@ -4,8 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from watchkeep.core.results import Answer, Model, Written
-from watchkeep.episodes.models import Cause, Outcome
-from watchkeep.episodes.track_record import TrackRecord
+from watchkeep.episodes.models import Cause, Outcome, TrackRecord
 
 Verdict = Literal["likely", "unsure", "unknown"]
 Unknown = Literal["novel", "healthy", "no_history"]

@@ -1,24 +1,94 @@
-"""Where to look first: each entity upstream of a symptom, ranked by how well a fault there would explain the rest.
-
-`diagnose`, `watch.investigate` and the message to an owner all take their order from here.
-"""
+"""The evidence for and against each entity as the origin of a fault: its signals, its checks and its changes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from math import exp, log, log1p, prod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from math import exp, exp2, log, log1p, prod
+from statistics import geometric_mean
 from typing import NamedTuple
+
+import numpy as np
 
 from watchkeep.core import limits
 from watchkeep.core.ids import record_id
-from watchkeep.core.text import plural
+from watchkeep.core.text import clip, inline, plural
+from watchkeep.core.time import DAY, HOUR, MINUTE, show_duration
 from watchkeep.core.view import View
 from watchkeep.diagnosis import spread
 from watchkeep.diagnosis.cases import Live
-from watchkeep.diagnosis.clues import Clue, of_changes, of_checks, of_signals
-from watchkeep.diagnosis.questions import Question, entity_numbers
+from watchkeep.diagnosis.fingerprint import Kind
+from watchkeep.diagnosis.phrases import metric_words
+from watchkeep.diagnosis.questions import Clue, Question, Surroundings, dependencies, entity_numbers
 from watchkeep.diagnosis.results import Suspect
-from watchkeep.diagnosis.surroundings import Surroundings, dependencies
+from watchkeep.diagnosis.words import stems
+from watchkeep.feeds.changes import Change, read_changes
+from watchkeep.feeds.checks import latest_checks
 from watchkeep.graph.walk import walk
+
+HALF_LIFE = 6 * HOUR
+CHECK_STRENGTHS = {"fail": 0.8, "error": 1.0, "warn": 0.4}
+UNNAMED = 0.4
+"""The weight of the other metrics when the symptom names one that deviates."""
+
+# Factors by which a change multiplies the odds that its entity is the origin.
+CHANGE = 12.0
+NAMED_IN_ERROR = 6.0
+LATE_HALF_LIFE = 2 * MINUTE
+"""A deploy is often reported when it ends, just after it broke something. Much later, it is the repair."""
+_HARMLESS_CHANGES = frozenset({"owner", "incident"})
+
+
+def fading(apart: int) -> float:
+    """How much something counts when it began so long before or after the fault."""
+    return exp2(-abs(apart) / HALF_LIFE)
+
+
+def of_signals(live: Live) -> Iterator[Clue]:
+    prints, said = live.fingerprint, set(stems(live.text))
+    deviating = np.flatnonzero(prints.deviates).tolist()
+    metrics = {prints.names[index][1] for index in deviating}
+    named = {metric for metric in metrics if not said.isdisjoint(metric_words(metric))}
+    moves: dict[str, float] = {}
+    for index in deviating:
+        (entity, metric), change = prints.names[index], abs(float(prints.entries["change"][index]))
+        relevance = UNNAMED if named and metric not in named else 1
+        if entity not in live.about:
+            moves[entity] = max(moves.get(entity, 0), 1 + change * relevance)
+        yield Clue(entity, "trouble", (1 - exp(-change)) * relevance, f"{inline(metric)} is {prints.show(index)}")
+    # The entity that moved further than the others is the likelier origin. That the symptom is loud says nothing.
+    usual = geometric_mean(moves.values() or [1])
+    yield from (Clue(entity, "odds", (move / usual) ** 3 - 1) for entity, move in moves.items())
+    windows = np.flatnonzero(prints.entries["kind"] == Kind.WINDOW).tolist()
+    yield from (Clue(entity, "healthy") for entity in {prints.names[index][0] for index in windows})
+
+
+def of_checks(view: View, ids: Mapping[int, str], onset: int) -> Iterator[Clue]:
+    for check in latest_checks(view, ids):
+        if strength := CHECK_STRENGTHS.get(check.status):
+            reason, fresh = f"{inline(check.name)}: {check.status}", fading(min(check.time - onset, 0))
+            yield Clue(ids[check.entity], "trouble", strength * fresh, reason, (check.record.position,))
+        elif check.status == "pass" and check.time >= onset - DAY:
+            yield Clue(ids[check.entity], "healthy")
+
+
+def of_changes(
+    view: View, ids: Mapping[int, str], onset: int, symptom: str, applies: Callable[[Change], bool]
+) -> Iterator[Clue]:
+    said = set(stems(symptom))
+    for change in read_changes(view.shifted(at=min(view.at, onset + HALF_LIFE)), ids, since=onset - 2 * DAY):
+        age, is_schema = onset - change.time, change.kind == "schema"
+        # A change of schema is dated when it was seen, which for dbt's catalog is after the run that it broke.
+        strength = CHANGE * (fading(age) if age >= 0 or is_schema else exp2(age / LATE_HALF_LIFE))
+        if is_schema and not said.isdisjoint(stems(change.summary or "")):
+            strength *= NAMED_IN_ERROR
+        if strength >= CHANGE * fading(2 * DAY) and change.kind not in _HARMLESS_CHANGES and applies(change):
+            yield Clue(ids[change.entity], "change", strength, _change_in_words(change, age), (change.record.position,))
+
+
+def _change_in_words(change: Change, age: int) -> str:
+    when = f"{show_duration(age)} before it began" if age >= 0 else f"seen {show_duration(age)} after it began"
+    what = f": {clip(inline(change.summary), 120)}" if change.summary else ""
+    return f"{inline(change.kind)} {when}{what}"
+
 
 HOPS = 8
 MOST_SUSPECTS = 5
@@ -31,7 +101,7 @@ UNCONNECTED = 0.3
 Edges = Mapping[str, Sequence[str]]
 
 
-class Candidate(NamedTuple):
+class Suspicion(NamedTuple):
     entity: str
     share: float
     path: list[str]
@@ -57,7 +127,7 @@ class Candidate(NamedTuple):
         return reasons
 
 
-def rank_origins(view: View, question: Question, live: Live, around: Surroundings) -> list[Candidate]:
+def rank_entities(view: View, question: Question, live: Live, around: Surroundings) -> list[Suspicion]:
     """Every entity that could be the origin, the likeliest first."""
     starts = list(dict.fromkeys([*around.anchors, *entity_numbers(view, question.victims).values()]))
     above = walk(view, starts, "upstream", hops=HOPS)
@@ -85,7 +155,7 @@ def rank_origins(view: View, question: Question, live: Live, around: Surrounding
 
 def rank(
     showing: Sequence[str], upstream: Sequence[str], observed: set[str], depends_on: Edges, clues: Iterable[Clue]
-) -> list[Candidate]:
+) -> list[Suspicion]:
     """`showing` are the entities with the symptom, `upstream` what they rest on, and `observed` those with signals."""
     own: defaultdict[str, list[Clue]] = defaultdict(list)
     for clue in sorted(clues, key=lambda clue: (clue.kind != "trouble", -clue.strength)):
@@ -105,9 +175,9 @@ def rank(
     shares = {entity: exp(weights[entity] - weights[ranked[0]]) for entity in ranked}
     total, known = sum(shares.values()), _reversed(depends_on)
 
-    def candidate(entity: str) -> Candidate:
+    def candidate(entity: str) -> Suspicion:
         below = [ratios[other] for other in spread.upstream_first(entity, known)[1:] if other in ratios]
-        return Candidate(
+        return Suspicion(
             entity,
             round(shares[entity] / total, 4),
             paths.get(entity, []),
@@ -120,7 +190,7 @@ def rank(
     return [candidate(entity) for entity in ranked]
 
 
-def suspects(ranked: Sequence[Candidate]) -> list[Suspect]:
+def suspects(ranked: Sequence[Suspicion]) -> list[Suspect]:
     """The first few that something points at. The likeliest of all is always among them, if there are any."""
     if not any(one.clues for one in ranked):
         return []
@@ -131,7 +201,7 @@ def suspects(ranked: Sequence[Candidate]) -> list[Suspect]:
     ]
 
 
-def _cited_reasons(candidate: Candidate) -> list[str]:
+def _cited_reasons(candidate: Suspicion) -> list[str]:
     cited = [clue.reason + "".join(f" [{record_id(one)}]" for one in clue.records) for clue in candidate.clues]
     return cited or candidate.reasons[::-1]
 

@@ -1,8 +1,8 @@
-"""Alerts as they stand now: each opening, with what its sender has said of it since."""
+"""Finding the episodes that one alert has had, by the key that its sender gives it."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs
@@ -11,8 +11,54 @@ from watchkeep.core.records import Record
 from watchkeep.core.text import fold
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
-from watchkeep.episodes.chains import Thread, load_threads
-from watchkeep.episodes.occurrences import Occurrences
+from watchkeep.episodes.reading import Chain, load_chains
+
+_FOREVER = 2**62
+_PAGE = 20
+
+
+@dataclass(frozen=True)
+class Occurrences:
+    """Those that the reader may see. One that was retracted or erased is as if it had never been."""
+
+    view: View
+    key: str
+    sender: str | None = None
+    """Two named senders can have the same key for different alerts, so each keeps to its own."""
+
+    def open(self) -> list[Chain]:
+        return list(self._find("position IN (SELECT position FROM open_episodes) AND occurred_at <= ?", _FOREVER))
+
+    def current(self) -> Chain | None:
+        """The one that is open, else the last to begin."""
+        return next(iter(self.open()), None) or self.last_begun_by(_FOREVER)
+
+    def last_begun_by(self, time: int) -> Chain | None:
+        return next(self._find("occurred_at <= ?", time), None)
+
+    def first_begun_after(self, time: int) -> Chain | None:
+        return next(self._find("occurred_at > ?", time, "ASC"), None)
+
+    def _find(self, condition: str, time: int, order: str = "DESC") -> Iterator[Chain]:
+        sql = (
+            f"SELECT position FROM episodes WHERE external_key = ? AND {condition}"
+            f" ORDER BY occurred_at {order}, position {order} LIMIT {_PAGE} OFFSET ?"
+        )
+        whole, passed = self.view.shifted(at=_FOREVER), 0
+        while page := self.view.db.column(sql, self.key, time, passed):
+            for position in page:
+                thread = load_chains(whole, [position]).get(position)
+                if thread and "text" in thread.opening.parts and not self._is_anothers(thread):
+                    yield thread
+            passed += len(page)
+
+    def _is_anothers(self, thread: Chain) -> bool:
+        """A file, or a stream with no name, may be any sender's."""
+        opening = thread.opening
+        if not self.sender or not opening.origin or opening.data.get("history"):
+            return False
+        return self.view.names.text(opening.origin) not in (self.sender, "<stream>", "<stdin>")
+
 
 OLD = DAY
 """What is older than this when it arrives is history, unless its sender says that it is firing now."""
@@ -96,17 +142,17 @@ def firing_alerts(view: View) -> list[Alert]:
     positions = view.db.column("SELECT position FROM open_episodes WHERE kind = 'alert' ORDER BY position")
     return [
         alert_of(view, thread)
-        for thread in load_threads(view, positions).values()
+        for thread in load_chains(view, positions).values()
         if thread.standing.live and not thread.standing.disputed and "text" in thread.opening.parts
     ]
 
 
 def load_alerts(view: View, positions: Iterable[int]) -> dict[int, Alert]:
     """The visible ones among these, firing or not."""
-    return {position: alert_of(view, thread) for position, thread in load_threads(view, positions).items()}
+    return {position: alert_of(view, thread) for position, thread in load_chains(view, positions).items()}
 
 
-def alert_of(view: View, thread: Thread) -> Alert:
+def alert_of(view: View, thread: Chain) -> Alert:
     opening, latest = thread.opening, thread.latest
     details = latest.json("details", {})
     if "annotations" not in details and opening.data.get("payload") and "key" in opening.parts:
@@ -131,7 +177,7 @@ def alert_of(view: View, thread: Thread) -> Alert:
     )
 
 
-def last_heard(thread: Thread) -> int | None:
+def last_heard(thread: Chain) -> int | None:
     """When a live message was last noted to say that it fires. None if none has, as for one from a log."""
     noted = [data["at"] for data in thread.updates if data.get("live")]
     return noted[-1] if noted else thread.opening.written_at if thread.opening.data.get("live") else None
@@ -139,7 +185,7 @@ def last_heard(thread: Thread) -> int | None:
 
 def recovery_of(view: View, alert: Alert) -> int | None:
     """When its sender said that it, or the occurrence that took its place, had stopped. None if it only fell silent."""
-    thread = load_threads(view, [alert.record.position]).get(alert.record.position)
+    thread = load_chains(view, [alert.record.position]).get(alert.record.position)
     if thread and thread.recovered_at is None and thread.closing and (key := alert.record.part("key")):
         thread = Occurrences(view, key).current()
     return thread.recovered_at if thread else None

@@ -5,6 +5,14 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from watchkeep.core import limits
+from watchkeep.core.erased import was_erased, without_erased
+from watchkeep.core.records import ERASED
+from watchkeep.core.text import clip
+from watchkeep.core.view import View
+from watchkeep.graph.entities import ENTITY_ID
+from watchkeep.graph.matching import as_known, best_match
+
 _SERVICE_LABELS = ("service", "service_name", "app", "application", "app_kubernetes_io_name", "k8s_app")
 _MESH_LABELS = ("destination_canonical_service", "destination_workload", "destination_service_name")
 _HOST_LABELS = ("node", "nodename", "hostname", "host")
@@ -168,3 +176,52 @@ def _is(reporter: re.Pattern[str], name: str) -> bool:
 
 def _values(labels: Mapping[str, str], *names: str) -> list[str]:
     return [labels[name] for name in names if name in labels]
+
+
+def subject_of(view: View, labels: Mapping[str, str], ruled: str | None) -> str | None:
+    """The id of what an alert is about, which need not exist yet. `ruled` is the name that a user's rule gives it."""
+    if not ruled and ENTITY_ID.fullmatch(whole := labels.get("entity", "").strip()):
+        ruled = whole
+    if ruled:
+        return as_known(
+            view, _as_name(ruled if ENTITY_ID.fullmatch(ruled) else f"service:{ruled}"), labels.get("namespace")
+        )
+    fallback = None
+    for clue in clues_in(labels):
+        match = best_match(view, clue.type, clue.name, labels.get("namespace"))
+        if match and match.known:
+            return match.id
+        if clue.sure and fallback is None:
+            fallback = match.id if match else _as_name(f"{clue.type}:{clue.name}")
+    return fallback
+
+
+def _as_name(text: str) -> str:
+    return clip(" ".join(text.split()), limits.NAME_CHARACTERS)
+
+
+_USUAL_TYPES = ("service", "component", "resource", "host", "database", "person")
+_WORDS_TRIED = 100
+_LONGEST_NAME_IN_WORDS = 3
+
+
+def erased_names(view: View, labels: Mapping[str, str], summary: str) -> set[str]:
+    """The values of labels, and the phrases of a summary, that name something erased."""
+    if not view.transaction.head.last_drop:
+        return set()
+    typed = [(label, value) for label, value in labels.items() if label not in ("alertname", "severity")]
+    typed += [(clue.type, clue.name) for clue in clues_in(labels)]
+    words = re.findall(r"\w(?:[\w.@-]*\w)?", summary)[:_WORDS_TRIED]
+    lengths = range(1, _LONGEST_NAME_IN_WORDS + 1)
+    phrases = {" ".join(words[start : start + length]) for start in range(len(words)) for length in lengths}
+    names = {name for name in {*phrases, *(name for _, name in typed)} if was_erased(view, name)}
+    names |= {name for own, name in typed if any(was_erased(view, f"{type}:{name}") for type in (own, *_USUAL_TYPES))}
+    return {name for name in names if name.strip()}
+
+
+def redact(view: View, names: set[str], text: str) -> str:
+    text = without_erased(view, text)
+    for name in sorted(names, key=len, reverse=True):
+        words = r"\s+".join(map(re.escape, name.split()))
+        text = re.sub(rf"(?<![^\W_]){words}(?![^\W_])", ERASED, text, flags=re.IGNORECASE)
+    return text

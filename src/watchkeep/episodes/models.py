@@ -1,6 +1,9 @@
 """Episodes as callers get them."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
+from statistics import median
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -10,6 +13,7 @@ from watchkeep.core.inputs import Name, Text, explain
 from watchkeep.core.principals import Source
 from watchkeep.core.records import Status
 from watchkeep.core.results import Model, Written
+from watchkeep.core.text import fold
 
 Kind = Literal["incident", "alert", "mission", "action"]
 Outcome = Literal["succeeded", "failed", "abandoned", "superseded", "unknown"]
@@ -103,3 +107,54 @@ class Episode(Written):
     @property
     def seconds_to_close(self) -> float | None:
         return None if self.closed_at is None else (self.closed_at - self.occurred_at).total_seconds()
+
+
+_RESULT_OF_OUTCOME: dict[str | None, Result] = {"succeeded": "worked", "failed": "failed"}
+
+
+class TrackRecord(Model):
+    fix: str
+    worked: int
+    failed: int
+    unknown: int
+    """Never counted as failures."""
+    median_seconds: float | None
+    """From opening to closing, where it worked."""
+    episodes: list[str]
+
+
+def fix_key(fix: str) -> str:
+    """Equal for two wordings that differ only in case, spacing or a full stop."""
+    return " ".join(fold(fix).split()).rstrip(".")
+
+
+def track_records(episodes: Iterable[Episode]) -> list[TrackRecord]:
+    """One for each fix that was tried, the most successful first."""
+    tries: defaultdict[str, list[tuple[str, Result, Episode]]] = defaultdict(list)
+    for episode in episodes:
+        if episode.precedent:
+            for key, (fix, result) in _tried(episode).items():
+                tries[key].append((fix, result, episode))
+    return sorted(map(_tally, tries.values()), key=lambda record: (-record.worked, record.failed, record.fix))
+
+
+def _tried(episode: Episode) -> dict[str, tuple[str, Result]]:
+    """The last word on each thing tried in one episode."""
+    tried = {fix_key(attempt.action): (attempt.action, attempt.result) for attempt in episode.attempts}
+    if episode.fix:
+        _, attempted = tried.get(fix_key(episode.fix), ("", "unknown"))
+        tried[fix_key(episode.fix)] = (episode.fix, _RESULT_OF_OUTCOME.get(episode.outcome, attempted))
+    return {key: pair for key, pair in tried.items() if key not in ("[erased]", "[expired]")}
+
+
+def _tally(tries: list[tuple[str, Result, Episode]]) -> TrackRecord:
+    results = [result for _, result, _ in tries]
+    times = [e.seconds_to_close or 0 for _, result, e in tries if result == "worked" and e.outcome == "succeeded"]
+    return TrackRecord(
+        fix=tries[0][0],
+        worked=results.count("worked"),
+        failed=results.count("failed"),
+        unknown=results.count("unknown"),
+        median_seconds=median(times) if times else None,
+        episodes=[episode.id for _, _, episode in tries],
+    )

@@ -7,8 +7,7 @@ from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record, encode_json, settle
-from watchkeep.episodes.records import AlertUpdateRecord, Kind
-from watchkeep.episodes.vocabulary import spelling_key
+from watchkeep.episodes.records import AlertUpdateRecord, Kind, spelling_key
 
 
 class EpisodeIndex(Index):

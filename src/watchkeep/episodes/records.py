@@ -1,9 +1,11 @@
 """The kinds of record that make up an episode: its opening, and those that follow it."""
 
+import re
 from typing import Any, Literal
 
 from watchkeep.core.ids import record_id
 from watchkeep.core.records import Record, field, json_part, text_part
+from watchkeep.core.text import fold
 from watchkeep.core.view import View
 
 Kind = Literal["incident", "alert", "mission", "action"]
@@ -105,3 +107,8 @@ class JoinRecord(Record, kind="join", remark=True):
 
     def describe(self, view: View) -> str:
         return f"joined {record_id(self.member)} to {record_id(self.episode)}"
+
+
+def spelling_key(term: str) -> str:
+    """Equal for "Missing index", "missing-index" and "missing_index"."""
+    return re.sub(r"[\s_-]+", "_", fold(term))[:512]

@@ -1,13 +1,11 @@
 """The terms for faults and for reasons of failure. Records keep the term as written, and reads apply renames."""
 
-import re
-
 from watchkeep.core.errors import Conflict, InvalidInput
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
-from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.episodes.records import spelling_key
 
 BUILT_IN_REASONS = (
     "exception",
@@ -55,11 +53,6 @@ class Vocabulary:
 
 FAULTS = Vocabulary("faults")
 REASONS = Vocabulary("reasons")
-
-
-def spelling_key(term: str) -> str:
-    """Equal for "Missing index", "missing-index" and "missing_index"."""
-    return re.sub(r"[\s_-]+", "_", fold(term))[:512]
 
 
 def usual_spelling(view: View, fault: str) -> str:

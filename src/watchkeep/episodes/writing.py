@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from watchkeep.core.errors import Conflict, InvalidInput, NotFound
 from watchkeep.core.records import PAYLOAD, Record
-from watchkeep.core.time import show_time
+from watchkeep.core.results import Model
+from watchkeep.core.settings import Setting
+from watchkeep.core.time import DAY, SECOND, show_time
+from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.episodes.chains import UPDATE, Thread, load_threads
+from watchkeep.episodes.alerts import last_heard
 from watchkeep.episodes.models import Cause, Episode, Finding, Kind, Outcome, Result
-from watchkeep.episodes.reading import load_episode
+from watchkeep.episodes.reading import UPDATE, Chain, load_chains, load_episode
 from watchkeep.episodes.signals import append_signals, number_signals
 from watchkeep.episodes.vocabulary import FAULTS, known_reason, usual_spelling
 from watchkeep.graph.entities import mention
@@ -127,7 +130,7 @@ def close_episode(
 
 def record_recovery(tx: Writer, alert: Record, recovered_at: int) -> Record | None:
     """An alert has stopped firing. It closes as `unknown`, because nobody has said what mended it."""
-    thread = load_threads(tx, [alert.position]).get(alert.position)
+    thread = load_chains(tx, [alert.position]).get(alert.position)
     if thread is None or thread.recovered_at is not None:
         return None
     data = {"outcome": "unknown", "at": max(recovered_at, alert.data["at"]), "recovered": True}
@@ -211,8 +214,8 @@ def join_incident(tx: Writer, incident: Record, member: Record) -> Record | None
     )
 
 
-def _thread(tx: Writer, episode: Record) -> Thread:
-    if thread := load_threads(tx, [episode.position]).get(episode.position):
+def _thread(tx: Writer, episode: Record) -> Chain:
+    if thread := load_chains(tx, [episode.position]).get(episode.position):
         return thread
     raise NotFound(f"the episode {episode.id} has been retracted")
 
@@ -280,4 +283,42 @@ def _follow(
         domains=episode.domains or tx.domains_for([*episode.about, *about]),
         derived_from=[episode.position, *derived_from],
         quotes={name: quoted for name, body in parts.items() if body is not None},
+    )
+
+
+_DEFAULT_BOUNDS: dict[Kind, int] = {"incident": 14 * DAY, "alert": 7 * DAY, "mission": DAY, "action": DAY}
+
+
+class Bound(Model):
+    seconds: float
+
+
+BOUNDS = Setting("sweep", Bound)
+
+
+def bounds(view: View) -> dict[Kind, int]:
+    """How long an episode of each kind may stay open. For an alert, that counts from when it was last heard."""
+    chosen = BOUNDS.all(view)
+    return {k: round(chosen[k].seconds * SECOND) if k in chosen else _DEFAULT_BOUNDS[k] for k in get_args(Kind)}
+
+
+def sweep(tx: Writer) -> list[str]:
+    sql = "SELECT position FROM open_episodes WHERE kind = ? AND occurred_at < ?"
+    cutoffs = {kind: tx.surely_ago(bound) for kind, bound in bounds(tx).items()}
+    overdue = sorted(position for kind, cutoff in cutoffs.items() for position in tx.db.column(sql, kind, cutoff))
+    openings = [
+        thread.opening
+        for thread in load_chains(tx, overdue).values()
+        if (heard := last_heard(thread)) is None or heard < cutoffs["alert"]
+    ]
+    for opening in openings:
+        close_episode(tx.stamping(source="system"), opening, "unknown")
+    return [opening.id for opening in openings]
+
+
+def was_swept(thread: Chain) -> bool:
+    """Whether it is closed only because nothing was heard of it."""
+    closings = [event for event in thread.events if event.kind == "closing"]
+    return bool(closings) and all(
+        event.record and event.record.source == "system" and event.data["outcome"] == "unknown" for event in closings
     )

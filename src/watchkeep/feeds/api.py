@@ -6,7 +6,7 @@ from typing import Any
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import JsonValue, Name, Names, Text, When
-from watchkeep.core.operations import CallStyle, listing, write
+from watchkeep.core.operations import Calls, CallStyle, listing, write
 from watchkeep.core.principals import SENDERS
 from watchkeep.core.results import Model, Written
 from watchkeep.core.time import micros_or, moment
@@ -16,8 +16,6 @@ from watchkeep.feeds.changes import read_changes, record_change
 from watchkeep.feeds.checks import CheckKind, CheckStatus, latest_checks, read_checks, record_check
 from watchkeep.feeds.queries import EARLIEST
 from watchkeep.graph.entities import mention, resolve_all
-from watchkeep.watch.baselines.api import BaselineCalls, chosen
-from watchkeep.watch.monitors.api import MonitorCalls
 
 
 class Fed(Written):
@@ -118,8 +116,13 @@ def changes(view: View, about: Names = (), *, since: When | None = None) -> Iter
         )
 
 
-class FeedCalls(BaselineCalls[CallStyle], MonitorCalls[CallStyle]):
+class FeedCalls(Calls[CallStyle]):
     check = check
     checks = checks
     change = change
     changes = changes
+
+
+def chosen(view: View, about: Names) -> set[int] | None:
+    """The entities named and those linked to them, or None for all."""
+    return view.linked(resolve_all(view, about)) if about else None

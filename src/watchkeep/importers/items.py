@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from watchkeep.feeds.checks import CheckKind, CheckStatus
-from watchkeep.feeds.runs import Progress
+from watchkeep.feeds.checks import CheckKind, CheckStatus, Progress
 
 FRESHNESS_KEY = "from dbt"
 """The key of a declared freshness check, as stores already hold it."""

@@ -10,7 +10,7 @@ from watchkeep.core.records import Record
 from watchkeep.core.results import Model
 from watchkeep.core.time import HOUR, moment
 from watchkeep.core.view import View
-from watchkeep.episodes.chains import load_threads
+from watchkeep.episodes.reading import load_chains
 from watchkeep.missions.bundles import bundle_text
 from watchkeep.missions.custody import chain_of
 from watchkeep.missions.queries import CustodyIndex
@@ -64,7 +64,7 @@ class Told(Given):
 
 def mission_steps(view: View, mission: int) -> list[Step]:
     records = chain_of(view, mission)
-    thread = load_threads(view, [mission]).get(mission)
+    thread = load_chains(view, [mission]).get(mission)
     closings = [record for _, record in thread.visible("closing")] if thread else []
     return [_step(view, record) for record in sorted(records + closings, key=lambda record: record.position)]
 
@@ -114,7 +114,7 @@ def evidence(view: View, since: int, until: int) -> list[Record]:
             break
         if record.recorded_at < until:
             records.append(record)
-    for thread in load_threads(
+    for thread in load_chains(
         view, {record.data["mission"] for record in records if "mission" in record.data}
     ).values():
         records += [thread.opening, *(record for _, record in thread.visible("closing"))]

@@ -11,8 +11,8 @@ from watchkeep.core.results import Model
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.models import Outcome
+from watchkeep.episodes.reading import load_chains
 from watchkeep.episodes.writing import open_episode
 from watchkeep.missions.bundles import bundles_of
 
@@ -57,7 +57,7 @@ def labelled(view: View, label: str) -> Iterator[Record]:
 
 
 def is_open(view: View, mission: int) -> bool:
-    thread = load_threads(view, [mission]).get(mission)
+    thread = load_chains(view, [mission]).get(mission)
     return thread is not None and thread.closing is None
 
 
@@ -90,7 +90,7 @@ def describe_mission(view: View, mission: int) -> Mission | None:
     """None when it is no mission or has been retracted, or the reader may see none of its bundles."""
     chain = chain_of(view, mission)
     bundles = [record for record in chain if record.kind == "bundle"]
-    thread = load_threads(view, [mission]).get(mission)
+    thread = load_chains(view, [mission]).get(mission)
     if not bundles or thread is None or thread.opening.data["kind"] != "mission":
         return None
     steps = {record.data.get("step", record.kind) for record in chain}
@@ -130,7 +130,7 @@ def open_missions(view: View, agent: str) -> dict[int, int]:
         " UNION SELECT episode FROM episode_events WHERE position > ? AND kind = 'closing') GROUP BY mission ORDER BY 1"
     )
     rows = view.db.query(sql, view.names.number("author", agent), view.position, view.position)
-    threads = load_threads(view, [mission for mission, _ in rows])
+    threads = load_chains(view, [mission for mission, _ in rows])
     return {mission: bundle for mission, bundle in rows if mission in threads and threads[mission].closing is None}
 
 

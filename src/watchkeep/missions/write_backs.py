@@ -15,7 +15,7 @@ from watchkeep.core.results import Model, Written
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.episodes.chains import load_threads
+from watchkeep.episodes.reading import load_chains
 from watchkeep.episodes.writing import close_episode
 from watchkeep.graph.entities import mention_all, named_in
 from watchkeep.missions.bundles import as_briefed, narrowed, open_bundle, require_recipient, unrestricted
@@ -207,6 +207,6 @@ def _unpack(tx: Writer, report: Report, record: Record, known: View) -> None:
 
 def _close(tx: Writer, mission: int, report: Report, record: Record) -> None:
     """A late report is kept even when someone has closed the mission for good."""
-    thread = load_threads(tx, [mission]).get(mission)
+    thread = load_chains(tx, [mission]).get(mission)
     if thread and (thread.closing is None or thread.closing.data["outcome"] == "unknown"):
         close_episode(tx, thread.opening, report.outcome, reason=report.reason, derived_from=[record.position])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from watchkeep.core.records import EntityRecord, Record, Standing
 from watchkeep.core.time import DAY, micros, show_time
 from watchkeep.core.view import View
-from watchkeep.episodes.chains import load_threads
+from watchkeep.episodes.reading import load_chains
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.feeds.records import ChangeRecord
 from watchkeep.graph.entities import describe
@@ -136,7 +136,7 @@ class _Ancestry:
         self._any_in_doubt = any(standing.verdict in _DOUBTED for standing in self._standings.values())
         direct = (self._records[parent] for record in records for parent in _parents(record) if parent in self._records)
         episodes = sorted({record.position for record in (*records, *direct) if isinstance(record, EpisodeRecord)})
-        self._episodes = load_threads(view, episodes) if episodes else {}
+        self._episodes = load_chains(view, episodes) if episodes else {}
 
     def outcomes(self, record: Record) -> list[str]:
         own = _UNCLEAN.get(self._outcome(record))

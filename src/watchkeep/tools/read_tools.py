@@ -17,8 +17,8 @@ from watchkeep.core.time import SECOND, show_duration, show_time
 from watchkeep.core.view import View
 from watchkeep.diagnosis import api as diagnosis
 from watchkeep.episodes import api as episodes
+from watchkeep.episodes.models import TrackRecord
 from watchkeep.episodes.signals import Signals
-from watchkeep.episodes.track_record import TrackRecord
 from watchkeep.graph.facts import Fact
 from watchkeep.notes.reading import Memo
 from watchkeep.recall import api as notes

@@ -12,9 +12,8 @@ from watchkeep.core.results import Written
 from watchkeep.core.time import MINUTE
 from watchkeep.core.writer import Writer
 from watchkeep.episodes import api as episodes
-from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.models import Cause, Result
-from watchkeep.episodes.reading import load_episode
+from watchkeep.episodes.reading import load_chains, load_episode
 from watchkeep.graph import api as graph
 from watchkeep.graph import claims
 from watchkeep.graph.entities import mention, mention_all
@@ -86,7 +85,7 @@ def open_episode(
 ) -> Done:
     """Open an incident when you start work on a failure. Gives the id for record_attempt and close_episode."""
     earlier = _just_written(tx, "episode", mention_all(tx, about), text=summary)
-    still_open = earlier and any(thread.closing is None for thread in load_threads(tx, [earlier.position]).values())
+    still_open = earlier and any(thread.closing is None for thread in load_chains(tx, [earlier.position]).values())
     opened = (
         earlier
         if earlier and still_open

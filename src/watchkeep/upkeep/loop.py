@@ -12,7 +12,7 @@ from typing import NamedTuple
 from watchkeep.core import signing
 from watchkeep.core.errors import WatchkeepError
 from watchkeep.core.session import Session
-from watchkeep.episodes.sweeper import sweep
+from watchkeep.episodes.writing import sweep
 from watchkeep.extraction.queue import work_through
 from watchkeep.review.api import promote_in_background
 from watchkeep.upkeep import leases

@@ -25,7 +25,7 @@ from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.watch.acting.proposals import Draft, StoredProposal, load_proposals, pending, propose
 from watchkeep.watch.baselines.deviations import past_deviations
-from watchkeep.watch.baselines.sensitivity import LEAST, MOST, sensitivity
+from watchkeep.watch.baselines.learning import LEAST, MOST, sensitivity
 from watchkeep.watch.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Monitor

@@ -21,6 +21,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.models import Episode
 from watchkeep.episodes.reading import load_episode
+from watchkeep.feeds.api import chosen
 from watchkeep.graph.entities import resolve_all
 from watchkeep.watch import precursors as patterns
 from watchkeep.watch import report as reporting
@@ -28,7 +29,6 @@ from watchkeep.watch.acting import proposals as deciding
 from watchkeep.watch.acting.performing import perform
 from watchkeep.watch.acting.proposals import Proposal, ProposalState, load_proposals, present, proposal_by_id
 from watchkeep.watch.acting.responses import Rehearsed, Trigger, rehearse
-from watchkeep.watch.baselines.api import chosen
 from watchkeep.watch.incidents import open_incident
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.notices import where_to_look

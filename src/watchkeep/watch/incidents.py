@@ -7,8 +7,8 @@ from watchkeep.core.records import Record
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.episodes.chains import Thread, load_threads
 from watchkeep.episodes.queries import episodes_of
+from watchkeep.episodes.reading import Chain, load_chains
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.episodes.writing import join_incident, open_episode
 from watchkeep.watch.notices.symptoms import Anomaly
@@ -29,7 +29,7 @@ class Incident(NamedTuple):
 def incidents_since(view: View, since: int, *, about: Iterable[int] | None = None) -> list[Incident]:
     """All, or those about these entities, oldest first. Each counts once, and none that is disputed or dropped."""
     among = None if about is None else view.about(about, [EpisodeRecord.kind])
-    threads = load_threads(view, episodes_of(view.db, "incident", among=among, since=since, until=view.at))
+    threads = load_chains(view, episodes_of(view.db, "incident", among=among, since=since, until=view.at))
     return [
         Incident(
             thread.opening,
@@ -45,7 +45,7 @@ def incidents_since(view: View, since: int, *, about: Iterable[int] | None = Non
     ]
 
 
-def _counts(thread: Thread) -> bool:
+def _counts(thread: Chain) -> bool:
     superseded = thread.closing and thread.closing.data["outcome"] == "superseded"
     standing = thread.standing
     return standing.live and not (
@@ -57,10 +57,10 @@ def open_incident(
     tx: Writer, members: Sequence[Anomaly], *, summary: str | None = None, severity: str | None = None
 ) -> Record:
     """A group's incident, which is opened if it has none. It takes the signals around the origin, and the alerts."""
-    from watchkeep.diagnosis.surroundings import gather_signals, survey
+    from watchkeep.diagnosis.questions import gather_signals, survey
 
     origin, symptom = members[0], members[0].symptom
-    known = load_threads(tx, filter(None, (anomaly.incident for anomaly in members)))
+    known = load_chains(tx, filter(None, (anomaly.incident for anomaly in members)))
     incident = next((thread.opening for thread in known.values()), None)
     if incident is None:
         about = origin.record.about
@@ -79,7 +79,7 @@ def open_incident(
         if anomaly.incident != incident.position:
             take_step(tx, anomaly.record, "escalated", link=incident.position)
     alerts = [anomaly.symptom.evidence[0] for anomaly in members if anomaly.symptom.kind == "alert"]
-    for alert in load_threads(tx, alerts).values():
+    for alert in load_chains(tx, alerts).values():
         if not (alert.incident or alert.members):
             join_incident(tx, incident, alert.opening)
     return incident

@@ -17,8 +17,8 @@ from watchkeep.core.text import inline
 from watchkeep.core.time import DAY, HOUR, MINUTE, WEEK, moment, show_duration
 from watchkeep.core.view import View
 from watchkeep.episodes.alerts import alert_of
-from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.queries import episodes_of
+from watchkeep.episodes.reading import load_chains
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.feeds.changes import changes_after, read_changes
 from watchkeep.feeds.checks import read_checks
@@ -260,6 +260,6 @@ def _stated_onsets(view: View, entities: set[int], since: int) -> Iterator[Sympt
             statuses[check.entity, check.name] = check.status
     nearby = view.about(entities, [EpisodeRecord.kind])
     alerts = episodes_of(view.db, "alert", among=nearby, since=since, happened_by=view.at)
-    for thread in load_threads(view, alerts).values():
+    for thread in load_chains(view, alerts).values():
         if thread.standing.live and not thread.standing.disputed and "text" in thread.opening.parts:
             yield of_alert(alert_of(view, thread))

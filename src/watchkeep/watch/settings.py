@@ -15,7 +15,8 @@ from watchkeep.core.settings import Setting
 from watchkeep.core.time import SECOND
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.episodes.vocabulary import FAULTS, spelling_key
+from watchkeep.episodes.records import spelling_key
+from watchkeep.episodes.vocabulary import FAULTS
 from watchkeep.watch.records import Action
 
 Factor = Literal["criticality", "use_cases", "consumers", "size", "history"]

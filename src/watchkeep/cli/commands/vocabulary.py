@@ -7,7 +7,7 @@ from watchkeep.cli.run import Columns, Run
 from watchkeep.core.text import plural
 
 if TYPE_CHECKING:
-    from watchkeep.episodes.vocabulary_api import Term
+    from watchkeep.episodes.api import Term
 
 
 _TERMS: Columns["Term"] = {"name": lambda term: term.name, "episodes": lambda term: str(term.episodes)}

@@ -17,14 +17,11 @@ from watchkeep.core.text import clip
 from watchkeep.core.time import MINUTE, micros_or
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.episodes.alerts import OLD, Alert, alert_of
-from watchkeep.episodes.chains import Thread
-from watchkeep.episodes.occurrences import Occurrences
-from watchkeep.episodes.redaction import erased_names, redact
+from watchkeep.episodes.alerts import OLD, Alert, Occurrences, alert_of
+from watchkeep.episodes.labels import erased_names, redact, subject_of
+from watchkeep.episodes.reading import Chain
 from watchkeep.episodes.signals import check_signals
-from watchkeep.episodes.subjects import subject_of
-from watchkeep.episodes.sweeper import bounds, was_swept
-from watchkeep.episodes.writing import lapse_alert, open_episode, record_recovery, update_alert
+from watchkeep.episodes.writing import bounds, lapse_alert, open_episode, record_recovery, update_alert, was_swept
 from watchkeep.feeds.changes import record_change
 from watchkeep.importers import items
 from watchkeep.importers.apply.job import Job, label, prose
@@ -131,13 +128,13 @@ class _Message:
                 lapse_alert(self.tx, other.opening, end)
         return opening
 
-    def _began_too_late(self, thread: Thread, end: int) -> bool:
+    def _began_too_late(self, thread: Chain, end: int) -> bool:
         """Whether its start may lie after its own end: it is when a refire was heard, or is in the future."""
         data = thread.opening.data
         refired_just_then = "refired" in data and data["at"] < end + _OVERTAKEN
         return self.live and (refired_just_then or self.tx.unconfirmed(data["at"]))
 
-    def _overtaken(self, ended: Thread) -> bool:
+    def _overtaken(self, ended: Chain) -> bool:
         """Whether this message is older than the resolution that came just before it. New values show it is not."""
         recoveries = [record for event, record in ended.visible("closing") if event.data.get("recovered")]
         if not recoveries or self.item.started_at is None or self.tx.waited(recoveries[0].written_at, _OVERTAKEN):
@@ -145,7 +142,7 @@ class _Message:
         known = ended.opening.json("details", {}).get("values")
         return not known or known == self.item.signals
 
-    def _is_news(self, thread: Thread, current: Thread | None) -> bool:
+    def _is_news(self, thread: Chain, current: Chain | None) -> bool:
         """Whether a dated message is the last word on an occurrence that is open, or was swept before it was sent."""
         if self.item.sent_at is None or not current or current.opening.position != thread.opening.position:
             return False
@@ -153,7 +150,7 @@ class _Message:
             return self.live and was_swept(thread) and self.sent >= closing.data["at"]
         return all(self.sent >= data.get("sent", 0) for data in (thread.opening.data, *thread.updates))
 
-    def _still_firing(self, thread: Thread) -> Record:
+    def _still_firing(self, thread: Chain) -> Record:
         """Most repeats write nothing. One is noted when it changes something, or keeps the sweeper away."""
         tx, item, alert = self.tx, self.item, alert_of(self.tx, thread)
         reopened = thread.closing is not None
@@ -248,13 +245,13 @@ class _Message:
         return episode
 
 
-def _ended_at(thread: Thread) -> int | None:
+def _ended_at(thread: Chain) -> int | None:
     """The sweeper only guesses that an alert is over, so its closing does not count."""
     closing = thread.closing
     return thread.recovered_at or (closing.data["at"] if closing and not was_swept(thread) else None)
 
 
-def _follows(thread: Thread, start: int, item: items.Alert) -> bool:
+def _follows(thread: Chain, start: int, item: items.Alert) -> bool:
     """Whether a message's own start makes it a later occurrence than this one."""
     return item.started_at is not None and start > thread.opening.data["at"] and start >= (thread.recovered_at or start)
 

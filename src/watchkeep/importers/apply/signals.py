@@ -10,8 +10,7 @@ from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND
 from watchkeep.feeds.changes import record_change
 from watchkeep.feeds.checks import Check as Result
-from watchkeep.feeds.checks import checks_with_key, end_check, latest_checks, record_check
-from watchkeep.feeds.runs import advance_run
+from watchkeep.feeds.checks import advance_run, checks_with_key, end_check, latest_checks, record_check
 from watchkeep.feeds.samples import record_samples
 from watchkeep.graph.entities import describe
 from watchkeep.importers.apply.job import Job, label, prose

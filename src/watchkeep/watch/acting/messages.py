@@ -17,8 +17,8 @@ from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import MINUTE, moment, show_duration, show_time
 from watchkeep.core.view import View
 from watchkeep.diagnosis.results import Diagnosis
+from watchkeep.episodes.models import fix_key, track_records
 from watchkeep.episodes.reading import load_episodes
-from watchkeep.episodes.track_record import fix_key, track_records
 from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.queries import default_name
@@ -29,7 +29,7 @@ from watchkeep.watch.notices.symptoms import Anomaly, worst_first
 from watchkeep.watch.notices.triage import ScoredGroup, Triage
 
 if TYPE_CHECKING:
-    from watchkeep.diagnosis.suspects import Candidate
+    from watchkeep.diagnosis.suspects import Suspicion
 
 
 _LISTED = 3
@@ -69,7 +69,7 @@ class Explanation:
             return None
 
     @cached_property
-    def suspects(self) -> "list[Candidate]":
+    def suspects(self) -> "list[Suspicion]":
         return where_to_look.origins(self.view, self.scored.group) if self.diagnosis else []
 
     @cached_property

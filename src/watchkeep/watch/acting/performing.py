@@ -25,7 +25,7 @@ from watchkeep.watch.acting.proposals import (
     remove_monitor,
     why_obsolete,
 )
-from watchkeep.watch.baselines.sensitivity import set_sensitivity
+from watchkeep.watch.baselines.learning import set_sensitivity
 from watchkeep.watch.incidents import open_incident
 from watchkeep.watch.monitors.polling import poll, put_monitor
 from watchkeep.watch.monitors.settings import MONITORS, Monitor

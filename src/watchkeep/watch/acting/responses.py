@@ -14,8 +14,8 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.alerts import load_alerts
-from watchkeep.episodes.chains import load_threads
 from watchkeep.episodes.queries import open_episodes
+from watchkeep.episodes.reading import load_chains
 from watchkeep.episodes.records import EpisodeRecord, FindingRecord
 from watchkeep.episodes.writing import open_episode
 from watchkeep.graph.entities import entity_number
@@ -99,7 +99,7 @@ def _grave(triage: Triage, scored: ScoredGroup) -> bool:
         return False
     view = triage.view
     nearby = view.about(view.linked(scored.group.entities), [EpisodeRecord.kind])
-    return not load_threads(view, open_episodes(view.db, "incident", among=nearby))
+    return not load_chains(view, open_episodes(view.db, "incident", among=nearby))
 
 
 def _asks(view: View, draft: Draft) -> bool:

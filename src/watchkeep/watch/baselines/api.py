@@ -17,17 +17,26 @@ from watchkeep.core.session import Session
 from watchkeep.core.time import EPOCH, micros_or, moment, optional_moment, parse_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.feeds.api import chosen
 from watchkeep.feeds.queries import EARLIEST, edits_after
 from watchkeep.feeds.samples import check_value, record_samples
-from watchkeep.graph.entities import mention, resolve, resolve_all
+from watchkeep.graph.entities import mention, resolve
 from watchkeep.importers.documents import shaped
 from watchkeep.watch.baselines import expectations as stating
 from watchkeep.watch.baselines.baseline import Kind
 from watchkeep.watch.baselines.detector import Judgement
 from watchkeep.watch.baselines.deviations import allowing_for_lag, current_deviations, past_deviations
 from watchkeep.watch.baselines.expectations import Days, Hours, Rule, Zone
-from watchkeep.watch.baselines.learning import confirmed, is_known, judge_stored, replay, summarise, watched
-from watchkeep.watch.baselines.sensitivity import Sensitivity, set_sensitivity
+from watchkeep.watch.baselines.learning import (
+    Sensitivity,
+    confirmed,
+    is_known,
+    judge_stored,
+    replay,
+    set_sensitivity,
+    summarise,
+    watched,
+)
 from watchkeep.watch.baselines.snapshots import Subject
 
 _TICK = timedelta(microseconds=1)
@@ -246,11 +255,6 @@ def expect(
 def expectations(view: View, about: Names = ()) -> Iterable[Expectation]:
     """What has been stated as expected, oldest first."""
     return (_expectation(view, stated) for stated in stating.expectations(view, chosen(view, about)))
-
-
-def chosen(view: View, about: Names) -> set[int] | None:
-    """The entities named and those linked to them, or None for all."""
-    return view.linked(resolve_all(view, about)) if about else None
 
 
 def _subject(view: View, entity: str, metric: str) -> Subject:

@@ -18,7 +18,7 @@ class _Feed(NamedTuple):
     end: int | None
 
 
-class Feeds:
+class MonitorHistory:
     def __init__(self, view: View) -> None:
         self._view = view
         self._feeds: list[_Feed] = []

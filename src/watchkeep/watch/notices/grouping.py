@@ -9,7 +9,7 @@ from watchkeep.core import limits
 from watchkeep.core.text import clip, inline
 from watchkeep.core.time import DAY, HOUR
 from watchkeep.core.view import View
-from watchkeep.episodes.vocabulary import spelling_key
+from watchkeep.episodes.records import spelling_key
 from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import all_entities
 from watchkeep.watch.lineage import FAR, Lineage

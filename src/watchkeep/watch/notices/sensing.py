@@ -10,14 +10,14 @@ from watchkeep.core.text import clip, fold, inline
 from watchkeep.core.time import HOUR, WEEK, moment
 from watchkeep.core.view import View
 from watchkeep.episodes.alerts import OLD, Alert, firing_alerts, load_alerts, recovery_of
-from watchkeep.episodes.chains import Thread, load_threads
 from watchkeep.episodes.queries import episodes_of, open_episodes
+from watchkeep.episodes.reading import Chain, load_chains
 from watchkeep.feeds.checks import Check, latest_checks, read_checks
 from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import describe
 from watchkeep.watch.baselines.deviations import Deviation, current_deviations
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
-from watchkeep.watch.monitors.abandoned import Feeds
+from watchkeep.watch.monitors.abandoned import MonitorHistory
 from watchkeep.watch.notices.scoring import deviation_size
 from watchkeep.watch.notices.symptoms import (
     CRITICAL,
@@ -160,8 +160,8 @@ def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
     untried = {(check.entity, check.name) for check in checks if check.status in ("skipped", "unchecked")}
     anomalies = load_anomalies(view, unended(view, NoticeRecord.kind))
     alerts = [anomaly.symptom.evidence[0] for anomaly in anomalies if anomaly.symptom.kind == "alert"]
-    threads = load_threads(view, [*alerts, *filter(None, (anomaly.incident for anomaly in anomalies))])
-    threads |= load_threads(view, {one.incident for one in threads.values() if one.incident} - threads.keys())
+    threads = load_chains(view, [*alerts, *filter(None, (anomaly.incident for anomaly in anomalies))])
+    threads |= load_chains(view, {one.incident for one in threads.values() if one.incident} - threads.keys())
     for anomaly in anomalies:
         held = anomaly.symptom
         if held.kind == "precursor":
@@ -181,7 +181,7 @@ def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
 
 def _unwatched(view: View, symptoms: list[Symptom]) -> dict[Hashable, str]:
     """The keys of those that raise nothing, and why. An alert that fires counts, whatever the graph says."""
-    feeds, found = Feeds(view), dict[Hashable, str]()
+    feeds, found = MonitorHistory(view), dict[Hashable, str]()
     fed = [symptom for symptom in symptoms if symptom.kind != "alert"]
     described = describe(view, {symptom.entity for symptom in fed if symptom.entity})
     for symptom in fed:
@@ -193,7 +193,7 @@ def _unwatched(view: View, symptoms: list[Symptom]) -> dict[Hashable, str]:
     return found
 
 
-def _ending(view: View, ended: Symptom, threads: dict[int, Thread]) -> tuple[int, str | None]:
+def _ending(view: View, ended: Symptom, threads: dict[int, Chain]) -> tuple[int, str | None]:
     """When a symptom went, and why, if it is not known to have recovered."""
     if ended.kind in OF_SERIES:
         return view.now, None
@@ -214,7 +214,7 @@ def _results(view: View, symptom: Symptom) -> list[Check]:
     return [check for check in results if check.name == symptom.subject]
 
 
-def _abandoned(view: View, feeds: Feeds, symptom: Symptom) -> bool:
+def _abandoned(view: View, feeds: MonitorHistory, symptom: Symptom) -> bool:
     """With its monitor gone, nothing could ever show that it has recovered."""
     if not feeds.any_ended or symptom.entity is None or symptom.kind not in (*OF_SERIES, "stale"):
         return False
@@ -222,7 +222,7 @@ def _abandoned(view: View, feeds: Feeds, symptom: Symptom) -> bool:
     return feeds.abandoned(symptom.entity, symptom.subject, is_check=symptom.kind == "stale", last_fed=last_fed)
 
 
-def _starts_afresh(view: View, anomaly: Anomaly, now: Symptom, threads: dict[int, Thread], after: int | None) -> bool:
+def _starts_afresh(view: View, anomaly: Anomaly, now: Symptom, threads: dict[int, Chain], after: int | None) -> bool:
     """It is no longer expected, or no longer history, or it has come back since it recovered or was closed."""
     held = anomaly.symptom
     if (held.expected_by is None) != (now.expected_by is None) or (held.historical and not now.historical):
@@ -242,7 +242,7 @@ def _recovered(view: View, held: Symptom, now: Symptom) -> bool:
     return any(check.status == "pass" and check.record.position > held.evidence[0] for check in _results(view, held))
 
 
-def _closing(incident: Thread | None) -> int | None:
+def _closing(incident: Chain | None) -> int | None:
     closing = incident and incident.closing
     return closing.position if closing and closing.data["outcome"] != "superseded" else None
 
@@ -253,7 +253,7 @@ def _last_seen(view: View, symptom: Symptom) -> int:
     return max(symptom.evidence, default=0)
 
 
-def _updates(anomaly: Anomaly, now: Symptom, threads: dict[int, Thread]) -> Iterator[Write]:
+def _updates(anomaly: Anomaly, now: Symptom, threads: dict[int, Chain]) -> Iterator[Write]:
     held, step = anomaly.symptom, partial(take_step, target=anomaly.record)
     if name := _revision(anomaly, now):
         size = now.size if held.kind == "alert" else max(now.size, held.size)

@@ -22,10 +22,9 @@ from watchkeep.watch.notices.symptoms import current_anomalies
 from watchkeep.watch.notices.triage import HISTORY, Group, Triage
 
 if TYPE_CHECKING:
-    from watchkeep.diagnosis.clues import Clue
-    from watchkeep.diagnosis.questions import Question
+    from watchkeep.diagnosis.questions import Clue, Question
     from watchkeep.diagnosis.results import Diagnosis
-    from watchkeep.diagnosis.suspects import Candidate
+    from watchkeep.diagnosis.suspects import Suspicion
 
 # How far each raises the odds that an entity is the origin.
 _FAILED_ITSELF = 2.0
@@ -78,14 +77,14 @@ def diagnose_group(view: View, group: Group) -> "Diagnosis":
     return diagnose(view, question_of(view, group))
 
 
-def origins(view: View, group: Group) -> "list[Candidate]":
+def origins(view: View, group: Group) -> "list[Suspicion]":
     """The ranking that a diagnosis of the group takes its suspects from, without the search for precedents."""
     from watchkeep.diagnosis.questions import observe
-    from watchkeep.diagnosis.suspects import rank_origins
+    from watchkeep.diagnosis.suspects import rank_entities
 
     question = question_of(view, group)
     live, around, _ = observe(view, question)
-    return rank_origins(view, question, live, around)
+    return rank_entities(view, question, live, around)
 
 
 def notice_question(view: View, notice_id: str) -> "Question":
@@ -122,7 +121,8 @@ def _made_here(alert: Alert | None, change: Change) -> bool:
 
 def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None = None) -> "Iterator[Clue]":
     """Which of these entities are in trouble, which are known to be well, and which have been the cause before."""
-    from watchkeep.diagnosis.clues import Clue, fading
+    from watchkeep.diagnosis.questions import Clue
+    from watchkeep.diagnosis.suspects import fading
 
     anomalies = current_anomalies(view, since=onset, about=ids)
     concurrent = [one for one in anomalies if one.warned and abs(one.symptom.since - onset) <= DAY]

@@ -1,13 +1,10 @@
-"""Matching what labels call something to an entity that the reader knows, across types and spellings."""
+"""Matching the name that an alert or a change event uses to a known entity, across types and spellings."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from watchkeep.core import limits
-from watchkeep.core.text import clip, fold
+from watchkeep.core.text import fold
 from watchkeep.core.view import View
-from watchkeep.episodes.labels import clues_in
 from watchkeep.graph.claims import in_pages
 from watchkeep.graph.entities import ENTITY_ID, Entity, describe
 from watchkeep.graph.queries import default_name, entities_called
@@ -28,28 +25,6 @@ class Match(NamedTuple):
     id: str
     known: bool
     """Something defines it or states a fact of it, so it is more than a name that an earlier alert left."""
-
-
-def subject_of(view: View, labels: Mapping[str, str], ruled: str | None) -> str | None:
-    """The id of what an alert is about, which need not exist yet. `ruled` is the name that a user's rule gives it."""
-    if not ruled and ENTITY_ID.fullmatch(whole := labels.get("entity", "").strip()):
-        ruled = whole
-    if ruled:
-        return as_known(
-            view, _as_name(ruled if ENTITY_ID.fullmatch(ruled) else f"service:{ruled}"), labels.get("namespace")
-        )
-    fallback = None
-    for clue in clues_in(labels):
-        match = best_match(view, clue.type, clue.name, labels.get("namespace"))
-        if match and match.known:
-            return match.id
-        if clue.sure and fallback is None:
-            fallback = match.id if match else _as_name(f"{clue.type}:{clue.name}")
-    return fallback
-
-
-def _as_name(text: str) -> str:
-    return clip(" ".join(text.split()), limits.NAME_CHARACTERS)
 
 
 def as_known(view: View, name: str, namespace: str | None = None) -> str:
