@@ -9,7 +9,9 @@ from watchkeep.feeds import queries as feeds
 from watchkeep.graph import queries as graph
 from watchkeep.importers import queries as importers
 from watchkeep.missions import queries as dispatch
-from watchkeep.recall import indexes as recall
+from watchkeep.notes import queries as notes
+from watchkeep.recall import queries as recall
+from watchkeep.recall.vectors import EmbedAfterCommit
 from watchkeep.review import queries as curation
 from watchkeep.upkeep import queries as maintenance
 from watchkeep.watch import queries as watch
@@ -18,7 +20,9 @@ INDEXES: tuple[Index, ...] = (
     *graph.INDEXES,
     *feeds.INDEXES,
     *episodes.INDEXES,
-    *recall.INDEXES,
+    *notes.INDEXES,
+    recall.SearchIndex(),
+    EmbedAfterCommit(),
     *diagnosis.INDEXES,
     *curation.INDEXES,
     *briefing.INDEXES,

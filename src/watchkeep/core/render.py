@@ -73,7 +73,8 @@ def blocks_of(result: Model) -> Iterable[Block]:
 
 
 def _load_renderers(kind: type) -> None:
-    """They lie beside the type, in `render.py`, and only the command in hand needs them."""
-    package = kind.__module__.rpartition(".")[0]
-    if package and find_spec(name := f"{package}.render"):
-        import_module(name)
+    """They lie in the `render.py` of a package around the type, and only the command in hand needs them."""
+    package = kind.__module__
+    while "." in (package := package.rpartition(".")[0]):
+        if find_spec(name := f"{package}.render"):
+            import_module(name)
