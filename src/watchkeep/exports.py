@@ -2,8 +2,8 @@
 
 from watchkeep.access.api import Caller, NewToken, Revocation, Token
 from watchkeep.aio import Asynchronous
-from watchkeep.briefs.brief import Brief, BriefItem
-from watchkeep.briefs.dossier import Dossier, RecordedChange
+from watchkeep.briefs.api import Dossier, RecordedChange
+from watchkeep.briefs.compose import Brief, BriefItem
 from watchkeep.briefs.profiles import Profile, ProfileRoute
 from watchkeep.core.errors import Conflict, Corrupt, Forbidden, InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.inputs import Duration, KnownAt, When
@@ -45,12 +45,9 @@ from watchkeep.ledger.api import BundleDiff, Chain, EvidencePack, Knowledge
 from watchkeep.ledger.audit import Given, Step, Told
 from watchkeep.ledger.proofs_api import Checkpoint, Receipt, Rotation, SigningKey, Verification
 from watchkeep.memory import Memory, open
-from watchkeep.missions.api import RunningMission
-from watchkeep.missions.assignments import Assignment, check_assignment
-from watchkeep.missions.bundles import Bundle
-from watchkeep.missions.changes import Change
-from watchkeep.missions.custody import Mission
-from watchkeep.missions.dispatching import Committed
+from watchkeep.missions.api import Committed, RunningMission
+from watchkeep.missions.bundles import Bundle, Change
+from watchkeep.missions.custody import Assignment, Mission, check_assignment
 from watchkeep.missions.write_backs import Decided, WriteBack
 from watchkeep.notes.api import NewFact, StoredNote
 from watchkeep.notes.reading import Decision, NearCopy, Note
@@ -58,10 +55,9 @@ from watchkeep.recall.api import SearchMode
 from watchkeep.recall.embedding import Embedder, EndpointEmbedder
 from watchkeep.recall.items import Fetched, Item, Matches, Place, Stored
 from watchkeep.recall.search import Hit, Recall
-from watchkeep.review.api import CurrentPolicy, Promotion, Settled
+from watchkeep.review.api import Annotation, CurrentPolicy, Promotion, Quarantine, RawOutput, Settled
 from watchkeep.review.queue import ReviewedRecord, ReviewItem, SimilarIncident
 from watchkeep.review.spread import Derived, Recipient, Spread
-from watchkeep.review.verdicts_api import Annotation, Quarantine, RawOutput
 from watchkeep.tools.api import ToolResult
 from watchkeep.upkeep.api import ErasedRecord, Erasure, Expiry, Hold, KeptRecord, LogSnapshot
 from watchkeep.upkeep.history import HistoryEntry, RelatedRecord, Why

@@ -62,3 +62,9 @@ WATCH = {"clues": "watch.notices.where_to_look:watched", "question": "watch.noti
 POLLERS = {"prometheus": "connectors.prometheus:POLLER", "*": "connectors.warehouse:POLLER"}
 
 SENDERS = {"slack": "connectors.webhooks:SLACK", "signed": "connectors.webhooks:SIGNED"}
+
+BRIEF_INPUTS = {
+    "notices": "briefs.notices:notice_entries",
+    "open_missions": "missions.custody:open_missions",
+    "lines_given": "missions.deliveries:lines_given",
+}

@@ -15,7 +15,6 @@ from watchkeep.missions.api import MissionCalls
 from watchkeep.recall.api import RecallCalls
 from watchkeep.recall.items import Items
 from watchkeep.review.api import ReviewCalls
-from watchkeep.review.verdicts_api import RecordCalls
 from watchkeep.tools.api import Tools
 from watchkeep.upkeep.api import UpkeepCalls
 from watchkeep.upkeep.mirror import MirrorCalls
@@ -39,7 +38,6 @@ class Surface(
     ReviewCalls[CallStyle],
     DiagnosisCalls[CallStyle],
     MissionCalls[CallStyle],
-    RecordCalls[CallStyle],
     ImportCalls[CallStyle],
     ExtractionCalls[CallStyle],
     UpkeepCalls[CallStyle],

@@ -334,3 +334,20 @@ def test_a_profile_of_ones_own(mem):
 def test_bad_input(local, arguments):
     with pytest.raises(InvalidInput):
         local.brief(**arguments)
+
+
+def test_the_walk_follows_a_consumer_to_its_apis_provider_and_back(local):
+    local.graph.state("service:shop", "depends_on", "service:cart")
+    consumes = local.graph.state("service:cart", "consumes_api", "api:pay")
+    provides = local.graph.state("service:payments", "provides_api", "api:pay")
+    other = local.graph.state("service:payments", "provides_api", "api:refunds")
+    local.graph.state("service:payments", "depends_on", "db:ledger")
+    local.remember("It locks at night", about="db:ledger")
+    local.remember("It retries twice", about="service:shop")
+    brief = local.brief("why is it slow?", about="service:shop")
+    assert "db:ledger, 3 hops upstream: It locks at night" in brief.text
+    assert ({consumes.id, provides.id} <= set(brief.cited), other.id in brief.cited) == (True, False)
+    assert "cart depends_on service:payments" not in brief.text
+    assert "service:shop, 3 hops downstream: It retries twice" in local.brief("slow", about="db:ledger").text
+    local.annotate(provides.id, "retracted")
+    assert "It locks" not in local.brief("why is it slow?", about="service:shop").text

@@ -5,7 +5,7 @@ def test_decide_then_brief_about_and_decisions(cli):
     assert "approved by Finance. Why: the outage." in cli("brief", "renew c7").out
     assert made["id"] in cli("brief", "renew", "--about", "c7", "--json").json()["cited"]
     assert "contract:c7 discount 0.15" in cli("about", "c7").out
-    assert "approved by  Finance" in cli("decisions", "--like", "outage").out
+    assert "Finance      the outage" in cli("decisions", "--like", "outage").out
     assert "raise --budget" in cli("brief", "renew c7", "--budget", 3).out
 
 

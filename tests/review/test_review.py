@@ -216,7 +216,7 @@ def test_erased_records_leave_the_queue(mem):
 
 
 def test_the_whole_queue_compares_the_latest_subjects_and_says_so(local, monkeypatch):
-    monkeypatch.setattr("watchkeep.review.candidates._COMPARED", 2)
+    monkeypatch.setattr("watchkeep.review.queue._COMPARED", 2)
     local.remember("The pool holds 50 connections.", about="db:old")
     older = local.remember("The pool holds 80 connections.", about="db:old")
     local.remember("The queue holds 50 messages.")

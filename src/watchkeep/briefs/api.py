@@ -1,80 +1,73 @@
-"""Briefs, their profiles, and direct look-ups."""
+"""Briefs, their profiles, and all that is known about one entity."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from watchkeep.briefs.boot import BOOT_TOKENS, boot_brief
-from watchkeep.briefs.brief import Brief, Composed, compose
-from watchkeep.briefs.dossier import Dossier, dossier_on
-from watchkeep.briefs.entries import Entry
+from watchkeep.briefs.compose import (
+    BOOT_TOKENS,
+    INPUTS,
+    Brief,
+    compose_boot,
+    compose_brief,
+)
 from watchkeep.briefs.packing import TokenCounter
 from watchkeep.briefs.profiles import DEFINED, Profile, ProfileRoute, all_profiles
-from watchkeep.briefs.traversal import Neighbourhood
-from watchkeep.briefs.wording import Wording, remarks
 from watchkeep.core.errors import NotFound
 from watchkeep.core.inputs import Count, Name, Names, Text, listed
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, write
 from watchkeep.core.principals import ADMINS
+from watchkeep.core.results import Answer, Model
 from watchkeep.core.text import count_tokens, fold
-from watchkeep.core.time import show_time
+from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.graph.entities import resolve, resolve_all
-from watchkeep.importers.origins import overdue_origins
+from watchkeep.episodes.models import Episode
+from watchkeep.episodes.reading import find_episodes
+from watchkeep.feeds.changes import read_changes
+from watchkeep.graph import claims
+from watchkeep.graph.entities import Entity, describe, resolve, resolve_all
+from watchkeep.graph.facts import Fact, present
 from watchkeep.importers.queries import attributes_of
-from watchkeep.missions.custody import open_missions
-from watchkeep.missions.sessions import lines_given
-from watchkeep.notes.api import decide
-from watchkeep.recall.api import decisions
-from watchkeep.watch.notices.symptoms import open_anomalies
+from watchkeep.notes.reading import Decision, Note, notes_about, present_decisions, present_notes
+from watchkeep.recall.corpus import decisions_about
+
+T = TypeVar("T")
 
 
-def compose_brief(
-    view: View,
-    task: str,
-    anchors: Sequence[int],
-    budget: int,
-    profile: str | None = None,
-    *,
-    agent: str | None = None,
-    counter: TokenCounter = count_tokens,
-    given: Sequence[str] = (),
-) -> Composed:
-    """A brief and its lines. `agent` is whose open threads it shows, if not the reader's."""
-
-    def supplement(around: Neighbourhood, wording: Wording) -> list[Entry]:
-        return [*_notices(view, around, wording), *_overdue(view, around)]
-
-    return compose(view, task, anchors, budget, profile, agent or view.reader.name, supplement, counter, given)
+class RecordedChange(Model):
+    id: str
+    kind: str
+    summary: str | None
+    occurred_at: datetime
 
 
-def _notices(view: View, around: Neighbourhood, wording: Wording) -> Iterator[Entry]:
-    findings = open_anomalies(view, around.places) if around.places else []
-    wording.learn_subjects(finding.record.about for finding in findings)
-    for finding in findings:
-        symptom, (lead, named) = finding.symptom, wording.subject(finding.record.about, always=True)
-        said = remarks(f"since {show_time(symptom.since)}", None if finding.state == "open" else finding.state)
-        yield Entry(
-            "notices",
-            around.weight(finding.record.about) * (0.6 + 1.2 * symptom.size),
-            lead + wording.excerpt(symptom.text, 0.4) + said,
-            cited=(finding.position,),
-            entities=named,
-            quoted=tuple(step.position for step in finding.steps if step.name == "worsened"),
-            sort="notice",
-        )
+class Dossier(Answer):
+    """Each list has the newest first."""
+
+    entity: Entity
+    linked: list[str]
+    """Other ids for the same thing. What is known about them is included."""
+    owner: str | None
+    attributes: dict[str, Any]
+    """What imports say about it, such as its description."""
+    facts: list[Fact]
+    """The confirmed facts that hold, with it as their subject or their object."""
+    observations: list[Fact]
+    """The unconfirmed facts that hold."""
+    ended: list[Fact]
+    notes: list[Note]
+    decisions: list[Decision]
+    episodes: list[Episode]
+    changes: list[RecordedChange]
+    left_out: dict[str, int]
+    """By list, how many lay beyond `limit`."""
 
 
-def _overdue(view: View, around: Neighbourhood) -> Iterator[Entry]:
-    for status in overdue_origins(view, {claim.origin for claim in around.claims if claim.origin}):
-        text = f"the import from {status.origin} is overdue, so its facts are as of {show_time(status.latest)}."
-        yield Entry("caveats", 1.5, text)
-
-
-@read()
+@read(command='brief "why is checkout slow?" --about service:checkout --budget 800', flags=["about"])
 def brief(
     view: View,
     task: Text,
@@ -87,15 +80,17 @@ def brief(
 ) -> Brief:
     """What to know for a task, as cited lines that fit a budget of tokens.
 
-    The walk starts from `about`, else from the entities that the task names. `profile` is chosen to suit them unless
-    it is given. `counter` counts a text's tokens, in place of bytes / 3; it cannot be sent to a server. With
-    `session`, an agent whose answers are recorded is not given again what it was given under that name.
+    Args:
+        about: An entity to start from. The default is those that the task names.
+        profile: incident, account, general or your own. The default suits the entities and the task.
+        counter: Counts a text's tokens, in place of bytes / 3. It cannot be sent to a server.
+        session: An agent whose answers are recorded is not given again what it was given under this name.
     """
-    anchors, given = resolve_all(view, about), lines_given(view, session) if session else ()
+    anchors, given = resolve_all(view, about), INPUTS["lines_given"](view, session) if session else ()
     return compose_brief(view, task, anchors, budget, profile, counter=counter or count_tokens, given=given).brief
 
 
-@read()
+@read(command="boot triage-bot")
 def boot(
     view: View,
     agent: Name | None = None,
@@ -106,27 +101,70 @@ def boot(
 ) -> Brief:
     """An agent's pinned identity notes and its open work, in at most 1,000 tokens. It defaults to the caller.
 
-    It starts `session` afresh, so that briefs give every line again, unless it is `resumed` with its context intact.
+    Args:
+        session: Starts this session afresh, so that its briefs give every line again.
+        resumed: The model still has the session's context, so it is not started afresh.
     """
-    name = agent or view.reader.name
-    given = lines_given(view, session) if session and resumed else ()
-    return boot_brief(view, name, budget, open_missions(view, name), given)
+    given = INPUTS["lines_given"](view, session) if session and resumed else ()
+    return compose_boot(view, agent or view.reader.name, budget, given)
 
 
-@read()
+@read(command="about service:checkout", command_limit=20)
 def about(view: View, entity: Name, *, limit: Count | None = None) -> Dossier:
     """All that is known about one entity, with no search. `limit` applies to each list."""
     number = resolve(view, entity)
-    return dossier_on(view, number, dict(attributes_of(view, [number]).get(number, {})), limit)
+    left_out: dict[str, int] = {}
+
+    def first(name: str, items: Sequence[T]) -> Sequence[T]:
+        if limit is not None and len(items) > limit:
+            left_out[name] = len(items) - limit
+        return items[:limit]
+
+    linked = view.linked_sets([number])
+    same = set(linked)
+    own = claims.over_time(view, subjects=same, observed=True)
+    if limit is None or limit > claims.HUB_FACTS:
+        inward = claims.over_time(view, objects=same, observed=True)
+    else:
+        inward, cut = claims.around(view, "object", linked, None, lambda claim: claim.start <= view.at)
+        for _, predicate in cut:
+            view.degrade(f"more than {claims.HUB_FACTS:,} {predicate} facts point to it; only the latest are counted")
+    # Its own facts come before those that point to it, of which a hub has thousands.
+    held = list(dict.fromkeys(claims.holding_among(view, own)[::-1] + claims.holding_among(view, inward)[::-1]))
+    history = {claim for claim in own + inward if claim.trusted}
+    ended = sorted(((c.end, c) for c in history if c.end is not None and c.start < c.end <= view.at), reverse=True)
+    owner = claims.owners(view, [number]).get(number)
+    return Dossier(
+        entity=describe(view, [number])[number],
+        linked=sorted(map(view.names.text, same - {number})),
+        owner=view.names.text(owner) if owner else None,
+        attributes=attributes_of(view, [number]).get(number, {}),
+        facts=present(view, first("facts", [claim for claim in held if claim.trusted])),
+        observations=present(view, first("observations", [claim for claim in held if not claim.trusted])),
+        ended=present(view, first("ended", [claim for _, claim in ended])),
+        notes=present_notes(view, first("notes", notes_about(view, same))),
+        decisions=present_decisions(view, first("decisions", decisions_about(view, same))),
+        episodes=list(first("episodes", list(find_episodes(view, about=same, newest_first=True)))),
+        changes=[
+            RecordedChange(id=c.record.id, kind=c.kind, summary=c.summary, occurred_at=moment(c.time))
+            for c in first("changes", read_changes(view, same)[::-1])
+        ],
+        left_out=left_out,
+    )
 
 
-@listing()
+@listing(command="profiles list")
 def profiles(view: View) -> Iterable[Profile]:
     """The profiles that a brief can use: your own, then the shipped ones."""
     return all_profiles(view).values()
 
 
-@write(ADMINS)
+@write(
+    ADMINS,
+    command="profiles put sourcing --route supplied_by:upstream:3 --type part",
+    flags=["routes"],
+    creates_store=True,
+)
 def put_profile(
     tx: Writer,
     name: Name,
@@ -136,7 +174,14 @@ def put_profile(
     types: Names = (),
     words: Names = (),
 ) -> Profile:
-    """Define a profile, or take a shipped one's place. It is chosen for anchors of `types` and tasks with `words`."""
+    """Define a profile, or take a shipped one's place.
+
+    Args:
+        routes: PREDICATE[,…][:upstream|downstream|both[:HOPS[:WEIGHT]]], with * for any predicate.
+        recent_days: How far back an end or a change is still shown.
+        types: Choose it for entities of this type.
+        words: Choose it for tasks with this word.
+    """
     profile = Profile(
         name=name,
         routes=list(routes),
@@ -148,7 +193,7 @@ def put_profile(
     return profile
 
 
-@write(ADMINS)
+@write(ADMINS, command="profiles remove sourcing")
 def remove_profile(tx: Writer, name: Name) -> Profile:
     """Remove a profile of your own. A shipped one of the same name comes back."""
     if (profile := DEFINED.get(tx, name)) is None:
@@ -158,6 +203,8 @@ def remove_profile(tx: Writer, name: Name) -> Profile:
 
 
 class Profiles(Calls[CallStyle]):
+    """Which relations a brief follows for each kind of task."""
+
     list = profiles
     put = put_profile
     remove = remove_profile
@@ -167,6 +214,4 @@ class ContextCalls(Calls[CallStyle]):
     brief = brief
     boot = boot
     about = about
-    decide = decide
-    decisions = decisions
     profiles: Group[Profiles[CallStyle]] = Group(Profiles)

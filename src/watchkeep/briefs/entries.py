@@ -1,11 +1,22 @@
-"""What a brief is made of: entries that compete for its budget, and the lines that the winners become."""
+"""What a brief is made of: entries that compete for its budget, the lines that they become, and their wording."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from watchkeep.core.records import Record
+from pydantic_core import from_json
+
+from watchkeep.briefs.traversal import Neighbourhood
+from watchkeep.core import lookups
+from watchkeep.core.masking import mask
+from watchkeep.core.records import EntityRecord, Record, Standing
+from watchkeep.core.text import clip, fold, inline, plural
+from watchkeep.core.time import moment
+from watchkeep.core.view import View
+from watchkeep.graph.entities import describe
 
 Section = Literal[
     "identity",
@@ -37,6 +48,16 @@ HEADINGS: dict[Section, str] = {
 """In the order in which they are shown."""
 
 
+# What Markdown would read as the start of a tag, or as the target of a link or an image.
+_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])\(")
+_WORD = re.compile(r"[^\W_]+")
+_SENTENCE_START = re.compile(r"(?<=[.!?。])\s+|\n")
+_NAME_CHARACTERS = 60
+_SHORTEST_EXCERPT = 120
+
+DOUBTED = "rests on something disputed or retracted"
+
+
 class Entry(NamedTuple):
     section: Section
     score: float
@@ -51,24 +72,24 @@ class Entry(NamedTuple):
     """Further records that the text copies from."""
     sort: str = ""
     """What it is, such as "note" or a predicate. Each further entry of one sort in a section is worth a little less."""
-    gist: object = None
-    """Of two entries with the same gist, only the better is shown."""
+    meaning: object = None
+    """Of two entries with the same meaning, only the better is shown."""
     loaded: Record | None = None
     """The cited record, if it is at hand, so that a bundle need not load it again."""
 
 
-Render = Callable[[Mapping[Any, float]], list[Entry]]
+Loader = Callable[[Mapping[Any, float]], list[Entry]]
 """Loads candidates, given as scores by key, and puts them into words. It may find that some have nothing to say."""
 
 
 class Candidate(NamedTuple):
-    """What may become an entry. It is cheap: nothing has been loaded for it yet."""
+    """A record that may become an entry. It is only loaded if it ranks high enough."""
 
     score: float
     section: Section
     sort: str
     key: Hashable
-    render: Render
+    load: Loader
 
 
 @dataclass
@@ -90,3 +111,134 @@ class Line(NamedTuple):
     section: Section | None = None
     """None for a heading or the closing count."""
     loaded: Record | None = None
+
+
+def harmless(text: str) -> str:
+    """Put stored text on one line, where it cannot pass for a tag, a link or a citation."""
+    # Most text has nothing to mend, and these tests cost a tenth of the patterns.
+    if text.isprintable() and "<" not in text and "]" not in text and "  " not in text:
+        return text.strip()
+    return _MARKUP.sub(lambda found: f" {found[0]}" if found[0] == "(" else "‹", inline(text))
+
+
+def show_day(time: int) -> str:
+    return moment(time).date().isoformat()
+
+
+def sentence(text: str) -> str:
+    text = text.strip()
+    return text if text.endswith((".", "!", "?", "…", "。")) else f"{text}."
+
+
+def remarks(*said: str | None) -> str:
+    """A closing bracket of whatever there is to say."""
+    return f" ({'; '.join(kept)})" if (kept := [*filter(None, said)]) else ""
+
+
+class Wording:
+    """The words for one brief. Call `learn` with the entities that lines will name, so that they load together."""
+
+    def __init__(self, view: View, around: Neighbourhood, task: str, characters: int) -> None:
+        self._view = view
+        self._around = around
+        self._task = task
+        self._characters = characters
+        self._names: dict[int, str | None] = {}
+        self._sources: defaultdict[int, list[int]] = defaultdict(list)
+
+    def learn(self, entities: Iterable[int]) -> None:
+        if not (new := [entity for entity in dict.fromkeys(entities) if entity not in self._names]):
+            return
+        view = self._view
+        view.names.fetch(new)
+        self._names |= dict.fromkeys(new)
+        # Most names only repeat the id, and a glance at them is far cheaper than describing the entity.
+        patches = dict(view.pointers_to(new, [EntityRecord.kind]))
+        for position, _, names in sorted(lookups.part_bodies(view.db, patches, ["names"])) if patches else ():
+            if _says_more(from_json(names).get("name"), view.names.text(patches[position])):
+                self._sources[patches[position]].append(position)
+        if named := [entity for entity in new if entity in self._sources]:
+            for number, found in describe(view, named).items():
+                if _says_more(found.name, found.id):
+                    self._names[number] = clip(found.name, _NAME_CHARACTERS)
+
+    def learn_subjects(self, abouts: Iterable[tuple[int, ...]]) -> None:
+        self.learn(filter(None, map(self._subject_of, set(abouts))))
+
+    def introduce(self, entity: int) -> str:
+        """Its id, after its name if that says more."""
+        if entity not in self._names:
+            self.learn([entity])
+        name, entity_id = self._names[entity], self._view.names.text(entity)
+        return f"{name} ({entity_id})" if name else entity_id
+
+    def name(self, entity: int) -> str:
+        """How a line names an entity. An anchor is only its id, since the title has introduced it."""
+        return self._view.names.text(entity) if entity in self._around.anchors else self.introduce(entity)
+
+    def person(self, name: str, among: tuple[int, ...]) -> str:
+        entity = self._view.names.number("entity", name)
+        return self.name(entity) if entity and entity in among else name
+
+    def with_naming_records(self, lines: list[Line]) -> list[Line]:
+        """The lines, each also quoting the records that the names shown in it may have come from."""
+        sources = {entity: self._sources[entity] for entity, name in self._names.items() if name}
+        return [
+            line
+            if sources.keys().isdisjoint(line.entities)
+            else line._replace(records=(*line.records, *(p for e in line.entities for p in sources.get(e, ()))))
+            for line in lines
+        ]
+
+    def subject(self, about: tuple[int, ...], *, always: bool = False) -> tuple[str, tuple[int, ...]]:
+        """A lead-in that says what a memory is about and how that bears on the task, and the entity that it names.
+
+        A brief's only anchor goes without saying, unless `always`.
+        """
+        entity = self._subject_of(about)
+        if entity is None or (self._around.anchors == [entity] and not always):
+            return "", ()
+        place = self._around.places.get(entity)
+        if place is None or place.side is None:
+            return f"{self.name(entity)}: ", (entity,)
+        distance = place.side if place.hops == 1 else f"{plural(place.hops, 'hop')} {place.side}"
+        return f"{self.name(entity)}, {distance}: ", (entity,)
+
+    def dispute(self, standing: Standing) -> tuple[str | None, tuple[int, ...]]:
+        """Who disputes a record and why, as far as the reader may know, and the annotation that says so."""
+        if not standing.disputed or standing.annotation is None:
+            return None, ()
+        for annotation in self._view.records([standing.annotation]).values():
+            reason = f": {self.excerpt(annotation.shown(), 0.3)}" if annotation.shown() else ""
+            return f"disputed by {self._view.names.text(annotation.author)}{reason}", (annotation.position,)
+        return "disputed", ()
+
+    def excerpt(self, text: str, share: float = 1.0) -> str:
+        """A long text is cut to the passage that has most of the task's words."""
+        text, _ = mask(text)  # An earlier release may have stored what this one masks.
+        length = max(int(self._characters * share), _SHORTEST_EXCERPT)
+        if len(text) <= length:
+            return text
+        starts = [0, *(found.end() for found in _SENTENCE_START.finditer(text))]
+        matches = [len(self._task_words & _words(text[a:b])) for a, b in zip(starts, [*starts[1:], None], strict=True)]
+        start = starts[matches.index(max(matches))]
+        return clip(text, length) if start < length // 2 else "…" + clip(text[start:], length)
+
+    def overlap(self, text: str) -> float:
+        """From 0 to 1, by how many of the task's words the text has."""
+        return min(1.0, len(self._task_words & _words(text)) / 2)
+
+    def _subject_of(self, about: tuple[int, ...]) -> int | None:
+        return self._around.nearest(about) or next(iter(about), None)
+
+    @cached_property
+    def _task_words(self) -> set[str]:
+        return {word for word in _words(self._task) if len(word) > 3}
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(fold(text)))
+
+
+def _says_more(name: str | None, entity_id: str) -> bool:
+    return name is not None and not _words(name) <= _words(entity_id)

@@ -4,15 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from watchkeep.briefs.entries import Candidate, Entry, Gathered, Section
+from watchkeep.briefs.entries import DOUBTED, Candidate, Entry, Gathered, Section, Wording, remarks, show_day
 from watchkeep.briefs.traversal import HUB_EDGES_SHOWN, Neighbourhood
-from watchkeep.briefs.wording import DOUBTED, Wording, remarks, show_day
-from watchkeep.core.records import Record, encode_json
+from watchkeep.core.records import encode_json
 from watchkeep.core.view import View
 from watchkeep.graph.claims import Claim, holding
-from watchkeep.graph.records import DEPENDS_ON, OWNED_BY, is_single
+from watchkeep.graph.records import DEPENDS_ON, OWNED_BY, FactRecord, is_single
 from watchkeep.notes.staleness import marks
-from watchkeep.review.queries import with_trait
 
 _WORTH: dict[Section, float] = {"facts": 1.0, "changes": 1.0, "conflicts": 1.2, "observations": 0.55}
 # Lineage and ownership are everywhere, so they fade fast with distance. Imported values are many and seldom decisive.
@@ -29,12 +27,12 @@ class _Group(NamedTuple):
 
 
 def gather_facts(view: View, around: Neighbourhood, wording: Wording, into: Gathered) -> None:
-    def render(scores: Mapping[_Group, float]) -> list[Entry]:
+    def load(scores: Mapping[_Group, float]) -> list[Entry]:
         shown = [claim for group in scores for claim in group.claims]
-        # An edge with no evidence has nothing to load.
-        edges = [claim.position for claim in shown if claim.object]
+        edges = view.cores(claim.position for claim in shown if claim.object)
         values = [claim.position for claim in shown if claim.object is None]
-        records = view.records(values + with_trait(view, "derived", edges))
+        # An edge that cites no evidence needs no more than its claim.
+        records = view.load(FactRecord, values + [position for position, edge in edges.items() if edge.derived_from])
         derived = [record for record in records.values() if record.derived_from]
         doubted = {position for position, found in marks(view, derived).items() if found.doubts} if derived else set()
         wording.learn([entity for claim in shown for entity in _ends(claim)])
@@ -45,7 +43,7 @@ def gather_facts(view: View, around: Neighbourhood, wording: Wording, into: Gath
         text = f"{wording.name(hub.entity)} has {hub.described}; only the most critical are shown."
         into.entries.append(Entry("caveats", 0.8 * around.weight([hub.entity]), text, entities=(hub.entity,)))
     for group, score in _scores(view, around, wording).items():
-        into.candidates.append(Candidate(score, group.section, group.sort, group, render))
+        into.candidates.append(Candidate(score, group.section, group.sort, group, load))
 
 
 def _scores(view: View, around: Neighbourhood, wording: Wording) -> dict[_Group, float]:
@@ -110,23 +108,23 @@ def _entry(
     wording: Wording,
     group: _Group,
     score: float,
-    records: dict[int, Record],
+    records: dict[int, FactRecord],
     doubted: set[int],
 ) -> Entry:
     def said(claim: Claim) -> str:
         if claim.object:
             return wording.name(claim.object)
-        value = records[claim.position].json("value")
+        value = records[claim.position].value
         return wording.excerpt(value if isinstance(value, str) else encode_json(value), 0.5)
 
     first = group.claims[0]
     if len(group.claims) > 1:
-        versions = [said(claim) + remarks(_voice(view, claim), _doubt(claim)) for claim in group.claims]
+        versions = [said(claim) + remarks(_source(view, claim), _doubt(claim)) for claim in group.claims]
         ending = f"is in conflict: {' or '.join(versions)}"
     else:
-        voice = None if first.status == "confirmed" else _voice(view, first)
+        source = None if first.status == "confirmed" else _source(view, first)
         basis = DOUBTED if first.position in doubted else None
-        ending = said(first) + remarks(_window(view, first), _doubt(first), voice, basis)
+        ending = said(first) + remarks(_window(view, first), _doubt(first), source, basis)
     thing = around.stands_for.get
     value = thing(first.object, first.object) if first.object else records[first.position].part("value")
     ended = first.end if group.section == "changes" else None
@@ -137,7 +135,7 @@ def _entry(
         cited=tuple(claim.position for claim in group.claims),
         entities=tuple(entity for claim in group.claims for entity in _ends(claim)),
         sort=group.sort,
-        gist=(thing(first.subject, first.subject), first.predicate, value, ended, group.section == "conflicts"),
+        meaning=(thing(first.subject, first.subject), first.predicate, value, ended, group.section == "conflicts"),
     )
 
 
@@ -151,7 +149,7 @@ def _window(view: View, claim: Claim) -> str | None:
     return f"{'expired' if claim.exception else 'ended'} {show_day(claim.end)}, held from {start}"
 
 
-def _voice(view: View, claim: Claim) -> str:
+def _source(view: View, claim: Claim) -> str:
     return f"from {view.names.text(claim.origin or claim.author)}"
 
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar
 
-from watchkeep.briefs.entries import HEADINGS, Candidate, Entry, Gathered, Line, Render, Section
-from watchkeep.briefs.wording import harmless
+from watchkeep.briefs.entries import HEADINGS, Candidate, Entry, Gathered, Line, Loader, Section, harmless
 from watchkeep.core.ids import record_id
 
 TokenCounter = Callable[[str], int]
@@ -36,7 +35,7 @@ def pack(title: Line, gathered: Gathered, budget: int, count: TokenCounter) -> P
     spare = budget
     for _ in range(_BATCHES):
         size = spare // _USUAL_TOKENS + _EXTRA_CANDIDATES
-        entries += _rendered(waiting[:size])
+        entries += _loaded(waiting[:size])
         waiting = waiting[size:]
         unread = gathered.unread + Counter(candidate.section for candidate in waiting)
         packed = _fit(title, entries, unread, budget, count)
@@ -49,11 +48,11 @@ def pack(title: Line, gathered: Gathered, budget: int, count: TokenCounter) -> P
     return packed
 
 
-def _rendered(candidates: Iterable[Candidate]) -> list[Entry]:
-    batches: defaultdict[Render, dict[Hashable, float]] = defaultdict(dict)
+def _loaded(candidates: Iterable[Candidate]) -> list[Entry]:
+    batches: defaultdict[Loader, dict[Hashable, float]] = defaultdict(dict)
     for candidate in candidates:
-        batches[candidate.render][candidate.key] = candidate.score
-    return [entry for render, scores in batches.items() for entry in render(scores)]
+        batches[candidate.load][candidate.key] = candidate.score
+    return [entry for load, scores in batches.items() for entry in load(scores)]
 
 
 def _fit(title: Line, entries: list[Entry], unread: Counter[Section], budget: int, count: TokenCounter) -> Packed:
@@ -73,7 +72,7 @@ def _fit(title: Line, entries: list[Entry], unread: Counter[Section], budget: in
     chosen = [_line(entry) for entry in ranked]
     if not fits(packed := lay_out(chosen)):
         chosen = _fill(chosen, budget - count(text_of(lay_out([]).lines)), count)
-        # A caller's counter need not add up line by line, so the last word is that of the whole text.
+        # A caller's counter need not add up line by line, so the whole text is counted again.
         while not fits(packed := lay_out(chosen)) and chosen:
             chosen.pop()
     return packed if fits(packed) else Packed([], packed.left_out)
@@ -105,11 +104,11 @@ def text_of(lines: Iterable[Line]) -> str:
 
 
 def _distinct(entries: Iterable[Entry]) -> list[Entry]:
-    """Best first, with no record and no gist twice. What is confirmed stands for an observation of the same."""
+    """Best first, with no record and no meaning twice. What is confirmed stands for an observation of the same."""
     kept: list[Entry] = []
     seen: set[object] = set()
     for entry in sorted(entries, key=lambda entry: (entry.section == "observations", -entry.score, entry.cited)):
-        marks = (*entry.cited, entry.text if entry.gist is None else entry.gist)
+        marks = (*entry.cited, entry.text if entry.meaning is None else entry.meaning)
         if seen.isdisjoint(marks):
             kept.append(entry)
             seen.update(marks)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from watchkeep.core.errors import NotFound
 from watchkeep.core.inputs import Name
@@ -20,12 +20,25 @@ class ProfileRoute(Model):
     """One way out from the anchors."""
 
     predicates: list[Name] = []
-    """None listed is every predicate."""
+    """An empty list follows every predicate."""
     direction: Literal["upstream", "downstream", "both"] = "both"
     """Upstream goes from a fact's subject to its object."""
     hops: Annotated[int, Field(ge=1, le=10)] = 1
     weight: Annotated[float, Field(gt=0, le=1)] = 0.7
     """The share of an entity's importance that passes to its neighbour."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: object) -> object:
+        """A route may be written as `str` shows it, and its last fields may be left out."""
+        if not isinstance(given, str):
+            return given
+        predicates, *rest = given.split(":", 3)
+        named = [] if predicates == "*" else predicates.split(",")
+        return {"predicates": named, **dict(zip(("direction", "hops", "weight"), rest, strict=False))}
+
+    def __str__(self) -> str:
+        return f"{','.join(self.predicates) or '*'}:{self.direction}:{self.hops}:{self.weight}"
 
     def follows(self, predicate: str) -> bool:
         return not self.predicates or predicate in self.predicates

@@ -1,11 +1,12 @@
-"""The tables that this package derives from the log."""
+"""The tables that briefs read: how critical each entity is, and when notes run out."""
 
 from collections.abc import Iterable, Iterator
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import Record
+from watchkeep.core.records import EntityRecord, Record
 from watchkeep.core.view import View
+from watchkeep.notes.records import NoteRecord
 
 _PAGE = 500
 
@@ -13,7 +14,7 @@ _PAGE = 500
 class CriticalityIndex(Index):
     """Picks the few that matter among a hub's thousands of neighbours, without loading any of them."""
 
-    kinds = ("entity",)
+    kinds = (EntityRecord.kind,)
     tables = (
         Table(
             "criticalities",
@@ -24,20 +25,20 @@ class CriticalityIndex(Index):
     )
 
     def apply(self, db: Connection, record: Record) -> None:
-        if "criticality" in record.data:
-            db.insert("criticalities", (record.about[0], record.position, float(record.data["criticality"])))
+        if isinstance(record, EntityRecord) and record.criticality is not None:
+            db.insert("criticalities", (record.about[0], record.position, float(record.criticality)))
 
 
 class NoteEndIndex(Index):
     """A note that has run out leaves the search index's view, but a brief still mentions it for a while."""
 
-    kinds = ("note",)
+    kinds = (NoteRecord.kind,)
     tables = (Table("note_ends", "entity INTEGER, valid_to INTEGER, position INTEGER", "entity, valid_to, position"),)
 
     def apply(self, db: Connection, record: Record) -> None:
-        if "valid_to" in record.data:
+        if isinstance(record, NoteRecord) and record.valid_to is not None:
             for entity in record.about:
-                db.insert("note_ends", (entity, record.data["valid_to"], record.position))
+                db.insert("note_ends", (entity, record.valid_to, record.position))
 
 
 def notes_ended(view: View, entities: Iterable[int], since: int) -> list[tuple[int, int]]:

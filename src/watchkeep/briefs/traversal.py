@@ -13,10 +13,10 @@ from watchkeep.core import limits
 from watchkeep.core.text import plural
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
-from watchkeep.graph.claims import HUB_FACTS, Claim, around, joining
+from watchkeep.graph.claims import HUB_FACTS, Claim, around, at_positions, holding, joining
 from watchkeep.graph.queries import End
-from watchkeep.graph.records import DEPENDS_ON, OWNED_BY
-from watchkeep.graph.walk import Direction
+from watchkeep.graph.records import CONSUMES_API, DEPENDS_ON, OWNED_BY, PROVIDES_API
+from watchkeep.graph.walk import Direction, through_apis
 
 # One entity passes importance to at most this many neighbours by one predicate.
 _FAN_OUT = 50
@@ -75,7 +75,9 @@ class Neighbourhood:
         return max((self.places[entity].weight for entity in entities if entity in self.places), default=0.0)
 
 
-class _Visit(NamedTuple):
+class _Arrival(NamedTuple):
+    """A route reaches an entity, by an edge unless it is an anchor."""
+
     entity: int
     weight: float
     route: ProfileRoute
@@ -84,9 +86,9 @@ class _Visit(NamedTuple):
     edge_weight: float = 0.0
     """A fact is nearer than the entity that it leads to, and its having ended makes it no less worth telling."""
 
-    def scaled(self, factor: float) -> "_Visit":
+    def scaled(self, factor: float) -> "_Arrival":
         weight, edge_weight = min(0.95, self.weight * factor), min(1.0, self.edge_weight * factor)
-        return _Visit(self.entity, weight, self.route, self.side, self.edge, edge_weight)
+        return _Arrival(self.entity, weight, self.route, self.side, self.edge, edge_weight)
 
 
 _Edges = defaultdict[tuple[int, Direction], dict[str, list[Claim]]]
@@ -109,60 +111,64 @@ class _Walk:
         """For each thing with more facts than were read, those of its ids that have."""
         self._opened: set[int] = set()
         self._travelled: set[tuple[int, int]] = set()
+        self._implied: set[Claim] = set()
+        """Dependencies of an API's consumer on its provider, which no one fact states."""
 
     def run(self) -> Neighbourhood:
-        visits = [_Visit(anchor, 1.0, route) for anchor in self._found.anchors for route in self._profile.routes]
+        arrivals = [_Arrival(anchor, 1.0, route) for anchor in self._found.anchors for route in self._profile.routes]
         hops = 0
-        while visits:
-            visits = self._open(self._arrive(visits, hops), hops)
-            onward = [step for visit in visits if hops < visit.route.hops for step in self._steps(visit)]
-            visits, hops = self._weigh(onward), hops + 1
+        while arrivals:
+            arrivals = self._open(self._arrive(arrivals, hops), hops)
+            onward = [step for arrival in arrivals if hops < arrival.route.hops for step in self._steps(arrival)]
+            arrivals, hops = self._weigh(onward), hops + 1
+        self._spell_out_implied()
         return self._found
 
-    def _arrive(self, visits: list[_Visit], hops: int) -> list[_Visit]:
-        """Record where the visits lead, heaviest first, and keep those that are new to their route."""
+    def _arrive(self, arrivals: list[_Arrival], hops: int) -> list[_Arrival]:
+        """Note the entities reached, heaviest first, and keep those that are new to their route."""
         found, linked, fresh = self._found, self._linked, []
-        linked |= self._view.linked_sets({visit.entity for visit in visits} - linked.keys())
-        for visit in visits:
-            if visit.entity not in found.places:
+        linked |= self._view.linked_sets({arrival.entity for arrival in arrivals} - linked.keys())
+        for arrival in arrivals:
+            if arrival.entity not in found.places:
                 if len(found.places) >= limits.WALK_ENTITIES:
                     self._view.degrade(f"the walk was cut at {limits.WALK_ENTITIES} entities")
                     continue
-                found.stands_for |= dict.fromkeys(linked[visit.entity], visit.entity)
-            entity = found.stands_for[visit.entity]
+                found.stands_for |= dict.fromkeys(linked[arrival.entity], arrival.entity)
+            entity = found.stands_for[arrival.entity]
             weight, distance, side = found.places.get(entity, (0.0, hops, None))
-            if distance and side is None and visit.route.predicates == [DEPENDS_ON]:
-                distance, side = hops, visit.side
-            found.places |= dict.fromkeys(linked[visit.entity], Place(max(weight, visit.weight), distance, side))
-            if visit.edge and visit.edge_weight:
-                self._meet(visit.edge, visit.edge_weight)
-            if (entity, id(visit.route)) not in self._travelled:
-                self._travelled.add((entity, id(visit.route)))
-                fresh.append(visit if visit.entity == entity else visit._replace(entity=entity))
+            if distance and side is None and arrival.route.predicates == [DEPENDS_ON]:
+                distance, side = hops, arrival.side
+            found.places |= dict.fromkeys(linked[arrival.entity], Place(max(weight, arrival.weight), distance, side))
+            if arrival.edge and arrival.edge_weight:
+                self._meet(arrival.edge, arrival.edge_weight)
+            if (entity, id(arrival.route)) not in self._travelled:
+                self._travelled.add((entity, id(arrival.route)))
+                fresh.append(arrival if arrival.entity == entity else arrival._replace(entity=entity))
         return fresh
 
-    def _open(self, visits: list[_Visit], hops: int) -> list[_Visit]:
-        """Read the facts around the heaviest visits, and return the visits that can go on."""
-        new = [entity for entity in dict.fromkeys(visit.entity for visit in visits) if entity not in self._opened]
+    def _open(self, arrivals: list[_Arrival], hops: int) -> list[_Arrival]:
+        """Read the facts around the heaviest arrivals, and return the arrivals that can go on."""
+        new = [entity for entity in dict.fromkeys(arrival.entity for arrival in arrivals) if entity not in self._opened]
         room = min(int(_HOP_SHARE * self._effort), self._effort - len(self._opened)) if hops else len(new)
         self._opened.update(new := new[: max(room, 0)])
-        going_on = [visit for visit in visits if visit.entity in self._opened]
-        if any(hops < visit.route.hops for visit in visits if visit.entity not in self._opened):
+        going_on = [arrival for arrival in arrivals if arrival.entity in self._opened]
+        if any(hops < arrival.route.hops for arrival in arrivals if arrival.entity not in self._opened):
             self._view.degrade("the neighbourhood is large, so the walk went on from its most important entities only")
         if new:
             self._found.read += (own := self._read("upstream", new, None))
-            told = {visit.entity for visit in going_on if visit.edge is None or visit.edge_weight}
+            shown = {arrival.entity for arrival in going_on if arrival.edge is None or arrival.edge_weight}
             for claim in own:
-                if (claim.object is None or claim.predicate == OWNED_BY) and self._found.stands_for[
-                    claim.subject
-                ] in told:
+                is_owner_or_value = claim.object is None or claim.predicate == OWNED_BY
+                if is_owner_or_value and self._found.stands_for[claim.subject] in shown:
                     self._meet(claim, self._found.weight([claim.subject]))
-        inward = [visit for visit in going_on if hops < visit.route.hops and visit.route.direction != "upstream"]
+        inward = [
+            arrival for arrival in going_on if hops < arrival.route.hops and arrival.route.direction != "upstream"
+        ]
         if inward:
-            routes = [visit.route for visit in inward]
+            routes = [arrival.route for arrival in inward]
             named = {name for route in routes for name in route.predicates}
             every = not all(route.predicates for route in routes)
-            self._read("downstream", [visit.entity for visit in inward], None if every else named)
+            self._read("downstream", [arrival.entity for arrival in inward], None if every else named)
         return going_on
 
     def _read(self, side: Direction, entities: list[int], predicates: set[str] | None) -> list[Claim]:
@@ -170,7 +176,8 @@ class _Walk:
         same = {other: self._linked[entity] for entity in entities for other in self._linked[entity]}
         claims, cut = around(view, _NEAR_END[side], same, predicates, self._is_recent)
         grouped: defaultdict[tuple[int, str], list[Claim]] = defaultdict(list)
-        for claim in claims:
+        implied = self._through_apis(side, claims, same) if predicates is None or DEPENDS_ON in predicates else []
+        for claim in claims + implied:
             if claim.object:
                 near = claim.subject if side == "upstream" else claim.object
                 grouped[found.stands_for[near], claim.predicate].append(claim)
@@ -183,35 +190,64 @@ class _Walk:
                 view.degrade(f"{name} has more than {HUB_FACTS:,} {predicate} facts; the walk read the latest")
         return claims
 
+    def _through_apis(self, side: Direction, read: list[Claim], entities: Iterable[int]) -> list[Claim]:
+        """The dependencies that lead from these entities to the other end of an API."""
+        if side == "upstream":
+            users = {claim.subject for claim in read if claim.predicate == CONSUMES_API}
+        else:
+            users = {claim.subject for claim in self._found.read if claim.predicate == PROVIDES_API} & {*entities}
+        edges = through_apis(self._view, users, upstream=side == "upstream", observed=True) if users else []
+        implied = [edge._replace(predicate=DEPENDS_ON) for edge in edges]
+        self._implied.update(implied)
+        return implied
+
+    def _spell_out_implied(self) -> None:
+        """Replace each such dependency that was followed by the two facts behind it, since a line cites a record."""
+        view, claims = self._view, self._found.claims
+        if not (followed := {edge: claims.pop(edge) for edge in list(claims) if edge in self._implied}):
+            return
+        consuming = {claim.position: claim for claim in at_positions(view, {edge.position for edge in followed})}
+        providers = {edge.object for edge in followed if edge.object}
+        providing = holding(view, subjects=providers, predicates=[PROVIDES_API], observed=True)
+        same = view.linked_sets(claim.object for claim in providing if claim.object)
+        for edge, weight in followed.items():
+            self._meet(use := consuming[edge.position], weight)
+            for claim in providing:
+                if claim.subject == edge.object and use.object in same.get(claim.object or 0, ()):
+                    self._meet(claim, weight)
+
     def _is_recent(self, claim: Claim) -> bool:
         return claim.start <= self._view.at and (claim.end is None or claim.end > max(claim.start, self._found.since))
 
-    def _steps(self, visit: _Visit) -> Iterable[_Visit]:
+    def _steps(self, arrival: _Arrival) -> Iterable[_Arrival]:
         for side in _NEAR_END:
-            if visit.route.direction in (side, "both"):
-                for predicate, edges in self._edges[visit.entity, side].items():
-                    if visit.route.follows(predicate) and not self._leads_to_strangers(visit, side, predicate):
-                        yield from self._spread(visit, side, edges)
+            if arrival.route.direction in (side, "both"):
+                for predicate, edges in self._edges[arrival.entity, side].items():
+                    if arrival.route.follows(predicate) and not self._leads_to_strangers(arrival, side, predicate):
+                        yield from self._spread(arrival, side, edges)
 
-    def _leads_to_strangers(self, visit: _Visit, side: Direction, predicate: str) -> bool:
-        """Turning back finds an account's own tickets through its contract, but other accounts through its manager."""
-        if visit.edge is None or side == visit.side:
+    def _leads_to_strangers(self, arrival: _Arrival, side: Direction, predicate: str) -> bool:
+        """Whether turning back here would reach unrelated things.
+
+        From an account's contract, it finds the account's own tickets. From its manager, it finds other accounts.
+        """
+        if arrival.edge is None or side == arrival.side:
             return False
-        sharing = self._edges[visit.entity, side].get(visit.edge.predicate, ())
+        sharing = self._edges[arrival.entity, side].get(arrival.edge.predicate, ())
         is_shared = side == "downstream" and len({claim.subject for claim in sharing}) > 1
-        if side == "upstream" and predicate == visit.edge.predicate:
-            # Where a person works now is worth a line, but not a visit.
+        if side == "upstream" and predicate == arrival.edge.predicate:
+            # Where a person works now is worth a line, but the walk does not go there.
             for claim in sharing[:_FAN_OUT]:
-                self._meet(claim, visit.weight * visit.route.weight)
-        return is_shared or predicate == visit.edge.predicate
+                self._meet(claim, arrival.weight * arrival.route.weight)
+        return is_shared or predicate == arrival.edge.predicate
 
-    def _spread(self, visit: _Visit, side: Direction, edges: list[Claim]) -> Iterable[_Visit]:
-        weight = visit.weight * visit.route.weight / max(1, len(edges) / 4) ** 0.3
+    def _spread(self, arrival: _Arrival, side: Direction, edges: list[Claim]) -> Iterable[_Arrival]:
+        weight = arrival.weight * arrival.route.weight / max(1, len(edges) / 4) ** 0.3
         is_hub = len(edges) > _FAN_OUT
-        for rank, edge in enumerate(self._best_of_hub(visit.entity, side, edges) if is_hub else edges):
+        for rank, edge in enumerate(self._best_of_hub(arrival.entity, side, edges) if is_hub else edges):
             share = _ENDED_EDGE ** (not edge.covers(self._view.at)) * _OBSERVED_EDGE ** (edge.status != "confirmed")
-            edge_weight = 0.0 if is_hub and rank >= HUB_EDGES_SHOWN else weight / visit.route.weight**0.5
-            yield _Visit(_far_end(edge, side), weight * share, visit.route, side, edge, edge_weight)
+            edge_weight = 0.0 if is_hub and rank >= HUB_EDGES_SHOWN else weight / arrival.route.weight**0.5
+            yield _Arrival(_far_end(edge, side), weight * share, arrival.route, side, edge, edge_weight)
 
     def _best_of_hub(self, entity: int, side: Direction, edges: list[Claim]) -> list[Claim]:
         view, predicate = self._view, edges[0].predicate
@@ -231,13 +267,14 @@ class _Walk:
             view.degrade(f"{view.names.text(entity)} has {hub.described}; the walk followed {_FAN_OUT}")
         return self._found.hubs[hub]
 
-    def _weigh(self, visits: list[_Visit]) -> list[_Visit]:
+    def _weigh(self, arrivals: list[_Arrival]) -> list[_Arrival]:
         """Heaviest first, where a critical entity counts for more than its peers."""
-        critical = last_criticalities(self._view, (visit.entity for visit in visits)) if visits else {}
+        critical = last_criticalities(self._view, (arrival.entity for arrival in arrivals)) if arrivals else {}
         weighed = [
-            visit.scaled(0.85 + 0.3 * critical[visit.entity]) if visit.entity in critical else visit for visit in visits
+            arrival.scaled(0.85 + 0.3 * critical[arrival.entity]) if arrival.entity in critical else arrival
+            for arrival in arrivals
         ]
-        return sorted(weighed, key=lambda visit: -visit.weight)
+        return sorted(weighed, key=lambda arrival: -arrival.weight)
 
     def _meet(self, claim: Claim, weight: float) -> None:
         self._found.claims[claim] = max(weight, self._found.claims.get(claim, 0.0))

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from watchkeep.briefs.api import compose_brief
-from watchkeep.briefs.brief import BriefItem
+from watchkeep.briefs.compose import BriefItem, compose_brief
 from watchkeep.briefs.profiles import all_profiles
 from watchkeep.core import signing
 from watchkeep.core.errors import NotFound
@@ -20,8 +19,16 @@ from watchkeep.core.time import micros, micros_or, optional_micros, show_time
 from watchkeep.core.view import View
 from watchkeep.ledger import audit
 from watchkeep.ledger.audit import Given, Step, Told
-from watchkeep.missions.bundles import Bundle, as_briefed, bundles_of, narrowed, open_bundle, present_bundle
-from watchkeep.missions.changes import Change, changes_since
+from watchkeep.missions.bundles import (
+    Bundle,
+    Change,
+    as_briefed,
+    bundles_of,
+    changes_since,
+    narrowed,
+    open_bundle,
+    present_bundle,
+)
 from watchkeep.missions.custody import Mission, State, describe_mission, labelled, missions_of
 from watchkeep.missions.write_backs import WriteBack, present_write_back, write_back_of
 
@@ -65,17 +72,17 @@ def bundle(view: View, bundle: Name) -> Bundle:
     return present_bundle(view, found)
 
 
-@listing(OPERATORS)
+@listing(OPERATORS, command="ledger missions --agent triage-bot", flags=["agent"], command_limit=50)
 def missions(view: View, agent: Name | None = None, *, state: State | None = None) -> Iterator[Mission]:
     """The missions, the latest first."""
     return (mission for mission in missions_of(view, agent) if state in (None, mission.state))
 
 
-@read(OPERATORS)
+@read(OPERATORS, command="ledger mission r7k2m9qx")
 def mission(view: View, mission: Name) -> Chain:
     """A mission's whole chain of custody, by its id, its label or the id of one of its bundles."""
     by_label = None if position_of(mission) else next(labelled(view, mission), None)
-    position = by_label.position if by_label else open_bundle(view, mission).data["mission"]
+    position = by_label.position if by_label else open_bundle(view, mission).mission
     if (described := describe_mission(view, position)) is None:
         raise NotFound(f"there is no record {mission!r}")
     report = write_back_of(view, position)
@@ -87,31 +94,31 @@ def mission(view: View, mission: Name) -> Chain:
     )
 
 
-@read(OPERATORS)
+@read(OPERATORS, command='ledger knew triage-bot --at "2026-03-01 09:30"')
 def knew(view: View, agent: Name, *, since: When | None = None) -> Knowledge:
     """Every bundle and answer that an agent had been given by `at`, and what the ledger cannot see."""
     given = audit.given_to(view, agent, optional_micros(since))
     return Knowledge(agent=agent, given=given, blind_spots=audit.BLIND_SPOTS)
 
 
-@listing(OPERATORS)
+@listing(OPERATORS, command="ledger told r7k2m9qx", command_limit=50)
 def told(view: View, record: Name) -> Iterator[Told]:
     """Who was given a memory and what they did next, the latest first."""
     return audit.told_of(view, view.record(record))
 
 
-@read(OPERATORS)
+@read(OPERATORS, command="ledger diff r7k2m9qx")
 def diff(view: View, bundle: Name) -> BundleDiff:
     """What has changed since a bundle was put together."""
     record = open_bundle(view, bundle)
     given = present_bundle(view, record)
     today = narrowed(view, as_briefed(view, record).reader.domains)
-    anchors = [a for a in record.data["anchors"] if view.names.text(a) != ERASED and today.sees([a])]
-    profile = record.json("context", {}).get("profile")
+    anchors = [a for a in record.anchors if view.names.text(a) != ERASED and today.sees([a])]
+    profile = record.context.get("profile")
     if profile and profile not in all_profiles(today):
         view.degrade(f"the profile {profile} has been removed, so today's brief uses the one that suits the task")
         profile = None
-    items = compose_brief(today, given.task, anchors, record.data["budget"], profile, agent=given.agent).brief.items
+    items = compose_brief(today, given.task, anchors, record.budget, profile, agent=given.agent).brief.items
     added = [item for item in items if set(item.cited) - {*given.cited, given.mission}]
     return BundleDiff(bundle=record.id, changes=changes_since(view, record), added=added)
 

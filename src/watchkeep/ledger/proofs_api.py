@@ -15,6 +15,7 @@ from watchkeep.core.operations import A, Calls, CallStyle, Operation, P, Read, l
 from watchkeep.core.principals import ADMINS, EVERYONE, OPERATORS
 from watchkeep.core.proof.signed_notes import BadProof, TreeHead, as_written, sign_checkpoint, split_note, to_base64
 from watchkeep.core.receipts import receipt_for
+from watchkeep.core.records import KeyRecord
 from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.session import Session
 from watchkeep.core.signing import logged_keys, origin_of, public_keys
@@ -22,7 +23,6 @@ from watchkeep.core.time import micros, micros_or, moment
 from watchkeep.core.verification import Verifier
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.upkeep.history import open_to
 
 
 class Verification(Answer):
@@ -66,7 +66,9 @@ class Rotation(Written):
     retired: str
 
 
-class _Asked(NamedTuple):
+class _Caller(NamedTuple):
+    """A session, and the two clocks that its call gave."""
+
     session: Session
     at: When | None
     known_at: KnownAt | None
@@ -80,17 +82,17 @@ class _Proof(Operation[P, A]):
 
     options = Read.options
 
-    def __init__(self, function: Callable[Concatenate[_Asked, P], A]) -> None:
+    def __init__(self, function: Callable[Concatenate[_Caller, P], A]) -> None:
         super().__init__(function, OPERATORS, {})
 
     def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:
-        answer: BaseModel = self.function(_Asked(session, **options), **arguments)
+        answer: BaseModel = self.function(_Caller(session, **options), **arguments)
         return answer
 
 
 @_Proof
 def verify(
-    asked: _Asked,
+    caller: _Caller,
     *,
     deep: bool = False,
     against: Annotated[str, StringConstraints(max_length=1_000_000)] | None = None,
@@ -100,19 +102,19 @@ def verify(
     `deep` also rebuilds every derived table and compares it row by row. `against` is the text of a checkpoint that was
     kept elsewhere: today's log must extend it. Damage has no date, so the whole store is checked whatever the clocks.
     """
-    store = asked.session.store
+    store = caller.session.store
     if deep:
-        asked.session.require_every_domain("a deep verification")
+        caller.session.require_every_domain("a deep verification")
     if against is not None:
         _head_of(against := as_written(against))
     known = None
-    if asked.known_at is not None:
-        with asked.read() as view:
+    if caller.known_at is not None:
+        with caller.read() as view:
             known = view.at, view.position
     with store.database.transaction("read") as db:
         verifier = Verifier(db, store.indexes)
         problems = verifier.problems(deep=deep, against=against)
-    at, position = known or (micros_or(asked.at, max(micros(store.clock()), verifier.log.recorded_at)), None)
+    at, position = known or (micros_or(caller.at, max(micros(store.clock()), verifier.log.recorded_at)), None)
     return Verification(
         ok=not problems,
         problems=problems,
@@ -125,10 +127,10 @@ def verify(
 
 
 @_Proof
-def checkpoint(asked: _Asked) -> Checkpoint:
+def checkpoint(caller: _Caller) -> Checkpoint:
     """Sign the log up to `known_at`. Without the private key this is the latest stored checkpoint, and `degraded`."""
-    note, degraded = signing.latest(asked.session.store)
-    with asked.read() as view:
+    note, degraded = signing.latest(caller.session.store)
+    with caller.read() as view:
         head = _head_of(note := _cut_back(view, note))
         signed = Checkpoint(text=note, origin=head.origin, size=head.size, root=to_base64(head.root), degraded=degraded)
         return stamped(view, signed)
@@ -150,12 +152,12 @@ def _cut_back(view: View, note: str) -> str:
 
 
 @_Proof
-def receipt(asked: _Asked, record: Name) -> Receipt:
+def receipt(caller: _Caller, record: Name) -> Receipt:
     """One self-contained file that proves what a record or bundle said, and when it was recorded."""
-    note, degraded = signing.latest(asked.session.store)
-    with asked.read() as view:
+    note, degraded = signing.latest(caller.session.store)
+    with caller.read() as view:
         found = view.record(record)
-        if not open_to(view, found):
+        if not view.open_to(found):
             raise NotFound(f"there is no record {record!r}")
         text = receipt_for(view, note, found)
         return stamped(
@@ -163,7 +165,7 @@ def receipt(asked: _Asked, record: Name) -> Receipt:
         )
 
 
-@listing(EVERYONE)
+@listing(EVERYONE, command="ledger keys > trusted-keys.txt")
 def keys(view: View) -> Iterator[SigningKey]:
     """The public keys, oldest first. A receipt verifies for good with the key that signed it."""
     known = [logged for logged in logged_keys(view.db) if logged.record.position <= view.position]
@@ -182,7 +184,7 @@ def rotate(session: Session, *, reason: Text | None = None) -> Rotation:
 
     def publish(tx: Writer) -> Rotation:
         old, new = public_keys(tx.db)[-1], store.key_file.generate(origin_of(store.identity)).public
-        record = tx.append_untyped("key", {"text": reason}, data={"key": str(new)})
+        record = tx.append(KeyRecord(key=str(new), text=reason))
         return Rotation(id=record.id, key=str(new), retired=str(old))
 
     rotation = session.write_once(Rotation, publish)

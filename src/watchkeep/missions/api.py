@@ -1,54 +1,92 @@
-"""`memory.missions`: the recipient's side of a mission."""
+"""Dispatching missions, taking them on and writing back."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from watchkeep.access.api import token_domains
+from watchkeep.briefs.compose import compose_brief
 from watchkeep.core import signing
 from watchkeep.core.errors import Conflict, InvalidInput, Unavailable, WatchkeepError
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Count, Name, Names, Text, listed
+from watchkeep.core.masking import mask
 from watchkeep.core.operations import Blocking, Calls, CallStyle, Group, listing, stamped, task, write
 from watchkeep.core.principals import OPERATORS, REPORTERS
 from watchkeep.core.receipts import receipt_for
-from watchkeep.core.records import Record
+from watchkeep.core.results import Written
 from watchkeep.core.session import Session
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.api import describe_error
-from watchkeep.missions.assignments import Assignment, check_assignment
+from watchkeep.graph.entities import existing, resolve_all
 from watchkeep.missions.bundles import (
     Bundle,
     as_briefed,
     bundles_of,
+    changes_since,
+    commit_bundle,
     is_recipient,
+    narrowed,
     open_bundle,
     present_bundle,
     require_recipient,
+    scope_of_lines,
     unrestricted,
 )
-from watchkeep.missions.changes import changes_since
-from watchkeep.missions.custody import Mission, describe_mission, record_step, require_open, steps_of, waiting_for
-from watchkeep.missions.dispatching import Committed, Order, give_bundle
-from watchkeep.missions.write_backs import Decided, Report, Reported, WriteBack, present_write_back, record_write_back
+from watchkeep.missions.custody import (
+    Assignment,
+    Mission,
+    check_assignment,
+    describe_mission,
+    mission_for,
+    record_step,
+    require_open,
+    steps_of,
+    waiting_for,
+)
+from watchkeep.missions.deliveries import DroppedMeanwhile, retry_after_drops
+from watchkeep.missions.records import BundleRecord, Reported
+from watchkeep.missions.write_backs import Decided, Report, WriteBack, present_write_back, record_write_back
 
 
-def _held(view: View, name: str) -> Record:
+@dataclass(frozen=True)
+class _Order:
+    """What a dispatch or a supplement asks for."""
+
+    agent: str
+    task: str
+    about: Sequence[str]
+    budget: int
+    profile: str | None
+    domains: Sequence[str] | None
+    """None is those of the agent's token."""
+    mission: str | None
+    asked_by_agent: bool = False
+
+
+class Committed(Written):
+    """The record that a call wrote."""
+
+    id: str
+
+
+def _held(view: View, name: str) -> BundleRecord:
     """A bundle that the caller was given, or that an operator handles on the recipient's behalf."""
     bundle = open_bundle(view, name)
     require_recipient(view, bundle)
     return bundle
 
 
-@listing(REPORTERS)
+@listing(REPORTERS, command="--db https://memory.example missions poll")
 def poll(view: View) -> Iterator[Mission]:
     """The caller's open missions that it has not acknowledged, the oldest first."""
     whole = unrestricted(view)
     own = (bundle for bundle in waiting_for(whole, view.reader.name) if is_recipient(view, bundle))
-    return filter(None, (describe_mission(whole, bundle.data["mission"]) for bundle in own))
+    return filter(None, (describe_mission(whole, bundle.mission) for bundle in own))
 
 
 @task(REPORTERS)
@@ -64,7 +102,7 @@ def fetch(session: Session, bundle: Name) -> Assignment:
     checkpoint, unsigned = signing.latest(session.store)
     with session.read() as view:
         whole = unrestricted(view)
-        found = whole.record(fetched.id)
+        found = whole.get(BundleRecord, fetched.id)
         receipt = key = None
         with suppress(Unavailable):
             receipt, key = receipt_for(whole, checkpoint, found), str(signing.signer_of(view.db, checkpoint))
@@ -73,27 +111,27 @@ def fetch(session: Session, bundle: Name) -> Assignment:
         return stamped(view, Assignment(bundle=given, receipt=receipt, key=key, changes=warnings, degraded=unsigned))
 
 
-@write(REPORTERS)
+@write(REPORTERS, command="missions acknowledge r7k2m9qx --sha256 9f86d0…")
 def acknowledge(tx: Writer, bundle: Name, *, sha256: Name | None) -> Committed:
     """Take a mission on, giving the hash of the text that arrived. Only one process can: the rest get a Conflict."""
     found = _held(tx, bundle)
-    require_open(unrestricted(tx), found.data["mission"])
+    require_open(unrestricted(tx), found.mission)
     if "acknowledged" in steps_of(tx, found):
         raise Conflict(f"{found.id} has been acknowledged")
-    if "sha256" not in found.dropped and sha256 != found.part("sha256"):
+    if "sha256" not in found.dropped and sha256 != found.sha256:
         raise Conflict(f"that is not the hash of {found.id}; fetch it again")
     return Committed(id=record_step(tx, found, "acknowledged").id)
 
 
-@task(REPORTERS)
+@task(REPORTERS, command='missions supplement r7k2m9qx "Who owns the loader?" --about loader')
 def supplement(session: Session, mission: Name, task: Text, *, about: Names = (), budget: Count = 1500) -> Bundle:
     """Ask for more on an open mission. The answer is another recorded bundle, from no more domains than the first."""
     with session.read() as view:
         asked = _held(view, mission)
-        first = bundles_of(unrestricted(view), asked.data["mission"])[0]
-        agent, domains = view.names.text(first.data["agent"]), as_briefed(view, first).reader.domains
-    order = Order(agent, task, listed(about), budget, None, domains, record_id(first.data["mission"]), True)
-    return give_bundle(session, order)
+        first = bundles_of(unrestricted(view), asked.mission)[0]
+        agent, domains = view.names.text(first.agent), as_briefed(view, first).reader.domains
+    order = _Order(agent, task, listed(about), budget, None, domains, record_id(first.mission), True)
+    return _give_bundle(session, order)
 
 
 class Missions(Calls[CallStyle]):
@@ -140,11 +178,11 @@ def dispatch(
     The brief draws on those of the caller's domains that are in `domains`, which defaults to those of the agent's
     token, else to none. `mission` is a label of your own, or the id of an open mission to add a bundle to.
     """
-    order = Order(agent, task, listed(about), budget, profile, None if domains is None else listed(domains), mission)
-    return give_bundle(session, order)
+    order = _Order(agent, task, listed(about), budget, profile, None if domains is None else listed(domains), mission)
+    return _give_bundle(session, order)
 
 
-@write(REPORTERS)
+@write(REPORTERS, command='write-back "Reran the load" --bundle r7k2m9qx --learned "It locks at 02:00"')
 def write_back(
     tx: Writer,
     summary: Text,
@@ -160,7 +198,12 @@ def write_back(
 ) -> WriteBack:
     """Report on a piece of work, and close its bundle's mission. All of it is stored as observed.
 
-    Each thing `learned` becomes a note, each decision a decision record, and `open_threads` reach the next brief.
+    Args:
+        bundle: The bundle that the work relied on.
+        reason: Why it failed; see `episodes reasons list`.
+        decisions: Something decided, which becomes a decision record.
+        learned: Something to remember, which becomes a note.
+        open_threads: Unfinished work, for the agent's next brief.
     """
     if bundle is None and tx.reader.role == "worker":
         raise InvalidInput("a worker's write-back names its bundle")
@@ -219,3 +262,71 @@ class MissionCalls(Calls[CallStyle]):
         if running.reported is None:
             with suppress(Conflict):
                 running.write_back("Finished with nothing to report.")
+
+
+def _give_bundle(session: Session, order: _Order) -> Bundle:
+    if session.store.writing:
+        raise InvalidInput("a bundle must be durable before it is given out, so none can be dispatched inside a batch")
+    committed, bundle = retry_after_drops(lambda: _commit(session, order))
+    _, unsigned = signing.latest(session.store)
+    if bundle is None:
+        with session.read() as view:
+            bundle = present_bundle(view, unrestricted(view).get(BundleRecord, committed.id))
+    stamps = {"at": bundle.briefed_at, "position": bundle.known_at, "degraded": bundle.caveats + unsigned}
+    return bundle.model_copy(update=stamps | {"masked": committed.masked})
+
+
+def _commit(session: Session, order: _Order) -> tuple[Committed, Bundle | None]:
+    """The brief is composed on a snapshot, so that other writers do not wait for it.
+
+    The bundle is None when an earlier call with the same idempotency key wrote it.
+    """
+    with session.read() as view:
+        briefing = _recipient_view(view, order)
+        anchors = _anchors(view, briefing, order)
+        task, _ = mask(order.task)
+        composed = compose_brief(briefing, task, anchors, order.budget, order.profile, agent=order.agent)
+    anchors, written = list(composed.anchors), None
+
+    def write(tx: Writer) -> Committed:
+        nonlocal written
+        if tx.transaction.head.last_drop != briefing.transaction.head.last_drop:
+            raise DroppedMeanwhile
+        if order.asked_by_agent:
+            # Its own mission is open to it, whatever that is about.
+            tx.reader = replace(tx.reader, domains=None)
+        scope = scope_of_lines(tx, composed.lines, anchors)
+        mission = mission_for(tx, order.agent, order.task, anchors, order.mission, scope.domains)
+        bundle = commit_bundle(
+            tx,
+            briefing,
+            composed.lines,
+            agent=order.agent,
+            task=order.task,
+            episode=mission,
+            anchors=anchors,
+            budget=order.budget,
+            profile=composed.brief.profile,
+            scope=scope,
+        )
+        if order.asked_by_agent:
+            record_step(tx, bundle, "fetched")
+        written = present_bundle(tx, bundle)
+        return Committed(id=bundle.id)
+
+    committed = session.write_once(Committed, write)
+    return committed, written
+
+
+def _recipient_view(view: View, order: _Order) -> View:
+    wanted = token_domains(unrestricted(view), order.agent) if order.domains is None else order.domains
+    return narrowed(view.shifted(reader=replace(view.reader, role="agent")), wanted)
+
+
+def _anchors(view: View, briefing: View, order: _Order) -> list[int]:
+    named = resolve_all(briefing if order.asked_by_agent else view, order.about)
+    open_to_it = existing(briefing, named)
+    anchors = [entity for entity in named if entity in open_to_it]
+    if len(anchors) < len(named):
+        view.degrade(f"an entity of the task is outside the domains of {order.agent}; pass domains to include it")
+    return anchors

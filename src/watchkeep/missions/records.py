@@ -82,4 +82,7 @@ class WriteBackRecord(Record, kind="write-back", expires="narratives", claim="me
     mission: int | None = field(default=None, parent=True)
     bundle: int | None = None
     text: str | None = text_part(prose=True)
-    topics: list[str] = json_part([])
+    topics: list[str] | None = json_part()
+
+    def describe(self, view: View) -> str:
+        return f"the outcome was {self.outcome}"

@@ -8,8 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from watchkeep.core.records import Record
 from watchkeep.core.view import View
+from watchkeep.notes.records import NoteRecord
 from watchkeep.recall.arrays import Numbers
 from watchkeep.recall.corpus import Filters, VisibleCorpus
 
@@ -62,7 +62,7 @@ class NearCopies:
                 compared.update(own.position for own in notes)
         return sorted(groups)
 
-    def _notes_on(self, subject: Subject) -> list[Record]:
+    def _notes_on(self, subject: Subject) -> list[NoteRecord]:
         """Those about exactly this subject, oldest first."""
         if subject:
             candidates = reduce(_common, sorted(map(self._pointing_to, subject), key=len))
@@ -75,16 +75,16 @@ class NearCopies:
 
     def _pointing_to(self, thing: frozenset[int]) -> Numbers:
         if thing not in self._pointing:
-            self._pointing[thing] = _common(np.array(self._view.about(thing, ["note"]), np.int64), self._notes)
+            self._pointing[thing] = _common(np.array(self._view.about(thing, [NoteRecord.kind]), np.int64), self._notes)
         return self._pointing[thing]
 
-    def _newest_first(self, positions: Numbers) -> Iterator[tuple[Subject, Record]]:
+    def _newest_first(self, positions: Numbers) -> Iterator[tuple[Subject, NoteRecord]]:
         for end in range(len(positions), 0, -_PAGE):
-            notes = self._view.records(positions[max(end - _PAGE, 0) : end][::-1].tolist()).values()
+            notes = self._view.load(NoteRecord, positions[max(end - _PAGE, 0) : end][::-1].tolist()).values()
             self._linked |= self._view.linked_sets({e for note in notes for e in note.about if e not in self._linked})
             yield from ((frozenset([self._linked[entity] for entity in note.about]), note) for note in notes)
 
-    def _groups_of(self, subject: Subject, notes: list[Record]) -> Groups:
+    def _groups_of(self, subject: Subject, notes: list[NoteRecord]) -> Groups:
         """Comparing a large subject is slow, so its groups are kept until its notes change."""
         if len(notes) < _WORTH_KEEPING:
             return _groups(notes)
@@ -120,7 +120,7 @@ def _common(few: Numbers, many: Numbers) -> Numbers:
     return shared
 
 
-def _groups(notes: Sequence[Record]) -> Groups:
+def _groups(notes: Sequence[NoteRecord]) -> Groups:
     earlier: defaultdict[int, set[int]] = defaultdict(set)
     for first, second in alike_pairs([note.shown() for note in notes]):
         earlier[second].add(first)
@@ -136,7 +136,7 @@ def _groups(notes: Sequence[Record]) -> Groups:
     return groups
 
 
-def _compete(first: Record, second: Record) -> bool:
+def _compete(first: NoteRecord, second: NoteRecord) -> bool:
     """Notes of two domains have different readers, and notes under two keys are different on purpose."""
-    keys = {note.json("details", {}).get("key") for note in (first, second)} - {None}
+    keys = {note.details.get("key") for note in (first, second)} - {None}
     return len(keys) < 2 and (first.domains == second.domains or not first.domains or not second.domains)

@@ -1,4 +1,4 @@
-"""The tables that this package derives from the log."""
+"""The tables that let the review queue look at a few records instead of all."""
 
 from typing import Literal
 
@@ -6,16 +6,16 @@ from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
-from watchkeep.graph.records import DEPENDS_ON
+from watchkeep.episodes.records import FindingRecord
+from watchkeep.graph.records import DEPENDS_ON, FactRecord
+from watchkeep.notes.records import DecisionRecord, NoteRecord
 from watchkeep.recall.queries import KINDS
 
 Trait = Literal["imported", "observed", "derived"]
 
 
 class TraitIndex(Index):
-    """The few records, among all, that the review queue and the census have to look at."""
-
-    kinds = (*KINDS, "fact", "finding")
+    kinds = (*KINDS, FactRecord.kind, FindingRecord.kind)
     tables = (
         Table("memory_traits", "trait TEXT, position INTEGER", key="trait, position"),
         # The facts that could conflict. Lineage, the bulk of a graph, can never be declared single.
@@ -29,10 +29,10 @@ class TraitIndex(Index):
         # The search index knows the status of the other kinds.
         if not record.confirmed and kind not in KINDS:
             db.insert("memory_traits", ("observed", record.position))
-        if record.derived_from and kind in ("note", "fact", "decision"):
+        if record.derived_from and isinstance(record, NoteRecord | FactRecord | DecisionRecord):
             db.insert("memory_traits", ("derived", record.position))
-        if kind == "fact" and record.data["predicate"] != DEPENDS_ON:
-            db.insert("fact_slots", (record.data["predicate"], record.about[0], record.position))
+        if isinstance(record, FactRecord) and record.predicate != DEPENDS_ON:
+            db.insert("fact_slots", (record.predicate, record.subject, record.position))
 
 
 def with_trait(view: View, trait: Trait, among: list[int] | None = None) -> list[int]:
@@ -41,6 +41,13 @@ def with_trait(view: View, trait: Trait, among: list[int] | None = None) -> list
     if among is None:
         return view.db.column(sql, trait, view.position)
     return view.db.column(f"{sql} AND position IN ?", trait, view.position, among) if among else []
+
+
+def with_several_facts(db: Connection, predicate: str) -> list[int]:
+    """The subjects that have had more than one fact with this predicate, hidden and later ones included."""
+    return db.column(
+        "SELECT subject FROM fact_slots WHERE predicate = ? GROUP BY subject HAVING COUNT(*) > 1", predicate
+    )
 
 
 INDEXES: tuple[Index, ...] = (TraitIndex(),)

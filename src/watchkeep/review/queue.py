@@ -1,26 +1,41 @@
-"""The review queue. It is worked out from the visible records at each read, so settling an item is all it takes."""
+"""The review queue. It is worked out at each read, and nothing about it is stored.
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+Candidates are found in the indexes alone, and each is loaded and examined before it is shown.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
 
-from watchkeep.core.records import Record, Status
+from watchkeep.core import lookups
+from watchkeep.core.records import LinkRecord, Record, Status
 from watchkeep.core.results import Model
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.episodes.models import Cause, Episode
+from watchkeep.episodes.queries import episodes_of, with_confirmed_fault
 from watchkeep.episodes.reading import load_episodes
 from watchkeep.graph import claims
+from watchkeep.graph.claims import Claim
+from watchkeep.graph.queries import stated_facts
+from watchkeep.graph.records import FactRecord, single_predicates
+from watchkeep.missions.deliveries import count_tellings
+from watchkeep.notes.queries import all_upheavals
 from watchkeep.notes.reading import Appraised, appraise, holds
-from watchkeep.recall.corpus import Filters
+from watchkeep.notes.records import NoteRecord, occurred_at
+from watchkeep.notes.staleness import STALE_AFTER
+from watchkeep.recall.arrays import Mask, Numbers
+from watchkeep.recall.corpus import Filters, VisibleCorpus
 from watchkeep.recall.search import search
 from watchkeep.review.agreement import Witnesses
-from watchkeep.review.candidates import FINDERS, Concern, Search, maybe_stale
-from watchkeep.review.queries import with_trait
-from watchkeep.review.spread import MEMORIES, count_uses, gist
+from watchkeep.review.duplicates import NearCopies
+from watchkeep.review.queries import with_several_facts, with_trait
+from watchkeep.review.spread import gist, memory_kinds
 
+Concern = Literal["conflict", "dispute", "duplicate", "incident", "observation", "stale"]
 Action = Literal["confirm", "retract", "keep", "keep-all", "explain"]
 
 _ACTIONS: dict[Concern, list[Action]] = {
@@ -32,6 +47,10 @@ _ACTIONS: dict[Concern, list[Action]] = {
     "stale": ["confirm", "retract"],
 }
 _PAGE = 30
+# The whole queue compares about this many notes for near copies, so that it opens quickly on any store.
+_COMPARED = 5_000
+# A count of the stale memories examines at most this many.
+_EXAMINED = 2_000
 _SIMILAR_INCIDENTS = 3
 _QUERY_CHARACTERS = 600
 
@@ -77,10 +96,10 @@ Details = dict[str, Any]
 
 def review_queue(view: View, kinds: Collection[Concern] = (), about: Collection[int] = ()) -> Iterator[ReviewItem]:
     """Most used first, then the most pressing kind, then the newest. A record is in one item at most."""
-    finding = Search(view, about, thorough=bool(kinds))
-    wanted = [kind for kind in FINDERS if kind in kinds or not kinds]
-    found = [(kind, group) for kind in wanted for group in FINDERS[kind](finding)]
-    uses = count_uses(view, {position for _, group in found for position in group})
+    scope = _Scope(view, about, thorough=bool(kinds))
+    wanted = [kind for kind in _FINDERS if kind in kinds or not kinds]
+    found = [(kind, group) for kind in wanted for group in _FINDERS[kind](scope)]
+    uses = count_tellings(view, {position for _, group in found for position in group})
     rank = {kind: place for place, kind in enumerate(wanted)}
     found.sort(key=lambda item: (-sum([uses.get(p, 0) for p in item[1]]) if uses else 0, rank[item[0]], -item[1][0]))
     examiner = _Examiner(view)
@@ -98,6 +117,133 @@ def review_queue(view: View, kinds: Collection[Concern] = (), about: Collection[
                 yield _item(view, kind, together, sum(uses[position] for position in group), details)
 
 
+def count_memories(view: View) -> dict[str, int]:
+    """Counts of the notes, decisions, episodes and write-backs that recall can return.
+
+    Where too many may be stale to examine them all, that figure is scaled up from an even sample, and says so.
+    """
+    scope = _Scope(view)
+    retained = scope.corpus.positions
+    imported = int(np.isin(with_trait(view, "imported"), retained).sum())
+    suspects = np.intersect1d(_maybe_stale(scope), retained, assume_unique=True)
+    size = min(len(suspects), _EXAMINED)
+    sample = suspects[np.linspace(0, len(suspects), size, endpoint=False, dtype=np.intp)].tolist()
+    stale = sum(bool(_stale_reasons(memory)) for memory in appraise(view, view.records(sample).values()))
+    counts = {"retained": len(retained), "learnt_live": len(retained) - imported, "stale": stale}
+    if size < len(suspects):
+        counts |= {"stale": round(stale * len(suspects) / size), "stale_estimated_from": size}
+    return counts
+
+
+# Finding candidates
+
+
+class _Scope:
+    """Looks through all that a view can see or, with `about`, through the memories of those entities alone."""
+
+    def __init__(self, view: View, about: Collection[int] = (), *, thorough: bool = False) -> None:
+        self.view = view
+        self.corpus = VisibleCorpus(view)
+        self.entities = view.linked(about)
+        self.pointing = view.about(self.entities, memory_kinds()) if about else None
+        self.thorough = thorough
+
+    def passing(self, **filters: Any) -> Mask:
+        return self.corpus.passing(Filters(about=self.entities, **filters))
+
+
+Finder = Callable[[_Scope], Iterable[list[int]]]
+"""Yields the positions of the records of each item."""
+
+
+def conflicts(view: View, subjects: Iterable[int], predicate: str) -> list[list[Claim]]:
+    """The confirmed facts that hold together though the predicate is single, newest first for each thing."""
+    held = [claim for claim in claims.holding(view, subjects=subjects, predicates=[predicate]) if claim.conflict]
+    same = view.linked_sets(claim.subject for claim in held)
+    groups: defaultdict[frozenset[int], list[Claim]] = defaultdict(list)
+    for claim in reversed(held):
+        groups[same[claim.subject]].append(claim)
+    return list(groups.values())
+
+
+def _conflicts(scope: _Scope) -> Iterator[list[int]]:
+    view, pointing = scope.view, scope.pointing
+    linked = [entity for link in view.each(LinkRecord) for entity in link.about] if pointing is None else []
+    for predicate in single_predicates(view):
+        if pointing is None:
+            subjects = with_several_facts(view.db, predicate) + linked
+        else:
+            subjects = [fact.subject for fact in stated_facts(view.db, predicate=[predicate], position=pointing)]
+        for group in conflicts(view, subjects, predicate):
+            if pointing is None or any(scope.entities & {claim.subject, claim.object} for claim in group):
+                yield [claim.position for claim in group]
+
+
+def _disputes(scope: _Scope) -> Iterator[list[int]]:
+    disputed = [row.target for row in lookups.verdicts(scope.view.db, targets=scope.pointing, verdict="disputed")]
+    return ([position] for position, standing in scope.view.standings(disputed).items() if standing.disputed)
+
+
+def _duplicates(scope: _Scope) -> Iterator[list[int]]:
+    copies = NearCopies(scope.view, scope.corpus)
+    groups = copies.among(scope.pointing, None if scope.thorough else _COMPARED)
+    standings = scope.view.standings(position for group in groups for position in group)
+    for group in groups:
+        # Whoever confirmed them all, with the newest in sight, has said that they are different things.
+        if not all(standings[p].verdict == "confirmed" and (standings[p].annotation or 0) > group[0] for p in group):
+            yield group
+
+
+def _incidents(scope: _Scope) -> Iterator[list[int]]:
+    view = scope.view
+    incidents = episodes_of(view.db, "incident", among=scope.pointing, happened_by=view.at)
+    # A restricted reader may not see the finding, and then the incident lacks a cause for them.
+    labelled = set() if view.restricted else with_confirmed_fault(view.db, incidents, through=view.position, at=view.at)
+    return ([position] for position in incidents if position not in labelled)
+
+
+def _observations(scope: _Scope) -> Iterator[list[int]]:
+    texts = scope.corpus.positions[scope.passing(kinds=["note", "decision"], statuses=["observed"])].tolist()
+    standings = scope.view.standings(with_trait(scope.view, "observed", scope.pointing))
+    others = [position for position, standing in standings.items() if standing.verdict is None]
+    return ([position] for position in sorted(texts + others))
+
+
+def _maybe_stale(scope: _Scope) -> Numbers:
+    """The positions of the memories that are old, are about something that has changed, or derive from another."""
+    notes = scope.passing(kinds=["note"])
+    # The notes of a few entities are sooner examined than narrowed down.
+    if scope.pointing is None:
+        old = scope.corpus.times < scope.view.now - STALE_AFTER
+        notes = notes & (old | _about_the_changed(scope.view, scope.corpus))
+    derived = with_trait(scope.view, "derived", scope.pointing)
+    return np.union1d(scope.corpus.positions[notes], np.array(derived, np.int64))
+
+
+def _about_the_changed(view: View, corpus: VisibleCorpus) -> Mask:
+    upheavals = dict(all_upheavals(view))
+    seen = [record.position for record in view.stream(list(upheavals))] if view.restricted else upheavals
+    return corpus.about(view.linked({upheavals[position] for position in seen}))
+
+
+def _stale(scope: _Scope) -> Iterator[list[int]]:
+    return ([position] for position in _maybe_stale(scope).tolist())
+
+
+_FINDERS: dict[Concern, Finder] = {
+    "conflict": _conflicts,
+    "dispute": _disputes,
+    "duplicate": _duplicates,
+    "incident": _incidents,
+    "observation": _observations,
+    "stale": _stale,
+}
+"""The most pressing first."""
+
+
+# Examining them
+
+
 class _Examiner:
     """Says why a candidate needs attention, or gives None when it does not."""
 
@@ -111,7 +257,8 @@ class _Examiner:
             return None
         match kind:
             case "conflict":
-                return {"reasons": [f"{first.record.data['predicate']} holds one value at a time, and these differ"]}
+                assert isinstance(first.record, FactRecord)
+                return {"reasons": [f"{first.record.predicate} holds one value at a time, and these differ"]}
             case "duplicate":
                 return {"reasons": ["these say nearly the same, so one may be out of date"]}
             case "dispute":
@@ -121,19 +268,17 @@ class _Examiner:
             case "observation":
                 return self._observation(first)
             case "stale":
-                reasons = stale_reasons(first)
+                reasons = _stale_reasons(first)
                 return {"reasons": reasons} if reasons else None
 
     def _is_current(self, memory: Appraised) -> bool:
         view, record = self._view, memory.record
-        if record.kind not in MEMORIES or record.dropped.keys() & {"text", "value", "cause", "fault"}:
+        if record.policy.claim != "memory" or record.dropped.keys() & {"text", "value", "cause", "fault"}:
             return False
-        if record.kind == "note":
+        if isinstance(record, NoteRecord):
             return holds(view, record, memory.standing)
-        if record.kind == "fact":
-            history = claims.over_time(
-                view, subjects=record.about[:1], predicates=[record.data["predicate"]], observed=True
-            )
+        if isinstance(record, FactRecord):
+            history = claims.over_time(view, subjects=record.about[:1], predicates=[record.predicate], observed=True)
             return any(c.position == record.position and (c.end is None or c.end > view.at) for c in history)
         return True
 
@@ -154,10 +299,10 @@ class _Examiner:
             reasons.append(f"{_and(agreement.echoes)} only repeated it after being told")
         reasons += [f"it differs from {rival.id}, which is confirmed" for rival in agreement.rivals]
         return {
-            "reasons": reasons + stale_reasons(memory),
+            "reasons": reasons + _stale_reasons(memory),
             "authors": agreement.authors,
             "echoes": agreement.echoes,
-            "with": agreement.rivals + list(self._view.records([record.data.get("episode", 0)]).values()),
+            "with": [*agreement.rivals, *self._view.records(record.parents).values()],
             "covers": [copy.position for copy in agreement.copies],
         }
 
@@ -187,9 +332,9 @@ class _Examiner:
         ][:_SIMILAR_INCIDENTS]
 
 
-def stale_reasons(memory: Appraised) -> list[str]:
+def _stale_reasons(memory: Appraised) -> list[str]:
     """Only a note goes out of date. A fact has its window and a decision is history, but either can lose its ground."""
-    return [*(memory.marks.stale if memory.record.kind == "note" else ()), *memory.marks.doubts]
+    return [*(memory.marks.stale if isinstance(memory.record, NoteRecord) else ()), *memory.marks.doubts]
 
 
 def _item(view: View, kind: Concern, records: list[Record], uses: int, details: Mapping[str, Any]) -> ReviewItem:
@@ -202,7 +347,7 @@ def _item(view: View, kind: Concern, records: list[Record], uses: int, details: 
             about=[view.names.text(entity) for entity in record.about],
             author=view.names.text(record.origin or record.author),
             status=standings[record.position].status(record.confirmed),
-            occurred_at=moment(record.data.get("at", record.data.get("valid_from", record.recorded_at))),
+            occurred_at=moment(record.valid_from if isinstance(record, FactRecord) else occurred_at(record)),
         )
         for record in records
     ]
@@ -211,24 +356,3 @@ def _item(view: View, kind: Concern, records: list[Record], uses: int, details: 
 
 def _and(names: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-
-
-_EXAMINED = 2_000
-
-
-def count_memories(view: View) -> dict[str, int]:
-    """Of the notes, decisions, episodes and write-backs that recall can return.
-
-    Where too many may be stale to examine them all, that figure is scaled up from an even sample, and says so.
-    """
-    search = Search(view)
-    retained = search.corpus.positions
-    imported = int(np.isin(with_trait(view, "imported"), retained).sum())
-    suspects = np.intersect1d(maybe_stale(search), retained, assume_unique=True)
-    size = min(len(suspects), _EXAMINED)
-    sample = suspects[np.linspace(0, len(suspects), size, endpoint=False, dtype=np.intp)].tolist()
-    stale = sum(bool(stale_reasons(memory)) for memory in appraise(view, view.records(sample).values()))
-    counts = {"retained": len(retained), "learnt_live": len(retained) - imported, "stale": stale}
-    if size < len(suspects):
-        counts |= {"stale": round(stale * len(suspects) / size), "stale_estimated_from": size}
-    return counts

@@ -6,11 +6,13 @@ from watchkeep.core.unseen_verdicts import deed
 from watchkeep.core.writer import Writer
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.facts import end_fact, state_fact
+from watchkeep.graph.records import EndRecord, FactRecord
 from watchkeep.notes.reading import claims_made
+from watchkeep.notes.records import DecisionRecord, NoteRecord
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.review.agreement import Witnesses
-from watchkeep.review.candidates import conflicts
 from watchkeep.review.duplicates import NearCopies
+from watchkeep.review.queue import conflicts
 
 Changes = dict[str, str]
 """By record id, what became of it."""
@@ -18,7 +20,7 @@ Changes = dict[str, str]
 
 def confirm(tx: Writer, record: Record, reason: str | None) -> Changes:
     """A decision is confirmed with the facts that it made, and a keyed note takes over its key."""
-    rivals = Witnesses(tx).agreement(record).rivals if record.kind == "note" else []
+    rivals = Witnesses(tx).agreement(record).rivals if isinstance(record, NoteRecord) else []
     changes = _judge_all(tx, [record, *_own_facts(tx, record)], "confirmed", reason)
     return changes | _replace(tx, [rival for rival in rivals if rival.position != record.position], record, reason)
 
@@ -32,7 +34,7 @@ def retract(tx: Writer, record: Record, reason: str | None) -> Changes:
 
 def keep(tx: Writer, record: Record, reason: str | None) -> Changes:
     """This fact wins its conflict, or this note replaces its near copies."""
-    if record.kind == "fact":
+    if isinstance(record, FactRecord):
         return _win_conflict(tx, record, reason)
     others = [note for note in _near_copies(tx, record) if note.position != record.position]
     return confirm(tx, record, reason) | _replace(tx, others, record, reason)
@@ -43,30 +45,30 @@ def keep_all(tx: Writer, record: Record, reason: str | None) -> Changes:
     return _judge_all(tx, _near_copies(tx, record), "confirmed", reason)
 
 
-def _win_conflict(tx: Writer, fact: Record, reason: str | None) -> Changes:
-    group = {c.position: c for found in conflicts(tx, fact.about[:1], fact.data["predicate"]) for c in found}
+def _win_conflict(tx: Writer, fact: FactRecord, reason: str | None) -> Changes:
+    group = {c.position: c for found in conflicts(tx, fact.about[:1], fact.predicate) for c in found}
     if (winner := group.pop(fact.position, None)) is None:
-        if ends := tx.derived_from([fact.position], ["end"]):
+        if ends := tx.derived_from([fact.position], [EndRecord.kind]):
             raise Conflict(f"{deed(tx, fact, 'ended', ends[-1])}, and is in no conflict now")
         raise Conflict(f"{fact.id} is in no conflict now; to promote or revalidate it, confirm it")
     changes = _judge_all(tx, [fact], "confirmed", reason)
     if winner.exception and not all(rival.exception for rival in group.values()):
         return changes | _adopt(tx, fact, winner)
     # Ending a rival keeps what it says about earlier times, and brings no older fact back.
-    for rival in tx.records(group).values():
+    for rival in tx.load(FactRecord, group).values():
         end_fact(tx, rival, max(group[rival.position].start, winner.start), reason)
         changes[rival.id] = "ended"
     return changes
 
 
-def _adopt(tx: Writer, fact: Record, claim: Claim) -> Changes:
+def _adopt(tx: Writer, fact: FactRecord, claim: Claim) -> Changes:
     """An imported exception wins once a person states it, and the standing fact resumes after it."""
     stated = state_fact(
         tx,
         claim.subject,
         claim.predicate,
         claim.object,
-        value=fact.json("value"),
+        value=fact.value,
         valid_from=claim.start,
         valid_to=claim.end,
         evidence=[fact.position],
@@ -85,7 +87,7 @@ def _near_copies(tx: Writer, note: Record) -> list[Record]:
 
 def _own_facts(tx: Writer, record: Record) -> list[Record]:
     """Those written in the same step as a decision. Others only cite it."""
-    made = claims_made(tx, [record.position])[record.position] if record.kind == "decision" else []
+    made = claims_made(tx, [record.position])[record.position] if isinstance(record, DecisionRecord) else []
     facts = tx.records(claim.position for claim in made).values()
     return [fact for fact in facts if (fact.author, fact.recorded_at) == (record.author, record.recorded_at)]
 

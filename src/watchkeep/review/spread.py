@@ -1,22 +1,21 @@
 """Where a record has gone: who was told it, and what has been derived from it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
 from datetime import datetime
 
 from watchkeep.core.ids import record_id
-from watchkeep.core.records import Record
+from watchkeep.core.records import Record, kinds_where
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.text import clip
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
+from watchkeep.episodes.records import FindingRecord
+from watchkeep.graph.records import FactRecord
+from watchkeep.missions.deliveries import Telling, tellings_of
+from watchkeep.missions.records import BundleRecord, DeliveryRecord
+from watchkeep.notes.records import NoteRecord
 
-TELLINGS = ("bundle", "delivery")
-MEMORIES = ("note", "fact", "decision", "episode", "finding", "write-back")
-STATEMENTS = (*MEMORIES, "closing", "attempt")
-"""All that an author can put on record about the world."""
-
-# As far as a doubt is marked: from a record to a bundle, its write-back and a note, and once more around.
+# Twice around the circle from a record to a bundle, its write-back and a note. Doubts are marked as far.
 _GENERATIONS = 6
 _SHOWN_CHARACTERS = 200
 
@@ -44,77 +43,53 @@ class Spread(Answer):
     told: list[Recipient]
 
 
-def tellings_of(view: View, positions: Iterable[int]) -> list[tuple[int, int]]:
-    """Each of these records with each bundle or delivery that cites or quotes it, in log order. Some may be hidden.
-
-    An id that an agent typed in its request is not something that it was told.
-    """
-    sql = (
-        "SELECT DISTINCT target, position FROM refs WHERE target IN ? AND kind IN ? AND position <= ?"
-        " AND via != 'request' ORDER BY 2, 1"
-    )
-    return view.db.query(sql, list(positions), list(TELLINGS), view.position)
-
-
-def count_uses(view: View, positions: Iterable[int]) -> Counter[int]:
-    """How many times each record has been told to an agent."""
-    pairs = tellings_of(view, positions)
-    if view.restricted:
-        seen = {telling.position for telling in view.stream(sorted({telling for _, telling in pairs}))}
-        pairs = [pair for pair in pairs if pair[1] in seen]
-    return Counter(cited for cited, _ in pairs)
-
-
-def descendants(view: View, roots: Iterable[int]) -> dict[int, Record]:
-    """The visible records that derive from these, directly or through what agents were told."""
-    found: dict[int, Record] = {}
-    generation = list(roots)
-    for _ in range(_GENERATIONS):
-        children = [p for p in view.derived_from(generation, (*MEMORIES, *TELLINGS)) if p not in found]
-        # An operator's edit stands on its own.
-        records = [r for r in view.stream(children) if not ("revises" in r.data and r.confirmed)]
-        found |= {record.position: record for record in records}
-        if not (generation := [record.position for record in records]):
-            break
-    return dict(sorted(found.items()))
+def memory_kinds() -> list[str]:
+    return kinds_where(lambda policy: policy.claim == "memory")
 
 
 def spread_of(view: View, record: Record) -> Spread:
-    below = [r for r in descendants(view, [record.position]).values() if r.kind in MEMORIES]
+    below = [r for r in _descendants(view, record) if r.policy.claim == "memory"]
     standings = view.standings(r.position for r in below)
-    pairs = tellings_of(view, [record.position, *standings])
-    tellings = {telling.position: telling for telling in view.stream(sorted({telling for _, telling in pairs}))}
-    by_agent: defaultdict[int, list[tuple[int, Record]]] = defaultdict(list)
-    for cited, position in pairs:
-        if position in tellings:
-            by_agent[tellings[position].data["agent"]].append((cited, tellings[position]))
+    by_agent: defaultdict[int, dict[Telling, set[int]]] = defaultdict(dict)
+    for telling, held in tellings_of(view, [record.position, *standings]):
+        by_agent[telling.agent][telling] = held
     return Spread(
         record=record.id,
         derived=[
             Derived(id=r.id, kind=r.kind, text=clip(gist(view, r), _SHOWN_CHARACTERS), author=view.names.text(r.author))
             for r in below
-            if standings[r.position].live and r.data.get("episode") != record.position
+            if standings[r.position].live and not (isinstance(r, FindingRecord) and r.episode == record.position)
         ],
         told=[
             Recipient(
                 agent=view.names.text(agent),
-                records=[record_id(position) for position in sorted({cited for cited, _ in told})],
-                deliveries=list(dict.fromkeys(telling.id for _, telling in told)),
-                last_told_at=moment(told[-1][1].recorded_at),
+                records=[record_id(position) for position in sorted(set().union(*told.values()))],
+                deliveries=[telling.id for telling in told],
+                last_told_at=moment(max(telling.recorded_at for telling in told)),
             )
             for agent, told in by_agent.items()
         ],
     )
 
 
+def _descendants(view: View, root: Record) -> list[Record]:
+    """The visible records that derive from one, directly or through what agents were told, in log order."""
+    kinds = [*memory_kinds(), BundleRecord.kind, DeliveryRecord.kind]
+    found: dict[int, Record] = {}
+    generation = [root.position]
+    for _ in range(_GENERATIONS):
+        children = view.stream([p for p in view.derived_from(generation, kinds) if p not in found])
+        # An operator's edit stands on its own.
+        records = {r.position: r for r in children if not (isinstance(r, NoteRecord) and r.revises and r.confirmed)}
+        found |= records
+        if not (generation := list(records)):
+            break
+    return [found[position] for position in sorted(found)]
+
+
 def gist(view: View, record: Record) -> str:
     """What a memory of any kind says."""
-    if record.kind == "fact":
-        subject, *target = map(view.names.text, record.about)
-        value = (target or [subject])[0] if "object" in record.data else record.shown("value")
-        return f"{subject} {record.data['predicate']} {value}"
-    if record.kind == "finding":
-        cause = [("cause", view.names.text(entity)) for entity in record.about]
-        said = [(part, record.shown(part)) for part in ("fault", "description", "fix", "discriminator")]
-        return "; ".join(f"{part}: {text}" for part, text in cause + said if text)
-    return record.shown()
+    if isinstance(record, FactRecord):
+        said = view.names.text(record.object) if record.object else record.shown("value")
+        return f"{view.names.text(record.subject)} {record.predicate} {said}"
+    return record.describe(view) if isinstance(record, FindingRecord) else record.shown()

@@ -14,13 +14,14 @@ from watchkeep.core.writer import Writer
 from watchkeep.episodes import api as episodes
 from watchkeep.episodes.models import Cause, Result
 from watchkeep.episodes.reading import load_chains, load_episode
+from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.graph import api as graph
 from watchkeep.graph import claims
 from watchkeep.graph.entities import mention, mention_all
 from watchkeep.graph.facts import present
-from watchkeep.notes import api as decisions
 from watchkeep.notes import api as notes
-from watchkeep.review import verdicts_api
+from watchkeep.notes.records import DecisionRecord
+from watchkeep.review import api as review
 from watchkeep.tools.read_tools import About, Cited, ToolSignals
 
 _RETRIES_WITHIN = 10 * MINUTE
@@ -74,8 +75,8 @@ def state_fact(
 def decide(tx: Writer, text: Text, why: Text, about: About = (), exception_to: Text | None = None) -> Done:
     """Record a decision that you took and why, and any rule that it departs from."""
     made = _just_written(
-        tx, "decision", mention_all(tx, about), text=text, why=why, exception_to=exception_to
-    ) or decisions.decide.function(tx, text, about=about, why=why, exception_to=exception_to)
+        tx, DecisionRecord, mention_all(tx, about), text=text, why=why, exception_to=exception_to
+    ) or notes.decide.function(tx, text, about=about, why=why, exception_to=exception_to)
     return Done(text=f"Recorded as [{made.id}].")
 
 
@@ -84,8 +85,8 @@ def open_episode(
     tx: Writer, summary: Text, about: About = (), signals: ToolSignals = None, severity: Name | None = None
 ) -> Done:
     """Open an incident when you start work on a failure. Gives the id for record_attempt and close_episode."""
-    earlier = _just_written(tx, "episode", mention_all(tx, about), text=summary)
-    still_open = earlier and any(thread.closing is None for thread in load_chains(tx, [earlier.position]).values())
+    earlier = _just_written(tx, EpisodeRecord, mention_all(tx, about), text=summary)
+    still_open = earlier and any(chain.closing is None for chain in load_chains(tx, [earlier.position]).values())
     opened = (
         earlier
         if earlier and still_open
@@ -97,7 +98,7 @@ def open_episode(
 @write()
 def record_attempt(tx: Writer, episode: Cited, action: Text, result: Result, detail: Text | None = None) -> Done:
     """Record each thing that you tried in an open episode, and how it went. Failures matter most."""
-    tried = [(a.action, a.result, a.detail) for a in load_episode(tx, tx.record(episode, "episode")).attempts]
+    tried = [(a.action, a.result, a.detail) for a in load_episode(tx, tx.get(EpisodeRecord, episode)).attempts]
     if tried[-1:] != [(tx.mask(action), result, tx.mask(detail))]:
         episodes.attempt.function(tx, episode, action, result, detail=detail)
     return Done(text=f"Recorded in [{episode}].")
@@ -126,20 +127,18 @@ def dispute(tx: Writer, record: Annotated[Cited, Field(description="The id in br
     standing = tx.standing(target)
     earlier = tx.records([standing.annotation]).values() if standing.disputed and standing.annotation else ()
     if tx.mask(reason) not in [annotation.text for annotation in earlier]:
-        verdicts_api.judge(tx, target, "disputed", reason)
+        review.judge(tx, target, "disputed", reason)
     return Done(text=f"Disputed [{target.id}].")
 
 
-def _just_written(tx: Writer, kind: str, about: list[int], **parts: str | None) -> Record | None:
+def _just_written(tx: Writer, kind: type[Record], about: list[int], **parts: str | None) -> Record | None:
     """The caller's own record with these words from a moment ago."""
     wanted = [tx.reader.name, *(tx.mask(text) for text in parts.values())]
-    for record in islice(tx.scan([kind], newest_first=True), _RECORDS_SEARCHED):
+    for record in islice(tx.each(kind, newest_first=True), _RECORDS_SEARCHED):
         if record.written_at < tx.now - _RETRIES_WITHIN:
             break
-        if [tx.names.text(record.author), *map(record.part, parts)] == wanted and set(about) in (
-            set(),
-            set(record.about),
-        ):
+        same_words = [tx.names.text(record.author), *map(record.part, parts)] == wanted
+        if same_words and (not about or set(about) == set(record.about)):
             return record
     return None
 
