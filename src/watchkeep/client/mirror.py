@@ -125,6 +125,7 @@ class Mirror:
             sent=sent,
             waiting=waiting,
             refused=[entry.shown() for entry in refused],
+            discarded=discard_refused and bool(refused),
             degraded=degraded,
         )
 

@@ -1,4 +1,4 @@
-"""Looking after a store: its status, rebuilding, copies and exports."""
+"""The operations that erase, expire, rebuild, copy and export, and the list of all of upkeep's."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -6,11 +6,12 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from watchkeep.core.records import CallRecord, Category
 from watchkeep.briefs.profiles import DEFINED
 from watchkeep.core import erased, signing
-from watchkeep.core import schema as derived
+from watchkeep.core import schema
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Name, Text, parse_duration
@@ -33,9 +34,9 @@ from watchkeep.importers.rules import RULES
 from watchkeep.upkeep import retention
 from watchkeep.upkeep.erasure import ErasurePlan, scrub
 from watchkeep.upkeep.history import find_target, history, is_entity, why
-from watchkeep.upkeep.holds import held_among, record_hold, standing_holds
-from watchkeep.upkeep.retention import Category, Keep, RetentionRule
-from watchkeep.upkeep.status import clock_warnings, status
+from watchkeep.upkeep.holds import Hold as Hold, held_among, hold, holds, release
+from watchkeep.upkeep.retention import Keep, RetentionRule, clock_warnings
+from watchkeep.upkeep.status import status
 from watchkeep.upkeep.transfer import Manifest, copy_store, export_store, read_manifest
 
 _UNSCRUBBED = "no read returns the erased text, but the files may hold it until `retention run` succeeds"
@@ -68,30 +69,36 @@ class Readmitted(Written):
     pass
 
 
-class Hold(Written):
-    id: str
-    target: str
-    reason: str
-    author: str
-    recorded_at: datetime
-
-
 class Expiry(Written):
     expired: dict[Category, int]
     """How many records lost parts, or would."""
     held: int
     """How many a legal hold spared."""
+    dry_run: bool = False
     degraded: list[str] = []
 
 
-@task(ADMINS, within_domains=True)
+class LogSnapshot(Model):
+    """A log as it was copied, exported or rebuilt from."""
+
+    action: Literal["rebuilt", "copied", "exported"]
+    origin: str
+    size: int
+    root: str
+
+
+@task(ADMINS, within_domains=True, command='erase person:dana --reason "request 2026-114" --dry-run')
 def erase(
     session: Session, target: Name, *, reason: Text, dry_run: bool = False, with_derived: bool = False
 ) -> Erasure:
     """Erase a record, or an entity with all that is about it, and every copy: in bundles, quotations and indexes.
 
-    The log still verifies. `dry_run` lists what would go. `with_derived` also takes the other versions of what is
-    erased and all that was derived from it, which otherwise go only if they repeat its text.
+    It cannot be undone. The log still verifies.
+
+    Args:
+        target: A record's id, or an entity's id or name.
+        dry_run: List what would go, and change nothing.
+        with_derived: Also erase its other versions and all that derives from it, even where they do not repeat it.
     """
     if dry_run:
         with session.read() as view:
@@ -100,7 +107,7 @@ def erase(
     def drop(tx: Writer) -> Erasure:
         plan = _plan(tx, target, with_derived)
         erasure = _describe(tx, plan)
-        if not tx.db.value("SELECT 1 FROM records WHERE position IN ? AND kind != 'call'", list(plan.parts)):
+        if not erasure.erased:
             return erasure
         rest = [(setting, *kept) for setting in _RULE_LISTS for kept in plan.unrelated_rules(setting)]
         dropped = tx.drop(plan.parts, "erased", plan.without_erased_text(reason))
@@ -134,7 +141,7 @@ def _clear_after_batch(store: Store) -> None:
         raise Unavailable(f"the batch is committed; {_UNSCRUBBED}: {error}") from error
 
 
-@write(ADMINS)
+@write(ADMINS, command="readmit person:dana")
 def readmit(tx: Writer, text: Text) -> Readmitted:
     """Let imports and alerts bring in an erased id, alias or text again. What was erased stays erased."""
     if not erased.readmit(tx, text):
@@ -146,11 +153,11 @@ def _plan(view: View, target: str, with_derived: bool) -> ErasurePlan:
     everything = view.shifted(reader=replace(view.reader, domains=None))
     plan = ErasurePlan(everything, find_target(view, target), with_derived=with_derived)
     # Names and kept results are hidden from such a caller even when they are its own.
-    reached = (record for record in everything.stream(sorted(plan.parts)) if record.kind not in ("name", "call"))
+    reached = (record for record in everything.stream(sorted(plan.parts)) if record.policy.readers != "store")
     if view.restricted and not all(map(view.sees_record, reached)):
         raise Forbidden(f"erasing {target} reaches beyond the domains of {view.reader.name}; ask an admin of them all")
-    for position, hold in held_among(everything, plan.parts).items():
-        named = f"the legal hold {hold.id}" if view.sees_record(hold) else "a legal hold"
+    for position, placed in held_among(everything, plan.parts).items():
+        named = f"the legal hold {placed.id}" if view.sees_record(placed) else "a legal hold"
         raise Conflict(f"{named} covers {record_id(position)}, which this would erase; release it first")
     return plan
 
@@ -158,7 +165,7 @@ def _plan(view: View, target: str, with_derived: bool) -> ErasurePlan:
 def _describe(view: View, plan: ErasurePlan) -> Erasure:
     kept = plan.kept
     # The results kept for idempotent retries go too, but they are no records of the user's.
-    going = (record for record in view.stream(sorted(plan.parts)) if record.kind != "call")
+    going = (record for record in view.stream(sorted(plan.parts)) if not isinstance(record, CallRecord))
     return Erasure(
         id=None,
         erased=[
@@ -170,56 +177,18 @@ def _describe(view: View, plan: ErasurePlan) -> Erasure:
     )
 
 
-@write(ADMINS, within_domains=True)
-def hold(tx: Writer, target: Name, *, reason: Text) -> Hold:
-    """Place a legal hold on a record, or on an entity and all that is about it. It stops retention and erasure."""
-    held = _own_target(tx, target)
-    return _hold(tx, standing_holds(tx).get(held.position) or record_hold(tx, held, reason, held=True), held)
-
-
-@write(ADMINS, within_domains=True)
-def release(tx: Writer, target: Name, *, reason: Text) -> Hold:
-    """Release the legal hold on a record or an entity."""
-    held = _own_target(tx, target)
-    if held.position not in standing_holds(tx):
-        raise NotFound(f"there is no legal hold on {target}; `watchkeep holds` lists them")
-    return _hold(tx, record_hold(tx, held, reason, held=False), held)
-
-
-@listing(ADMINS, within_domains=True)
-def holds(view: View) -> Iterator[Hold]:
-    """The legal holds that stand."""
-    standing = {target: placed for target, placed in standing_holds(view).items() if view.sees_record(placed)}
-    targets: Mapping[int, Record] = view.shifted(reader=replace(view.reader, domains=None)).records(standing)
-    return (_hold(view, placed, targets[target]) for target, placed in standing.items())
-
-
-def _own_target(view: View, target: str) -> Record:
-    """A hold on what is shared covers every domain's records about it."""
-    found = find_target(view, target)
-    entities = [found.position] if is_entity(found) else found.about + found.needs
-    if view.restricted and not found.domains and all(view.names.domain(entity) == SHARED for entity in entities):
-        raise Forbidden(f"{target} is shared by every domain, and {view.reader.name} holds only some")
-    return found
-
-
-def _hold(view: View, record: Record, target: Record) -> Hold:
-    return Hold(
-        id=record.id,
-        target=target.shown() if is_entity(target) else target.id,
-        reason=record.shown(),
-        author=view.names.text(record.author),
-        recorded_at=moment(record.recorded_at),
-    )
-
-
-@write(ADMINS)
+@write(ADMINS, creates_store=True, command="retention set samples 90d\nretention set narratives 26w --source tool")
 def set_retention(
     tx: Writer, category: Category, keep: Keep, *, source: Source | None = None, confirm: bool = False
 ) -> RetentionRule:
-    """Say how long a category is kept from when it was recorded: "90d", "forever", or "default" to remove the rule.
+    """Say how long a category is kept, counted from when each record was written.
 
     A rule under which stored records would be dropped at once is a Conflict that counts them, until it is confirmed.
+
+    Args:
+        keep: A length of time such as 90d, 6mo or 1y; forever; or default, to remove the rule.
+        source: Only for records from this source.
+        confirm: Save the rule even though stored records would be dropped.
     """
     due_before = set() if confirm else retention.due_now(tx, category)
     if keep == "default":
@@ -235,22 +204,25 @@ def set_retention(
     return rule
 
 
-@listing(OPERATORS)
+@listing(OPERATORS, command="retention rules")
 def rules(view: View) -> list[RetentionRule]:
     """The retention rules in force."""
     return retention.rules(view)
 
 
-@task(ADMINS)
+@task(ADMINS, command="retention run --dry-run")
 def run_retention(session: Session, *, dry_run: bool = False, trust_clock: bool = False) -> Expiry:
     """Drop what is past its time. The background loop does this every hour.
 
-    A gap of over 18 months in the log adds to no record's age, until `trust_clock` says that it really passed.
+    A gap of a year or more in the log may be a wrong clock, so at first it adds to no record's age.
+
+    Args:
+        dry_run: Count what would go, and change nothing.
+        trust_clock: The gap really passed: count it towards records' ages.
     """
-    if trust_clock and not dry_run:
+    if not dry_run:
         with session.write() as tx:
-            if tx.jumps():
-                tx.append_untyped("clock", {})
+            retention.check_clock(tx, trusted=trust_clock)
     expired, held = retention.expire(session, dry_run=dry_run, trust_clock=trust_clock)
     with session.read() as view:
         degraded = [] if trust_clock else clock_warnings(view)
@@ -260,7 +232,7 @@ def run_retention(session: Session, *, dry_run: bool = False, trust_clock: bool 
     elif not store.writing and not dry_run:
         scrub(store)
         degraded += _empty_wal(store)
-    return Expiry(expired=expired, held=held, degraded=degraded)
+    return Expiry(expired=expired, held=held, dry_run=dry_run, degraded=degraded)
 
 
 def _empty_wal(store: Store) -> list[str]:
@@ -280,56 +252,48 @@ class Retention(Calls[CallStyle]):
     run = run_retention
 
 
-class LogSnapshot(Model):
-    """A log as it was copied, exported or rebuilt from."""
-
-    origin: str
-    size: int
-    root: str
-
-
-@task(ADMINS, local=True)
+@task(ADMINS, local=True, command="rebuild")
 def rebuild(session: Session, *, progress: Progress | None = None) -> LogSnapshot:
     """Make every derived table afresh from the log, in one transaction. Vectors are embedded again afterwards.
 
     `progress` is called now and then with the records done and their total.
     """
-    store = _whole(session, "a rebuild").store
+    store = _outside_batch(session, "a rebuild")
     with store.database.transaction("write") as db:
-        derived.rebuild(db, store.indexes, progress)
+        schema.rebuild(db, store.indexes, progress)
         manifest = read_manifest(db)
     store.caches.clear()
-    return _snapshot(manifest)
+    return _snapshot("rebuilt", manifest)
 
 
 @task(ADMINS, local=True)
 def copy(session: Session, target: str | Path, *, progress: Progress | None = None) -> LogSnapshot:
     """Copy a live store to a new SQLite file or PostgreSQL schema, with the same ids and root. The key stays behind."""
-    store = _whole(session, "a copy").store
+    store = _outside_batch(session, "a copy")
     check_path(target)
     signing.latest(store, "cache")
     with closing(open_database(os.fspath(target), create=True)) as database:
-        return _snapshot(copy_store(store, database, progress))
+        return _snapshot("copied", copy_store(store, database, progress))
 
 
-@task(ADMINS, local=True)
+@task(ADMINS, local=True, command="export ops.jsonl")
 def export(session: Session, path: str | Path, *, progress: Progress | None = None) -> LogSnapshot:
-    """Write the whole log to a new file of JSON Lines, which `import_file` restores into a new store."""
-    store, path = _whole(session, "an export").store, check_path(path).expanduser()
+    """Write the whole log to a new file of JSON Lines, which an import restores into a new store."""
+    store, path = _outside_batch(session, "an export"), check_path(path).expanduser()
     if path.exists():
         raise Conflict(f"{path} exists already; an export needs a new file")
     signing.latest(store, "cache")
-    return _snapshot(export_store(store, path, progress))
+    return _snapshot("exported", export_store(store, path, progress))
 
 
-def _whole(session: Session, work: str) -> Session:
+def _outside_batch(session: Session, work: str) -> Store:
     if session.store.writing:
         raise InvalidInput(f"{work} cannot be made inside a batch")
-    return session
+    return session.store
 
 
-def _snapshot(manifest: Manifest) -> LogSnapshot:
-    return LogSnapshot(origin=origin_of(manifest.identity), size=manifest.size, root=to_base64(manifest.root))
+def _snapshot(action: Any, manifest: Manifest) -> LogSnapshot:
+    return LogSnapshot(action=action, origin=origin_of(manifest.identity), size=manifest.size, root=to_base64(manifest.root))
 
 
 class UpkeepCalls(Calls[CallStyle]):

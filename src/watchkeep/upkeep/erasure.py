@@ -5,7 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from watchkeep.core import log
+from watchkeep.core.records import CallRecord, KeyRecord, NameRecord, SettingRecord
+from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.graph.records import FactRecord
+from watchkeep.missions.records import BundleRecord
+from watchkeep.notes.records import NoteRecord
+from watchkeep.core import log, lookups
 from watchkeep.core.erased import fact_text
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.lookups import last_erasure
@@ -17,13 +22,12 @@ from watchkeep.graph.entities import describe
 from watchkeep.upkeep.history import descendants, is_entity, versions
 from watchkeep.upkeep.mentions import SHORT, Part, Sought, search_log
 
-# What the store itself did. Such a record can quote another, but says nothing of its own about it.
-_BOOKKEEPING = ["annotation", "bundle", "call", "custody", "delivery", "drop", "end", "hold", "sighting"]
 # A plain hash of a record's other parts, which would confirm a guess at any of them.
 _DIGEST = "sha256"
-# The parts that an agent may repeat from a brief. A few words can recur by chance, so they prove no copy.
-_PROSE = ("text", "value", "fix", "description", "discriminator", "why")
+# A few words can recur by chance, so they prove no copy.
 _SHORTEST_COPY = 12
+# Values that tell who is meant: an email address, a handle, a long number that is no date, or a street address.
+_IDENTIFYING = re.compile(r"\S*@\S+|(?!\d{4}-\d\d-\d\d)(\D*\d){7}.*|\d+\w? \w+ \w.*|\D{6,} \d+\w?(,.*)?", re.DOTALL)
 # In a rule, service:pay* and service:pay-{env} stand for other entities than service:pay.
 _WILDCARD = re.compile(r"(?<=[\w./@:-])[*?]|\{(?=\w+\})")
 
@@ -36,20 +40,20 @@ class ErasurePlan:
     """
 
     def __init__(self, view: View, target: Record, *, with_derived: bool) -> None:
-        if target.kind in ("key", "setting") or target.data.get("space") == "domain":
+        if isinstance(target, KeyRecord | SettingRecord) or _is_domain(target):
             raise InvalidInput(f"{target.id} is a key, a setting or a domain. Other records rely on it, so it stays")
         self._view = view
         self._db = view.db
         self._followed: set[int] = set()
         self._sought: dict[str, Sought] = {}
-        self._ids: dict[str, bool] = {}
-        """The entity's ids, each with whether another entity's differs from it only in case."""
+        self._ids: dict[str, list[Sought]] = {}
+        """The entity's ids, each with the ids of other entities in which the search finds it too."""
         self.barred: set[str] = set()
         self.parts: defaultdict[int, set[str]] = defaultdict(set)
         self._doubts: dict[int, str] = {}
         erased = self._take_entity(target.position) if is_entity(target) else self._take_record(target)
-        sql = "SELECT position FROM records WHERE position IN ? AND kind NOT IN ?"
-        related = self._db.column(sql, list(self._relatives(erased)), _BOOKKEEPING)
+        relatives = log.load_cores(self._db, list(self._relatives(erased))).values()
+        related = [record.position for record in relatives if not record.policy.bookkeeping]
         if with_derived:
             self._take(self._all_parts(related))
         else:
@@ -58,9 +62,8 @@ class ErasurePlan:
 
     @property
     def kept(self) -> dict[int, str]:
-        sql = "SELECT DISTINCT position FROM parts WHERE position IN ? AND name != ? AND dropped IS NULL ORDER BY 1"
-        stays = self._db.column(sql, list(self._doubts.keys() - self.parts.keys()), CORE)
-        return {position: self._doubts[position] for position in stays}
+        stays = lookups.part_names(self._db, self._doubts.keys() - self.parts.keys())
+        return {position: self._doubts[position] for position, _ in sorted(stays)}
 
     def without_erased_text(self, reason: str) -> str:
         """A reason is kept, so it must not repeat what it erases."""
@@ -71,7 +74,7 @@ class ErasurePlan:
     def unrelated_rules(self, setting: Setting[Any]) -> Iterator[tuple[str, Any]]:
         """For each value of this setting that goes, its key and the value without the list items that name the id."""
         for key, record in setting.records(self._view).items():
-            if record.position in self.parts and (value := record.json("setting")["value"]):
+            if record.position in self.parts and (value := record.setting["value"]):
                 rest = {
                     field: [one for one in held if not self._rule_names_id(one)] if isinstance(held, list) else held
                     for field, held in value.items()
@@ -85,69 +88,86 @@ class ErasurePlan:
         entities = describe(view, same).values()
         aliases = {alias for entity in entities for alias in entity.aliases}
         names = {entity.name for entity in entities} | aliases
-        about = self._db.column("SELECT position FROM refs WHERE target IN ? AND via = ?", same, ABOUT)
+        about = [position for _, position, _ in lookups.references(self._db, same, via=ABOUT)]
         self._take(self._all_parts([*same, *about]))
         ids = set(map(view.names.text, same)) - {ERASED}
         self.barred |= ids | aliases
-        holding = self._search(ids, names - ids)
+        values = self._identifying_values(same) - ids - names
+        holding = self._search(ids | values, names - ids)
+        for texts, why in (values, "holds one of its values, such as an address"), (names - ids, "mentions its name"):
+            mentioning = (record for text in texts for record, _ in self._mentions(holding[text]))
+            self._doubts |= {record.position: why for record in mentioning if not isinstance(record, CallRecord)}
         for entity_id in ids:
             mentions = list(self._mentions(holding[entity_id]))
-            self._ids[entity_id] = any(_is_twin(record, entity_id) for record, _ in mentions)
+            self._ids[entity_id] = [Sought(record.shown()) for record, _ in mentions if is_entity(record)]
             for record, part in mentions:
                 if self._holds_id(record, part, entity_id):
                     self._take_copy(record, part)
-                elif record.kind != "call":
+                elif not isinstance(record, CallRecord):
                     self._doubts[record.position] = "holds a longer name or another id that is like its id"
-        for name in names - ids:
-            mentioning = (record for record, _ in self._mentions(holding[name]) if record.kind != "call")
-            self._doubts |= {record.position: "mentions its name" for record in mentioning}
         # An import would no longer know that such a text is about the entity, and would take it in again.
         going = {p for holders in holding.values() for p, part in holders if part in self.parts.get(p, ())}
-        self.barred |= {record.shown() for record in view.stream(sorted(going)) if record.kind == "note"}
+        for note in view.load(NoteRecord, sorted(going)).values():
+            self.barred.add(note.shown())
+            if any(sought.found_in(_under_headings(note)) for sought in self._sought.values()):
+                self.barred.add(_under_headings(note))
         return about
+
+    def _identifying_values(self, entities: list[int]) -> set[str]:
+        facts = self._view.load(FactRecord, self._view.about(entities, [FactRecord.kind])).values()
+        values = (str(fact.value).strip() for fact in facts if isinstance(fact.value, str))
+        return {value for value in values if _IDENTIFYING.fullmatch(value)}
 
     def _holds_id(self, record: Record, part: str, entity_id: str) -> bool:
         """Whether a part in which the search found an id means that entity, and not one with a similar id."""
-        if record.kind == "name":
-            return record.text == entity_id and record.data["space"] != "domain"
-        if record.kind == "setting" and part == "setting":
-            return self._rule_names_id(record.json(part))
-        has_twin = self._ids[entity_id]
-        return not has_twin or entity_id.encode() in (record.parts.get(part) or self._view.payload(record) or b"")
+        if isinstance(record, NameRecord):
+            return record.text == entity_id and not _is_domain(record)
+        if isinstance(record, SettingRecord) and part == "setting":
+            return self._rule_names_id(record.setting)
+        body = record.parts.get(part) or self._view.payload(record) or b""
+        return self._names_id(body.decode(errors="replace"), entity_id)
+
+    def _names_id(self, text: str, entity_id: str) -> bool:
+        sought, others = self._sought[entity_id], self._ids[entity_id]
+        longer = [other for other in others if other.plain != sought.plain]
+        # Some systems, such as Salesforce, give different things ids that differ only in case.
+        has_twin = len(longer) < len(others)
+        return sought.found_in(text, outside=longer) and (entity_id in text or not has_twin)
 
     def _rule_names_id(self, rule: object) -> bool:
         text = _WILDCARD.sub("x", encode_json(rule))
-        return any(self._sought[one].found_in(text) and (one in text or not twin) for one, twin in self._ids.items())
+        return any(self._names_id(text, entity_id) for entity_id in self._ids)
 
     def _take_record(self, record: Record) -> list[int]:
         """A note goes with its drafts. A later edit stays, as it may have been made to take a secret out."""
         drafts = [record]
-        while revised := drafts[-1].data.get("revises"):
-            drafts.append(log.load(self._db, [revised])[revised])
+        while isinstance(draft := drafts[-1], NoteRecord) and draft.revises:
+            drafts += log.load(self._db, [draft.revises]).values()
         positions = [draft.position for draft in drafts]
         self._take(self._all_parts(positions))
-        if record.kind == "bundle":
+        if isinstance(record, BundleRecord):
             self._take_task(record)
         relatives = self._relatives(positions)
         texts = {(draft.text or "").strip() for draft in drafts}
-        if record.kind not in _BOOKKEEPING:
+        if not record.policy.bookkeeping:
             self.barred |= texts - {""}
-        if record.kind == "fact" and not record.dropped:
-            subject, *objects = map(self._view.names.text, record.about)
-            value = objects[0] if objects else record.json("value")
-            self.barred.add(fact_text(subject, record.data["predicate"], value))
+        if isinstance(record, NoteRecord):
+            self.barred |= {body for body in map(_under_headings, drafts) if len(body) >= _SHORTEST_COPY}
+        if isinstance(record, FactRecord) and not record.dropped:
+            said = self._view.names.text(record.object) if record.object else record.value
+            self.barred.add(fact_text(self._view.names.text(record.subject), record.predicate, said))
         for holders in self._search(text for text in texts if len(text.encode()) >= SHORT).values():
             for other, part in self._mentions(holders):
                 if other.position in relatives:
                     self._take_copy(other, part)
-                elif other.kind != "call":
+                elif not isinstance(other, CallRecord):
                     self._doubts[other.position] = "holds the same text, but was written independently"
         return positions
 
-    def _take_task(self, bundle: Record) -> None:
+    def _take_task(self, bundle: BundleRecord) -> None:
         """A mission's summary is the task of the bundle that began it."""
-        mission = self._view.records([bundle.data["mission"]])[bundle.data["mission"]]
-        if mission.data["kind"] == "mission" and mission.text == bundle.part("task"):
+        mission = self._view.load(EpisodeRecord, [bundle.mission])[bundle.mission]
+        if mission.episode_kind == "mission" and mission.text == bundle.task:
             self._take(self._all_parts([mission.position]))
 
     def _take_repeats(self, derived: set[int]) -> None:
@@ -158,7 +178,7 @@ class ErasurePlan:
             text
             for record in self._view.stream(sorted(self.parts))
             for part, text in _prose(record)
-            if part in self.parts[record.position] and record.kind not in _BOOKKEEPING and len(text) >= _SHORTEST_COPY
+            if part in self.parts[record.position] and not record.policy.bookkeeping and len(text) >= _SHORTEST_COPY
         }
         others = [(record, *prose) for record in self._view.stream(staying) for prose in _prose(record)]
         everything = "\n".join(text for _, _, text in others)
@@ -181,14 +201,13 @@ class ErasurePlan:
             # A part that has expired is gone already, but what quotes it may not be.
             fresh = list({position for position, _ in parts} - self._followed)
             self._followed.update(fresh)
-            sql = "SELECT position, via FROM refs WHERE target IN ? AND via NOT IN ?"
-            parts = [*self._db.query(sql, fresh, [ABOUT, NEEDS, DERIVED]), *self._older_settings(fresh)]
+            quoting = lookups.references(self._db, fresh, not_via=[ABOUT, NEEDS, DERIVED])
+            parts = [(position, part) for _, position, part in quoting] + self._older_settings(fresh)
 
     def _add(self, parts: list[Part]) -> None:
         """Add those that are still kept, with what makes no sense without them."""
         wanted, kept = set(parts), defaultdict[int, set[str]](set)
-        sql = "SELECT position, name FROM parts WHERE position IN ? AND name != ? AND dropped IS NULL"
-        for position, name in self._db.query(sql, list({position for position, _ in parts}), CORE):
+        for position, name in lookups.part_names(self._db, {position for position, _ in parts}):
             kept[position].add(name)
         for position, names in kept.items():
             going = {name for name in names if (position, name) in wanted or name == _DIGEST}
@@ -199,17 +218,17 @@ class ErasurePlan:
                 self.parts[position] = going
 
     def _all_parts(self, positions: Iterable[int]) -> list[Part]:
-        return self._db.query("SELECT position, name FROM parts WHERE position IN ?", list(positions))
+        return lookups.part_names(self._db, positions, dropped_too=True)
 
     def _older_settings(self, positions: list[int]) -> list[Part]:
         """The values that these settings replaced, which would otherwise hold again."""
-        sql = "SELECT position FROM settings WHERE section = ? AND name = ? AND position < ?"
-        settings = self._db.column("SELECT position FROM records WHERE position IN ? AND kind = 'setting'", positions)
+        settings = [p for p, kind in lookups.kinds_at(self._db, positions).items() if kind == SettingRecord.kind]
         return [
             (older, "setting")
-            for record in log.load(self._db, settings).values()
-            if (setting := record.json("setting"))
-            for older in self._db.column(sql, record.data["section"], setting["key"], record.position)
+            for record in self._view.load(SettingRecord, settings).values()
+            if record.setting
+            for older in lookups.setting_positions(self._db, record.section, record.setting["key"])
+            if older < record.position
         ]
 
     def _relatives(self, positions: list[int]) -> set[int]:
@@ -230,18 +249,20 @@ class ErasurePlan:
 def scrub(store: Store) -> None:
     """Clear the store's files of all that has been erased. It does nothing when that is done already."""
     with store.database.transaction("read") as db:
-        position = last_erasure(db)
+        position = lookups.last_erasure(db)
     store.database.scrub(position)
 
 
-def _is_twin(record: Record, entity_id: str) -> bool:
-    """Some systems, such as Salesforce, give different things ids that differ only in case."""
-    return is_entity(record) and len(record.shown()) == len(entity_id)
+def _is_domain(record: Record) -> bool:
+    return isinstance(record, NameRecord) and record.space == "domain"
+
+
+def _under_headings(note: Record) -> str:
+    """An imported note is "Heading > Heading: body", and its headings may change. Other notes give ""."""
+    return note.shown().partition(": ")[2].strip() if note.origin else ""
 
 
 def _prose(record: Record) -> Iterator[tuple[str, str]]:
-    for part in _PROSE:
-        if isinstance(
-            text := record.json(part) if (record.kind, part) == ("fact", "value") else record.part(part), str
-        ):
-            yield part, text.strip()
+    for name, field in record.fields.items():
+        if field.prose and isinstance(text := getattr(record, name), str):
+            yield field.stored_as, text.strip()

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from watchkeep.core import limits, log
+from watchkeep.core.records import NameRecord, kinds_where
+from watchkeep.upkeep.records import HoldRecord
+from watchkeep.core import limits, log, lookups
 from watchkeep.core.backends.database import Connection
 from watchkeep.core.errors import NotFound
 from watchkeep.core.ids import position_of, record_id
@@ -19,117 +21,6 @@ from watchkeep.core.time import moment, show_time
 from watchkeep.core.view import View
 from watchkeep.graph.entities import find, resolve
 
-# What is said about a record, as opposed to what is made from it.
-_REMARKS = ("annotation", "end", "closing", "alert_update", "finding", "attempt", "join", "sighting", "hold")
-# Too many to read, and no version of anything.
-_MEASUREMENTS = ("samples", "check", "job_run")
-_LEDGER = frozenset({"bundle", "delivery", "custody"})
-_ADMINISTRATION = frozenset({"setting", "hold"})
-
-
-class Step(NamedTuple):
-    record: Record
-    hops: int
-    through: int
-    """The record one hop nearer to the start."""
-
-
-def open_to(view: View, record: Record) -> bool:
-    """Whether the reader's role lets it read a visible record of this kind outside the feature that owns it."""
-    if record.kind in _ADMINISTRATION:
-        # A setting that points to no entity may name any domain's.
-        return view.reader.role == "admin" and not (view.restricted and record.kind == "setting" and not record.about)
-    if record.kind == "drop":
-        # A drop can span many domains, and its reason may be about any of them.
-        return not view.restricted
-    return view.reader.confirms or record.kind not in _LEDGER
-
-
-def versions(view: View, positions: Iterable[int]) -> set[int]:
-    """These records, with all that replaced them and all that they replaced. Some may be hidden."""
-    found = set(positions)
-    fresh = list(found)
-    while fresh:
-        sql = "SELECT target, successor FROM annotations WHERE {} IN ? AND successor > 0 AND position + 0 <= ?"
-        pairs = [
-            pair for end in ("target", "successor") for pair in view.db.query(sql.format(end), fresh, view.position)
-        ]
-        fresh = list({position for pair in pairs for position in pair} - found)
-        found.update(fresh)
-    return found
-
-
-def descendants(db: Connection, positions: Iterable[int]) -> set[int]:
-    """All that derives from or quotes these records, at any remove, whoever may see it."""
-    found: set[int] = set()
-    fresh = list(positions)
-    while fresh := list({child for _, child in _children(db, fresh)} - found):
-        found.update(fresh)
-    return found
-
-
-def record_history(view: View, record: Record) -> Iterator[Record]:
-    return _with_remarks(view, list(view.records(versions(view, [record.position]))))
-
-
-def entity_history(view: View, entity: int) -> Iterator[Record]:
-    same = list(view.linked([entity]))
-    sql = "SELECT position FROM refs WHERE target IN ? AND via = ? AND kind NOT IN ?"
-    about = view.db.column(sql, same, ABOUT, list(_MEASUREMENTS))
-    return _with_remarks(view, [record.position for record in view.stream(about)], view.derived_from(same, ["hold"]))
-
-
-def trace(view: View, start: Record, *, forward: bool) -> list[Step]:
-    """What came from a record, or what it came from, nearest first. The walk passes through no hidden record."""
-    steps = {start.position: Step(start, 0, 0)}
-    level = [start]
-    while level:
-        edges = _children(view.db, [record.position for record in level]) if forward else list(_parents(level))
-        through = {far: near for near, far in sorted(edges, reverse=True) if far not in steps}
-        level = []
-        for record in view.stream(sorted(through)):
-            if record.kind in ("name", "call") or not open_to(view, record):
-                continue
-            if len(steps) > limits.WALK_ENTITIES:
-                view.degrade(f"the walk was cut at {limits.WALK_ENTITIES} records")
-                return list(steps.values())[1:]
-            near = through[record.position]
-            steps[record.position] = Step(record, steps[near].hops + 1, near)
-            level.append(record)
-    return list(steps.values())[1:]
-
-
-def _with_remarks(view: View, positions: list[int], more: Iterable[int] = ()) -> Iterator[Record]:
-    remarks = view.derived_from(positions, _REMARKS)
-    found = {*positions, *more, *remarks, *view.derived_from(remarks, _REMARKS)}
-    # A drop can span many domains, so only those who see them all are shown it. Others see "[erased]".
-    if view.reader.confirms and not view.restricted:
-        found.update(drops_of(view.db, found))
-    return (record for record in view.stream(sorted(found)) if open_to(view, record))
-
-
-def _children(db: Connection, positions: list[int]) -> list[tuple[int, int]]:
-    sql = "SELECT target, position FROM refs WHERE target IN ? AND via NOT IN ?"
-    return [(parent, child) for parent, child in db.query(sql, positions, [ABOUT, NEEDS])]
-
-
-def _parents(records: Iterable[Record]) -> Iterator[tuple[int, int]]:
-    for record in records:
-        for parent in set(record.derived_from).union(*record.quotes.values()):
-            yield record.position, parent
-
-
-def find_target(view: View, target: str) -> Record:
-    """The record with this id, or the record that gave this entity its number."""
-    position = position_of(target)
-    if position is not None and (position <= view.position or not find(view, target)):
-        return view.record(target)
-    number = resolve(view, target)
-    return log.load(view.db, [number])[number]
-
-
-def is_entity(record: Record) -> bool:
-    return record.kind == "name" and record.data["space"] == "entity"
 
 
 class HistoryEntry(Model):
@@ -163,15 +54,19 @@ class Why(Answer):
     """What came from it, nearest first."""
 
 
-@listing()
+@listing(command="history r7k2m9qx\nhistory service:checkout")
 def history(view: View, target: Name) -> Iterator[HistoryEntry]:
-    """Every version of a record, or every record about an entity, with the verdicts, ends and drops, in log order."""
+    """Every version of a record, or every record about an entity, with the verdicts, ends and drops, in log order.
+
+    Args:
+        target: A record's id, or an entity's id or name.
+    """
     found = _open_target(view, target)
-    records = entity_history(view, found.position) if is_entity(found) else record_history(view, found)
+    records = _entity_history(view, found.position) if is_entity(found) else _record_history(view, found)
     return (_entry(view, record) for record in records)
 
 
-@read()
+@read(command="why r7k2m9qx")
 def why(view: View, record: Name) -> Why:
     """What a record came from, and what came from it."""
     view.record(record)
@@ -180,14 +75,14 @@ def why(view: View, record: Name) -> Why:
     def related(forward: bool) -> list[RelatedRecord]:
         return [
             RelatedRecord(**dict(_entry(view, step.record)), hops=step.hops, through=record_id(step.through))
-            for step in trace(view, found, forward=forward)
+            for step in _trace(view, found, forward=forward)
         ]
 
     return Why(record=_entry(view, found), sources=related(False), derived=related(True))
 
 
 def _open_target(view: View, target: str) -> Record:
-    if not open_to(view, found := find_target(view, target)):
+    if not view.open_to(found := find_target(view, target)):
         raise NotFound(f"there is no record {target!r}")
     return found
 
@@ -204,7 +99,7 @@ def _entry(view: View, record: Record) -> HistoryEntry:
         author=view.names.text(record.author) if record.author else None,
         source=record.source,
         status=gone or judged,
-        text=_summary(view, record),
+        text=": ".join(filter(None, [record.describe(view), record.shown()])),
         about=[view.names.text(entity) for entity in record.about],
         origin=view.names.text(record.origin) if record.origin else None,
         file=place.get("file"),
@@ -212,57 +107,99 @@ def _entry(view: View, record: Record) -> HistoryEntry:
     )
 
 
-def _summary(view: View, record: Record) -> str:
-    """What happened, in words from the record's core, and then its text."""
-    return ": ".join(filter(None, [_act(view, record), record.shown()]))
+class _Step(NamedTuple):
+    record: Record
+    hops: int
+    through: int
+    """The record one hop nearer to the start."""
 
 
-def _act(view: View, record: Record) -> str:
-    data = record.data
-    match record.kind:
-        case "fact":
-            said = view.names.text(data["object"]) if "object" in data else record.shown("value")
-            until = f" to {show_time(data['valid_to'])}" if "valid_to" in data else ""
-            subject, start = view.names.text(record.about[0]), show_time(data["valid_from"])
-            return f"{subject} {data['predicate']} {said}, from {start}{until}"
-        case "end":
-            return f"ended {record_id(data['fact'])} at {show_time(data['valid_to'])}"
-        case "annotation":
-            successor = f" by {record_id(data['successor'])}" if "successor" in data else ""
-            return f"{data['verdict']} {record_id(data['target'])}{successor}"
-        case "entity":
-            return _patch(view, record)
-        case "link":
-            return " is ".join(map(view.names.text, record.about))
-        case "drop":
-            return f"{data['cause']} parts of {plural(len(data['parts']), 'record')}"
-        case "hold":
-            return "placed a legal hold" if data["held"] else "released a legal hold"
-        case "finding":
-            parts = [part for part in ("fault", "description", "fix", "discriminator") if part in record.parts]
-            cause = [f"cause: {view.names.text(entity)}" for entity in record.about]
-            return "; ".join(cause + [f"{part}: {record.part(part)}" for part in parts])
-        case "closing":
-            return f"closed {record_id(data['episode'])} as {data['outcome']}"
-        case "join":
-            return f"joined {record_id(data['member'])} to {record_id(data['episode'])}"
-        case "bundle":
-            return f"given to {view.names.text(data['agent'])}, for: {record.shown('task')}"
-        case "delivery":
-            return f"{data['operation']} answered to {view.names.text(data['agent'])} by {data['way']}"
-        case "profile":
-            return "imported its attributes"
-        case "setting":
-            return f"changed the {data['section']} settings"
-    return str(data.get("result", ""))
+def open_to(view: View, record: Record) -> bool:
+    return view.open_to(record)
 
 
-def _patch(view: View, record: Record) -> str:
-    fields = {**record.json("names", {}), **record.data}
-    if "domain" in fields:
-        domain = fields["domain"]
-        fields["domain"] = (view.names.text(domain) if view.holds(domain) else "[hidden]") if domain else "[shared]"
-    if "retired_at" in fields:
-        fields["retired_at"] = None if fields["retired_at"] is False else show_time(fields["retired_at"])
-    changes = ", ".join(f"{name}={encode_json(value)}" for name, value in fields.items())
-    return f"[{record.dropped['names']}]" if "names" in record.dropped else f"set {changes}" if changes else "defined"
+def versions(view: View, positions: Iterable[int]) -> set[int]:
+    """These records, with all that replaced them and all that they replaced. Some may be hidden."""
+    found = set(positions)
+    fresh = list(found)
+    while fresh:
+        verdicts = lookups.verdicts(view.db, targets=fresh, through=view.position)
+        verdicts += lookups.verdicts(view.db, successors=fresh, through=view.position)
+        fresh = list({end for one in verdicts if one.successor for end in (one.target, one.successor)} - found)
+        found.update(fresh)
+    return found
+
+
+def descendants(db: Connection, positions: Iterable[int]) -> set[int]:
+    """All that derives from or quotes these records, at any remove, whoever may see it."""
+    found: set[int] = set()
+    fresh = list(positions)
+    while fresh := list({child for _, child in _children(db, fresh)} - found):
+        found.update(fresh)
+    return found
+
+
+def _record_history(view: View, record: Record) -> Iterator[Record]:
+    return _with_remarks(view, list(view.records(versions(view, [record.position]))))
+
+
+def _entity_history(view: View, entity: int) -> Iterator[Record]:
+    same = list(view.linked([entity]))
+    about = view.about(same, kinds_where(lambda policy: not policy.measurement))
+    holds = view.derived_from(same, [HoldRecord.kind])
+    return _with_remarks(view, [record.position for record in view.stream(about)], holds)
+
+
+def _trace(view: View, start: Record, *, forward: bool) -> list[_Step]:
+    """What came from a record, or what it came from, nearest first. The walk passes through no hidden record."""
+    steps = {start.position: _Step(start, 0, 0)}
+    level = [start]
+    while level:
+        edges = _children(view.db, [record.position for record in level]) if forward else list(_parents(level))
+        through = {far: near for near, far in sorted(edges, reverse=True) if far not in steps}
+        level = []
+        for record in view.stream(sorted(through)):
+            if record.policy.readers == "store" or not view.open_to(record):
+                continue
+            if len(steps) > limits.WALK_ENTITIES:
+                view.degrade(f"the walk was cut at {limits.WALK_ENTITIES} records")
+                return list(steps.values())[1:]
+            near = through[record.position]
+            steps[record.position] = _Step(record, steps[near].hops + 1, near)
+            level.append(record)
+    return list(steps.values())[1:]
+
+
+def _with_remarks(view: View, positions: list[int], more: Iterable[int] = ()) -> Iterator[Record]:
+    kinds = kinds_where(lambda policy: policy.remark)
+    remarks = view.derived_from(positions, kinds)
+    found = {*positions, *more, *remarks, *view.derived_from(remarks, kinds)}
+    # A drop can span many domains, so only those who see them all are shown it. Others see "[erased]".
+    if view.reader.confirms and not view.restricted:
+        found.update(lookups.drops_of(view.db, found))
+    return (record for record in view.stream(sorted(found)) if view.open_to(record))
+
+
+def _children(db: Connection, positions: list[int]) -> list[tuple[int, int]]:
+    return [(parent, child) for parent, child, _ in lookups.references(db, positions, not_via=[ABOUT, NEEDS])]
+
+
+def _parents(records: Iterable[Record]) -> Iterator[tuple[int, int]]:
+    for record in records:
+        for parent in set(record.derived_from).union(*record.quotes.values()):
+            yield record.position, parent
+
+
+def find_target(view: View, target: str) -> Record:
+    """The record with this id, or the record that gave this entity its number."""
+    position = position_of(target)
+    if position is not None and (position <= view.position or not find(view, target)):
+        return view.record(target)
+    number = resolve(view, target)
+    return log.load(view.db, [number])[number]
+
+
+def is_entity(record: Record) -> bool:
+    return isinstance(record, NameRecord) and record.space == "entity"
+
+

@@ -15,7 +15,7 @@ from watchkeep.core.session import Session
 from watchkeep.episodes.writing import sweep
 from watchkeep.extraction.queue import work_through
 from watchkeep.review.api import promote_in_background
-from watchkeep.upkeep import leases
+from watchkeep.upkeep import queries
 from watchkeep.upkeep.api import run_retention
 from watchkeep.upkeep.erasure import scrub
 from watchkeep.watch.passes import attend_to_alerts, run_pass
@@ -56,7 +56,7 @@ class Loop:
             finished.set()
             heartbeat.join()
             with _logged("releasing the leases"):
-                leases.release(self._session.store, self._holder, list(self._due))
+                queries.release_leases(self._session.store, self._holder, list(self._due))
 
     def run_due(self) -> None:
         """Run each chore whose time has come, unless another loop holds it. One that fails is logged and retried."""
@@ -64,7 +64,7 @@ class Loop:
             if self._due[chore.name] <= time.monotonic() and not self._stopping.is_set():
                 pause = min(chore.every, self._lease)
                 with _logged(chore.name):
-                    if leases.take(self._session.store, chore.name, self._holder, self._lease):
+                    if queries.take_lease(self._session.store, chore.name, self._holder, self._lease):
                         self._run(chore)
                         pause = chore.every
                 self._due[chore.name] = time.monotonic() + pause
@@ -93,7 +93,7 @@ class Loop:
             chore.run(self._session)
         except Exception:
             # Another process may have what this one lacks, such as the signing key.
-            leases.release(self._session.store, self._holder, [chore.name])
+            queries.release_leases(self._session.store, self._holder, [chore.name])
             raise
 
     def _sleep(self) -> None:
@@ -107,7 +107,7 @@ class Loop:
     def _renew_until(self, finished: threading.Event) -> None:
         while not finished.wait(self._lease / 3):
             with _logged("renewing the leases"):
-                leases.renew(self._session.store, self._holder, self._lease)
+                queries.renew_leases(self._session.store, self._holder, self._lease)
 
 
 @contextmanager

@@ -4,9 +4,10 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
+from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection
 from watchkeep.core.records import CORE, ERASED, PAYLOAD
 
@@ -25,6 +26,8 @@ _LETTER = rf"[^\W_{_UNSPACED}]"
 # A wrapped line may begin with the mark of a quotation or a comment.
 _GAP = r"\s[\s>#]*"
 _ACCENTS_AND_INVISIBLES = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]")
+# Curly apostrophes, other hyphens, and the letters whose accent Unicode does not separate.
+_LOOKALIKES = str.maketrans("\u2018\u2019\u02bc\u2010\u2013øłđ\u0131", "'''--oldi") | str.maketrans({"æ": "ae", "œ": "oe"})
 _JSON_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 _MOST_NESTED_JSON = 3
 
@@ -33,19 +36,26 @@ class Sought:
     """Finds db:orders in a sentence, but not in db:orders_v2 or db:orders.archive.
 
     A name ends at any punctuation, so Bob is found in Bob/Alice and bob@example.com, but not in Bobsleigh.
+    Dana Müller is also found in "Müller, Dana" and dana.mueller.
     """
 
     def __init__(self, text: str, *, is_name: bool = False) -> None:
         self.text = text
-        plain = " ".join(_fold(text).split()) or text
-        self._clue = max(re.split(f"[ {_UNSPACED}]", plain), key=len) or plain[0]
-        joins_before, joins_after = ("_", "_") if is_name else ("[-_]", "[-_.:/@]")
-        start = "" if _IS_UNSPACED(plain[0]) else rf"(?<!{_LETTER})(?<!{_LETTER}{joins_before})"
-        end = "" if _IS_UNSPACED(plain[-1]) else rf"(?!{joins_after}?_*{_LETTER})"
-        self._pattern = re.compile(start + "".join(_steps(plain)) + end)
+        self.plain = " ".join(_fold(text).split()) or text
+        # A piece that every spelling holds, and that is far quicker to look for than the pattern.
+        if is_name and (orders := _word_orders(self.plain)):
+            self._clue = max(re.split(f"[ {_UNSPACED}]|(?<=[aou])e?", min(orders, key=len)), key=len)
+            self._pattern = re.compile("|".join(_pattern(order, is_name=True) for order in orders))
+        else:
+            self._clue = max(re.split(f"[ {_UNSPACED}]", self.plain), key=len) or self.plain[0]
+            self._pattern = re.compile(_pattern(self.plain, is_name=False))
 
-    def found_in(self, content: str) -> bool:
-        return any(map(self.found_in_reading, _readings(content)))
+    def found_in(self, content: str, *, outside: Iterable["Sought"] = ()) -> bool:
+        """`outside` are longer texts, within which it does not count."""
+        readings = list(_readings(content))
+        for longer in sorted(outside, key=lambda one: -len(one.plain)):
+            readings = [longer._pattern.sub("\0", reading) for reading in readings]
+        return any(map(self.found_in_reading, readings))
 
     def found_in_reading(self, reading: str) -> bool:
         return self._clue in reading and self._pattern.search(reading) is not None
@@ -61,8 +71,7 @@ class Sought:
 def search_log(db: Connection, wanted: Collection[Sought]) -> dict[str, list[Part]]:
     """For each text, the kept parts that hold it. It reads the whole log, once."""
     found: defaultdict[str, list[Part]] = defaultdict(list)
-    sql = f"SELECT position, name, body FROM parts WHERE name != '{CORE}' AND dropped IS NULL"
-    for position, name, body in db.stream(sql) if wanted else ():
+    for position, name, body in lookups.every_part(db) if wanted else ():
         content = body.decode(errors="replace")
         packed_numbers = name != PAYLOAD and "\ufffd" in content and "\0" in content
         readings = list(_readings(content))
@@ -75,7 +84,7 @@ def search_log(db: Connection, wanted: Collection[Sought]) -> dict[str, list[Par
 def _fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return _ACCENTS_AND_INVISIBLES.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return _ACCENTS_AND_INVISIBLES.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_LOOKALIKES)
 
 
 def _readings(content: str) -> Iterator[str]:
@@ -88,9 +97,23 @@ def _readings(content: str) -> Iterator[str]:
         yield _fold(content)
 
 
-def _steps(plain: str) -> Iterator[str]:
-    """A pattern for each character. Between those of an unspaced script, a gap may or may not be written."""
-    for before, letter in pairwise(" " + re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", plain)):
-        if _IS_UNSPACED(before) and _IS_UNSPACED(letter):
-            yield f"(?:{_GAP})?"
-        yield _GAP if letter == " " else re.escape(letter)
+def _word_orders(name: str) -> list[str]:
+    """A name as it is, with the family name moved to the other end, and without its middle names."""
+    family, comma, given = name.partition(",")
+    words = [*given.replace(",", " ").split(), *family.split()] if comma else name.split()
+    orders = [words, words[-1:] + words[:-1], name.replace(",", " ").split()]
+    if len(words) == 3 and not comma:
+        orders += [[words[0], words[2]], [words[2], words[0]]]
+    return list(dict.fromkeys(" ".join(order) for order in orders if order))
+
+
+def _pattern(plain: str, *, is_name: bool) -> str:
+    joins_before, joins_after = ("_", "_") if is_name else ("[-_]", "[-_.:/@]")
+    start = "" if _IS_UNSPACED(plain[0]) else rf"(?<!{_LETTER})(?<!{_LETTER}{joins_before})"
+    end = "" if _IS_UNSPACED(plain[-1]) else rf"(?!{joins_after}?_*{_LETTER})"
+    gap = f"(?:,?{_GAP}|[-_.,])" if is_name else _GAP
+    # Between the characters of an unspaced script, a gap may or may not be written.
+    body = re.sub(f"(?<=[{_UNSPACED}]) ?(?=[{_UNSPACED}])", "\0", plain)
+    steps = "".join({" ": gap, "\0": f"(?:{gap})?"}.get(letter) or re.escape(letter) for letter in body)
+    # ü, which has lost its accent by now, may also be written ue.
+    return start + (re.sub(r"([aou])e?(?=[a-z])", r"\1e?", steps) if is_name else steps) + end

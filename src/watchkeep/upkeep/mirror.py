@@ -1,4 +1,4 @@
-"""The log as one operator may see it, a page at a time, for a mirror to copy.
+"""The server's side of a mirror: the log as one operator may see it, a page at a time.
 
 Records keep their positions, so a mirror cites the same ids as the server. What the reader may not see is left out.
 """
@@ -8,7 +8,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from watchkeep.core import limits, log
+from watchkeep.core.records import AnnotationRecord, DropRecord, EntityRecord, NameRecord, SettingRecord
+from watchkeep.episodes.records import ClosingRecord, JoinRecord
+from watchkeep.graph.records import EndRecord
+from watchkeep.core import limits, log, lookups
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Name
 from watchkeep.core.operations import Calls, CallStyle, stamped, task
@@ -25,15 +28,13 @@ WITHHELD = -1
 NOBODY = -2
 """In a mirror, the number of an author who is not named."""
 
+NO_MIRROR = "there is no mirror to sync; open a server's URL with mirror=FILE, or pass --mirror"
+
 _STEP = 200
 _PAGE_POSITIONS = 5_000
 _PAGE_BYTES = 4 * limits.MIB
-# No answer from a mirror depends on these. Names travel with the first record that needs them.
-_LEFT_OUT = frozenset({"name", "call", "key", "hold", "delivery", "custody"})
 # The settings that reads depend on. The others are for admins.
 _VOCABULARIES = frozenset({"predicates", "faults", "reasons", "brief_profiles", "watch"})
-# These apply wherever their target is visible, even when they are not.
-_TARGET_FIELDS = {"annotation": ["target"], "end": ["fact"], "closing": ["episode"], "join": ["episode", "member"]}
 
 
 class CopiedName(Model):
@@ -63,7 +64,50 @@ class Page(Answer):
     cursor: str
 
 
-def read_page(view: View, cursor: str | None) -> Page:
+class QueuedWrite(Model):
+    operation: str
+    arguments: dict[str, Any]
+    queued_at: datetime
+    refusal: str | None
+    """Why the server would not take it. Such a write is kept, and not sent again."""
+
+
+class MirrorStatus(Model):
+    position: int | None
+    """How far the copy reaches in the server's log. None when there is no copy."""
+    synced_at: datetime | None
+    sent: int
+    """How many queued writes this call delivered."""
+    waiting: list[QueuedWrite]
+    refused: list[QueuedWrite]
+    discarded: bool = False
+    """The refused writes have now been deleted."""
+    degraded: list[str]
+
+
+@task(EVERYONE, local=True, command="--db https://memory.example.com --mirror local.db sync")
+def sync(session: Session, *, discard_refused: bool = False) -> MirrorStatus:
+    """Send what waits in the outbox and bring the mirror up to date, as an open handle also does in the background.
+
+    Args:
+        discard_refused: Delete the queued writes that the server refused. They are listed a last time.
+    """
+    raise InvalidInput(NO_MIRROR)
+
+
+@task(OPERATORS)
+def sync_page(session: Session, cursor: Name | None = None) -> Page:
+    """The next page of the log as the caller may see it, for a mirror. Pass the last page's `cursor`."""
+    with session.read() as view:
+        return stamped(view, _read_page(view, cursor))
+
+
+class MirrorCalls(Calls[CallStyle]):
+    sync = sync
+    sync_page = sync_page
+
+
+def _read_page(view: View, cursor: str | None) -> Page:
     resumed = _resume(view, cursor)
     through, size, records = resumed or 0, 0, list[Record]()
     end = min(view.position, through + _PAGE_POSITIONS)
@@ -83,7 +127,7 @@ def read_page(view: View, cursor: str | None) -> Page:
 
 def _seal(view: View, position: int) -> str:
     """Differs for other rights, and for another history, as after a restore from an older backup."""
-    header = view.db.value("SELECT header FROM records WHERE position = ?", position)
+    header = lookups.header_at(view.db, position)
     domains = None if view.reader.domains is None else sorted(view.reader.domains)
     return hashlib.sha256(header + encode_json(domains).encode()).hexdigest()[:32]
 
@@ -103,19 +147,18 @@ def _changed_sides(view: View, through: int, seen: int) -> bool:
     """Whether an entity that the copy could mention has moved into or out of the reader's sight."""
     if not view.restricted:
         return False
-    moved = view.db.column("SELECT DISTINCT entity FROM moves WHERE position > ? AND entity <= ?", seen, through)
-    sql = "SELECT entity, domain FROM moves WHERE entity IN ? AND position <= ? ORDER BY position"
-    before: dict[int, int] = dict(view.db.query(sql, moved, seen))
+    moved = {entity for entity, _ in lookups.moves(view.db, after=seen) if entity <= through}
+    before = dict(lookups.moves(view.db, entities=moved, through=seen))
     return any(view.holds(before.get(entity, SHARED)) != view.sees([entity]) for entity in moved)
 
 
 def _as_shown(view: View, record: Record) -> Record | None:
-    if record.kind in _LEFT_OUT or (record.kind == "setting" and record.data["section"] not in _VOCABULARIES):
+    if not record.policy.mirrored or (isinstance(record, SettingRecord) and record.section not in _VOCABULARIES):
         return None
-    if record.kind == "drop":
-        targets = log.load(view.db, [position for position, _ in record.data["parts"]])
-        listed = [pair for pair in record.data["parts"] if _may_be_copied(view, targets[pair[0]])]
-        return _bare(record.replace(data={**record.data, "parts": listed}))
+    if isinstance(record, DropRecord):
+        targets = log.load(view.db, [position for position, _ in record.taken])
+        listed = [pair for pair in record.taken if _may_be_copied(view, targets[pair[0]])]
+        return _bare(record.replace(data=DropRecord(cause=record.cause, taken=listed).data))
     if not view.sees_record(record):
         return _bare(record) if _applies(view, record) else None
     parts = {name: record.parts[name] for name in open_parts(view, record) if name != CORE}
@@ -123,11 +166,14 @@ def _as_shown(view: View, record: Record) -> Record | None:
 
 
 def _may_be_copied(view: View, record: Record) -> bool:
-    return view.sees([record.position]) if record.kind == "name" else view.sees_record(record)
+    return view.sees([record.position]) if isinstance(record, NameRecord) else view.sees_record(record)
 
 
 def _applies(view: View, record: Record) -> bool:
-    targets = log.load(view.db, [record.data[field] for field in _TARGET_FIELDS.get(record.kind, ())])
+    """Whether a hidden record changes one that the reader sees, as a verdict, an end, a closing or a join does."""
+    if not isinstance(record, AnnotationRecord | EndRecord | ClosingRecord | JoinRecord):
+        return False
+    targets = log.load(view.db, [*record.parents, record.member] if isinstance(record, JoinRecord) else record.parents)
     return any(view.sees_record(target) or _applies(view, target) for target in targets.values())
 
 
@@ -138,14 +184,14 @@ def _bare(record: Record) -> Record:
 
 
 def _names(view: View, records: Iterable[Record]) -> list[CopiedName]:
+    """Names travel with the records that need them."""
     numbers: set[int | None] = set()
     for record in records:
         numbers.update((record.author, record.via, record.origin), record.about, record.needs, record.domains)
-        numbers.update(*record.quotes.values(), [record.data.get("domain")] if record.kind == "entity" else [])
-    sql = "SELECT number, space, text, domain FROM names WHERE number IN ? ORDER BY number"
-    rows = view.db.query(sql, list(filter(None, numbers)))
-    rows += view.db.query(sql, list({row[3] for row in rows} - numbers))
-    return [CopiedName(number=number, space=space, text=text, domain=domain) for number, space, text, domain in rows]
+        numbers.update(*record.quotes.values(), [record.domain] if isinstance(record, EntityRecord) else [])
+    names = lookups.names_at(view.db, filter(None, numbers))
+    names += lookups.names_at(view.db, {name.domain for name in names} - numbers)
+    return [CopiedName(**name._asdict()) for name in names]
 
 
 def _copied(record: Record) -> CopiedRecord:
@@ -159,44 +205,3 @@ def _copied(record: Record) -> CopiedRecord:
     )
 
 
-NO_MIRROR = "there is no mirror to sync; open a server's URL with mirror=FILE, or pass --mirror"
-
-
-class QueuedWrite(Model):
-    operation: str
-    arguments: dict[str, Any]
-    queued_at: datetime
-    refusal: str | None
-    """Why the server would not take it. Such a write is kept, and not sent again."""
-
-
-class MirrorStatus(Model):
-    position: int | None
-    """How far the copy reaches in the server's log. None when there is no copy."""
-    synced_at: datetime | None
-    sent: int
-    """How many queued writes this call delivered."""
-    waiting: list[QueuedWrite]
-    refused: list[QueuedWrite]
-    degraded: list[str]
-
-
-@task(EVERYONE, local=True)
-def sync(session: Session, *, discard_refused: bool = False) -> MirrorStatus:
-    """Send what waits in the outbox and bring the mirror up to date, as an open handle also does in the background.
-
-    `discard_refused` deletes the queued writes that the server would not take, which this result lists a last time.
-    """
-    raise InvalidInput(NO_MIRROR)
-
-
-@task(OPERATORS)
-def sync_page(session: Session, cursor: Name | None = None) -> Page:
-    """The next page of the log as the caller may see it, for a mirror. Pass the last page's `cursor`."""
-    with session.read() as view:
-        return stamped(view, read_page(view, cursor))
-
-
-class MirrorCalls(Calls[CallStyle]):
-    sync = sync
-    sync_page = sync_page

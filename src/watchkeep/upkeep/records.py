@@ -9,7 +9,7 @@ class HoldRecord(Record, kind="hold", remark=True, bookkeeping=True, readers="ad
 
     target: int = field(parent=True)
     held: bool
-    text: str | None = text_part()
+    text: str | None = text_part(prose=True)
 
     def describe(self, view: View) -> str:
         return "placed a legal hold" if self.held else "released a legal hold"

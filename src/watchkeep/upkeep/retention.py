@@ -1,15 +1,22 @@
-"""Retention: parts expire by their class, their source and the time since they were recorded."""
+"""Retention: parts expire by their category, their source and the time since they were recorded.
+
+A kind's policy gives its category. One with none never expires, but for its payload.
+"""
 
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import PlainValidator
 
-from watchkeep.core import log
+from watchkeep.core.records import CallRecord, Category, ClockRecord, kinds_where
+from watchkeep.core.time import DAY, LONGEST_SILENCE, show_duration, show_time
+from watchkeep.upkeep import queries
+from watchkeep.watch.records import NoticeRecord, ProposalRecord
+from watchkeep.core import log, lookups
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import checked, parse_duration
 from watchkeep.core.principals import Source
@@ -23,22 +30,10 @@ from watchkeep.core.writer import Writer
 from watchkeep.upkeep.holds import held_among
 from watchkeep.watch.queries import unended
 
-Category = Literal["payloads", "samples", "narratives", "annotations", "bundles"]
-
-# A kind that is not here never expires, but for its payload: entities, facts, links, settings, keys, holds and drops.
-# A raw text is a payload and no more, and an extraction or a refresh has no part to drop.
-KINDS: dict[Category, list[str]] = {
-    "samples": ["samples", "check", "job_run", "event"],
-    "narratives": [
-        *("note", "decision", "write-back"),
-        *("episode", "alert_update", "signals", "attempt", "closing", "finding", "diagnosis"),
-        *("notice", "proposal", "miss", "watch_step"),
-    ],
-    "annotations": ["annotation", "end"],
-    "bundles": ["bundle", "delivery"],
-}
-
 _RECORDS_PER_DROP = 500
+# A jump shorter than this is a wrong year or a year of rest, and is believed once the clock has kept to it for a while.
+_LONGEST_BELIEVED = 548 * DAY
+_PROBATION = 30 * DAY
 
 
 def _check_keep(keep: object) -> str:
@@ -104,10 +99,10 @@ def expire(session: Session, *, dry_run: bool = False, trust_clock: bool = False
     spared = 0
     for category in get_args(Category):
         with session.read() as view:
-            candidates = _candidates(view, category, [] if trust_clock else view.jumps())
+            candidates = _candidates(view, category, [] if trust_clock else _doubted(view))
         for start in range(0, len(candidates), _RECORDS_PER_DROP):
             with session.read() if dry_run else session.write() as view:
-                jumps = [] if trust_clock else view.jumps()
+                jumps = [] if trust_clock else _doubted(view)
                 due = _due(view, category, candidates[start : start + _RECORDS_PER_DROP], jumps)
                 held = held_among(view, due)
                 parts = {position: names for position, names in due.items() if position not in held}
@@ -117,6 +112,47 @@ def expire(session: Session, *, dry_run: bool = False, trust_clock: bool = False
                     copies = {} if category == "payloads" else dict(_copies_in_calls(view, list(parts)))
                     view.drop(parts | copies, "expired")
     return +expired, spared
+
+
+def check_clock(tx: Writer, *, trusted: bool) -> None:
+    """Confirm the time in the log, if its jumps can be believed or if the store would soon look as if it had one."""
+    jumps = tx.jumps()
+    queries.note_jumps(tx.db, jumps)
+    if jumps:
+        confirm = trusted or not _doubted(tx)
+    else:
+        confirm = tx.position > 1 and tx.now - log.recorded_at(tx.db, tx.position) > LONGEST_SILENCE // 2
+    if confirm:
+        tx.append(ClockRecord())
+
+
+def _doubted(view: View) -> list[Jump]:
+    """The jumps that add to no record's age."""
+    return [
+        jump
+        for jump in view.jumps()
+        if jump.end - jump.start >= _LONGEST_BELIEVED or view.now - queries.first_seen(view.db, jump) < _PROBATION
+    ]
+
+
+def clock_warnings(view: View) -> list[str]:
+    warnings = []
+    if view.now < view.at:
+        warnings.append(
+            f"the log has reached {show_time(view.at)}, {show_duration(view.at - view.now)} ahead of this clock, so"
+            " this clock is behind or a write was made under one that ran ahead; new records bear the log's time until"
+            " the clock catches up, while tokens, retention, the sweeper and the watch go by the clock"
+        )
+    for jump in _doubted(view):
+        # The times of writes are hidden from a reader that lacks some domains.
+        span = "" if view.restricted else f", from {show_time(jump.start)} to {show_time(jump.end)}"
+        wait = f", or wait {show_duration(_PROBATION)}" if jump.end - jump.start < _LONGEST_BELIEVED else ""
+        warnings.append(
+            f"the clock jumped by {show_duration(jump.end - jump.start)}{span}, so dropping is paused: retention and"
+            " the sweeper do not count that time; put the clock right or, if the store really lay idle, run"
+            f" `watchkeep retention run --trust-clock`{wait}"
+        )
+    return warnings
 
 
 def _key(category: Category, source: Source | None) -> str:
@@ -138,15 +174,16 @@ def _candidates(view: View, category: Category, jumps: list[Jump]) -> list[int]:
     if not (cutoffs := _cutoffs(view, category, jumps)):
         return []
     # A record that is stamped ahead of the clock may be of any age.
-    times = max(cutoffs.values()), view.now + SKEW
-    sql = "SELECT DISTINCT position FROM records JOIN parts USING (position)"
-    sql += " WHERE (recorded_at <= ? OR recorded_at > ?) AND dropped IS NULL"
+    spans: list[dict[str, Any]] = [
+        {"through": lookups.position_at(view.db, max(cutoffs.values()))},
+        {"after": lookups.position_at(view.db, view.now + SKEW)},
+    ]
     if category == "payloads":
-        return sorted(view.db.column(f"{sql} AND name = '{PAYLOAD}'", *times))
-    sql += f" AND name NOT IN ('{CORE}', '{PAYLOAD}') AND kind IN ?"
-    old = set(view.db.column(sql, *times, KINDS[category]))
+        return sorted({position for span in spans for position in lookups.with_parts(view.db, name=PAYLOAD, **span)})
+    kinds = kinds_where(lambda policy: policy.expires == category)
+    old = {position for span in spans for position in lookups.with_parts(view.db, kinds=kinds, but=[PAYLOAD], **span)}
     # Without its text, a notice or a proposal that is still open would be raised and sent again.
-    return sorted(old.difference(unended(view, "notice"), unended(view, "proposal")))
+    return sorted(old.difference(unended(view, NoticeRecord.kind), unended(view, ProposalRecord.kind)))
 
 
 def _due(view: View, category: Category, positions: list[int], jumps: list[Jump]) -> dict[int, set[str]]:
@@ -155,10 +192,8 @@ def _due(view: View, category: Category, positions: list[int], jumps: list[Jump]
     written = _written_by(view, records)
     old = [p for p, record in records.items() if record.source in cutoffs and written[p] <= cutoffs[record.source]]
     due: defaultdict[int, set[str]] = defaultdict(set)
-    for position, name in view.db.query(
-        "SELECT position, name FROM parts WHERE position IN ? AND dropped IS NULL", old
-    ):
-        if name != CORE and (name == PAYLOAD) == (category == "payloads"):
+    for position, name in lookups.part_names(view.db, old):
+        if (name == PAYLOAD) == (category == "payloads"):
             due[position].add(name)
     return due
 
@@ -179,5 +214,5 @@ def _written_by(view: View, records: dict[int, Record]) -> dict[int, int]:
 
 def _copies_in_calls(view: View, positions: list[int]) -> Iterator[tuple[int, set[str]]]:
     """The results kept for idempotent retries. Other quotations have a category, and a time, of their own."""
-    calls = view.db.column("SELECT position FROM refs WHERE target IN ? AND kind = 'call'", positions)
+    calls = [position for _, position, _ in lookups.references(view.db, positions, kinds=[CallRecord.kind])]
     return ((position, {"outcome"}) for position, call in log.load(view.db, calls).items() if "outcome" in call.parts)

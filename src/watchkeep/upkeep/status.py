@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import datetime
 
-from watchkeep.core import log, signing
+from watchkeep.core import log, lookups, signing
 from watchkeep.core.errors import Unavailable
 from watchkeep.core.lookups import last_erasure
 from watchkeep.core.operations import read
@@ -19,8 +19,9 @@ from watchkeep.episodes.reading import ingestion_lag
 from watchkeep.extraction import queue
 from watchkeep.importers.origins import list_origins
 from watchkeep.review.queue import count_memories
-from watchkeep.upkeep import leases
-from watchkeep.upkeep.holds import standing_holds
+from watchkeep.upkeep.queries import leased_chores
+from watchkeep.upkeep.retention import clock_warnings
+from watchkeep.upkeep.holds import holds_in_force
 from watchkeep.watch import passes as watching
 from watchkeep.watch.monitors import polling
 
@@ -48,17 +49,11 @@ def _lags(view: View) -> dict[str, str]:
 
 def _count_kinds(view: View) -> dict[str, int]:
     """A process counts each record once, and from then on only the newer ones."""
-    kept = view.cache(_count_kinds, lambda: [(0, Counter[str]())])
-    through, counts = kept[0]
-    sql = "SELECT kind, COUNT(*) FROM records WHERE {} GROUP BY kind"
-    if 0 < through <= view.position:
-        rows = view.db.query(sql.format("position > ? AND position <= ?"), through, view.position)
-    else:
-        # Adding 0 keeps the planner on the index of kinds, which is far smaller than the table.
-        counts, rows = Counter(), view.db.query(sql.format("position + 0 <= ?"), view.position)
-    counts = counts + Counter(dict(rows))
-    if view.position > through:
-        kept[0] = view.position, counts
+    counted = view.cache(_count_kinds, lambda: [(0, Counter[str]())])
+    through, counts = counted[0] if counted[0][0] <= view.position else (0, Counter[str]())
+    counts = counts + Counter(lookups.count_kinds(view.db, after=through, through=view.position))
+    if view.position > counted[0][0]:
+        counted[0] = view.position, counts
     return dict(sorted(counts.items()))
 
 
@@ -92,7 +87,7 @@ class StoreStatus(Answer):
     sections: dict[str, dict[str, Figure]]
 
 
-@read(OPERATORS)
+@read(OPERATORS, command="status")
 def status(view: View) -> StoreStatus:
     """What the store holds, how far it is signed, and what each feature has waiting."""
     db, store = view.db, view.store
@@ -101,7 +96,7 @@ def status(view: View) -> StoreStatus:
         store.key_file.find(keys[-1])
     except Unavailable as error:
         view.degrade(f"this process cannot sign: {error}")
-    if not store.database.scrubbed(last_erasure(db)):
+    if not store.database.scrubbed(lookups.last_erasure(db)):
         view.degrade("the files may still hold erased text; run `watchkeep retention run`")
     for warning in clock_warnings(view):
         view.degrade(warning)
@@ -113,26 +108,9 @@ def status(view: View) -> StoreStatus:
         signed=min(view.position, signing.stored_checkpoint(db, keys)[1].size),
         key=str(keys[-1]),
         records={} if view.restricted else _count_kinds(view),
-        holds=sum(map(view.sees_record, standing_holds(view).values())),
-        chores=leases.running(db),
+        holds=sum(map(view.sees_record, holds_in_force(view).values())),
+        chores=leased_chores(db),
         sections={name: dict(figures) for name, section in SECTIONS.items() if (figures := section(view))},
     )
 
 
-def clock_warnings(view: View) -> list[str]:
-    warnings = []
-    if view.now < view.at:
-        warnings.append(
-            f"the log has reached {show_time(view.at)}, {show_duration(view.at - view.now)} ahead of this clock, so"
-            " this clock is behind or a write was made under one that ran ahead; new records bear the log's time until"
-            " the clock catches up, while tokens, retention, the sweeper and the watch go by the clock"
-        )
-    for jump in view.jumps():
-        # The times of writes are hidden from a reader that lacks some domains.
-        span = "" if view.restricted else f", from {show_time(jump.start)} to {show_time(jump.end)}"
-        warnings.append(
-            f"the clock jumped by {show_duration(jump.end - jump.start)}{span}, so dropping is paused: retention and"
-            " the sweeper do not count that time; put the clock right or, if the store really lay idle, run"
-            " `watchkeep retention run --trust-clock`"
-        )
-    return warnings

@@ -1,4 +1,7 @@
-"""Moving a whole log: into another database, or through a file of JSON Lines. Every record is checked on the way."""
+"""Moving a whole log into another database, or through an export. Every record is checked on the way.
+
+An export is JSON Lines: a manifest, then a record a line. docs/storage.md specifies it.
+"""
 
 import gzip
 import io
@@ -27,6 +30,11 @@ from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport, ReportBuilder, total
 
 
+_MAGIC = b'{"watchkeep":"export"'
+"""How every export begins."""
+_DAMAGED = (OSError, EOFError, zlib.error)
+
+
 class Manifest(NamedTuple):
     """What a log says of itself, against which its records are checked."""
 
@@ -38,8 +46,8 @@ class Manifest(NamedTuple):
 
 def read_manifest(db: Connection) -> Manifest:
     head = log.read_head(db)
-    identity, checkpoint = db.query("SELECT identity, checkpoint FROM head")[0]
-    return Manifest(identity, head.size, merkle.root(head.frontier), checkpoint)
+    checkpoint = db.value("SELECT checkpoint FROM head")
+    return Manifest(head.identity, head.size, merkle.root(head.frontier), checkpoint)
 
 
 def copy_store(store: Store, target: Database, progress: Progress | None) -> Manifest:
@@ -51,7 +59,7 @@ def copy_store(store: Store, target: Database, progress: Progress | None) -> Man
             _require_empty(db, target)
             manifest = read_manifest(source)
             schema.create_tables(db, store.indexes)
-            load(db, store.indexes, manifest, read_log(source), progress)
+            _load(db, store.indexes, manifest, read_log(source), progress)
             for table in (table for index in store.indexes for table in index.caches if index.copies_caches):
                 for row in source.stream(f"SELECT * FROM {table.name}"):
                     db.insert(table.name, row)
@@ -63,7 +71,7 @@ def copy_store(store: Store, target: Database, progress: Progress | None) -> Man
     return manifest
 
 
-def load(
+def _load(
     db: Connection,
     indexes: Sequence[Index],
     manifest: Manifest,
@@ -75,7 +83,7 @@ def load(
     for stored in schema.intact(schema.reporting(records, manifest.size, progress), audit):
         stored.insert(db)
         apply(stored)
-    require_whole(audit, manifest)
+    _require_whole(audit, manifest)
     frontier = b"".join(audit.frontier or ())
     db.insert("head", (log.FORMAT, manifest.identity, audit.size, audit.recorded_at, frontier, manifest.checkpoint))
     _, signed = stored_checkpoint(db, public_keys(db))
@@ -85,7 +93,7 @@ def load(
         raise Corrupt("the log is damaged: it does not extend its last checkpoint")
 
 
-def require_whole(audit: LogAudit, manifest: Manifest) -> None:
+def _require_whole(audit: LogAudit, manifest: Manifest) -> None:
     if audit.size != manifest.size:
         raise Corrupt(f"the log is damaged or cut short: it has {audit.size:,} records of {manifest.size:,}")
     if merkle.root(audit.frontier or ()) != manifest.root:
@@ -97,10 +105,6 @@ def _require_empty(db: Connection, target: Database) -> None:
         raise Conflict(f"{target.name} is not empty; a copy needs a new file or a new schema")
 
 
-MAGIC = b'{"watchkeep":"export"'
-"""How every export begins."""
-
-
 def export_store(store: Store, path: Path, progress: Progress | None) -> Manifest:
     with store.database.transaction("read") as db, private_file(path) as file:
         manifest, audit = read_manifest(db), LogAudit()
@@ -109,11 +113,11 @@ def export_store(store: Store, path: Path, progress: Progress | None) -> Manifes
         for stored in schema.intact(schema.reporting(read_log(db), manifest.size, progress), audit):
             parts = {name: _encode_part(part) for name, part in sorted(stored.parts.items())}
             _write_line(file, {"header": stored.header.decode(), "parts": parts})
-        require_whole(audit, manifest)
+        _require_whole(audit, manifest)
     return manifest
 
 
-def restore(session: Session, lines: Iterable[bytes], progress: Progress | None = None) -> int:
+def _restore(session: Session, lines: Iterable[bytes], progress: Progress | None = None) -> int:
     """Turn a new store into the exported one, whole or not at all. Returns how many records that took.
 
     A store that is already the exported one is left as it is.
@@ -133,7 +137,7 @@ def restore(session: Session, lines: Iterable[bytes], progress: Progress | None 
         unused = public_keys(db)[-1]
         for table in (*log.TABLES, *schema.derived_tables(store.indexes)):
             db.reset(table)
-        load(db, store.indexes, manifest, _decode_records(lines), progress)
+        _load(db, store.indexes, manifest, _decode_records(lines), progress)
     with suppress(Unavailable):
         store.key_file.discard(unused)
     store.adopt(manifest.identity)
@@ -189,13 +193,10 @@ def _decode_records(lines: Iterable[bytes]) -> Iterator[StoredRecord]:
         yield StoredRecord(header.position, header.kind, header.recorded_at, raw, hashes, parts)
 
 
-_DAMAGED = (OSError, EOFError, zlib.error)
-
-
 def restore_if_export(
     session: Session, given: Path | IO[bytes], options: ImportOptions, progress: Callable[[str, int], object] | None
 ) -> ImportReport | None:
-    """None when it is some other file, of which nothing has then been consumed."""
+    """How an import restores an export. None for any other file, of which nothing has then been consumed."""
     name = str(given if isinstance(given, Path) else getattr(given, "name", "<stream>"))
     with ExitStack() as opened:
         if (lines := _opened_export(given, opened)) is None:
@@ -211,7 +212,7 @@ def restore_if_export(
             shown = done
 
         try:
-            restored = restore(session, lines, advance)
+            restored = _restore(session, lines, advance)
         except _DAMAGED as error:
             raise InvalidInput(f"{name} is damaged or cut short ({error})") from None
     report = ReportBuilder(name, "export")
@@ -226,9 +227,9 @@ def _opened_export(given: Path | IO[bytes], opened: ExitStack) -> IO[bytes] | gz
             return None
         stream = opened.enter_context(given.open("rb")) if isinstance(given, Path) else given
         head = _peek(stream)
-        if head.startswith(MAGIC):
+        if head.startswith(_MAGIC):
             return stream
-        if zlib.decompressobj(31).decompress(head, len(MAGIC)) == MAGIC:
+        if zlib.decompressobj(31).decompress(head, len(_MAGIC)) == _MAGIC:
             return gzip.GzipFile(fileobj=stream, mode="rb")
     return None
 

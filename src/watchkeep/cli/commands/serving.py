@@ -1,5 +1,6 @@
-"""Commands that are more than one call: the servers, the hook and the demo."""
+"""Commands that are more than one call on the open store: the servers, the hook, `copy` and the demo."""
 
+import dataclasses
 import json
 import shlex
 import shutil
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from watchkeep.cli.base import command
-from watchkeep.cli.run import Run
+from watchkeep.cli.run import Run, progress_bar
 from watchkeep.core.errors import Unavailable
 from watchkeep.core.text import plural, printable
 from watchkeep.integrations.hooks import answer_hook, note_lost_answer
@@ -115,31 +116,6 @@ def serve(
     running.serve(app.create_app(store, rate_limit=rate_limit, background=True), listener)
 
 
-@command(does="manage", example="--db https://memory.example.com --mirror local.db sync")
-def sync(
-    run: Run,
-    discard_refused: Annotated[bool, Option("--discard-refused", help="Delete the writes that were refused.")] = False,
-) -> None:
-    """Send what waits in a mirror's outbox, and bring its copy up to date."""
-    status = run.memory.sync(discard_refused=discard_refused)
-
-    def render() -> None:
-        outbox = f"{plural(len(status.waiting), 'write')} waiting, {len(status.refused)} refused"
-        outbox += " and now discarded" if discard_refused and status.refused else ""
-        run.fields({"position": status.position or "no copy", "synced": status.synced_at, "outbox": outbox})
-        run.table(
-            [*status.waiting, *status.refused],
-            {
-                "queued": lambda write: write.queued_at,
-                "operation": lambda write: write.operation,
-                "text": lambda write: write.arguments.get("text") or write.arguments.get("summary"),
-                "refusal": lambda write: write.refusal,
-            },
-        )
-
-    run.show(status, render)
-
-
 @command(does="write", example="ui\nui --db watchkeep-demo.db --port 0 --no-browser")
 def ui(
     run: Run,
@@ -169,6 +145,23 @@ def _server_extra() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise Unavailable(f"{error.name} is missing; install it with: pip install 'watchkeep[server]'") from None
+
+
+@command(does="offline", example="copy ops.db backup.db\ncopy ops.db postgresql://db.internal/ops")
+def copy(
+    run: Run,
+    source: Annotated[str, Argument(help="A SQLite file or a PostgreSQL URL. It may be in use.")],
+    target: Annotated[str, Argument(help="A new file, or a URL whose schema is new.")],
+) -> None:
+    """Back up a store, or move it between SQLite and PostgreSQL, with the same ids and tree root."""
+    reading = dataclasses.replace(run, db=source, embedder="none")
+    with progress_bar("Copying") as progress:
+        done = reading.memory.copy(target, progress=progress)
+    file = reading.session.store.key_file.path
+    how = f"WATCHKEEP_KEY={file}" if file.is_file() else "WATCHKEEP_KEY to the original store's key file"
+    run.show(done)
+    if not run.json:
+        run.say(f"The private key was not copied. To sign, set {how}")
 
 
 @command(does="offline", example="demo\ndemo tour.db --replace")
