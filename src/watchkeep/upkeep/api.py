@@ -1,24 +1,20 @@
 """The operations that erase, expire, rebuild, copy and export, and the list of all of upkeep's."""
 
 import os
-from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from watchkeep.core.records import CallRecord, Category
 from watchkeep.briefs.profiles import DEFINED
-from watchkeep.core import erased, signing
-from watchkeep.core import schema
+from watchkeep.core import erased, schema, signing
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Name, Text, parse_duration
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, task, write
 from watchkeep.core.principals import ADMINS, OPERATORS, Source
 from watchkeep.core.proof.signed_notes import to_base64
-from watchkeep.core.records import SHARED, Record
+from watchkeep.core.records import CallRecord, Category
 from watchkeep.core.results import Model, Written
 from watchkeep.core.schema import Progress
 from watchkeep.core.session import Session
@@ -26,15 +22,15 @@ from watchkeep.core.settings import Setting
 from watchkeep.core.signing import origin_of
 from watchkeep.core.store import Store, open_database
 from watchkeep.core.text import plural
-from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.importers.files import check_path
 from watchkeep.importers.rules import RULES
 from watchkeep.upkeep import retention
 from watchkeep.upkeep.erasure import ErasurePlan, scrub
-from watchkeep.upkeep.history import find_target, history, is_entity, why
-from watchkeep.upkeep.holds import Hold as Hold, held_among, hold, holds, release
+from watchkeep.upkeep.history import find_target, history, why
+from watchkeep.upkeep.holds import Hold as Hold
+from watchkeep.upkeep.holds import held_among, hold, holds, release
 from watchkeep.upkeep.retention import Keep, RetentionRule, clock_warnings
 from watchkeep.upkeep.status import status
 from watchkeep.upkeep.transfer import Manifest, copy_store, export_store, read_manifest
@@ -293,7 +289,9 @@ def _outside_batch(session: Session, work: str) -> Store:
 
 
 def _snapshot(action: Any, manifest: Manifest) -> LogSnapshot:
-    return LogSnapshot(action=action, origin=origin_of(manifest.identity), size=manifest.size, root=to_base64(manifest.root))
+    return LogSnapshot(
+        action=action, origin=origin_of(manifest.identity), size=manifest.size, root=to_base64(manifest.root)
+    )
 
 
 class UpkeepCalls(Calls[CallStyle]):

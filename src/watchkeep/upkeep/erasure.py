@@ -5,20 +5,30 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from watchkeep.core.records import CallRecord, KeyRecord, NameRecord, SettingRecord
-from watchkeep.episodes.records import EpisodeRecord
-from watchkeep.graph.records import FactRecord
-from watchkeep.missions.records import BundleRecord
-from watchkeep.notes.records import NoteRecord
 from watchkeep.core import log, lookups
 from watchkeep.core.erased import fact_text
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.lookups import last_erasure
-from watchkeep.core.records import ABOUT, CORE, DERIVED, ERASED, NEEDS, PLACE, Record, encode_json
+from watchkeep.core.records import (
+    ABOUT,
+    DERIVED,
+    ERASED,
+    NEEDS,
+    PLACE,
+    CallRecord,
+    KeyRecord,
+    NameRecord,
+    Record,
+    SettingRecord,
+    encode_json,
+)
 from watchkeep.core.settings import Setting
 from watchkeep.core.store import Store
 from watchkeep.core.view import View
+from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.graph.entities import describe
+from watchkeep.graph.records import FactRecord
+from watchkeep.missions.records import BundleRecord
+from watchkeep.notes.records import NoteRecord
 from watchkeep.upkeep.history import descendants, is_entity, versions
 from watchkeep.upkeep.mentions import SHORT, Part, Sought, search_log
 

@@ -4,23 +4,19 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from watchkeep.core.records import NameRecord, kinds_where
-from watchkeep.upkeep.records import HoldRecord
 from watchkeep.core import limits, log, lookups
 from watchkeep.core.backends.database import Connection
 from watchkeep.core.errors import NotFound
 from watchkeep.core.ids import position_of, record_id
 from watchkeep.core.inputs import Name
-from watchkeep.core.lookups import drops_of
 from watchkeep.core.operations import listing, read
 from watchkeep.core.principals import Source
-from watchkeep.core.records import ABOUT, NEEDS, PLACE, DropCause, Record, Status, encode_json
+from watchkeep.core.records import ABOUT, NEEDS, PLACE, DropCause, NameRecord, Record, Status, kinds_where
 from watchkeep.core.results import Answer, Model
-from watchkeep.core.text import plural
-from watchkeep.core.time import moment, show_time
+from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.graph.entities import find, resolve
-
+from watchkeep.upkeep.records import HoldRecord
 
 
 class HistoryEntry(Model):
@@ -201,5 +197,3 @@ def find_target(view: View, target: str) -> Record:
 
 def is_entity(record: Record) -> bool:
     return isinstance(record, NameRecord) and record.space == "entity"
-
-

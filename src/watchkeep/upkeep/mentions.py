@@ -5,11 +5,10 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import pairwise
 
 from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection
-from watchkeep.core.records import CORE, ERASED, PAYLOAD
+from watchkeep.core.records import ERASED, PAYLOAD
 
 Part = tuple[int, str]
 """A record's position, and the name of one of its parts."""
@@ -27,7 +26,9 @@ _LETTER = rf"[^\W_{_UNSPACED}]"
 _GAP = r"\s[\s>#]*"
 _ACCENTS_AND_INVISIBLES = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]")
 # Curly apostrophes, other hyphens, and the letters whose accent Unicode does not separate.
-_LOOKALIKES = str.maketrans("\u2018\u2019\u02bc\u2010\u2013øłđ\u0131", "'''--oldi") | str.maketrans({"æ": "ae", "œ": "oe"})
+_LOOKALIKES = str.maketrans("\u2018\u2019\u02bc\u2010\u2013øłđ\u0131", "'''--oldi") | str.maketrans(
+    {"æ": "ae", "œ": "oe"}
+)
 _JSON_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 _MOST_NESTED_JSON = 3
 

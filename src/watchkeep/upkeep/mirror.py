@@ -8,9 +8,6 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from watchkeep.core.records import AnnotationRecord, DropRecord, EntityRecord, NameRecord, SettingRecord
-from watchkeep.episodes.records import ClosingRecord, JoinRecord
-from watchkeep.graph.records import EndRecord
 from watchkeep.core import limits, log, lookups
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Name
@@ -18,10 +15,24 @@ from watchkeep.core.operations import Calls, CallStyle, stamped, task
 from watchkeep.core.principals import EVERYONE, OPERATORS
 from watchkeep.core.proof.signed_notes import to_base64
 from watchkeep.core.receipts import open_parts
-from watchkeep.core.records import CORE, SHARED, DropCause, Record, Space, encode_json
+from watchkeep.core.records import (
+    CORE,
+    SHARED,
+    AnnotationRecord,
+    DropCause,
+    DropRecord,
+    EntityRecord,
+    NameRecord,
+    Record,
+    SettingRecord,
+    Space,
+    encode_json,
+)
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.session import Session
 from watchkeep.core.view import View
+from watchkeep.episodes.records import ClosingRecord, JoinRecord
+from watchkeep.graph.records import EndRecord
 
 WITHHELD = -1
 """In a mirror, the number of a domain that nobody holds."""
@@ -203,5 +214,3 @@ def _copied(record: Record) -> CopiedRecord:
         parts={name: to_base64(body) for name, body in record.parts.items()},
         dropped=record.dropped,
     )
-
-

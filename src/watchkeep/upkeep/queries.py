@@ -6,10 +6,10 @@ Leases run on the machine's clock, whatever clock the store was opened with.
 import time
 from collections.abc import Iterator
 
-from watchkeep.core.time import Jump
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
 from watchkeep.core.store import Store
+from watchkeep.core.time import Jump
 from watchkeep.upkeep import records  # noqa: F401
 
 # No loop takes a lease this long, so one that ends later dates from before the clock jumped back.
@@ -17,7 +17,10 @@ _LONGEST_LEASE = 600
 
 
 class UpkeepIndex(Index):
-    caches = (Table("leases", "chore TEXT, holder TEXT, expires REAL", key="chore"), Table("jumps_seen", "start INTEGER, seen INTEGER", key="start"),)
+    caches = (
+        Table("leases", "chore TEXT, holder TEXT, expires REAL", key="chore"),
+        Table("jumps_seen", "start INTEGER, seen INTEGER", key="start"),
+    )
     copies_caches = False
 
     def audit(self, db: Connection) -> Iterator[str]:

@@ -8,27 +8,25 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import PlainValidator
 
-from watchkeep.core.records import CallRecord, Category, ClockRecord, kinds_where
-from watchkeep.core.time import DAY, LONGEST_SILENCE, show_duration, show_time
-from watchkeep.upkeep import queries
-from watchkeep.watch.records import NoticeRecord, ProposalRecord
 from watchkeep.core import log, lookups
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import checked, parse_duration
 from watchkeep.core.principals import Source
-from watchkeep.core.records import CORE, PAYLOAD, Record
+from watchkeep.core.records import PAYLOAD, CallRecord, Category, ClockRecord, Record, kinds_where
 from watchkeep.core.results import Written
 from watchkeep.core.session import Session
 from watchkeep.core.settings import Setting
-from watchkeep.core.time import SECOND, SKEW, Jump, count_back
+from watchkeep.core.time import DAY, LONGEST_SILENCE, SECOND, SKEW, Jump, count_back, show_duration, show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.upkeep import queries
 from watchkeep.upkeep.holds import held_among
 from watchkeep.watch.queries import unended
+from watchkeep.watch.records import NoticeRecord, ProposalRecord
 
 _RECORDS_PER_DROP = 500
 # A jump shorter than this is a wrong year or a year of rest, and is believed once the clock has kept to it for a while.

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from watchkeep.core import log, lookups, signing
 from watchkeep.core.errors import Unavailable
-from watchkeep.core.lookups import last_erasure
 from watchkeep.core.operations import read
 from watchkeep.core.principals import OPERATORS
 from watchkeep.core.results import Answer
@@ -19,9 +18,9 @@ from watchkeep.episodes.reading import ingestion_lag
 from watchkeep.extraction import queue
 from watchkeep.importers.origins import list_origins
 from watchkeep.review.queue import count_memories
+from watchkeep.upkeep.holds import holds_in_force
 from watchkeep.upkeep.queries import leased_chores
 from watchkeep.upkeep.retention import clock_warnings
-from watchkeep.upkeep.holds import holds_in_force
 from watchkeep.watch import passes as watching
 from watchkeep.watch.monitors import polling
 
@@ -112,5 +111,3 @@ def status(view: View) -> StoreStatus:
         chores=leased_chores(db),
         sections={name: dict(figures) for name, section in SECTIONS.items() if (figures := section(view))},
     )
-
-

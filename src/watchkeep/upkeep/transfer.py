@@ -29,7 +29,6 @@ from watchkeep.core.store import Store
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport, ReportBuilder, total
 
-
 _MAGIC = b'{"watchkeep":"export"'
 """How every export begins."""
 _DAMAGED = (OSError, EOFError, zlib.error)

@@ -18,7 +18,7 @@ from typer import Argument, Option
 from watchkeep.cli.base import command
 from watchkeep.cli.run import Run, progress_bar
 from watchkeep.core.errors import Unavailable
-from watchkeep.core.text import plural, printable
+from watchkeep.core.text import printable
 from watchkeep.integrations.hooks import answer_hook, note_lost_answer
 
 if TYPE_CHECKING:
