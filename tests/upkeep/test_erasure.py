@@ -241,6 +241,14 @@ def test_an_erased_bundle_takes_its_task_out_of_the_mission(local, target):
         ),
         ("José Groß", ["JOSE GROSS", "Jose\u0301 Groß"], ["Josef Groß"]),
         ("山田 太郎", ["担当は山田太郎です", "山田太\n郎さん"], ["山田次郎"]),
+        (
+            "Dana Müller",
+            ["Müller, Dana left", "Dana Mueller", "MUELLER Dana", "dana.mueller@example.com"],
+            ["Dana Miller", "Dana Müllerson"],
+        ),
+        ("Mueller, Manuel", ["Manuel Müller", "Mueller, Manuel"], ["Manuela Müller"]),
+        ("Søren A. Holm", ["Soeren Holm", "Holm, Soren"], ["Soren Holmes"]),
+        ("Pat O'Brien", ["Pat O\u2019Brien is ill", "O'Brien, Pat"], ["Pat Brien"]),
         ("김철수", ["김철수는 휴가 중"], ["김철호"]),
     ],
 )
@@ -270,6 +278,45 @@ def test_an_id_goes_in_any_case_unless_that_is_another_entitys(local):
     assert twin.id in [one.id for one in local.erase("account:001A", reason="asked").kept]
     assert [note.id for note in local.notes()] == [twin.id]
     assert keeps_out(local, "account:001A", "account:001a") == ["account:001A"]
+
+
+@pytest.mark.parametrize(
+    ("erased", "other"),
+    [("person:王伟", "person:王伟明"), ("客户:华星", "大客户:华星"), ("person:dana", "person:dana+1")],
+)
+def test_an_entity_whose_id_holds_the_erased_one_keeps_its_records(local, erased, other):
+    for entity in erased, other:
+        local.graph.put(entity)
+    local.import_rules.set(entities=[{"id": other, "domain": "hr"}])
+    own = local.remember(f"{other} owns billing", about=other)
+    both = local.remember(f"{other} works with {erased}")
+    assert own.id in [one.id for one in local.erase(erased, reason="asked").kept]
+    assert [local.note(one.id).text for one in (own, both)] == [own.text, "[erased]"]
+    assert [rule.id for rule in local.import_rules.get().entities] == [other]
+
+
+def test_a_record_that_holds_a_persons_address_or_number_is_listed(local):
+    telling = {"email": "dm@corp.example", "phone": "+49 170 1234567", "home": "12 Elm Street", "post": "Hauptstraße 5"}
+    common = {"tier": "gold", "joined": "2026-01-05", "level": "L4", "title": "Head of Sales"}
+    notes = {}
+    for predicate, value in (telling | common).items():
+        local.graph.state("person:p1", predicate, value=value)
+        notes[local.remember(f"Seen: {value} again").id] = predicate
+    erasure = local.erase("person:p1", reason="dm@corp.example asked")
+    assert {notes[one.id] for one in erasure.kept} == telling.keys()
+    assert "dm@" not in local.history(erasure.id)[0].text
+
+
+@pytest.mark.parametrize("erased", ["person", "note"])
+def test_an_erased_line_stays_out_under_another_heading(local, tmp_path, erased):
+    file = tmp_path / "MEMORY.md"
+    local.graph.put("person:w", name="Wim Quast")
+    file.write_text("# People\n- Wim Quast is ill\n")
+    local.import_file(file)
+    local.erase("person:w" if erased == "person" else local.notes()[0].id, reason="asked")
+    file.write_text("# Team\n- Wim Quast is ill\n- The office is closed\n")
+    local.import_file(file)
+    assert [note.text for note in local.notes()] == ["Team: The office is closed"]
 
 
 def test_erasure_takes_only_the_rules_that_name_the_entity(local, target):

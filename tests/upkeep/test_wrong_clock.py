@@ -77,3 +77,49 @@ def test_ages_run_on_after_a_jump_as_if_it_had_not_happened(local, clock):
     assert local.retention.run().expired == {}
     clock.advance(days=2)
     assert local.retention.run().expired == {"payloads": 1}
+
+
+YEAR = timedelta(days=365)
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_a_clock_that_is_one_year_fast_expires_nothing(local, clock, writes):
+    local.retention.set("narratives", "90d")
+    note = local.remember("keep me")
+    for _ in range(2):
+        clock.now += YEAR
+        if writes:
+            local.graph.state("db:orders", "seen", value=str(clock.now))
+        paused = local.retention.run()
+        assert (paused.expired, "--trust-clock" in paused.degraded[0]) == ({}, True)
+        clock.now -= YEAR
+        clock.advance(days=31)
+        assert local.retention.run().expired == {}
+        if writes:
+            break
+    assert local.note(note.id).text == "keep me"
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_a_store_that_was_closed_for_a_year_expires_a_month_after_it_is_opened(local, clock, writes):
+    local.retention.set("narratives", "180d")
+    local.remember("old")
+    clock.advance(days=400)
+    if writes:
+        local.remember("new")
+    expired = []
+    for days in 29, 1, 0:
+        expired.append(local.retention.run().expired)
+        clock.advance(days=days)
+    assert (expired, local.status().degraded) == ([{}, {}, {"narratives": 1}], [])
+
+
+def test_an_idle_store_whose_retention_runs_expires_on_time(local, clock):
+    local.retention.set("narratives", "750d")
+    local.remember("old")
+    runs = []
+    for _ in range(25):
+        clock.advance(days=30)
+        runs.append(local.retention.run())
+    assert [run.expired for run in runs] == [{}] * 24 + [{"narratives": 1}]
+    assert not any(run.degraded for run in runs)

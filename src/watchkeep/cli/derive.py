@@ -103,8 +103,9 @@ def _parameters(
     if isinstance(spelling, Flags):
         yield from (_keyword(flag, annotation, None) for flag, annotation in spelling.flags.items())
         return
-    name, kind = parameter.name, spelling.type
-    default = parameter.default
+    name, kind, default = parameter.name, spelling.type, parameter.default
+    if name == "limit" and operation.command_limit:
+        default = operation.command_limit
     repeats = get_origin(kind) is list
     text = operation.argument_help.get(name, "")
     if parameter.kind is not parameter.KEYWORD_ONLY and name not in operation.flags:

@@ -97,10 +97,12 @@ class Run:
             self.warn(reason)
 
     def _print_blocks(self, result: "Model") -> None:
-        from watchkeep.core.render import Aside, Table, blocks_of
+        from watchkeep.core.render import Aside, Heading, Table, blocks_of
 
         for block in blocks_of(result):
             match block:
+                case Heading():
+                    self.say(block, style="bold")
                 case str():
                     self.say(block)
                 case Aside():

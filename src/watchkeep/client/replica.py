@@ -1,6 +1,5 @@
 """A mirror's copy of the log: a SQLite store in which every record has the position that it has on the server."""
 
-import secrets
 import threading
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,14 +9,14 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from watchkeep.client.wire import Narrowing, narrowed
-from watchkeep.core import log
+from watchkeep.core import log, lookups
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.errors import InvalidInput, Unavailable
 from watchkeep.core.index import Index
 from watchkeep.core.operations import Operation
 from watchkeep.core.principals import Principal
 from watchkeep.core.proof.signed_notes import from_base64
-from watchkeep.core.records import SHARED, Record
+from watchkeep.core.records import SHARED, DropRecord, NameRecord, Record, Space, system_record
 from watchkeep.core.results import Model
 from watchkeep.core.schema import derived_tables
 from watchkeep.core.session import Session
@@ -35,7 +34,7 @@ _COPIER = Principal("[mirror]")
 
 
 class Progress(Model):
-    """It is saved in the transaction of the records that it describes."""
+    """How far the copy has come. It is saved in the transaction of the records that it describes."""
 
     token_id: str | None = None
     reader: Principal | None = None
@@ -129,19 +128,19 @@ class Replica:
         self._store.close()
 
     def _empty(self, db: Connection, progress: Progress) -> Progress:
-        for name in ("records", "parts", *(table.name for table in derived_tables(self._store.indexes))):
-            db.query(f"DELETE FROM {name}")
-        db.query("UPDATE head SET identity = ?, size = 0, recorded_at = 0, frontier = ?", secrets.token_hex(8), b"")
-        db.insert("names", (WITHHELD, "domain", None, SHARED))
-        db.insert("names", (NOBODY, "author", _COPIER.name, SHARED))
+        log.clear(db, derived_tables(self._store.indexes))
+        log.copy_name(db, WITHHELD, "domain", None, SHARED)
+        log.copy_name(db, NOBODY, "author", _COPIER.name, SHARED)
         return Progress(purges=progress.purges + bool(progress.cursor))
 
 
 class _Copier(Writer):
+    """Appends a page's records, with a placeholder for each position that the reader may not see."""
+
     erased = False
 
     def take(self, page: Page) -> None:
-        known = set(self.db.column("SELECT number FROM names WHERE number IN ?", [name.number for name in page.names]))
+        known = {row.number for row in lookups.names_at(self.db, [name.number for name in page.names])}
         for name in page.names:
             if name.number not in known:
                 self._learn(name)
@@ -152,52 +151,39 @@ class _Copier(Writer):
 
     def _skip_to(self, position: int) -> None:
         while self.position < position:
+            header = {"author": NOBODY, "source": "system", "confirmed": True, "domains": (WITHHELD,)}
             time = self.transaction.head.recorded_at
-            self._log(
-                Record.of_kind(
-                    "withheld",
-                    position=self.position + 1,
-                    recorded_at=time,
-                    author=NOBODY,
-                    source="system",
-                    confirmed=True,
-                    domains=(WITHHELD,),
-                ),
-                {},
-            )
+            self._log(Record.of_kind("withheld", position=self.position + 1, recorded_at=time, **header), {})
 
     def _learn(self, name: CopiedName) -> None:
         """A name is given only once a visible record needs it, so it goes into the tables and not into the log."""
-        for index in self.store.indexes_of("name"):
+        for index in self.store.indexes_of(NameRecord.kind):
             index.apply(self.db, _name_record(name.number, name.space, name.text))
-        self.db.query("UPDATE names SET domain = ? WHERE number = ?", name.domain, name.number)
+        log.copy_name(self.db, name.number, name.space, name.text, name.domain)
 
     def _add(self, copied: CopiedRecord) -> None:
         record = Record.from_core(copied.position, copied.kind, copied.recorded_at, copied.core.encode())
-        if record.kind == "drop":
+        if isinstance(record, DropRecord):
             self._repeat_drop(record)
             return
         record.dropped = copied.dropped
         for name, cause in copied.dropped.items():
-            self.db.insert("parts", (record.position, name, None, None, cause))
+            log.mark_dropped(self.db, record.position, name, cause)
         self._log(record, {name: from_base64(body, "a part") for name, body in copied.parts.items()})
 
-    def _repeat_drop(self, drop: Record) -> None:
-        listed = dict(drop.data["parts"])
-        sql = "SELECT number, space, text FROM names WHERE number IN ?"
-        for number, space, text in self.db.query(sql, list(listed)):
-            for index in self.store.indexes_of("name"):
+    def _repeat_drop(self, drop: DropRecord) -> None:
+        listed = dict(drop.taken)
+        for number, space, text, _ in lookups.names_at(self.db, listed):
+            for index in self.store.indexes_of(NameRecord.kind):
                 index.forget(self.db, _name_record(number, space, text), _name_record(number, space, None))
         held = log.load(self.db, listed)
         parts = {position: kept for position, names in listed.items() if (kept := held[position].parts.keys() & names)}
-        self.at, self.erased = drop.recorded_at, self.erased or drop.data["cause"] == "erased"
-        self.drop(parts, drop.data["cause"])
+        self.at, self.erased = drop.recorded_at, self.erased or drop.cause == "erased"
+        self.drop(parts, drop.cause)
 
 
-def _name_record(number: int, space: str, text: str | None) -> Record:
-    record = Record.of_kind(
-        "name", position=number, recorded_at=0, author=0, source="system", confirmed=True, data={"space": space}
-    )
+def _name_record(number: int, space: Space, text: str | None) -> Record:
+    record = system_record(NameRecord(space=space), position=number, recorded_at=0)
     if text is None:
         record.dropped["text"] = "erased"
     else:
@@ -208,7 +194,7 @@ def _name_record(number: int, space: str, text: str | None) -> Record:
 def _read_progress(db: Connection) -> Progress:
     progress = Progress.model_validate_json(db.value("SELECT progress FROM mirror") or "{}")
     # Someone has written to the file as if it were a store, so its positions are no longer the server's.
-    intact = not progress.cursor or progress.through == db.value("SELECT size FROM head")
+    intact = not progress.cursor or progress.through == log.read_head(db).size
     return progress if intact else Progress(cursor="altered", purges=progress.purges)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from watchkeep.briefs.profiles import DEFINED
-from watchkeep.core import erased, schema, signing
+from watchkeep.core import erased, lookups, schema, signing
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Name, Text, parse_duration
@@ -103,7 +103,7 @@ def erase(
     def drop(tx: Writer) -> Erasure:
         plan = _plan(tx, target, with_derived)
         erasure = _describe(tx, plan)
-        if not erasure.erased:
+        if set(lookups.kinds_at(tx.db, plan.parts).values()) <= {CallRecord.kind}:
             return erasure
         rest = [(setting, *kept) for setting in _RULE_LISTS for kept in plan.unrelated_rules(setting)]
         dropped = tx.drop(plan.parts, "erased", plan.without_erased_text(reason))

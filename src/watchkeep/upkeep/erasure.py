@@ -125,7 +125,7 @@ class ErasurePlan:
 
     def _identifying_values(self, entities: list[int]) -> set[str]:
         facts = self._view.load(FactRecord, self._view.about(entities, [FactRecord.kind])).values()
-        values = (str(fact.value).strip() for fact in facts if isinstance(fact.value, str))
+        values = (value.strip() for fact in facts if isinstance(value := fact.value, str) and len(value) < 200)
         return {value for value in values if _IDENTIFYING.fullmatch(value)}
 
     def _holds_id(self, record: Record, part: str, entity_id: str) -> bool:

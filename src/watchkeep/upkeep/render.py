@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from watchkeep.core.render import Block, Fields, Table, render, row
+from watchkeep.core.render import Block, Fields, Heading, Table, render, row
 from watchkeep.core.text import clip, plural
 from watchkeep.core.time import SECOND, show_duration
 from watchkeep.upkeep.api import Erasure, Expiry, LogSnapshot, Readmitted
@@ -98,7 +98,7 @@ def store_status(found: StoreStatus) -> Iterator[Block]:
         "background": found.chores or "no loop is running; start `watchkeep serve` or `watchkeep watch run --every 1m`",
     }
     for title, figures in found.sections.items():
-        yield f"\n{title}"
+        yield Heading(f"\n{title}")
         yield {name.replace("_", " "): value for name, value in figures.items()}
 
 

@@ -45,8 +45,8 @@ class Manifest(NamedTuple):
 
 def read_manifest(db: Connection) -> Manifest:
     head = log.read_head(db)
-    checkpoint = db.value("SELECT checkpoint FROM head")
-    return Manifest(head.identity, head.size, merkle.root(head.frontier), checkpoint)
+    identity, checkpoint = log.read_identity(db)
+    return Manifest(identity, head.size, merkle.root(head.frontier), checkpoint)
 
 
 def copy_store(store: Store, target: Database, progress: Progress | None) -> Manifest:
