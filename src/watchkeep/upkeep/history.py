@@ -110,10 +110,6 @@ class _Step(NamedTuple):
     """The record one hop nearer to the start."""
 
 
-def open_to(view: View, record: Record) -> bool:
-    return view.open_to(record)
-
-
 def versions(view: View, positions: Iterable[int]) -> set[int]:
     """These records, with all that replaced them and all that they replaced. Some may be hidden."""
     found = set(positions)
