@@ -14,6 +14,7 @@ from typer.models import OptionInfo
 from watchkeep.core.errors import InvalidInput
 
 F = TypeVar("F", bound=Callable[..., None])
+Does = Literal["read", "write", "change", "manage", "offline"]
 
 About = Annotated[
     list[str] | None, Option("--about", "-a", metavar="ENTITY", help="An entity, by id or name. Repeat for more.")
@@ -33,7 +34,7 @@ _CLOCKS = {
     ],
 }
 _KEY = {"idempotency_key": Annotated[str | None, Option(metavar="KEY", help="A repeat under this key writes nothing.")]}
-_OPTIONS: dict[str, dict[str, Any]] = {
+_OPTIONS: dict[Does, dict[str, Any]] = {
     "read": _STORE | _CLOCKS,
     "write": _STORE | _KEY,
     "change": _STORE | _KEY,
@@ -46,12 +47,7 @@ COMMANDS: dict[tuple[str, ...], Callable[[typer.Typer], object]] = {}
 """For each command's words, a function that adds it to its group."""
 
 
-def command(
-    name: str | None = None,
-    *,
-    does: Literal["read", "write", "change", "manage", "offline"],
-    example: str,
-) -> Callable[[F], F]:
+def command(name: str | None = None, *, does: Does, example: str) -> Callable[[F], F]:
     """Make a command of a function whose first parameter is the `Run`. Its place in the tree is read from its example.
 
     Only a "write" creates a missing store; a "change" writes to one that exists. A "read" takes both clocks, "manage"

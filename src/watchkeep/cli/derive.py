@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 import typer
 
-from watchkeep.cli.base import command, json_or_text, pairs
+from watchkeep.cli.base import Does, command, json_or_text, pairs
 from watchkeep.cli.run import Run, progress_bar
 from watchkeep.cli.signals import Signal, SignalFile, read_signals
 from watchkeep.core import limits
@@ -93,8 +93,13 @@ def derive(operation: Operation[..., Any]) -> None:
     call.__signature__ = inspect.Signature([_keyword("run", Run), *parameters])  # type: ignore[attr-defined]
     call.__doc__ = operation.description
     name = operation.name.rpartition(".")[2].replace("_", "-")
-    does: Any = "read" if "known_at" in operation.options else "write" if operation.creates_store else "change"
-    command(name, does=does, example=operation.command or "")(call)
+    command(name, does=_does(operation), example=operation.command or "")(call)
+
+
+def _does(operation: Operation[..., Any]) -> Does:
+    if "known_at" in operation.options:
+        return "read"
+    return "write" if operation.creates_store else "manage" if operation.local else "change"
 
 
 def _parameters(

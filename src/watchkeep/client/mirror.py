@@ -206,7 +206,7 @@ class MirroredTransport:
     mirror: Mirror
 
     def call(self, operation: Operation[..., M], request: BaseModel) -> M:
-        if operation is sync:
+        if operation.name == sync.name:
             return operation.result.model_validate(self.mirror.sync(discard_refused=dict(request)["discard_refused"]))
         if operation.name in _MIRRORED:
             return self._read(operation, request)

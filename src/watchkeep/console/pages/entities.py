@@ -50,7 +50,7 @@ def _side(request: PageRequest, entity: str, side: str, hops: int) -> tuple[list
     """Every relation for the first hop, and lineage beyond it; and whether there was too much to fetch."""
     graph, upstream = request.memory.graph, side == "upstream"
     walk = graph.walk(entity, direction="upstream" if upstream else "downstream", hops=hops)
-    facts = graph.facts(**{"subject" if upstream else "object": entity}, limit=limits.WALK_ENTITIES)
+    facts = graph.facts(entity if upstream else None, object=None if upstream else entity, limit=limits.WALK_ENTITIES)
     steps = {one.entity: Step(one.entity, one.hops, one.through, one.predicate) for one in walk}
     for fact in facts:
         if (other := fact.object if upstream else fact.subject) and other != entity:
