@@ -73,7 +73,8 @@ def test_a_message_goes_from_what_broke_to_who_is_hurt(shop, clock, hook):
         "service:payments (critical, production): CrashLooping: it fails",
         "Since 2026-06-04 12:02 UTC, 3 minutes ago. It has spread to 1 other. Owner: team:payments.",
         "Changed: service:payments, deploy 2 minutes before it began: v3.31 by ana",
-        "Look first at service:payments (team:payments): it has just changed; it caused 1 incident here in the last 90 days;"
+        "Look first at service:payments (team:payments): it has just changed;"
+        " it caused 1 incident here in the last 90 days;"
         " 1 thing downstream of it went wrong",
         f"Possible cause: bad_deploy on service:payments (seen on 2026-06-01 [{past.id}])",
         "Fix that worked, if so: undo it",
@@ -272,3 +273,24 @@ def test_a_message_is_not_retried_on_a_route_that_is_gone(shop, clock, hook):
     clock.advance(minutes=1)
     shop.watch.run()
     assert (len(hook.texts()), len(hook.texts("data"))) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("files", "quoted"),
+    [
+        (["payments/Errors.md", "search/Errors.md"], "payments/Errors.md"),
+        (["Errors.md", "payments/Errors.md"], "payments/Errors.md"),
+        (["mailer/Errors.md", "search/Errors.md"], None),
+        (["checkout/Errors.md"], None),
+        (["Errors.md", "checkout/Errors.md"], "Errors.md"),
+        (["checkout.md", "payments.md"], "payments.md"),
+        (["checkout.md"], None),
+    ],
+)
+def test_another_service_s_runbook_is_never_quoted(shop, clock, hook, tmp_path, files, quoted):
+    for name in files:
+        (path := tmp_path / "runbooks" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"# Errors\n\n## Mitigation\n\nFollow {name} closely.\n")
+    shop.import_file(tmp_path / "runbooks")
+    fire(shop, clock, "Errors", "payments")
+    assert starting(told(shop, hook), "  | Follow ") == ([f"{quoted} closely."] if quoted else [])

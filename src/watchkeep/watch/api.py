@@ -1,4 +1,4 @@
-"""`memory.watch`: proposals, and deciding on them."""
+"""`memory.watch`: the pass, notices, proposals, and what they teach."""
 
 import io
 from collections.abc import Iterable
@@ -11,9 +11,9 @@ from pydantic import Field
 from watchkeep.core import limits
 from watchkeep.core.errors import Conflict, InvalidInput
 from watchkeep.core.inputs import Count, Duration, Name, Names, Text, When, parse_duration
-from watchkeep.core.operations import Calls, CallStyle, listing, read, stamped, task, write
+from watchkeep.core.operations import CallStyle, listing, read, stamped, task, write
 from watchkeep.core.principals import OPERATORS
-from watchkeep.core.results import Answer, Listing, Model, Written
+from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.session import Session
 from watchkeep.core.time import SECOND, WEEK, micros_or, moment, show_time
 from watchkeep.core.view import View
@@ -25,10 +25,17 @@ from watchkeep.feeds.api import chosen
 from watchkeep.graph.entities import resolve_all
 from watchkeep.watch import precursors as patterns
 from watchkeep.watch import report as reporting
-from watchkeep.watch.acting import proposals as deciding
 from watchkeep.watch.acting.performing import perform
-from watchkeep.watch.acting.proposals import Proposal, ProposalState, load_proposals, present, proposal_by_id
-from watchkeep.watch.acting.responses import Rehearsed, Trigger, rehearse
+from watchkeep.watch.acting.proposals import (
+    Proposal,
+    ProposalState,
+    load_proposals,
+    present,
+    proposal_by_id,
+    record_answer,
+    take_back,
+)
+from watchkeep.watch.acting.responses import Rehearsal, Trigger, rehearse
 from watchkeep.watch.incidents import open_incident
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.notices import where_to_look
@@ -43,79 +50,6 @@ from watchkeep.watch.report import Report
 from watchkeep.watch.settings_api import SettingCalls
 
 _UNDECIDED = (None, "suggested", "waiting", "running")
-
-
-class _RolledBack(Exception):
-    pass
-
-
-@listing()
-def proposals(
-    view: View, about: Names = (), *, state: ProposalState | Literal["any"] | None = None, action: Action | None = None
-) -> Iterable[Proposal]:
-    """The proposals that are suggested, waiting or running, or those in one state, newest first."""
-    positions = unended(view, ProposalRecord.kind, since=None if state in _UNDECIDED else 0, about=chosen(view, about))
-    for one in load_proposals(view, reversed(positions)):
-        if action in (None, one.action):
-            proposal = present(view, one)
-            if state in (None, "any", proposal.state):
-                yield proposal
-
-
-@task(OPERATORS)
-def approve(session: Session, proposal: Name, *, reason: Text | None = None) -> Proposal:
-    """Record the decision and carry the proposal out. One that this process cannot reach is left to the next pass."""
-
-    def decide(tx: Writer) -> Proposal:
-        deciding.decide(tx, proposal_by_id(tx, proposal), approved=True, reason=reason)
-        return present(tx, proposal_by_id(tx, proposal))
-
-    masked = session.write_once(Proposal, decide).masked
-    if session.store.writing is None:
-        with session.read() as view:
-            position = proposal_by_id(view, proposal).record.position
-        perform(session, position)
-    with session.read() as view:
-        return present(view, proposal_by_id(view, proposal)).model_copy(update={"masked": masked})
-
-
-@write(OPERATORS)
-def reject(tx: Writer, proposal: Name, *, reason: Text | None = None) -> Proposal:
-    """Record the decision not to. The same thing is not proposed again."""
-    deciding.decide(tx, proposal_by_id(tx, proposal), approved=False, reason=reason)
-    return present(tx, proposal_by_id(tx, proposal))
-
-
-@write(OPERATORS)
-def undo(tx: Writer, proposal: Name, *, reason: Text | None = None) -> Proposal:
-    """Take back the monitor or the sensitivity that a proposal set."""
-    deciding.undo(tx, proposal_by_id(tx, proposal), reason)
-    return present(tx, proposal_by_id(tx, proposal))
-
-
-@task(OPERATORS)
-def dry_run(session: Session, alerts: Annotated[str, Field(max_length=limits.PAYLOAD_BYTES)]) -> Listing[Rehearsed]:
-    """What the alerts in a webhook's body would do if they fired now. Nothing is written and nothing is sent."""
-    from watchkeep.importers.run import read_alerts
-
-    with session.read() as view:
-        found = read_alerts(view, io.BytesIO(alerts.encode(errors="replace")))
-        answer = stamped(view, Listing[Rehearsed](items=[]))
-    triggers = {alert.key: Trigger(alert.summary, entity, alert.severity, alert.labels) for alert, entity in found}
-    with suppress(_RolledBack), session.write() as tx:
-        answer = answer.model_copy(update={"items": rehearse(tx, list(triggers.values())), "degraded": tx.degraded})
-        raise _RolledBack
-    return answer
-
-
-class ActionCalls(Calls[CallStyle]):
-    proposals = proposals
-    approve = approve
-    reject = reject
-    undo = undo
-    dry_run = dry_run
-
-
 _LOOK_BACK = 6 * WEEK
 
 
@@ -148,13 +82,15 @@ def run(session: Session) -> Pass:
     return run_pass(session)
 
 
-@listing()
+@listing(command="watch notices --about revenue\nwatch notices --state resolved", flags=["about"])
 def notices(
     view: View, about: Names = (), *, state: State | Literal["any"] | None = None, since: When | None = None
 ) -> Iterable[Notice]:
     """The notices that need attention (open, acknowledged or escalated), most urgent first, or those in one state.
 
-    `about` matches the origin or a victim. Resolved notices go back to `since`, by default six weeks.
+    Args:
+        about: An entity that is the origin or a victim.
+        since: How far back resolved notices go, if not six weeks.
     """
     triage, entities = Triage(view), chosen(view, about)
     groups = triage.groups(entities)
@@ -166,7 +102,7 @@ def notices(
     return [scored.notice for scored in triage.scored(groups)]
 
 
-@read()
+@read(command="watch notice r4m7x2kq")
 def notice(view: View, notice: Name) -> NoticeDetail:
     """One notice with its diagnosis, what has been proposed for it, and what has been done."""
     scored = Triage(view).scored_group_of(notice)
@@ -191,24 +127,33 @@ def notice(view: View, notice: Name) -> NoticeDetail:
     )
 
 
-@read()
+@read(command="watch investigate r4m7x2kq")
 def investigate(view: View, notice: Name, *, steps: Count = 10) -> Investigation:
-    """Where to look first for the origin of a notice, and why: at most so many entities, the likeliest first."""
+    """Where to look first for the origin of a notice, and why, the likeliest first.
+
+    Args:
+        steps: At most this many entities.
+    """
     triage = Triage(view)
     return where_to_look.investigate(triage, triage.group_of(notice), steps)
 
 
-@write(OPERATORS)
+@write(OPERATORS, command="watch acknowledge r4m7x2kq")
 def acknowledge(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
     """Say that someone is on it. It stays listed, and its owner is told only if it gets worse."""
     return _mark(tx, notice, "acknowledged", reason)
 
 
-@write(OPERATORS)
+@write(OPERATORS, command="watch snooze r4m7x2kq 4h")
 def snooze(
     tx: Writer, notice: Name, duration: Duration | None = None, *, until: When | None = None, reason: Text | None = None
 ) -> Handled:
-    """Put a notice aside for a while, or until a time. It comes back if it has not recovered by then."""
+    """Put a notice aside for a while, or until a time. It comes back if it has not recovered by then.
+
+    Args:
+        duration: Such as 30m, 4h or 2d.
+        until: A time, in place of a duration.
+    """
     if (duration is None) == (until is None):
         raise InvalidInput("give either a duration, such as 4h, or until")
     end = micros_or(until, tx.now + round(parse_duration(duration or 0).total_seconds() * SECOND))
@@ -217,37 +162,105 @@ def snooze(
     return _mark(tx, notice, "snoozed", reason, end)
 
 
-@write(OPERATORS)
+@write(OPERATORS, command='watch dismiss r4m7x2kq --reason "a planned backfill"')
 def dismiss(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
     """Call a notice a false alarm. It stays away until it recovers, and its like scores lower from then on."""
     return _mark(tx.stamping(source="feedback"), notice, "dismissed", reason)
 
 
-@write(OPERATORS)
+@write(OPERATORS, command="watch reopen r4m7x2kq")
 def reopen(tx: Writer, notice: Name, *, reason: Text | None = None) -> Handled:
     """Undo an acknowledgement, a snooze or a dismissal, whoever made it. A flaky check is no longer quiet."""
     return _mark(tx, notice, "reopened", reason)
 
 
-@write(OPERATORS)
+@write(OPERATORS, command="watch escalate r4m7x2kq --severity high")
 def escalate(tx: Writer, notice: Name, *, summary: Text | None = None, severity: Name | None = None) -> Episode:
-    """Turn a notice into an incident, with its alerts and the signals around it. A repeat returns the same one."""
+    """Turn a notice into an incident, with its alerts and the signals around it. A repeat returns the same one.
+
+    Args:
+        summary: The incident's words, if not the notice's.
+        severity: In your own terms.
+    """
     group = Triage(tx).group_of(notice)
     _check_current(tx, group, notice, "escalated")
     return load_episode(tx, open_incident(tx, group.members, summary=summary, severity=severity))
 
 
-@listing()
+@listing(command="watch precursors --about revenue", flags=["about"])
 def precursors(view: View, about: Names = ()) -> Iterable[Precursor]:
     """The events that come before an entity's incidents more often than chance allows, the strongest first."""
     found = patterns.find_patterns(view, Lineage(view), resolve_all(view, about) if about else None)
     return [patterns.present(view, pattern) for pattern in found]
 
 
-@read()
+@read(command="watch report --since 2026-03-01")
 def report(view: View, *, since: When | None = None) -> Report:
     """Incidents caught and missed, false alarms, lead time and adjustments, by default over six weeks."""
     return reporting.report(view, micros_or(since, view.now - _LOOK_BACK))
+
+
+@listing(command="watch proposals\nwatch proposals --state any --action fix", flags=["about"])
+def proposals(
+    view: View, about: Names = (), *, state: ProposalState | Literal["any"] | None = None, action: Action | None = None
+) -> Iterable[Proposal]:
+    """The proposals that are suggested, waiting or running, or those in one state, newest first."""
+    positions = unended(view, ProposalRecord.kind, since=None if state in _UNDECIDED else 0, about=chosen(view, about))
+    for one in load_proposals(view, reversed(positions)):
+        if action in (None, one.action):
+            proposal = present(view, one)
+            if state in (None, "any", proposal.state):
+                yield proposal
+
+
+@task(OPERATORS)
+def approve(session: Session, proposal: Name, *, reason: Text | None = None) -> Proposal:
+    """Record the decision and carry the proposal out. One that this process cannot reach is left to the next pass."""
+
+    def decide(tx: Writer) -> Proposal:
+        record_answer(tx, proposal_by_id(tx, proposal), approved=True, reason=reason)
+        return present(tx, proposal_by_id(tx, proposal))
+
+    masked = session.write_once(Proposal, decide).masked
+    if session.store.writing is None:
+        with session.read() as view:
+            position = proposal_by_id(view, proposal).record.position
+        perform(session, position)
+    with session.read() as view:
+        return present(view, proposal_by_id(view, proposal)).model_copy(update={"masked": masked})
+
+
+@write(OPERATORS, command='watch reject r4m7x2kq --reason "the table is being retired"')
+def reject(tx: Writer, proposal: Name, *, reason: Text | None = None) -> Proposal:
+    """Record the decision not to. The same thing is not proposed again."""
+    record_answer(tx, proposal_by_id(tx, proposal), approved=False, reason=reason)
+    return present(tx, proposal_by_id(tx, proposal))
+
+
+@write(OPERATORS, command="watch undo r4m7x2kq")
+def undo(tx: Writer, proposal: Name, *, reason: Text | None = None) -> Proposal:
+    """Take back the monitor or the sensitivity that a proposal set."""
+    take_back(tx, proposal_by_id(tx, proposal), reason)
+    return present(tx, proposal_by_id(tx, proposal))
+
+
+@task(OPERATORS)
+def dry_run(session: Session, alerts: Annotated[str, Field(max_length=limits.PAYLOAD_BYTES)]) -> Rehearsal:
+    """What the alerts in a webhook's body would do if they fired now. Nothing is written and nothing is sent."""
+    from watchkeep.importers.run import read_alerts
+
+    with session.read() as view:
+        found = read_alerts(view, io.BytesIO(alerts.encode(errors="replace")))
+        answer = stamped(view, Rehearsal(items=[]))
+    triggers = {alert.key: Trigger(alert.summary, entity, alert.severity, alert.labels) for alert, entity in found}
+    with suppress(_RolledBack), session.write() as tx:
+        answer = answer.model_copy(update={"items": rehearse(tx, list(triggers.values())), "degraded": tx.degraded})
+        raise _RolledBack
+    return answer
+
+
+class _RolledBack(Exception):
+    pass
 
 
 def _mark(tx: Writer, notice_id: str, act: StepName, reason: str | None, until: int | None = None) -> Handled:
@@ -286,7 +299,7 @@ def _check_current(view: View, group: Group, notice_id: str, act: StepName) -> N
             raise Conflict(f"{notice_id} cannot be {act}: {who_did(view, step)}; `reopen` it first to overrule that")
 
 
-class NoticeCalls(ActionCalls[CallStyle], SettingCalls[CallStyle]):
+class NoticeCalls(SettingCalls[CallStyle]):
     run = run
     notices = notices
     notice = notice
@@ -298,3 +311,8 @@ class NoticeCalls(ActionCalls[CallStyle], SettingCalls[CallStyle]):
     escalate = escalate
     precursors = precursors
     report = report
+    proposals = proposals
+    approve = approve
+    reject = reject
+    undo = undo
+    dry_run = dry_run

@@ -49,13 +49,13 @@ class SavedPolicy(Policy, Written):
     pass
 
 
-@read()
+@read(command="watch settings")
 def settings(view: View) -> CurrentSettings:
     """The weights of a notice's score, and the scores from which something is done."""
     return CurrentSettings(**dict(watch_settings(view)))
 
 
-@write(ADMINS)
+@write(ADMINS, command="watch configure --weight criticality=0.4 --notify-from 0.35", creates_store=True)
 def configure(
     tx: Writer,
     *,
@@ -66,7 +66,16 @@ def configure(
     recovery_wait: Duration | None = None,
     console_url: str | None = None,
 ) -> SavedSettings:
-    """Change the settings given, and only the weights given. `console_url=""` removes it."""
+    """Change the settings given, and only the weights given.
+
+    Args:
+        weights: The weight of a factor of the score.
+        notify_from: The score from which the owner is told.
+        incident_from: The score from which an incident is proposed.
+        group_wait: How long an alert waits for others.
+        recovery_wait: How long a recovery must last.
+        console_url: What messages link to; "" removes it.
+    """
     held = watch_settings(tx)
     given = {
         "notify_from": notify_from,
@@ -104,7 +113,7 @@ def route(
     return Configured(name=key or "fallback", changed=ROUTES.put(tx, value, key, about=about) is not None)
 
 
-@write(ADMINS)
+@write(ADMINS, command="watch unroute team:payments")
 def unroute(tx: Writer, owner: Name | None = None) -> Configured:
     """Remove an owner's route, or the fallback."""
     about = [resolve(tx, owner)] if owner else []
@@ -114,14 +123,14 @@ def unroute(tx: Writer, owner: Name | None = None) -> Configured:
     return Configured(name=key or "fallback", changed=True)
 
 
-@listing(OPERATORS)
+@listing(OPERATORS, command="watch routes")
 def routes(view: View) -> Iterable[Route]:
     """Every route, the fallback first, with those of its domains that the reader holds."""
     for one in ROUTES.all(view).values():
         yield one.model_copy(update={"domains": list(filter(view.reader.holds, one.domains))})
 
 
-@write(ADMINS)
+@write(ADMINS, command="watch policy fix auto --domain finance --per-hour 2", creates_store=True)
 def policy(
     tx: Writer, action: Action, mode: Mode, *, domain: Name | None = None, per_hour: Count | None = None
 ) -> SavedPolicy:
@@ -134,14 +143,16 @@ def policy(
     return SavedPolicy(**dict(value))
 
 
-@listing()
+@listing(command="watch policies")
 def policies(view: View) -> Iterable[Policy]:
     """The policy for each kind of action, and those of single domains."""
     defaults = {default.key: default for default in map(default_policy, get_args(Action))}
     return [value for _, value in sorted((defaults | POLICIES.all(view)).items())]
 
 
-@write(ADMINS)
+@write(
+    ADMINS, command="watch register restart --fault stuck_worker --url env:HOOK --secret env:KEY", creates_store=True
+)
 def register(
     tx: Writer,
     name: Name,
@@ -151,14 +162,21 @@ def register(
     url: Text | None = None,
     secret: Text | None = None,
 ) -> Configured:
-    """Register the handler that mends a fault: a signed webhook or, with no `url`, a function given to `bind`."""
+    """Register the handler that mends a fault: a signed webhook or, with no `url`, a function given to `bind`.
+
+    Args:
+        fault: The fault that it mends.
+        entity: Only on this entity.
+        url: Where the webhook's URL is kept: env:NAME or file:PATH.
+        secret: Where the key that signs it is kept.
+    """
     about = [mention(tx, entity)] if entity else []
     on = tx.names.text(about[0]) if about else None
     value = shaped(Handler, {"name": name, "fault": fault, "entity": on, "url": url, "secret": secret})
     return Configured(name=name, changed=HANDLERS.put(tx, value, name, about=about) is not None)
 
 
-@write(ADMINS)
+@write(ADMINS, command="watch unregister restart")
 def unregister(tx: Writer, name: Name) -> Configured:
     """Remove a handler."""
     if not HANDLERS.remove(tx, name):
@@ -166,7 +184,7 @@ def unregister(tx: Writer, name: Name) -> Configured:
     return Configured(name=name, changed=True)
 
 
-@listing(OPERATORS)
+@listing(OPERATORS, command="watch handlers")
 def handlers(view: View) -> Iterable[Handler]:
     """Every handler, in order of name."""
     return HANDLERS.all(view).values()

@@ -24,7 +24,10 @@ def test_from_a_failed_run_to_an_incident(cli, hook, tmp_path):
         assert notice in cli("watch", verb, notice, *more).out
     (proposal,) = cli("watch", "proposals", "--json").json()["items"]
     assert "opened the incident" in cli("watch", "approve", proposal["id"]).out
-    assert "episodes close" in cli("watch", "escalate", notice).out
+    assert (
+        cli("episodes", "find", "--kind", "incident", "--json").json()["items"][0]["id"]
+        in cli("watch", "escalate", notice).out
+    )
     assert "1 of 1 incident" in cli("watch", "report").out
 
     body = {"status": "firing", "alerts": [{"labels": {"service": "api"}, "startsAt": "2026-01-01T00:00:00Z"}]}

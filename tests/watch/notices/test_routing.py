@@ -1,11 +1,14 @@
 """Who is told what, and when."""
 
+import gzip
 import io
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
+import watchkeep
 from tests.watch.notices.helpers import assert_settled, chain, entities, fail, feed, steady
 from watchkeep.core.errors import Conflict
 
@@ -471,3 +474,30 @@ def test_a_recovery_gives_the_sender_s_end_and_the_whole_of_a_rolling_outage(pag
     assert pager.events() == ["trouble", "recovery"]
     assert f"minutes, until {end:%Y-%m-%d %H:%M}" in pager.hook.texts("data")[-1]
     assert "lasted 60 minutes" in pager.hook.texts("data")[-1]
+
+
+def test_an_upgrade_tells_nothing_twice_and_its_open_notices_go_on(tmp_path, clock, hook):
+    """Format 1 wrote this store. At 11:00 it told of a failed run and of critical alerts on db, api and gone.
+
+    It had the graph and the routes of `Pager`, and saw gone recover at 11:52.
+    """
+    packed = Path(__file__).with_name("told-under-format-1.db.gz")
+    (tmp_path / "old.db").write_bytes(gzip.decompress(packed.read_bytes()))
+    start, clock.now = datetime(2026, 6, 1, 11, tzinfo=UTC), datetime(2026, 6, 1, 12, tzinfo=UTC)
+    db, api = (({"alertname": "Down", "service": name, "severity": "critical"}, start) for name in ("db", "api"))
+    with watchkeep.open(tmp_path / "old.db", embedder=None, clock=clock) as memory:
+        before = {one.id: (one.entity, one.victims) for one in memory.watch.notices()}
+        assert sorted(before.values()) == [("model:a", []), ("service:db", ["service:api"])]
+        pager = Pager(memory, clock, hook)
+        pager.send(*db)
+        assert (pager.wait(), pager.wait(60), pager.wait(600)) == ([], [], [])
+        assert {one.id for one in memory.watch.notices()} == before.keys()
+
+        for alert in (db, api):
+            pager.resolve(alert)
+        fail(memory, "model:a", "pass")
+        assert pager.wait(10) == ["data", "fallback"] and not memory.watch.notices()
+        assert hook.texts("data")[0].startswith("Recovered: service:db")
+        assert hook.texts()[0].startswith("Recovered: model:a")
+        pager.fire("db")
+        assert pager.wait() == ["data"]

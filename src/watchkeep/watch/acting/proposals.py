@@ -205,7 +205,7 @@ def proposal_by_id(view: View, proposal_id: str) -> StoredProposal:
     raise NotFound(f"the proposal {proposal_id} has been retracted or erased")
 
 
-def decide(tx: Writer, proposal: StoredProposal, *, approved: bool, reason: str | None) -> None:
+def record_answer(tx: Writer, proposal: StoredProposal, *, approved: bool, reason: str | None) -> None:
     record, verb = proposal.record, "approved" if approved else "rejected"
     if proposal.steps:
         step = latest(proposal.steps, "approved", "rejected") or proposal.steps[-1]
@@ -216,7 +216,7 @@ def decide(tx: Writer, proposal: StoredProposal, *, approved: bool, reason: str 
     take_step(tx, record, "approved" if approved else "rejected", link=decision.position)
 
 
-def undo(tx: Writer, proposal: StoredProposal, reason: str | None) -> None:
+def take_back(tx: Writer, proposal: StoredProposal, reason: str | None) -> None:
     if proposal.last == "undone":
         raise Conflict(f"{proposal.record.id} cannot be undone: {who_did(tx, proposal.steps[-1])}")
     if proposal.action not in ("monitor", "sensitivity") or proposal.last != "succeeded":

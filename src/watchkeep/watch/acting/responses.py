@@ -7,7 +7,7 @@ from typing import NamedTuple
 from watchkeep.briefs.entries import Line
 from watchkeep.core.lookups import positions_of
 from watchkeep.core.records import Record
-from watchkeep.core.results import Model
+from watchkeep.core.results import Listing, Model
 from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import SECOND
 from watchkeep.core.view import View
@@ -160,7 +160,12 @@ class Rehearsed(Model):
     message: str | None
 
 
+class Rehearsal(Listing[Rehearsed]):
+    pass
+
+
 def rehearse(tx: Writer, triggers: Sequence[Trigger]) -> list[Rehearsed]:
+    """What some alerts would do if they fired now. It is the real thing, in a transaction that the caller undoes."""
     start = tx.position
     openings = [
         open_episode(
