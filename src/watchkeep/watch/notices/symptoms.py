@@ -4,11 +4,14 @@ A symptom is one way in which one entity departs from normal. An anomaly is a sy
 has taken since. A notice, as callers see it, is a group of anomalies that are put down to one fault.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from watchkeep.briefs.entries import Entry, Wording, remarks
+from watchkeep.briefs.traversal import Neighbourhood
 from watchkeep.core.records import Record, Status
+from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.alerts import Alert, load_alerts
@@ -223,6 +226,24 @@ def anomalies_about(view: View, entities: Iterable[int], *, since: int) -> list[
 def open_anomalies(view: View, entities: Iterable[int]) -> list[Anomaly]:
     """What is amiss with just these entities, neither grouped nor scored. The cost does not grow with the store."""
     return [anomaly for anomaly in current_anomalies(view, about=entities) if anomaly.state in OPEN]
+
+
+def notice_entries(view: View, around: Neighbourhood, wording: Wording) -> Iterator[Entry]:
+    """The lines of a brief for what is amiss nearby. Nothing is grouped or scored, so the cost stays small."""
+    anomalies = [one for one in current_anomalies(view, about=around.places) if one.state in OPEN]
+    wording.learn_subjects(anomaly.record.about for anomaly in anomalies)
+    for anomaly in anomalies:
+        symptom, (lead, named) = anomaly.symptom, wording.subject(anomaly.record.about, always=True)
+        said = remarks(f"since {show_time(symptom.since)}", None if anomaly.state == "open" else anomaly.state)
+        yield Entry(
+            "notices",
+            around.weight(anomaly.record.about) * (0.6 + 1.2 * symptom.size),
+            lead + wording.excerpt(symptom.text, 0.4) + said,
+            cited=(anomaly.position,),
+            entities=named,
+            quoted=tuple(step.position for step in anomaly.revisions),
+            sort="notice",
+        )
 
 
 def _symptom(record: NoticeRecord, revisions: Sequence[StepRecord], alerts: Mapping[int, Alert]) -> Symptom:
