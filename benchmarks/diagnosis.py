@@ -263,21 +263,20 @@ def replay(incidents):
     print("\ndejavu:", ", ".join(f"{name} {sum(marks)} of {len(marks)}" for name, marks in right.items()))
 
 
-def suspects(folder):
-    """With nothing in memory and the call graph known, how often the struck entity leads the suspects."""
-    incidents, places = load(folder / "incidents.jsonl.gz"), []
+def suspects(folder, *, graph=True, about=True):
+    """With nothing in memory: how often the struck entity is the first suspect, and among the first three."""
+    places = []
     with new_store() as memory:
         with memory.batch():
-            for caller, callee in json.loads((folder / "graph.json").read_text())["edges"]:
+            for caller, callee in json.loads((folder / "graph.json").read_text())["edges"] if graph else ():
                 if caller != callee:
                     memory.graph.state(entity_id(caller), "depends_on", entity_id(callee))
-        for incident in incidents:
+        for incident in load(folder / "incidents.jsonl.gz"):
             alert = incident.get("alert")
-            symptom, about = (alert["metric"], [entity_id(alert["entity"])]) if alert else (SYMPTOM, [])
-            found = memory.diagnose(symptom, about=about, signals=signals_of(incident)).suspects
-            places.append([suspect.entity == cause_of(incident)[0] for suspect in found])
-    first, three = (sum(any(row[:top]) for row in places) for top in (1, 3))
-    print(f"{folder.name}: the first suspect in {first} of {len(incidents)}, among the first three in {three}")
+            showing = [entity_id(alert["entity"])] if alert and about else []
+            found = memory.diagnose(alert["metric"] if alert else SYMPTOM, about=showing, signals=signals_of(incident))
+            places.append([suspect.entity == cause_of(incident)[0] for suspect in found.suspects])
+    return tuple(sum(any(row[:top]) for row in places) for top in (1, 3))
 
 
 def generated(random, signals):
@@ -322,8 +321,10 @@ def main():
     if options.data:
         accuracy(options.data, options)
         replay(load(options.data / "incidents" / "dejavu" / "incidents.jsonl.gz"))
-        for name in ("petshop", "nezha_ob"):
-            suspects(options.data / "incidents" / name)
+        for name, about in (("petshop", True), ("petshop", False), ("nezha_ob", False)):
+            for graph in (True, False):
+                first, three = suspects(options.data / "incidents" / name, graph=graph, about=about)
+                print(f"{name}, {graph=}, {about=}: the first suspect in {first}, among the first three in {three}")
     if options.speed:
         speed(10_000, 30)
         speed(500, 2_000)

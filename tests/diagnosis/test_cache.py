@@ -8,15 +8,15 @@ import pytest
 
 import watchkeep
 from tests.diagnosis.conftest import ALERT, Shop
-from watchkeep.diagnosis import case_cache
+from watchkeep.diagnosis import history
 from watchkeep.episodes.models import Cause
 
 
 @pytest.fixture
 def decoded(monkeypatch):
     """The episodes whose signals have been read from the log."""
-    positions, signals_of = [], case_cache.signals_of
-    monkeypatch.setattr(case_cache, "signals_of", lambda view, some: positions.extend(some) or signals_of(view, some))
+    positions, signals_of = [], history.signals_of
+    monkeypatch.setattr(history, "signals_of", lambda view, some: positions.extend(some) or signals_of(view, some))
     return positions
 
 
@@ -111,3 +111,16 @@ def test_a_damaged_case_is_reported_and_not_used(new_target, clock):
             db.execute("UPDATE cases SET outline = CAST(replace(outline, 'leak', 'lies') AS BLOB)")
         assert memory.diagnose(ALERT).hypotheses[0].cause.fault == "leak"
         assert "table cases" in memory.ledger.verify(deep=True).problems[0]
+
+
+def test_a_restricted_writers_terms_stay_in_its_domain(local, clock, anew):
+    shop, hr = Shop(local, clock), local.acting_as("hr-lead", role="operator", domains=["hr"])
+    shop.closed("leak", signals := shop.windows("leak"))
+    hr.episodes.reasons.add("layoffs")
+    hr.episodes.faults.rename("leak", "sabotage")
+    shop.closed("sabotage", signals)
+    shop.closed("leak", signals)
+    for domains, seen in ((["hr"], True), (["finance"], False)):
+        reader = local.acting_as("bot", domains=domains)
+        assert ("layoffs" in [term.name for term in reader.episodes.reasons.list()]) == seen
+        assert ({one.cause.fault for one in anew(signals, domains).hypotheses} == {"sabotage"}) == seen

@@ -1,9 +1,8 @@
 import pytest
 
 from tests.diagnosis.conftest import ALERT
-from watchkeep.diagnosis.cases import Live
+from watchkeep.diagnosis.cases import Live, fingerprint
 from watchkeep.diagnosis.discriminators import Examiner, weigh
-from watchkeep.diagnosis.fingerprint import fingerprint
 
 RISEN = {"before": [10, 11, 10], "during": [90, 95]}
 STEADY = {"before": [10, 11, 10], "during": [10, 11]}

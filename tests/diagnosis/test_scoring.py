@@ -83,3 +83,10 @@ def test_stored_text_cannot_forge_a_line_of_the_report(lab):
     lines = report(lab.memory.diagnose(ALERT))
     assert len(lines) > 2
     assert not any("\n" in line or "\x1b" in line for line in lines)
+
+
+def test_a_stored_text_does_not_split_a_reason_in_the_report(lab):
+    lab.closed("leak", discriminator="cpu_pct > 80; and it stays so")
+    lab.closed("missing_index")
+    lines = report(lab.memory.diagnose(ALERT, signals={"service:checkout": {"cpu_pct": 12}}))
+    assert any("“cpu_pct > 80; and it stays so”, but service:checkout cpu_pct is 12" in line for line in lines)

@@ -6,6 +6,10 @@ import pytest
 import watchkeep
 from tests.support.imports import alert_group, component, edges, manifest, model, stream, write
 from watchkeep.connectors.alertmanager import fingerprint
+from watchkeep.core.time import micros
+from watchkeep.episodes.alerts import environment_of, same_environment
+from watchkeep.episodes.writing import open_episode
+from watchkeep.graph.entities import mention
 
 
 def test_the_fingerprint_is_alertmanagers(formats):
@@ -110,11 +114,11 @@ def test_traces_name_databases_and_follow_links(local):
     ]
 
 
-def send(memory, start, end=None, *, origin=None, values=None, summary="5xx", **labels):
+def send(memory, start, end=None, *, origin=None, values=None, summary="5xx", reason=None, **labels):
     alert = {
         "status": "resolved" if end else "firing",
         "labels": {"alertname": "HighErrors", "service": "checkout", "severity": "critical", **labels},
-        "annotations": {"summary": summary},
+        "annotations": {"summary": summary} | ({"grafana_state_reason": reason} if reason else {}),
         "startsAt": start.isoformat(),
         "endsAt": end.isoformat() if end else "0001-01-01T00:00:00Z",
         "values": values or {},
@@ -153,19 +157,94 @@ def test_a_resolution_may_carry_another_start(local, clock, start, after):
     assert states(local) == after
 
 
-def test_a_refire_with_the_old_start_is_told_from_an_overtaken_message(local, clock):
-    send(local, start := clock.now, values={"A": 2})
+@pytest.mark.parametrize("values", [None, {"A": 2}])
+def test_a_refire_with_the_old_start_pages_however_soon_it_comes(local, clock, values):
+    send(local, start := clock.now, values=values)
     send(local, start, end := clock.advance(minutes=20))
     clock.advance(seconds=20)
-    send(local, start, values={"A": 2})
-    assert states(local) == ["recovered"]
-    send(local, start, values={"A": 3})
+    send(local, start, values=values)
     send(local, start, end)
-    assert states(local) == ["recovered", "open"]
+    assert (states(local), told(local)) == (["recovered", "open"], ["service:checkout"])
     send(local, start, clock.advance(minutes=20))
+    assert states(local) == ["recovered", "recovered"]
+
+
+def test_a_firing_message_that_its_resolution_overtook_opens_nothing(local, clock):
+    send(local, start := clock.now, clock.advance(minutes=20))
+    clock.advance(seconds=20)
+    send(local, start)
+    assert states(local) == ["recovered"]
     clock.advance(minutes=5)
     send(local, start)
-    assert states(local) == ["recovered", "recovered", "open"]
+    assert states(local) == ["recovered", "open"]
+
+
+@pytest.mark.parametrize("reason", ["Paused", "RuleDeleted", "MissingSeries", "Updated", "NoData"])
+def test_a_grafana_rule_that_stops_being_evaluated_has_not_recovered(local, clock, reason):
+    send(local, start := clock.now)
+    end = clock.advance(minutes=20)
+    assert [send(local, start, end, reason=reason).changed for _ in range(2)] == [1, 0]
+    assert states(local) == ["closed"]
+    clock.advance(seconds=30)
+    send(local, start)
+    assert states(local) == ["closed", "open"]
+
+
+@pytest.mark.parametrize("bound", [None, "2d"])
+def test_the_sweeper_counts_from_the_last_repeat_though_it_was_not_written(local, clock, bound):
+    send(local, start := clock.now)
+    clock.advance(hours=11)
+    assert not send(local, start).changed
+    if bound:
+        local.episodes.sweep_after("alert", bound)
+    clock.advance(days=2 if bound else 7, minutes=-1)
+    assert local.episodes.sweep().episodes == []
+    clock.advance(hours=2)
+    assert len(local.episodes.sweep().episodes) == 1
+
+
+def stored_by_format_1(memory, start):
+    """With no mark of how it was heard, and its annotations in the payload alone."""
+    labels = {"alertname": "HighErrors", "service": "checkout", "severity": "critical"}
+    payload = json.dumps({"labels": labels, "annotations": {"summary": "5xx"}})
+    stored = {"severity": "critical", "payload": payload, "details": {"labels": labels}}
+    with memory._transport.session.write() as writer:
+        tx, key = writer.stamping(source="monitor"), f"alert/{fingerprint(labels)}"
+        about = [mention(tx, "service:checkout")]
+        open_episode(tx, "HighErrors: 5xx", about, kind="alert", occurred_at=micros(start), key=key, **stored)
+
+
+@pytest.mark.parametrize("hours", [1, 6 * 24])
+def test_an_alert_of_format_1_goes_on_repeating_and_resolves(local, clock, hours):
+    stored_by_format_1(local, start := clock.now)
+    clock.advance(hours=hours)
+    send(local, start)
+    assert (states(local), told(local)) == (["open"], ["service:checkout"])
+    clock.advance(days=7, minutes=-1)
+    assert local.episodes.sweep().episodes == []
+    send(local, start, clock.now)
+    assert (states(local), told(local)) == (["recovered"], [])
+
+
+@pytest.mark.parametrize(
+    ("labels", "environment"),
+    [
+        ({"env": "Live"}, "production"),
+        ({"env": "prod-eu"}, "prod-eu"),
+        ({"namespace": "dev-portal", "cluster": "prod-eu"}, "production"),
+        ({"namespace": "shop-staging", "cluster": "prod-eu"}, "staging"),
+        ({"namespace": "dev-shop"}, "development"),
+        ({"namespace": "shop-non-prod", "cluster": "eu1"}, "preprod"),
+        ({"namespace": "live-chat"}, None),
+    ],
+)
+def test_the_environment_of_an_alert(labels, environment):
+    assert environment_of(labels) == environment
+
+
+def test_production_takes_in_its_regions():
+    assert same_environment("production", "prod-eu") and same_environment("prod-eu", "production")
+    assert not same_environment("prod-us", "prod-eu") and not same_environment("production", "pre-prod-eu")
 
 
 def test_repeats_keep_an_alert_open_and_write_little(local, clock):
@@ -176,7 +255,7 @@ def test_repeats_keep_an_alert_open_and_write_little(local, clock):
         written += send(local, start).changed
         assert local.episodes.sweep().episodes == []
     assert written == 9 * 2
-    clock.advance(days=7, minutes=1)
+    clock.advance(days=7, hours=12, minutes=1)
     local.episodes.sweep()
     assert states(local) == ["closed"]
     send(local, start)

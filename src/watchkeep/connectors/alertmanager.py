@@ -126,6 +126,8 @@ def _alert(alert: _Alert, group: _Group) -> Alert:
         started_at=alert.starts_at if start_known else None,
         at=alert.ends_at if status == "resolved" else None,
         resolved=status == "resolved",
+        # Grafana gives a reason, such as Paused or MissingSeries, only when the rule's condition did not decide.
+        vanished=status == "resolved" and bool(alert.annotations.get("grafana_state_reason", "").strip()),
         severity=alert.labels.get("severity") or alert.labels.get("priority"),
         signals={key: number for key, value in numbers.items() if (number := finite(value)) is not None},
         payload=present(labels=alert.labels, annotations=alert.annotations, url=alert.generator_url),
@@ -158,4 +160,7 @@ def _is_alertmanager(source: Source) -> bool:
     return "alerts" in body and not body.keys().isdisjoint(("receiver", "groupKey", "status", "version"))
 
 
-FORMATS = [Format("grafana", _is_grafana, _parse, "feed"), Format("alertmanager", _is_alertmanager, _parse, "feed")]
+FORMATS = [
+    Format("grafana", _is_grafana, _parse, "feed", holds="alert"),
+    Format("alertmanager", _is_alertmanager, _parse, "feed", holds="alert"),
+]

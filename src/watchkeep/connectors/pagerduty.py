@@ -93,4 +93,8 @@ def _detect(source: Source) -> bool:
     return isinstance(event, dict) and "event_type" in event
 
 
-FORMATS = [Format("pagerduty", _detect, lambda source: each(source.documents(), _body), "feed")]
+FORMATS = [
+    Format(
+        "pagerduty", _detect, lambda source: each(source.documents(), _body), "feed", holds="event about an incident"
+    )
+]

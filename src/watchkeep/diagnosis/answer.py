@@ -1,26 +1,87 @@
-"""`diagnose`: the ranking as an answer that someone can act on."""
+"""A diagnosis from start to finish: observe, find suspects, retrieve and rank precedents, and say what to do."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from watchkeep.core.text import clip, inline, plural
-from watchkeep.core.time import micros
+from watchkeep.core.time import micros, micros_or
 from watchkeep.core.view import View
-from watchkeep.diagnosis.assessment import Assessment, assess, recollect
-from watchkeep.diagnosis.cases import Live
+from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.cases import Case, Fingerprint, Live, fingerprint
 from watchkeep.diagnosis.critic import Contender
 from watchkeep.diagnosis.history import History
-from watchkeep.diagnosis.questions import Question, entity_numbers
-from watchkeep.diagnosis.ranking import HALF_LIFE, Ranking
+from watchkeep.diagnosis.questions import (
+    Question,
+    Surroundings,
+    entity_numbers,
+    gather_signals,
+    linked_ids,
+    merged,
+    observe,
+    survey,
+)
+from watchkeep.diagnosis.ranking import Ranking, rank
 from watchkeep.diagnosis.reasons import Reasons
-from watchkeep.diagnosis.results import Diagnosis, Hypothesis, Precedent
-from watchkeep.diagnosis.summary import summarised
+from watchkeep.diagnosis.render import summary
+from watchkeep.diagnosis.results import Diagnosis, Hypothesis, Precedent, Suspect
+from watchkeep.diagnosis.retrieval import preselect, retrieve, turns
+from watchkeep.diagnosis.suspects import rank_entities, suspects
 from watchkeep.episodes.models import Cause, Episode, TrackRecord, fix_key, track_records
+from watchkeep.episodes.reading import signals_of
 from watchkeep.graph.claims import owners
 
 MOST_HYPOTHESES = 5
 MOST_WARNINGS = 5
 MOST_CITED = 10
 SUMMARY_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The part of a diagnosis that a backtest repeats."""
+
+    live: Live
+    around: Surroundings
+    gathered: bool
+    suspects: list[Suspect]
+    ranking: Ranking | None
+    """None when there is no past episode."""
+
+
+def assess(view: View, question: Question, past: History, cases: Sequence[Case], *, critic: bool = True) -> Assessment:
+    live, around, gathered = observe(view, question)
+    cases = preselect(live, cases)
+    blamed = (case.label.entity for case in cases if case.label and case.label.entity)
+    live = replace(live, aliases=linked_ids(view, [*live.surroundings, *blamed]))
+    suspected = suspects(rank_entities(view, question, live, around))
+    if gathered and cases:
+        cases = _revisit(view, live, past, cases)
+    prime = suspected[0].entity if suspected else None
+    ranking = rank(live, cases, prime, critic=critic) if cases else None
+    return Assessment(live, around, gathered, suspected, ranking)
+
+
+def _recollect(view: View, past: History, case: Case, *, gather: bool) -> Fingerprint:
+    """A past episode's signals: those that it was given, over those that the store held for the time it was open."""
+    given = signals_of(view, [case.position])[case.position]
+    if not gather:
+        return fingerprint(given)
+    episode = past.episode(case.position)
+    then = view.shifted(at=micros_or(episode.recovered_at or episode.closed_at, view.at))
+    numbers = entity_numbers(view, episode.about)
+    around = survey(then, [numbers[entity] for entity in episode.about if entity in numbers], case.occurred_at)
+    return fingerprint(merged(gather_signals(then, around), given))
+
+
+def _revisit(view: View, live: Live, past: History, cases: Sequence[Case]) -> list[Case]:
+    """The nearest cases, seen through the same samples and changes as the live incident. Each cause gets a turn."""
+    candidates = retrieve(live, cases)
+    by_turn = np.argsort(turns(candidates.labels), kind="stable")
+    nearest = [candidates.cases[row] for row in by_turn[: tuning.MOST_REVISITED]]
+    prints = ((case, _recollect(view, past, case, gather=True)) for case in sorted(nearest, key=lambda c: c.position))
+    return [replace(case, signals=found.entries.tobytes(), labels=found.labels) for case, found in prints]
 
 
 def diagnose(view: View, question: Question, *, critic: bool = True) -> Diagnosis:
@@ -31,7 +92,7 @@ def diagnose(view: View, question: Question, *, critic: bool = True) -> Diagnosi
     if found.ranking:
         answer = _ranked(view, past, found, found.ranking, question.own)
     trace = _trace(question, found, len(cases), critic=critic)
-    return summarised(_with_owners(view, answer).model_copy(update={"trace": trace}))
+    return _with_owners(view, answer).model_copy(update={"summary": summary(answer), "trace": trace})
 
 
 def _ranked(view: View, past: History, found: Assessment, ranking: Ranking, own: Collection[int]) -> Diagnosis:
@@ -42,10 +103,10 @@ def _ranked(view: View, past: History, found: Assessment, ranking: Ranking, own:
         for contender, confidence in zip(contenders, ranking.confidences, strict=False)
     ]
     standing = (rival for rival, said in zip(contenders[1:], hypotheses[1:], strict=True) if not said.ruled_out)
-    rival = next((rival for rival in standing if rival.score > 0.3 * contenders[0].score), None)
+    rival = next((rival for rival in standing if rival.score > tuning.CONTENDING * contenders[0].score), None)
     next_check = None
     if ranking.verdict == "unsure":
-        next_check = reasons.next_check(rival, lambda case: recollect(view, past, case, gather=found.gathered))
+        next_check = reasons.next_check(rival, lambda case: _recollect(view, past, case, gather=found.gathered))
 
     cases, nearest = ranking.candidates.cases, ranking.candidates.nearest_text
     similarities = {case.position: float(alike) for case, alike in zip(cases, ranking.similarities, strict=True)}
@@ -88,11 +149,14 @@ def _hypothesis(
     cause = episodes[0].cause or Cause()
     places = [label.entity for case in cases if (label := case.label) and label.entity]
     here = contender.label.entity if contender.label else cause.entity
+    objections = reasons.objections(contender)
     return Hypothesis(
         cause=cause.model_copy(update={"entity": here}),
         confidence=round(confidence, 4),
         precedents=[episode.id for episode in episodes],
-        ruled_out=reasons.ruled_out(contender),
+        ruled_out="; and ".join(objections) or None,
+        objections=objections,
+        misfits=reasons.misfits(contender),
         evidence=reasons.evidence(contender),
         contrasts=reasons.contrasts(contender),
         discriminators=list(dict.fromkeys(episode.discriminator for episode in episodes if episode.discriminator)),
@@ -134,7 +198,7 @@ def _precedent(view: View, episode: Episode, similarity: float) -> Precedent:
         fix=episode.fix,
         fixed_by=episode.fixed_by,
         similarity=round(min(max(similarity, 0), 1), 4),
-        stale=view.now - micros(episode.occurred_at) > HALF_LIFE,
+        stale=view.now - micros(episode.occurred_at) > tuning.STALE_AFTER,
         observed=episode.observed,
     )
 

@@ -1,4 +1,4 @@
-"""Diagnosis, its running score and its backtest."""
+"""Diagnosis, its running score and its backtest. The numeric modules are imported on first use."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,6 +16,7 @@ from watchkeep.core.time import optional_micros
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.diagnosis.results import Accuracy, Backtest, Diagnosis, GradedDiagnosis, RecordedDiagnosis
+from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.episodes.signals import Signals
 
 Symptom = Annotated[str, AfterValidator(checked(check_size))]
@@ -38,32 +39,30 @@ def diagnose(
     changes upstream. `critic=False` ranks by likeness alone.
     """
     from watchkeep.diagnosis import answer, questions
-    from watchkeep.watch.notices import where_to_look
-    from watchkeep.watch.notices.triage import Triage
 
     if episode and notice:
         raise InvalidInput("give an episode or a notice, not both")
     if not (symptom.strip() or about or signals or episode or notice):
         raise InvalidInput("give a symptom, entities, signals, an episode or a notice to diagnose")
     question = replace(
-        questions.asked(view, symptom, listed(about), signals), watched=partial(where_to_look.watched, view)
+        questions.asked(view, symptom, listed(about), signals), watched=partial(questions.WATCH["clues"], view)
     )
     if episode:
-        question = questions.about_episode(view, view.record(episode, "episode")).adding(question)
+        question = questions.about_episode(view, view.get(EpisodeRecord, episode)).adding(question)
     if notice:
-        question = where_to_look.question_of(view, Triage(view).group_of(notice)).adding(question)
+        question = questions.WATCH["question"](view, notice).adding(question)
     return answer.diagnose(view, question, critic=critic)
 
 
-@read()
+@read(command="backtest\nbacktest --since 2026-01-01")
 def backtest(view: View, *, since: When | None = None, critic: bool = True) -> Backtest:
     """Replay the closed incidents in order, each with only those closed before it. Nothing is written."""
-    from watchkeep.diagnosis.backtest import backtest
+    from watchkeep.diagnosis.grading import backtest
 
     return backtest(view, since=optional_micros(since), critic=critic)
 
 
-@task(READERS)
+@task(READERS, command="diagnoses record EPISODE")
 def record(
     session: Session, episode: Name, *, symptom: Symptom = "", signals: Signals | None = None
 ) -> RecordedDiagnosis:
@@ -74,13 +73,13 @@ def record(
         diagnosis = stamped(view, diagnose.function(view, symptom, signals=signals, episode=episode))
 
     def keep(tx: Writer) -> RecordedDiagnosis:
-        kept = record_diagnosis(tx, tx.record(episode, "episode"), diagnosis)
+        kept = record_diagnosis(tx, tx.get(EpisodeRecord, episode), diagnosis)
         return RecordedDiagnosis(**dict(diagnosis), id=kept.id if kept else None)
 
     return session.write_once(RecordedDiagnosis, keep)
 
 
-@listing()
+@listing(command="diagnoses grades")
 def grades(view: View) -> Iterable[GradedDiagnosis]:
     """The last recorded diagnosis of each episode, and how it turned out."""
     from watchkeep.diagnosis.grading import graded
@@ -88,7 +87,7 @@ def grades(view: View) -> Iterable[GradedDiagnosis]:
     return graded(view)
 
 
-@read()
+@read(command="diagnoses accuracy")
 def accuracy(view: View) -> Accuracy:
     """How the recorded diagnoses have turned out so far."""
     from watchkeep.diagnosis.grading import accuracy
@@ -97,6 +96,8 @@ def accuracy(view: View) -> Accuracy:
 
 
 class ScoreCalls(Calls[CallStyle]):
+    """Recorded diagnoses, and how they turned out."""
+
     record = record
     grades = grades
     accuracy = accuracy

@@ -1,14 +1,224 @@
-"""The plain data that diagnosis works on: the live incident, and past ones laid out against it."""
+"""Incidents in the form in which they are compared: text as weighted terms, and signals as a table of numbers."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from enum import IntEnum
+from functools import cache, cached_property
+from itertools import pairwise
+from math import log
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
-from watchkeep.diagnosis.arrays import Floats, Ints, Table, code, look_up, stack
-from watchkeep.diagnosis.fingerprint import ENTRY, FLAGS, Fingerprint, Kind
+from watchkeep.core.text import fold
+from watchkeep.core.words import stems
+from watchkeep.diagnosis import tuning
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Table = NDArray[np.void]
+
+
+def code(text: str) -> int:
+    """A number for a text that is the same in every process, so that nothing depends on what was loaded first."""
+    return crc32(text.encode(errors="replace"))
+
+
+def stack(packed: Sequence[bytes], entry: np.dtype[np.void]) -> tuple[Table, Ints]:
+    """Many packed tables as one, and the table that each entry came from."""
+    sizes = np.fromiter(map(len, packed), np.int64, len(packed)) // entry.itemsize
+    return np.frombuffer(b"".join(packed), entry), np.repeat(np.arange(len(packed)), sizes)
+
+
+def look_up(keys: Ints, values: Ints, wanted: Ints) -> Ints:
+    """The first value under each wanted key, or -1. There is at least one key."""
+    keys, first = np.unique(keys, return_index=True)
+    places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[places] == wanted, values[first][places], -1)
+
+
+# Signals. What cannot be read is unobserved, and is left out.
+
+RawSignals = Mapping[str, Mapping[str, Any]]
+
+ENTRY = np.dtype(
+    [("entity", "u4"), ("metric", "u4"), ("level", "f8"), ("before", "f4"), ("change", "f4"), ("kind", "u4")]
+)
+LARGEST = 1e30
+TINY = 1e-30
+MAD_TO_SIGMA = 1.4826
+FLAGS = ("true", "false")
+_UNREAD = {"", "n/a", "nan", "null", "inf", "+inf", "-inf"}
+
+
+class Kind(IntEnum):
+    WINDOW = 0
+    NUMBER = 1
+    LABEL = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Fingerprint:
+    names: list[tuple[str, str]]
+    """The entity and metric of each entry."""
+    entries: Table
+    deviates: Mask
+    """The windows that moved, and stayed moved, by more than their own noise explains."""
+    labels: dict[int, str]
+    """The text of each label, by the code that stands for it in `level`."""
+
+    @property
+    def calm(self) -> bool:
+        """It has windows, and no more of them deviate, or by more, than is usual in a healthy system."""
+        windows = np.count_nonzero(self.entries["kind"] == Kind.WINDOW)
+        strays = np.abs(self.entries["change"][self.deviates])
+        return bool(windows and len(strays) <= tuning.STRAY_SHARE * windows and (strays < tuning.STRAY_CHANGE).all())
+
+    def show(self, index: int) -> str:
+        return show_entry(self.entries[index], self.labels)
+
+
+def fingerprint(signals: RawSignals) -> Fingerprint:
+    return fingerprints([signals])[0]
+
+
+def fingerprints(incidents: Sequence[RawSignals]) -> list[Fingerprint]:
+    """Many at once, for speed. Each is sorted by name, so the order in which a caller listed them changes nothing."""
+    named = [[(entity, metric) for entity in sorted(each) for metric in sorted(each[entity])] for each in incidents]
+    values = [each[entity][metric] for each, names in zip(incidents, named, strict=True) for entity, metric in names]
+    entries, deviates = np.zeros(len(values), ENTRY), np.zeros(len(values), bool)
+    coded = cache(code)
+    entries["entity"] = [coded(entity) for names in named for entity, _ in names]
+    entries["metric"] = [coded(metric) for names in named for _, metric in names]
+    entries["level"] = np.nan
+
+    texts: dict[int, str] = {}
+    windows: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+    for row, value in enumerate(values):
+        if isinstance(value, dict):
+            windows[len(value["before"]), len(value["during"])].append(row)
+        elif isinstance(value, bool | str):
+            if (text := fold(str(value)).strip()) not in _UNREAD:
+                entries["kind"][row], entries["level"][row], texts[row] = Kind.LABEL, code(text), text
+        elif abs(value) <= LARGEST:
+            entries["kind"][row], entries["level"][row] = Kind.NUMBER, value
+    # Windows of one shape go together, so that no result depends on what else was measured with it.
+    for alike in windows.values():
+        before, during = (_readable([values[row][side] for row in alike]) for side in ("before", "during"))
+        seen = ~np.isnan(before).all(axis=1) & ~np.isnan(during).all(axis=1)
+        if len(rows := np.array(alike)[seen]):
+            measured = _measure(before[seen], during[seen])
+            entries["before"][rows], entries["level"][rows], entries["change"][rows], deviates[rows] = measured
+
+    prints, start = [], 0
+    for names in named:
+        kept = start + np.flatnonzero(~np.isnan(entries["level"][start : start + len(names)]))
+        labels = {code(texts[row]): texts[row] for row in kept.tolist() if row in texts}
+        prints.append(Fingerprint([names[row - start] for row in kept.tolist()], entries[kept], deviates[kept], labels))
+        start += len(names)
+    return prints
+
+
+def show_entry(entry: np.void, labels: Mapping[int, str]) -> str:
+    if entry["kind"] == Kind.LABEL:
+        return labels[int(entry["level"])]
+    if entry["kind"] == Kind.NUMBER:
+        return show_number(entry["level"], 5)
+    if abs(entry["change"]) < tuning.STEADY_CHANGE / 2:
+        return f"steady at {show_number(entry['level'])}"
+    direction = "up" if entry["change"] > 0 else "down"
+    return f"{direction} from {show_number(entry['before'])} to {show_number(entry['level'])}"
+
+
+def show_number(number: float, digits: int = 3) -> str:
+    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e12 else f"{number:,.{digits}g}"
+
+
+def _readable(windows: Sequence[Sequence[float]]) -> Floats:
+    rows = np.array(windows, float)
+    return np.where(np.abs(rows) <= LARGEST, rows, np.nan)
+
+
+def _measure(before: Floats, during: Floats) -> tuple[Floats, Floats, Floats, Mask]:
+    """Each window's change is free of its unit and level: how sure the move is, times how large it is."""
+    usual, now = _median(before), np.nanmean(during, axis=1)
+    move = now - usual
+    size = np.maximum(np.maximum(np.abs(usual), np.abs(now)), TINY)
+    spread = np.nanstd(before, axis=1)
+    noise = np.maximum.reduce(
+        [MAD_TO_SIGMA * _median(np.abs(before - usual[:, None])), 0.5 * spread, tuning.LEAST_NOISE * size]
+    )
+    z = np.abs(move) / noise
+    share = np.abs(move) / (np.abs(usual) + np.abs(now) + TINY)
+    change = np.sign(move) * np.log1p(z) * z**2 / (z**2 + 1) * np.sqrt(share)
+
+    error = np.nanstd(during, axis=1) / np.sqrt((~np.isnan(during)).sum(axis=1))
+    steady = np.abs(move) > np.maximum(tuning.DEVIATING_Z * np.maximum(noise, spread), tuning.DEVIATING_ERRORS * error)
+    return usual, now, change, steady
+
+
+def _median(rows: Floats) -> Floats:
+    """As `np.nanmedian` by row, which is many times slower on short rows."""
+    ordered, counts = np.sort(rows, axis=1), (~np.isnan(rows)).sum(axis=1)
+    index = np.arange(len(rows))
+    return np.asarray((ordered[index, (counts - 1) // 2] + ordered[index, counts // 2]) / 2)
+
+
+# Text
+
+TERM = np.dtype([("bucket", "u4"), ("weight", "f4")])
+BUCKETS = 2**20
+
+# Times, addresses, measurements and generated ids differ between two runs of one failure. Status codes do not.
+_VOLATILE = re.compile(
+    r"\b\d{4}-\d\d-\d\d(?:t\d\d)?|(?<!\d)\d++(?:[:.,]\d+)+z?|\b(?=[a-z]*\d[a-z\d]*?[a-z]\d|[a-f]*\d{5})[a-z\d]{5,64}\b",
+    re.IGNORECASE,
+)
+_TOKEN = re.compile(r"\w+")
+_FILLER = {
+    *stems("a an and are as at be been by for from had has have in is it its of on or our that the this to"),
+    *stems("was we were with"),
+}
+_SHORT_FORMS = {"conn": "connection", "db": "database", "err": "error", "mem": "memory", "req": "request"}
+_IN_FULL = {short: stems(full)[0] for short, full in _SHORT_FORMS.items()}
+
+
+def key_words(text: str) -> list[str]:
+    """The stems of a text, without fillers. Small words that give a trend, such as "not" and "down", stay."""
+    return [_IN_FULL.get(stem, stem) for stem in stems(text) if stem not in _FILLER]
+
+
+def pack_terms(text: str) -> bytes:
+    """Repeats count less and less, so that a line logged a thousand times is one clue."""
+    counts: Counter[int] = Counter()
+    weights: dict[int, float] = {}
+    for line, repeats in Counter(_VOLATILE.sub(" ", text).splitlines()).items():
+        for term, weight in _terms(line):
+            counts[bucket := code(term) % BUCKETS] += repeats
+            weights[bucket] = max(weight, weights.get(bucket, 0))
+    return np.array(
+        [(bucket, weights[bucket] * (1 + log(counts[bucket]))) for bucket in sorted(counts)], TERM
+    ).tobytes()
+
+
+def _terms(line: str) -> Iterator[tuple[str, float]]:
+    """Each word, each compound such as `CrashLoopBackOff` both whole and in parts, and each adjacent pair."""
+    chain = []
+    for parts in filter(None, map(key_words, _TOKEN.findall(line))):
+        yield from ((part, (tuning.NUMBER_WEIGHT if part.isdigit() else 1) / len(parts) ** 0.5) for part in parts)
+        if len(parts) > 1:
+            yield " ".join(parts), 1
+        if not parts[0].isdigit():
+            chain.append(" ".join(parts))
+    yield from ((" ".join(pair), 1) for pair in pairwise(chain))
+
+
+# The live incident, and past ones laid out against it
 
 
 class Label(NamedTuple):

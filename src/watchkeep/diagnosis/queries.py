@@ -1,22 +1,22 @@
 """The cache of closed episodes in the form in which they are compared, so that a new process need not work it out."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from watchkeep.core.backends.database import Connection, Table
-from watchkeep.core.ids import position_of
+from watchkeep.core import lookups
+from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index, broken_seals
-from watchkeep.core.records import Record
-from watchkeep.core.writer import Writer
-from watchkeep.diagnosis import records  # noqa: F401
-from watchkeep.episodes.models import Episode
+from watchkeep.core.records import Record, SettingRecord
+from watchkeep.episodes.queries import with_incidents
+from watchkeep.episodes.records import ClosingRecord, EpisodeRecord, FindingRecord, JoinRecord, SignalsRecord
 
-VOCABULARIES = ["faults", "reasons"]
+_VOCABULARIES = ("faults", "reasons")
 """The settings that change how every episode reads."""
 
 
 class CaseIndex(Index):
-    kinds = ("episode", "closing", "finding", "join", "signals", "setting")
+    kinds = tuple(
+        kind.kind for kind in (EpisodeRecord, ClosingRecord, FindingRecord, JoinRecord, SignalsRecord, SettingRecord)
+    )
     # A row is the episode as it stood at `position`. One that teaches nothing has an empty `outline`.
     caches = (
         Table(
@@ -31,10 +31,9 @@ class CaseIndex(Index):
     def forget(self, db: Connection, before: Record, after: Record) -> None:
         if before.parts.keys() == after.parts.keys():
             return
-        if before.kind != "setting":
-            episode = before.data.get("episode", before.position)
-            db.query("DELETE FROM cases WHERE episode IN ?", [*with_incidents(db, [episode])])
-        elif before.data["section"] in VOCABULARIES:
+        if not isinstance(before, SettingRecord):
+            db.query("DELETE FROM cases WHERE episode IN ?", [*with_incidents(db, before.parents or [before.position])])
+        elif before.section in _VOCABULARIES:
             db.query("DELETE FROM cases")
 
     def audit(self, db: Connection) -> Iterator[str]:
@@ -44,32 +43,19 @@ class CaseIndex(Index):
 INDEXES = (CaseIndex(),)
 
 
-def with_incidents(db: Connection, episodes: list[int]) -> set[int]:
-    """These, and every incident that one of them has ever joined."""
-    joins = db.column("SELECT data FROM episode_events WHERE episode IN ? AND kind = 'join'", episodes)
-    return {*episodes, *(json.loads(join)["episode"] for join in joins)}
+def cached_cases(db: Connection, revision: int) -> list[Row]:
+    return db.query("SELECT * FROM cases WHERE revision = ?", revision)
 
 
-def teaches(episode: Episode) -> bool:
-    """An alert that merely recovered teaches nothing, and a cause that proved wrong must not be offered again."""
-    explained = episode.kind == "incident" or (episode.cause is not None and episode.kind != "mission")
-    return episode.precedent and explained and episode.reason != "wrong_diagnosis"
+def replace_cases(rows: Sequence[Row], db: Connection) -> None:
+    db.query("DELETE FROM cases WHERE episode IN ?", [row[0] for row in rows])
+    for row in rows:
+        db.insert("cases", row)
 
 
-def keep_case_afterwards(tx: Writer, episode: Episode) -> Episode:
-    """Once this write has committed, cache the episode if it is now a precedent."""
-    if teaches(episode):
-        waiting = tx.transaction.afterwards.setdefault(_Closed, _Closed(tx))
-        assert isinstance(waiting, _Closed)
-        waiting.add(position_of(episode.id) or 0)
-    return episode
+def vocabulary_changes(db: Connection) -> list[int]:
+    return [position for section in _VOCABULARIES for position in lookups.setting_positions(db, section)]
 
 
-class _Closed(set[int]):
-    def __init__(self, tx: Writer) -> None:
-        self._store, self._writer = tx.store, tx.reader
-
-    def __call__(self) -> None:
-        from watchkeep.diagnosis.case_cache import keep_episodes
-
-        keep_episodes(self._store, self._writer, sorted(self))
+def keep_case_afterwards(*_: object) -> None:
+    """Replaced by a write hook; it goes with its last caller."""

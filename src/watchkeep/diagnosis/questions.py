@@ -1,4 +1,7 @@
-"""What the store itself knows about an incident: the samples, checks and changes upstream of its entities."""
+"""From what the caller has (words, names, signals or an episode) to a live incident.
+
+What the store itself knows is added: the samples, checks and changes upstream of its entities.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -9,10 +12,11 @@ from typing import Any, Literal, NamedTuple
 
 from watchkeep.core.ids import position_of
 from watchkeep.core.records import Record
-from watchkeep.core.time import DAY, HOUR, MINUTE, micros
+from watchkeep.core.registry import Registry
+from watchkeep.core.time import micros
 from watchkeep.core.view import View
-from watchkeep.diagnosis.cases import Live
-from watchkeep.diagnosis.fingerprint import RawSignals, fingerprint
+from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.cases import Live, RawSignals, fingerprint
 from watchkeep.episodes.reading import load_episode, load_episodes, signals_of
 from watchkeep.feeds.changes import Change, read_changes
 from watchkeep.feeds.checks import Check, latest_checks
@@ -22,101 +26,10 @@ from watchkeep.graph.entities import existing, find, named_in, resolve
 from watchkeep.graph.records import DEPENDS_ON
 from watchkeep.graph.walk import through_apis, walk
 
-MOST_SERIES = 200
-MOST_POINTS = 30
-LEAST_BEFORE = 3
-LOOK_BACKS = (2 * HOUR, 3 * DAY, 45 * DAY)
-LEEWAY = 20 * MINUTE
-"""A change that was reported this long after the onset may still have caused it."""
-OPENING = HOUR
-RECENT = 6 * HOUR
-CHANGES_KEPT = 30 * DAY
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    anchors: Sequence[int]
-    stands_for: dict[int, str]
-    """Every entity reached, nearest first, and the id under which it and those linked to it are reported."""
-    depends_on: dict[str, list[str]]
-    changes: list[Change]
-    checks: list[Check]
-    onset: int
-
-
-def survey(view: View, entities: Sequence[int], onset: int) -> Surroundings:
-    reach = walk(view, entities, "upstream")
-    nearest_first = [*entities, *reach.steps, *sorted(reach.stands_for)]
-    view.names.fetch(nearest_first)
-    stands_for = {entity: view.names.text(reach.stands_for[entity]) for entity in nearest_first}
-    changes = read_changes(view.shifted(at=min(view.at, onset + LEEWAY)), stands_for, since=onset - CHANGES_KEPT)
-    return Surroundings(
-        entities, stands_for, dependencies(view, stands_for), changes, latest_checks(view, stands_for), onset
-    )
-
-
-def dependencies(view: View, ids: Mapping[int, str]) -> dict[str, list[str]]:
-    """What each of these entities depends on, among the others."""
-    depends_on: defaultdict[str, list[str]] = defaultdict(list)
-    for claim in holding(view, subjects=list(ids), predicates=[DEPENDS_ON]) + through_apis(view, ids, upstream=True):
-        if claim.object and claim.object in ids:
-            depends_on[ids[claim.subject]].append(ids[claim.object])
-    return dict(depends_on)
-
-
-def gather_signals(view: View, around: Surroundings) -> dict[str, dict[str, Any]]:
-    """A window for each series, a label for each check, and for each kind of change whether there was one lately."""
-    signals: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for change in around.changes:
-        signals[around.stands_for[change.entity]][f"recent {change.kind}"] = change.time >= around.onset - RECENT
-    for check in around.checks:
-        if check.status not in ("skipped", "unchecked"):
-            signals[around.stands_for[check.entity]][f"check {check.name}"] = check.status
-
-    nearness = {entity: place for place, entity in enumerate(around.stands_for)}
-    linked: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    for series in sorted(list_series(view, nearness), key=lambda series: (nearness[series.entity], series.metric)):
-        if series.last >= around.onset - LOOK_BACKS[-1]:
-            linked[around.stands_for[series.entity], series.metric].append(series.entity)
-    opening = view.shifted(at=min(view.at, around.onset + OPENING))
-    found = 0
-    for (entity, metric), entities in linked.items():
-        if window := _window(opening, entities, metric, around.onset):
-            if (found := found + 1) > MOST_SERIES:
-                view.degrade(f"only the {MOST_SERIES} nearest series were read")
-                break
-            signals[entity][metric] = window
-    return dict(signals)
-
-
-def _window(view: View, entities: list[int], metric: str, onset: int) -> dict[str, list[float]] | None:
-    for look_back in LOOK_BACKS:
-        points = read_samples(view, entities, metric, since=onset - look_back)
-        if sum(time < onset for time, _ in points) >= 2 * LEAST_BEFORE:
-            break
-    return split_at(points, onset)
-
-
-def split_at(points: list[Point], onset: int) -> dict[str, list[float]] | None:
-    """With no point since the onset, as in a daily series, the latest one stands for now if it is not overdue."""
-    if len(points) <= LEAST_BEFORE:
-        return None
-    start = sum(time < onset for time, _ in points)
-    if start == len(points):
-        start -= 1
-        if onset - points[-1][0] > 2 * median(later[0] - earlier[0] for earlier, later in pairwise(points)):
-            return None
-    before, during = [value for _, value in points[:start]], [value for _, value in points[start:][:MOST_POINTS]]
-    if len(before) < LEAST_BEFORE:
-        return None
-    # People and alerts notice late, so the points that already look like the incident are not taken as normal.
-    normal, now = median(before[: max(LEAST_BEFORE, len(before) // 4)]), median(during)
-    while len(before) > LEAST_BEFORE and 2 * abs(before[-1] - now) < abs(before[-1] - normal):
-        before.pop()
-    return {"before": before[-MOST_POINTS:], "during": during}
-
 
 class Clue(NamedTuple):
+    """Evidence for or against an entity as the place of the fault."""
+
     entity: str
     kind: Literal["trouble", "healthy", "change", "odds"]
     strength: float = 0.0
@@ -126,11 +39,10 @@ class Clue(NamedTuple):
 
 
 Watched = Callable[[Mapping[int, str], int], Iterable[Clue]]
-"""What the watch knows of some entities around a time. It is a higher layer, so the caller passes it down."""
 
+WATCH = Registry[Callable[..., Any]]("WATCH")
+"""What the watch, a higher layer, hands down: its `clues` about entities at a time, and a notice as a `question`."""
 
-ASSUMED_AGE = 10 * MINUTE
-"""How long ago a symptom with no time of its own is taken to have begun."""
 NAMED_TEXT = 2000
 MOST_NAMED = 5
 
@@ -150,6 +62,7 @@ class Question:
     midpoint: int | None = None
     """When half of its symptoms had begun."""
     watched: Watched | None = None
+    """What the watch knows of some entities around a time."""
     applies: Callable[[Change], bool] = lambda _: True
     """Whether a change was made where the symptom is, and not in another environment."""
 
@@ -161,6 +74,19 @@ class Question:
             signals=merged(self.signals, other.signals),
             watched=self.watched or other.watched,
         )
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What lies upstream of the entities with the symptom, the anchors."""
+
+    anchors: Sequence[int]
+    stands_for: dict[int, str]
+    """Every entity reached, nearest first, and the id under which it and those linked to it are reported."""
+    depends_on: dict[str, list[str]]
+    changes: list[Change]
+    checks: list[Check]
+    onset: int
 
 
 def asked(view: View, symptom: str, about: Iterable[str] = (), signals: RawSignals | None = None) -> Question:
@@ -181,20 +107,13 @@ def about_episode(view: View, opening: Record) -> Question:
     return Question(opening.text or "", episode.about, signals, micros(episode.occurred_at), own)
 
 
-def about_notice(view: View, notice: Record) -> Question:
-    about = [view.names.text(entity) for entity in notice.about]
-    alerts = signals_of(view, notice.derived_from)
-    onset = notice.data.get("since", notice.recorded_at)
-    return Question(notice.text or "", about, merged(*alerts.values()), onset, own=alerts.keys())
-
-
 def observe(view: View, question: Question) -> tuple[Live, Surroundings, bool]:
     """The live incident, what lies upstream of it, and whether any of its signals came from the store."""
     numbers = entity_numbers(view, [*question.about, *question.signals])
     anchors = [numbers[entity] for entity in question.about or sorted(question.signals) if entity in numbers]
     if not question.about and not question.signals:
         anchors = list(islice(named_in(view, question.symptom[:NAMED_TEXT]), MOST_NAMED))
-    around = survey(view, anchors, view.now - ASSUMED_AGE if question.onset is None else question.onset)
+    around = survey(view, anchors, view.now - tuning.ASSUMED_AGE if question.onset is None else question.onset)
     gathered = gather_signals(view, around) if question.onset is not None or not question.signals else {}
     prints = fingerprint(merged(gathered, question.signals))
     return Live(question.symptom, prints, view.at, tuple(question.about), around.depends_on), around, bool(gathered)
@@ -211,9 +130,9 @@ def merged(*sets: RawSignals) -> dict[str, dict[str, Any]]:
 
 def entity_numbers(view: View, ids: Iterable[str]) -> Mapping[str, int]:
     """Of those among these exact ids that exist for this reader."""
-    rows = view.db.query("SELECT text, number FROM names WHERE space = 'entity' AND text IN ?", list(set(ids)))
-    known = existing(view, (number for _, number in rows))
-    return {text: number for text, number in rows if number in known}
+    numbers = view.names.numbers("entity", set(ids))
+    known = existing(view, numbers.values())
+    return {text: number for text, number in numbers.items() if number in known}
 
 
 def linked_ids(view: View, ids: Iterable[str]) -> dict[str, list[str]]:
@@ -226,3 +145,82 @@ def linked_ids(view: View, ids: Iterable[str]) -> dict[str, list[str]]:
 def _id_of(view: View, name: str) -> str:
     number = find(view, name)
     return view.names.text(number) if number else name
+
+
+def survey(view: View, entities: Sequence[int], onset: int) -> Surroundings:
+    reach = walk(view, entities, "upstream")
+    nearest_first = [*entities, *reach.steps, *sorted(reach.stands_for)]
+    view.names.fetch(nearest_first)
+    stands_for = {entity: view.names.text(reach.stands_for[entity]) for entity in nearest_first}
+    changes = read_changes(
+        view.shifted(at=min(view.at, onset + tuning.LATE_CHANGE)), stands_for, since=onset - tuning.CHANGES_SEEN
+    )
+    return Surroundings(
+        entities, stands_for, dependencies(view, stands_for), changes, latest_checks(view, stands_for), onset
+    )
+
+
+def dependencies(view: View, ids: Mapping[int, str]) -> dict[str, list[str]]:
+    """What each of these entities depends on, among the others."""
+    depends_on: defaultdict[str, list[str]] = defaultdict(list)
+    for claim in holding(view, subjects=list(ids), predicates=[DEPENDS_ON]) + through_apis(view, ids, upstream=True):
+        if claim.object and claim.object in ids:
+            depends_on[ids[claim.subject]].append(ids[claim.object])
+    return dict(depends_on)
+
+
+def gather_signals(view: View, around: Surroundings) -> dict[str, dict[str, Any]]:
+    """A window for each series, a label for each check, and for each kind of change whether there was one lately."""
+    signals: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for change in around.changes:
+        signals[around.stands_for[change.entity]][f"recent {change.kind}"] = (
+            change.time >= around.onset - tuning.RECENT_CHANGE
+        )
+    for check in around.checks:
+        if check.status not in ("skipped", "unchecked"):
+            signals[around.stands_for[check.entity]][f"check {check.name}"] = check.status
+
+    nearness = {entity: place for place, entity in enumerate(around.stands_for)}
+    linked: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for series in sorted(list_series(view, nearness), key=lambda series: (nearness[series.entity], series.metric)):
+        if series.last >= around.onset - tuning.LOOK_BACKS[-1]:
+            linked[around.stands_for[series.entity], series.metric].append(series.entity)
+    opening = view.shifted(at=min(view.at, around.onset + tuning.OPENING))
+    found = 0
+    for (entity, metric), entities in linked.items():
+        if window := _window(opening, entities, metric, around.onset):
+            if (found := found + 1) > tuning.MOST_SERIES:
+                view.degrade(f"only the {tuning.MOST_SERIES} nearest series were read")
+                break
+            signals[entity][metric] = window
+    return dict(signals)
+
+
+def _window(view: View, entities: list[int], metric: str, onset: int) -> dict[str, list[float]] | None:
+    for look_back in tuning.LOOK_BACKS:
+        points = read_samples(view, entities, metric, since=onset - look_back)
+        if sum(time < onset for time, _ in points) >= 2 * tuning.LEAST_POINTS:
+            break
+    return split_at(points, onset)
+
+
+def split_at(points: list[Point], onset: int) -> dict[str, list[float]] | None:
+    """With no point since the onset, as in a daily series, the latest one stands for now if it is not overdue."""
+    if len(points) <= tuning.LEAST_POINTS:
+        return None
+    start = sum(time < onset for time, _ in points)
+    if start == len(points):
+        start -= 1
+        if onset - points[-1][0] > 2 * median(later[0] - earlier[0] for earlier, later in pairwise(points)):
+            return None
+    before, during = (
+        [value for _, value in points[:start]],
+        [value for _, value in points[start:][: tuning.MOST_POINTS]],
+    )
+    if len(before) < tuning.LEAST_POINTS:
+        return None
+    # People and alerts notice late, so the points that already look like the incident are not taken as normal.
+    normal, now = median(before[: max(tuning.LEAST_POINTS, len(before) // 4)]), median(during)
+    while len(before) > tuning.LEAST_POINTS and 2 * abs(before[-1] - now) < abs(before[-1] - normal):
+        before.pop()
+    return {"before": before[-tuning.MOST_POINTS :], "during": during}

@@ -1,33 +1,41 @@
-"""Re-ranks the candidates, groups them by cause, has the critic test the order, and says how sure that is."""
+"""Scores the candidates' causes, has the critic test the order, and says how sure that is.
+
+Scores come from kernel ridge regression. Unlike a nearest neighbour, it discounts what look-alikes have in common.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
+from math import exp, log
+from statistics import median
 
 import numpy as np
 
-from watchkeep.core.time import DAY
-from watchkeep.diagnosis.arrays import Floats, Ints
-from watchkeep.diagnosis.calibration import Calibration, calibrate, ceiling, remoteness, strength, usual_distance
-from watchkeep.diagnosis.candidates import Candidates, retrieve, signal_channels
-from watchkeep.diagnosis.cases import Case, Live
-from watchkeep.diagnosis.classifier import blend, guess
+from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.cases import (
+    BUCKETS,
+    ENTRY,
+    MAD_TO_SIGMA,
+    TERM,
+    Case,
+    Floats,
+    Ints,
+    Kind,
+    Label,
+    Live,
+    Table,
+    code,
+    key_words,
+    pack_terms,
+)
 from watchkeep.diagnosis.critic import Contender, Critic
-from watchkeep.diagnosis.fingerprint import Kind
-from watchkeep.diagnosis.results import Unknown, Verdict
-from watchkeep.diagnosis.words import pack_terms, share_held, stems
+from watchkeep.diagnosis.records import Verdict
+from watchkeep.diagnosis.results import Unknown
+from watchkeep.diagnosis.retrieval import Candidates, retrieve, signal_channels
+from watchkeep.diagnosis.similarity import blend
 
-LIKELY = 0.85
-DOUBTFUL = 0.68
-CONTESTED = 0.8
-"""The share of its confidence that a cause keeps when some of the evidence speaks against it, or it has no name."""
-UNFAMILIAR = 0.6
-"""The share that it keeps when the incident is unlike the known ones."""
-HALF_LIFE = 365 * DAY
-STALE_PENALTY = 0.15
-MOST_CONTENDERS = 10
-FEW_WORDS = 20
-AGREEING = 0.9
+_EXACT = 0.03
+"""Distances below this are all alike, which keeps their ratio finite."""
 
 
 @dataclass(frozen=True)
@@ -43,86 +51,109 @@ class Ranking:
 
     @property
     def verdict(self) -> Verdict:
-        return "unknown" if self.unknown else "likely" if self.confidences[0] >= LIKELY else "unsure"
+        return "unknown" if self.unknown else "likely" if self.confidences[0] >= tuning.LIKELY else "unsure"
 
 
-def rank(live: Live, cases: Sequence[Case], *, critic: bool = True) -> Ranking:
-    """There is at least one case."""
+class _Classifier:
+    """Fitted to the candidates that have a cause. In `kernel`, the live incident is the last row."""
+
+    def __init__(self, candidates: Candidates, *, stress: bool) -> None:
+        self.labels = list(dict.fromkeys(label for label in candidates.labels if label))
+        self._rows = np.array([row for row, label in enumerate(candidates.labels) if label], int)
+        self._causes = np.array([self.labels.index(label) for label in candidates.labels if label], int)
+        self.kernel = blend(candidates.channels, self._rows, self._causes, stress=stress)
+        self._among = self.kernel[np.ix_(self._rows, self._rows)]
+        self._same = self._causes[:, None] == self._causes
+        self._background = 0.0 if self._same.all() else float(self._among[~self._same].mean())
+
+    def guess(self, asked: Ints, without: int = -1) -> tuple[Floats, Floats]:
+        """For each row asked and each cause: a score, near 1 for a clear match, and a remoteness.
+
+        That is above 0 when the row is further from the cause than its occurrences are from each other.
+        """
+        kept = self._causes != without
+        members = np.eye(len(self.labels))[self._causes[kept]]
+        weights = np.linalg.solve(self._among[np.ix_(kept, kept)] + tuning.RIDGE * np.eye(len(members)), members)
+        similarities = self.kernel[np.ix_(asked, self._rows[kept])]
+        distances = 1 - (similarities[:, :, None] * members).max(axis=1, initial=0).clip(max=1)
+        return similarities @ weights, np.log((distances + _EXACT) / (self._usual_distances.clip(min=0) + _EXACT))
+
+    def new_cause_strengths(self) -> tuple[float, float]:
+        """How strongly an incident of a new cause typically matches an old one, and the spread of that.
+
+        Each cause is diagnosed from the others alone. Medians keep one pair of twins from making all causes doubtful.
+        """
+        seen: list[float] = []
+        for cause in range(len(self.labels))[: tuning.NEW_CAUSES_TRIED] if len(self.labels) > 1 else ():
+            for scores, remote in zip(*self.guess(self._rows[self._causes == cause], without=cause), strict=True):
+                seen.append(_strength(scores.max(), remote[scores.argmax()]))
+        centre = median(seen or [0])
+        spread = MAD_TO_SIGMA * median([abs(one - centre) for one in seen] or [0])
+        trust, floor = len(seen) / (len(seen) + tuning.PRIOR_TRIALS), tuning.NEW_CAUSE_BACKGROUND * self._background
+        low, high = tuning.NEW_CAUSE_SCORES
+        return (
+            float(np.clip(trust * centre + (1 - trust) * (tuning.NEW_CAUSE_SCORE + floor), low + floor, high)),
+            float(np.clip(trust * spread + (1 - trust) * tuning.SCATTER, *tuning.SCATTERS)),
+        )
+
+    @cached_property
+    def _usual_distances(self) -> Floats:
+        """For each cause: how far an occurrence usually is from the nearest other one."""
+        nearest = np.where(self._same & ~np.eye(len(self._same), dtype=bool), 1 - self._among, np.inf).min(axis=1)
+        repeated = np.isfinite(nearest)
+        overall = (nearest[repeated].sum() + tuning.USUAL_DISTANCE * (1 - self._background)) / (repeated.sum() + 1)
+        sums, counts = (np.bincount(self._causes[repeated], by, len(self.labels)) for by in (nearest[repeated], None))
+        return np.asarray((sums + overall) / (counts + 1))
+
+
+def _rank(live: Live, cases: Sequence[Case], *, critic: bool) -> Ranking:
     candidates = retrieve(live, cases)
-    labels = list(dict.fromkeys(label for label in candidates.labels if label))
-    explained = np.array([row for row, label in enumerate(candidates.labels) if label], int)
-    causes = np.array([labels.index(label) for label in candidates.labels if label], int)
-
-    @cache
-    def learn(rows: tuple[int, ...]) -> Floats:
-        return blend(candidates.channels, explained[list(rows)], causes[list(rows)], stress=critic)
-
-    kernel = learn(tuple(range(len(explained))))
-    contenders = _contenders(live, candidates, kernel, explained, causes)
+    classifier = _Classifier(candidates, stress=critic)
+    contenders = _contenders(live, candidates, classifier)
     first = contenders[0]
     if critic:
         contenders = Critic(live, candidates).review(contenders)
-
-    calibration = Calibration(stranger=0.2, scatter=0.15)
-    if labels:
-        among = np.ix_(explained, explained)
-        unrelated = kernel[among][causes[:, None] != causes]
-        background = float(unrelated.mean()) if len(unrelated) else 0.0
-        calibration = calibrate(lambda rows: learn(tuple(rows.tolist()))[among], causes, background)
-    confidence = _confidence(live, candidates, contenders, calibration, len(cases))
+    confidence = _confidence(contenders, classifier, len(cases))
     unknown = _why_unknown(live, candidates, contenders, confidence)
-    # What is familiar is probably one of the known causes, however little there is to choose between them.
-    even_odds = 0.7 * max(contenders[0].score, 0) / (sum(max(each.score, 0) for each in contenders) + 0.1)
-    confidence = UNFAMILIAR * confidence if unknown else max(confidence, min(even_odds, 0.4))
-    confidences = _shared_out(confidence, contenders)
+    confidences = _shared_out(tuning.UNFAMILIAR * confidence if unknown else confidence, contenders)
     overturned = next((each for each in contenders[1:] if each.rows[0] == first.rows[0]), None)
-    return Ranking(candidates, kernel[-1, :-1], contenders, confidences, unknown, overturned)
+    return Ranking(candidates, classifier.kernel[-1, :-1], contenders, confidences, unknown, overturned)
 
 
-def _contenders(live: Live, candidates: Candidates, kernel: Floats, explained: Ints, causes: Ints) -> list[Contender]:
-    similarities = kernel[-1, :-1]
-    order = np.argsort(-similarities.round(9), kind="stable")
+def _contenders(live: Live, candidates: Candidates, classifier: _Classifier) -> list[Contender]:
+    similarities = classifier.kernel[-1, :-1]
+    order = np.argsort(-similarities.round(9), kind="stable").tolist()
     # An episode with no cause may be one more occurrence of any cause, so it stands alone and takes nothing from them.
-    contenders = [
-        Contender(None, np.array([row]), float(similarities[row]) * (0.7 if len(causes) else 1), 0.0)
-        for row in order
-        if candidates.labels[row] is None
-    ]
-    if len(causes):
-        count = int(causes.max()) + 1
-        guesses = guess(kernel, explained, causes, np.array([len(kernel) - 1]), count)
-        remote = remoteness(guesses.nearest[0], usual_distance(kernel, explained, causes, count))
-        cause_of = np.full(len(order), -1)
-        cause_of[explained] = causes
-        for cause in range(count):
-            rows = order[cause_of[order] == cause]
-            score = float(guesses.scores[0, cause])
-            contenders.append(Contender(candidates.labels[rows[0]], rows, score, float(remote[cause])))
-    freshness = [_freshness(live, candidates, contender) for contender in contenders]
+    share = tuning.UNLABELLED if classifier.labels else 1
+    unlabelled = (row for row in order if candidates.labels[row] is None)
+    contenders = [Contender(None, np.array([row]), float(similarities[row]) * share, 0.0) for row in unlabelled]
+    if classifier.labels:
+        (scores,), (remote,) = classifier.guess(np.array([-1]))
+        for label, score, remoteness in zip(classifier.labels, scores.tolist(), remote.tolist(), strict=True):
+            rows = np.array([row for row in order if candidates.labels[row] == label])
+            contenders.append(Contender(label, rows, score, remoteness))
+    ages = [live.at - max(candidates.cases[row].occurred_at for row in one.rows) for one in contenders]
+    freshness = [0.5 ** (max(age, 0) / tuning.STALE_AFTER) for age in ages]
     aged = [
-        replace(contender, score=contender.score - STALE_PENALTY * (max(freshness) - fresh) * abs(contender.score))
-        for contender, fresh in zip(contenders, freshness, strict=True)
+        replace(one, score=one.score - tuning.STALE_PENALTY * (max(freshness) - fresh) * abs(one.score))
+        for one, fresh in zip(contenders, freshness, strict=True)
     ]
-    return sorted(aged, key=lambda contender: -round(contender.score, 9))[:MOST_CONTENDERS]
+    return sorted(aged, key=lambda contender: -round(contender.score, 9))[: tuning.MOST_CONTENDERS]
 
 
-def _freshness(live: Live, candidates: Candidates, contender: Contender) -> float:
-    latest = max(candidates.cases[row].occurred_at for row in contender.rows)
-    return float(0.5 ** (max(live.at - latest, 0) / HALF_LIFE))
+def _strength(score: float, remoteness: float) -> float:
+    return float(score - tuning.REMOTENESS_COST * min(max(remoteness, -0.5), 1.5))
 
 
-def _confidence(
-    live: Live, candidates: Candidates, contenders: list[Contender], calibration: Calibration, history: int
-) -> float:
+def _confidence(contenders: list[Contender], classifier: _Classifier, history: int) -> float:
     lead, *rivals = contenders
-    runner_up = max([0.0, *(rival.score for rival in rivals if rival.label or not lead.label)])
-    match = float(strength(np.array(lead.score - lead.granted / 2), np.array(lead.remoteness)))
-    confidence = calibration.confidence(match, max(lead.score - runner_up, 0))
-    confidence = min(confidence, ceiling(len(lead.rows), history) - 0.02 * (1 - confidence))
-    confidence *= CONTESTED if lead.contested or not lead.label else 1
-    # Age costs a little of what lies above the bar for `likely`, so it cannot make a sure match a doubtful one.
-    bar = LIKELY if confidence >= LIKELY else 0.8 * confidence
-    return confidence - STALE_PENALTY * (1 - _freshness(live, candidates, lead)) * (confidence - bar)
+    margin = max(lead.score - max([0.0, *(rival.score for rival in rivals if rival.label or not lead.label)]), 0)
+    typical, spread = classifier.new_cause_strengths()
+    log_odds = tuning.INTERCEPT + tuning.SLOPE * (_strength(lead.score, lead.remoteness) - typical) / spread
+    # However close the match, a thin history cannot rule out a look-alike that it has never met.
+    ceiling = log(tuning.PRECEDENT_WORTH * len(lead.rows) + tuning.HISTORY_WORTH * history)
+    odds = exp(min(log_odds, margin / tuning.MARGIN_SCALE, ceiling))
+    return odds / (1 + odds) * (tuning.CONTESTED if lead.contested or not lead.label else 1)
 
 
 def _shared_out(confidence: float, contenders: list[Contender]) -> list[float]:
@@ -139,19 +170,22 @@ def _why_unknown(live: Live, candidates: Candidates, contenders: list[Contender]
     movement = np.nansum(np.abs(changes), axis=1)
     ours, theirs = movement[-1], float(np.median(movement[lead.rows]))
     # Among many signals a few always stray, so movement is judged against that of past incidents.
-    slight = theirs > 1 and ours < 0.5 * (theirs if confidence > 0.7 else max(theirs, np.median(movement[:-1])))
+    slight = theirs > 1 and ours < tuning.SLIGHT * max(
+        theirs, np.median(movement[:-1]) * (confidence < tuning.DOUBTFUL)
+    )
     calm = live.fingerprint.calm
-    if calm and slight and (confidence < LIKELY or not live.fingerprint.deviates.any()):
+    if calm and slight and (confidence < tuning.LIKELY or not live.fingerprint.deviates.any()):
         return "healthy"
-    shared = lead.score + max([0.0, *(rival.score for rival in contenders[1:2])])
-    strange = lead.remoteness > 0.7 or (lead.remoteness > 0.1 and shared < 0.7) or lead.score < 0.1 or slight
-    strange = strange or _lacks_its_marks(live, contenders[1:])
-    unexplained = len(lead.misfits) > 1 and lead.remoteness > 0.3
-    if lead.refuted:
-        # The signals can still vouch for it, since a discriminator may have been misread or be out of date.
-        likeness = [channel.to_live()[lead.rows].max() for channel in signal_channels(candidates.grid)]
-        unexplained |= not likeness or (min(likeness) < AGREEING and confidence < DOUBTFUL)
-    if (confidence < DOUBTFUL and strange and not _accounted_for(live, candidates, lead)) or unexplained:
+    # Two causes that look alike share their score.
+    matched = lead.score + max([0.0, *(rival.score for rival in contenders[1:2])]) >= tuning.WELL_MATCHED
+    strange = lead.remoteness > (tuning.REMOTE if matched else tuning.SOMEWHAT_REMOTE)
+    strange = strange or slight or _lacks_its_marks(live, contenders[1:])
+    doubtful = confidence < tuning.DOUBTFUL
+    likeness = [channel.to_live()[lead.rows].max() for channel in signal_channels(candidates.grid)]
+    agreeing = all(one >= tuning.AGREEING for one in likeness)
+    # The signals can still vouch for it, since a discriminator may have been misread or be out of date.
+    refuted = lead.refuted and (not likeness or (doubtful and not agreeing))
+    if refuted or (doubtful and strange and not (agreeing and _words_fit(live, candidates, lead))):
         return "healthy" if calm and changes.shape[1] == len(live.fingerprint.names) else "novel"
     return None
 
@@ -163,16 +197,60 @@ def _lacks_its_marks(live: Live, rivals: list[Contender]) -> bool:
         return False
     kinds = live.fingerprint.entries["kind"]
     marks = [column for column in votes[0] if kinds[column] != Kind.WINDOW and all(column in each for each in votes)]
-    return bool(marks) and all(each[column] < -0.5 for each in votes for column in marks)
+    return bool(marks) and all(each[column] < -tuning.CLEAR_VOTE for each in votes for column in marks)
 
 
-def _accounted_for(live: Live, candidates: Candidates, lead: Contender) -> bool:
-    """No signal tells against the cause, and its discriminator holds or its precedents have most of the few words."""
-    signals = signal_channels(candidates.grid)
-    if any(channel.to_live()[lead.rows].max() < AGREEING for channel in signals):
-        return False
+def _words_fit(live: Live, candidates: Candidates, lead: Contender) -> bool:
+    """Its discriminator holds, or the symptom is short and its precedents have most of the words."""
     cases = [candidates.cases[row] for row in lead.rows]
-    known = b"".join(case.symptom + case.findings + pack_terms(case.discriminator or "") for case in cases)
-    words = set(stems(live.text))
-    told = lead.support > 0.5 and lead.score > 0.2
-    return told or (0 < len(words) <= FEW_WORDS and share_held(words, known) >= 0.6)
+    terms = b"".join(case.symptom + case.findings + pack_terms(case.discriminator or "") for case in cases)
+    words = [code(word) % BUCKETS for word in set(key_words(live.text))]
+    shared = np.isin(words, np.frombuffer(terms, TERM)["bucket"])
+    told = lead.support > tuning.CLEAR_VOTE and lead.score > tuning.NEW_CAUSE_SCORE
+    return told or (0 < len(words) <= tuning.FEW_WORDS and bool(shared.mean() >= tuning.WORDS_SHARED))
+
+
+def rank(live: Live, cases: Sequence[Case], suspect: str | None, *, critic: bool = True) -> Ranking:
+    """Rank at least one case. If none fits well, try each as it would have looked on the prime suspect."""
+    direct = _rank(live, cases, critic=critic)
+    if suspect is None or direct.unknown == "healthy" or direct.verdict == "likely":
+        return direct
+    real = direct.candidates.cases
+    known = {case.label for case in cases}.union(direct.candidates.labels)
+    moves = _moves(live.fingerprint.entries, suspect)
+    imagined = [moved for case in real if (moved := _moved(case, suspect, moves)) and moved.label not in known]
+    if not imagined:
+        return direct
+    wider = _rank(live, [*imagined, *real], critic=critic)
+    lead = wider.contenders[0]
+    surer = wider.confidences[0] >= direct.confidences[0] + tuning.TRANSFER_GAIN
+    # A thin history caps both confidences, so a near copy wins on its likeness alone.
+    closer = wider.similarities[lead.rows[0]] >= max(tuning.AGREEING, direct.similarities.max() + tuning.TRANSFER_GAIN)
+    if wider.unknown or lead.label in known or not (surer or closer):
+        return direct
+    kept = [place for place, each in enumerate(wider.contenders) if each is lead or each.label in {*known, None}]
+    return replace(
+        wider,
+        candidates=replace(wider.candidates, nearest_text=direct.candidates.nearest_text),
+        contenders=[wider.contenders[place] for place in kept],
+        confidences=[tuning.CONTESTED * wider.confidences[place] for place in kept],
+        overturned=None,
+    )
+
+
+def _moved(case: Case, suspect: str, risen_or_fallen: set[tuple[int, bool]]) -> Case | None:
+    """None unless the entity that it struck moved in one of the ways in which the suspect does."""
+    if not case.label or not case.label.entity or case.label.entity == suspect:
+        return None
+    entries = np.frombuffer(case.signals, ENTRY)
+    if risen_or_fallen.isdisjoint(_moves(entries, case.label.entity)):
+        return None
+    entries = entries.copy()
+    struck, spared = (entries["entity"] == code(entity) for entity in (case.label.entity, suspect))
+    entries["entity"][struck], entries["entity"][spared] = code(suspect), code(case.label.entity)
+    return replace(case, label=Label(suspect, case.label.fault), signals=entries.tobytes())
+
+
+def _moves(entries: Table, entity: str) -> set[tuple[int, bool]]:
+    moved = entries[(entries["entity"] == code(entity)) & (np.abs(entries["change"]) > tuning.TRANSFER_MOVE)]
+    return set(zip(moved["metric"].tolist(), (moved["change"] > 0).tolist(), strict=True))

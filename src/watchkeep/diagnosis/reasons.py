@@ -5,21 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from watchkeep.core.text import clip, inline, plural
-from watchkeep.diagnosis.arrays import Ints
-from watchkeep.diagnosis.cases import Case, Grid, Label, Live, lay_out
-from watchkeep.diagnosis.critic import Contender
-from watchkeep.diagnosis.discriminators import Finding
-from watchkeep.diagnosis.fingerprint import Fingerprint, Kind, show_entry, show_number
+from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.cases import Case, Fingerprint, Grid, Ints, Kind, Label, Live, lay_out, show_entry, show_number
+from watchkeep.diagnosis.critic import Contender, Separator, Separators, tally
+from watchkeep.diagnosis.discriminators import Reading
 from watchkeep.diagnosis.ranking import Ranking
-from watchkeep.diagnosis.results import REASON_BREAK, Contrast
-from watchkeep.diagnosis.separators import Separator, Separators, tally
+from watchkeep.diagnosis.results import Contrast
 
 MOST_CONTRASTS = 4
 MOST_REASONS = 2
 FIRING = "firing"
-CLEAR_VOTE = 0.5
-RULED_OUT_RATIO = 0.5
-"""Learnt signals do not rule out a rival that has more than this share of the leader's score."""
 
 
 def name(label: Label | None) -> str:
@@ -40,47 +35,49 @@ class Reasons:
 
     def evidence(self, contender: Contender) -> list[str]:
         written = [
-            f"{_clause(text, finding)} {finding.outcome}: {inline(finding.seen)}"
-            for text, finding in _findings(contender)
-            if finding.weight
+            f"{_clause(text, reading)} {reading.outcome}: {inline(reading.seen)}"
+            for text, reading in _readings(contender)
+            if reading.weight
         ]
-        misfits = [
+        return [*self._agreement(contender), *written[: 2 * MOST_REASONS], *self.misfits(contender)]
+
+    def misfits(self, contender: Contender) -> list[str]:
+        return [
             f"unlike its precedents, {self._signal(column)}; in them it was {self._past(column, contender.rows)}"
             for column in contender.misfits[:MOST_REASONS]
         ]
-        return [*self._agreement(contender), *written[: 2 * MOST_REASONS], *misfits]
 
-    def ruled_out(self, rival: Contender) -> str | None:
-        """Only on something observed: a low score, or a signal that nobody read, rules nothing out."""
+    def objections(self, rival: Contender) -> list[str]:
+        """What rules it out. A low score, or a signal that nobody read, rules nothing out."""
         reasons = []
         if rival.support < min(0, self._lead.support) or (rival.refuted and self._ranking.unknown):
-            text, finding = min(_findings(rival), key=lambda pair: pair[1].weight)
-            reasons.append(f"its discriminator is “{_quote(text)}”, but {inline(finding.seen)}")
+            text, reading = min(_readings(rival), key=lambda pair: pair[1].weight)
+            reasons.append(f"its discriminator is “{_quote(text)}”, but {inline(reading.seen)}")
         if rival is self._lead:
-            return next(iter(reasons), None)
-        outscored = rival.score <= RULED_OUT_RATIO * self._lead.score or rival is self._ranking.overturned
-        if outscored and rival.support <= max(self._lead.support, 0) and tally(rival.separators) >= CLEAR_VOTE:
+            return reasons
+        outscored = rival.score <= tuning.OUTSCORED * self._lead.score or rival is self._ranking.overturned
+        if outscored and rival.support <= max(self._lead.support, 0) and tally(rival.separators) >= tuning.CLEAR_VOTE:
             fresh = (each for each in rival.separators if not any(self._signal(each.column) in why for why in reasons))
-            against = [separator.column for separator in fresh if separator.vote >= CLEAR_VOTE]
+            against = [separator.column for separator in fresh if separator.vote >= tuning.CLEAR_VOTE]
             reasons += [
                 f"{self._signal(column)}, but in its precedents it was {self._past(column, rival.rows)}"
                 for column in against[: MOST_REASONS - len(reasons)]
             ]
-        if not reasons and outscored and rival.findings and 0 < self._lead.support > 2 * rival.support:
-            text, finding = max(_findings(self._lead), key=lambda pair: pair[1].weight)
+        if not reasons and outscored and rival.readings and 0 < self._lead.support > 2 * rival.support:
+            text, reading = max(_readings(self._lead), key=lambda pair: pair[1].weight)
             reasons.append(
-                f"{inline(finding.seen)}, which fits the discriminator of {name(self._lead.label)}: “{_quote(text)}”"
+                f"{inline(reading.seen)}, which fits the discriminator of {name(self._lead.label)}: “{_quote(text)}”"
             )
         if not reasons and outscored:
             reasons = self._other_alerts(rival)
-        return REASON_BREAK.join(reasons) or None
+        return reasons
 
     def next_check(self, rival: Contender | None, fingerprint_of: Callable[[Case], Fingerprint]) -> str | None:
         """The one look that would best separate the leader from a rival that still stands, or else confirm it."""
         for contender, other in ((self._lead, rival), (rival, self._lead)):
-            for text, findings in contender.findings.items() if contender else ():
-                told_apart = other is None or text not in other.findings
-                if contender and told_apart and not any(finding.weight for finding in findings):
+            for text, readings in contender.readings.items() if contender else ():
+                told_apart = other is None or text not in other.readings
+                if contender and told_apart and not any(reading.weight for reading in readings):
                     instead = f" rather than {name(other.label)}" if other else ""
                     return f"Check: “{_quote(text)}”. If so, it is {name(contender.label)}{instead}."
         if rival is None or rival.label is None or self._lead.label is None:
@@ -88,9 +85,9 @@ class Reasons:
         if unobserved := self._unobserved(rival, fingerprint_of):
             return unobserved
         for contender in (self._lead, rival):
-            for _, finding in _findings(contender):
-                if not finding.weight:
-                    return f"Check: “{_quote(finding.clause)}”. If so, it points to {name(contender.label)}."
+            for _, reading in _readings(contender):
+                if not reading.weight:
+                    return f"Check: “{_quote(reading.clause)}”. If so, it points to {name(contender.label)}."
         if rival.separators:
             return self._look_at(self._contrast(rival.separators[0], rival), rival, "Read again")
         return None
@@ -139,7 +136,10 @@ class Reasons:
         for rival in self._ranking.contenders[1:]:
             for separator in rival.separators:
                 support[separator.column] = support.get(separator.column, 0) + separator.separation * separator.vote
-        telling = sorted((column for column in support if support[column] > 0.3), key=lambda column: -support[column])
+        telling = sorted(
+            (column for column in support if support[column] > tuning.LEAST_SEPARATION),
+            key=lambda column: -support[column],
+        )
         return [
             f"{self._signal(column)}; in its precedents it was {self._past(column, contender.rows)}"
             for column in telling[:1]
@@ -153,7 +153,7 @@ class Reasons:
             live=self._live.fingerprint.show(separator.column),
             leading=self._past(separator.column, self._lead.rows),
             rival=self._past(separator.column, rival.rows),
-            favours=None if abs(separator.vote) < CLEAR_VOTE else "leading" if separator.vote > 0 else "rival",
+            favours=None if abs(separator.vote) < tuning.CLEAR_VOTE else "leading" if separator.vote > 0 else "rival",
         )
 
     def _signal(self, column: int) -> str:
@@ -184,13 +184,13 @@ def _span(grid: Grid, cases: list[Case], column: int, rows: Ints) -> str:
     )
 
 
-def _findings(contender: Contender) -> list[tuple[str, Finding]]:
-    return [(text, finding) for text, findings in contender.findings.items() for finding in findings]
+def _readings(contender: Contender) -> list[tuple[str, Reading]]:
+    return [(text, reading) for text, readings in contender.readings.items() for reading in readings]
 
 
-def _clause(discriminator: str, finding: Finding) -> str:
+def _clause(discriminator: str, reading: Reading) -> str:
     whole = f"“{_quote(discriminator)}”"
-    return whole if discriminator.strip(" .") == finding.clause else f"in {whole}, “{_quote(finding.clause)}”"
+    return whole if discriminator.strip(" .") == reading.clause else f"in {whole}, “{_quote(reading.clause)}”"
 
 
 def _quote(text: str) -> str:

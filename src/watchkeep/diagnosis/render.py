@@ -1,11 +1,11 @@
-"""A diagnosis as lines of plain text, for a terminal or a message."""
+"""Diagnoses, their grades and backtests as text."""
 
 from collections.abc import Iterator
 
-from watchkeep.core.text import clip, inline
+from watchkeep.core.render import Block, Fields, Table, render, row
+from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import SECOND, show_duration, show_time
-from watchkeep.diagnosis.results import REASON_BREAK, Diagnosis, Hypothesis
-from watchkeep.diagnosis.summary import title
+from watchkeep.diagnosis.results import Accuracy, Backtest, Diagnosis, GradedDiagnosis, Hypothesis, Tally
 from watchkeep.episodes.models import TrackRecord
 
 MOST_PRECEDENTS = 3
@@ -15,8 +15,41 @@ LINE = 200
 
 Field = tuple[str, str]
 
+_UNKNOWN = {
+    "novel": "Unknown: this is unlike any closed incident, so no past fix is advised.",
+    "healthy": "Unknown: the signals look healthy.",
+    "no_history": "Unknown: there is no closed incident to compare this with.",
+}
+
+
+def _title(hypothesis: Hypothesis) -> str:
+    return (
+        clip(inline(str(hypothesis.cause)), 160) or f"a repeat of {hypothesis.precedents[0]}, whose cause is not known"
+    )
+
+
+def summary(answer: Diagnosis) -> str:
+    """The answer in a sentence or two."""
+    if answer.unknown:
+        suspects = answer.suspects[:1] if answer.unknown != "healthy" else []
+        refuted = [f"It is not {_title(each)}: {each.ruled_out}." for each in answer.hypotheses[:1] if each.ruled_out]
+        looks = [f"Look first at {each.entity}: {each.reasons[0]}." for each in suspects]
+        return " ".join([_UNKNOWN[answer.unknown], *refuted, *looks])
+    lead, *rivals = answer.hypotheses
+    if answer.verdict == "likely":
+        fix = [f"Fix: {clip(inline(lead.fix), 200).rstrip('.')}."] if lead.fix else []
+        return " ".join([f"Likely {_rated(lead)}.", *fix])
+    standing = [rival for rival in rivals if not rival.ruled_out and rival.confidence > 0.25 * lead.confidence]
+    options = ", or ".join(map(_rated, [lead, *standing[:1]]))
+    return " ".join([f"Unsure: perhaps {options}.", *filter(None, [answer.next_check])])
+
+
+def _rated(hypothesis: Hypothesis) -> str:
+    return f"{_title(hypothesis).rstrip('.')} ({hypothesis.confidence:.0%})"
+
 
 def report(diagnosis: Diagnosis) -> list[str]:
+    """The summary, and under it aligned lines of detail, for a terminal or a model."""
     fields = [*_nearest(diagnosis)] if diagnosis.unknown else [*_lead(diagnosis), *_rivals(diagnosis)]
     if diagnosis.verdict != "likely":
         fields += _suspects(diagnosis)
@@ -50,8 +83,8 @@ def _rivals(diagnosis: Diagnosis) -> Iterator[Field]:
     rivals = diagnosis.hypotheses[1:]
     for rival in rivals:
         if rival.ruled_out:
-            yield "ruled out", title(rival)
-            yield from (("ruled out", f"  {reason}") for reason in rival.ruled_out.split(REASON_BREAK))
+            yield "ruled out", _title(rival)
+            yield from (("ruled out", f"  {reason}") for reason in rival.objections)
     for rival in rivals:
         if not rival.ruled_out and rival.confidence >= NEGLIGIBLE:
             yield "not ruled out", _with_precedent(diagnosis, rival)
@@ -61,7 +94,7 @@ def _nearest(diagnosis: Diagnosis) -> Iterator[Field]:
     if diagnosis.unknown == "novel":
         lead = diagnosis.hypotheses[0]
         yield from (("nearest", _with_precedent(diagnosis, each)) for each in diagnosis.hypotheses[:MOST_PRECEDENTS])
-        yield from (("against it", evidence) for evidence in lead.evidence if evidence.startswith("unlike"))
+        yield from (("against it", misfit) for misfit in lead.misfits)
 
 
 def _suspects(diagnosis: Diagnosis) -> Iterator[Field]:
@@ -71,7 +104,7 @@ def _suspects(diagnosis: Diagnosis) -> Iterator[Field]:
 
 
 def _with_precedent(diagnosis: Diagnosis, hypothesis: Hypothesis) -> str:
-    return f"{title(hypothesis)} ({hypothesis.confidence:.0%}): {_cited(diagnosis, hypothesis.precedents[0])}"
+    return f"{_title(hypothesis)} ({hypothesis.confidence:.0%}): {_cited(diagnosis, hypothesis.precedents[0])}"
 
 
 def _cited(diagnosis: Diagnosis, episode: str) -> str:
@@ -88,3 +121,59 @@ def _record(record: TrackRecord) -> str:
 
 def _text(text: str) -> str:
     return clip(inline(text), LINE)
+
+
+@render.register
+def whole_diagnosis(diagnosis: Diagnosis) -> Iterator[Block]:
+    yield from report(diagnosis)
+    if diagnosis.unknown == "no_history":
+        yield "Close incidents with `watchkeep episodes close`, or bring in post-mortems with `watchkeep import`."
+
+
+@row(GradedDiagnosis, empty="No diagnosis has been recorded. Try `watchkeep diagnoses record EPISODE`.")
+def graded_row(graded: GradedDiagnosis) -> Fields:
+    return {
+        "episode": graded.episode,
+        "diagnosed": graded.recorded_at,
+        "verdict": graded.verdict,
+        "answer": graded.answer,
+        "confidence": graded.confidence,
+        "turned out": graded.cause,
+        "grade": graded.grade or "waiting",
+    }
+
+
+@render.register
+def running_score(score: Accuracy) -> Iterator[Block]:
+    yield {**_counts(score), "waiting": score.waiting}
+
+
+@render.register
+def replayed(result: Backtest) -> Iterator[Block]:
+    ungraded = f"{plural(result.without_cause, 'incident')} with no labelled cause; `watchkeep review` lists them"
+    if not (total := len(result.replays)):
+        advice = "close incidents with a cause, or import post-mortems"
+        yield f"Nothing to grade: {ungraded if result.without_cause else advice}."
+        return
+    yield f"Replayed {plural(total, 'incident')}; {result.seen_before} had a fault seen before."
+    baseline = f"{result.nearest_text_right} right, {total - result.nearest_text_right} not"
+    yield {**_counts(result), "nearest text": baseline, "not graded": ungraded if result.without_cause else None}
+    yield ""
+    columns = ("seen_before", "right", "wrong", "abstained", "nearest_text_right")
+    yield Table(
+        {"history": f"{stage.history_from} to {stage.history_to}"}
+        | {column.replace("_", " "): getattr(stage, column) for column in columns}
+        for stage in result.stages
+    )
+    if result.confusions:
+        yield ""
+        yield Table(
+            {"times": one.count, "most often confused": inline(" and ".join(map(str, one.causes)))}
+            for one in result.confusions
+        )
+
+
+def _counts(tally: Tally) -> Fields:
+    likely = tally.likely_right + tally.likely_wrong
+    said = f"{plural(likely, 'time')}, {tally.likely_right} of them right" if likely else "never"
+    return {"right": tally.right, "wrong": tally.wrong, "abstained": tally.abstained, "said likely": said}

@@ -4,14 +4,12 @@ from datetime import datetime
 from typing import Literal
 
 from watchkeep.core.results import Answer, Model, Written
-from watchkeep.episodes.models import Cause, Outcome, TrackRecord
+from watchkeep.diagnosis.records import Verdict
+from watchkeep.episodes.models import Cause, TrackRecord
+from watchkeep.episodes.records import Outcome
 
-Verdict = Literal["likely", "unsure", "unknown"]
 Unknown = Literal["novel", "healthy", "no_history"]
 Grade = Literal["right", "wrong", "abstained"]
-
-REASON_BREAK = "; and "
-"""Between the reasons in `Hypothesis.ruled_out`."""
 
 
 class Precedent(Model):
@@ -50,7 +48,11 @@ class Hypothesis(Model):
     """Episode ids, nearest first. `Diagnosis.episodes` describes each."""
     ruled_out: str | None = None
     """Why it is not this, with the values. None when nothing observed excludes it."""
+    objections: list[str] = []
+    """The separate reasons that make up `ruled_out`."""
     evidence: list[str] = []
+    misfits: list[str] = []
+    """The part of the evidence in which the live incident is unlike all its precedents."""
     contrasts: list[Contrast] = []
     """For a rival: the signals that separate it from the leading cause."""
     discriminators: list[str] = []

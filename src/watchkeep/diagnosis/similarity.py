@@ -1,16 +1,18 @@
-"""How alike incidents are, from 0 to 1, by each kind of evidence. In every matrix the live incident is the last row."""
+"""How alike incidents are, from 0 to 1, by their text, their windows and their numbers, and all three blended.
 
+In every matrix the live incident is the last row.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from watchkeep.diagnosis.arrays import Floats, Ints, Mask
+from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.cases import BUCKETS, TERM, Floats, Ints, Mask, stack
 
-MOST_COLUMNS = 384
-QUIET = 0.5
-"""Added to the changes that two incidents show, so that two quiet ones are alike."""
 UNOBSERVED = 0.5
 """The distance to a value that nobody recorded: halfway between agreeing and differing."""
 
@@ -40,31 +42,67 @@ class Fixed:
         return self.pairs
 
 
+class Corpus:
+    """TF-IDF over the texts in hand. It is cheap enough to build for each question."""
+
+    def __init__(self, texts: Sequence[bytes]) -> None:
+        terms, self._rows = stack(texts, TERM)
+        self._count = len(texts)
+        # The extra term lies past every real one, so that a search for any term lands somewhere.
+        self._vocabulary, places, self._holders = np.unique(
+            np.append(terms["bucket"], BUCKETS), return_inverse=True, return_counts=True
+        )
+        self._places = places[:-1]
+        self._weights = terms["weight"] * self._rarity(self._holders)[self._places]
+        self._norms = np.sqrt(np.bincount(self._rows, self._weights**2, self._count)) + 1e-12
+
+    def cosines(self, text: bytes) -> Floats:
+        """One text against each of the corpus."""
+        buckets, weights = self._unit(text)
+        places = np.searchsorted(self._vocabulary, buckets)
+        query = np.bincount(places, weights * (self._vocabulary[places] == buckets), len(self._vocabulary))
+        return np.asarray(np.bincount(self._rows, self._weights * query[self._places], self._count) / self._norms)
+
+    def kernel(self, texts: Sequence[bytes]) -> Floats:
+        """A few texts against each other."""
+        units = [self._unit(text) for text in texts]
+        rows = np.repeat(np.arange(len(units)), [len(buckets) for buckets, _ in units])
+        buckets, weights = (np.concatenate(column) for column in zip(*units, strict=True))
+        _, columns, holders = np.unique(buckets, return_inverse=True, return_counts=True)
+        shared = holders[columns] > 1
+        dense = np.zeros((len(texts), (holders > 1).sum()))
+        dense[rows[shared], (np.cumsum(holders > 1) - 1)[columns[shared]]] = weights[shared]
+        kernel = dense @ dense.T
+        np.fill_diagonal(kernel, 1)
+        return kernel
+
+    def _unit(self, text: bytes) -> tuple[Ints, Floats]:
+        terms = np.frombuffer(text, TERM)
+        places = np.searchsorted(self._vocabulary, terms["bucket"])
+        weights = terms["weight"] * self._rarity(self._holders[places] * (self._vocabulary[places] == terms["bucket"]))
+        return terms["bucket"], weights / (np.sqrt(weights @ weights) + 1e-12)
+
+    def _rarity(self, holders: Ints) -> Floats:
+        return np.asarray(np.log((self._count + 2) / (holders + 1)) + 1)
+
+
 class Changes:
     """Windows: the share of all movement that two incidents have in common (Bray-Curtis)."""
 
-    def __init__(self, changes: Floats, entities: Ints) -> None:
+    def __init__(self, changes: Floats) -> None:
         self.present: Mask = np.asarray(~np.isnan(changes).all(axis=1))
         self._values = np.nan_to_num(changes).astype(np.float32)
-        self._entities = entities
         self.richness = float(np.log1p(np.count_nonzero(self._values.any(axis=0))))
 
     def to_live(self) -> Floats:
         return _overlap(self._values[-1:], self._values[:-1]).ravel()
 
     def kernel(self, train: Ints, causes: Ints) -> Floats:
-        total, within = variances(self._values[train], causes)
-        floor = 0.3 * total.mean() + 1e-9
-        values = self._values * (((total + floor) / (within + floor)) ** 0.75).astype(np.float32)
-        busiest = _largest(np.abs(values).max(axis=0))
-        values = values[:, busiest]
-        kernel = _overlap(values, values)
-        entities, members = np.unique(self._entities[busiest], return_inverse=True)
-        if len(entities) == 1:
-            return kernel
-        # Which entities moved at all is steadier, from one occurrence to the next, than which of their metrics did.
-        by_entity = np.sqrt(values**2 @ np.eye(len(entities), dtype=np.float32)[members])
-        return 0.8 * kernel + 0.2 * _overlap(by_entity, by_entity)
+        total, within = _variances(self._values[train], causes)
+        floor = tuning.VARIANCE_FLOOR * total.mean() + 1e-9
+        values = self._values * ((total + floor) / (within + floor)).astype(np.float32)
+        values = values[:, _largest(np.abs(values).max(axis=0))]
+        return _overlap(values, values)
 
 
 class Levels:
@@ -88,9 +126,12 @@ class Levels:
         first, second = np.nonzero(same)
         both = seen[first] & seen[second]
         typical = pairs.sum(axis=(0, 1)) / (len(pairs) * (len(pairs) - 1))
+        noisy = tuning.NOISY_DISTANCE
         # A signal that differs between occurrences of one cause is noise, and counts for little.
-        within = ((pairs[train[first], train[second]] * both).sum(axis=0) + 0.2 * typical) / (both.sum(axis=0) + 2)
-        weights = ((0.1 / (0.1 + within)) ** 2).astype(np.float32)
+        within = ((pairs[train[first], train[second]] * both).sum(axis=0) + 2 * noisy * typical) / (
+            both.sum(axis=0) + 2
+        )
+        weights = ((noisy / (noisy + within)) ** 2).astype(np.float32)
         return _closeness(pairs @ weights, np.sqrt(typical) @ weights)
 
     @cached_property
@@ -110,11 +151,11 @@ def standardise(levels: Floats, is_label: Mask) -> Floats:
     sizes = np.abs(levels)
     known = sizes > 0
     unit = np.exp(np.log(np.where(known, sizes, 1)).sum(axis=0) / np.maximum(known.sum(axis=0), 1))
-    scaled = np.arcsinh(levels / (0.2 * np.maximum(unit, 1e-30)))
+    scaled = np.arcsinh(levels / (tuning.NEAR_ZERO * np.maximum(unit, 1e-30)))
     past = scaled[:-1]
     counts = (~np.isnan(past)).sum(axis=0)
     centre = np.nansum(past, axis=0) / np.maximum(counts, 1)
-    spread = np.sqrt((0.5 + np.nansum((past - centre) ** 2, axis=0)) / (1 + counts))
+    spread = np.sqrt((tuning.PRIOR_SPREAD + np.nansum((past - centre) ** 2, axis=0)) / (1 + counts))
     return np.where(is_label, levels % 2**24, (scaled - centre) / spread)
 
 
@@ -126,7 +167,7 @@ def distance(first: Floats, second: Floats, is_label: Mask) -> Floats:
     return np.asarray(distances)
 
 
-def variances(values: Floats, causes: Ints) -> tuple[Floats, Floats]:
+def _variances(values: Floats, causes: Ints) -> tuple[Floats, Floats]:
     """Of each column: over all rows, and within causes. With no cause seen twice they are taken to be the same."""
     total = values.var(axis=0) if len(values) else np.zeros(values.shape[1])
     members = (np.unique(causes)[:, None] == causes).astype(values.dtype)
@@ -142,12 +183,43 @@ def _overlap(first: Floats, second: Floats) -> Floats:
     for start in range(0, len(first), 8):
         gaps = first[start : start + 8, None] - second
         apart[start : start + 8] = np.abs(gaps, out=gaps) @ np.ones(second.shape[1], np.float32)
-    return np.asarray(1 - apart / (np.abs(first).sum(axis=1)[:, None] + np.abs(second).sum(axis=1) + QUIET))
+    return np.asarray(1 - apart / (np.abs(first).sum(axis=1)[:, None] + np.abs(second).sum(axis=1) + tuning.QUIET))
 
 
 def _closeness(distances: Floats, typical: float) -> Floats:
-    return np.asarray(np.exp(-3 * distances / (0.5 + typical)))
+    return np.asarray(np.exp(-tuning.SHARPNESS * distances / (UNOBSERVED + typical)))
 
 
 def _largest(sizes: Floats) -> Ints:
-    return np.sort(np.argsort(-sizes, kind="stable")[:MOST_COLUMNS])
+    return np.sort(np.argsort(-sizes, kind="stable")[: tuning.MOST_COLUMNS])
+
+
+def blend(channels: Sequence[Channel], train: Ints, causes: Ints, *, stress: bool) -> Floats:
+    """One similarity for all pairs. A kind of evidence counts by how well it told the `train` rows' causes apart.
+
+    With `stress`, so does each signal.
+    """
+    kernels, weights = [], []
+    for channel in channels:
+        kernel = channel.kernel(train, causes if stress else np.arange(len(train))).astype(float)
+        has = channel.present[train]
+        background, merit = _merit(kernel[np.ix_(train[has], train[has])], causes[has])
+        # Evidence that one side lacks makes a pair as alike as two unrelated incidents are.
+        lacking = background if len(set(causes[has].tolist())) > 1 else tuning.UNRELATED
+        kernel = np.where(channel.present[:, None] & channel.present, kernel, lacking)
+        np.fill_diagonal(kernel, 1)
+        kernels.append(kernel)
+        weights.append(channel.richness * merit + 1e-9)
+    return np.asarray(np.average(kernels, axis=0, weights=weights))
+
+
+def _merit(kernel: Floats, causes: Ints) -> tuple[float, float]:
+    """The similarity of unrelated incidents, and how far that of related ones stands out from it."""
+    same = causes[:, None] == causes
+    related, unrelated = kernel[same & ~np.eye(len(causes), dtype=bool)], kernel[~same]
+    background = float(unrelated.mean()) if len(unrelated) else 0.0
+    repeats = len(causes) - len(set(causes.tolist()))
+    measured = float(related.mean()) - background if repeats else 0.0
+    gap = (repeats * measured + tuning.PRIOR_REPEATS * (1 - background) / 2) / (repeats + tuning.PRIOR_REPEATS)
+    scatter = sum(float(group.var()) for group in (related, unrelated) if len(group))
+    return background, max(gap, 0) ** 2 / (scatter + tuning.LEAST_SCATTER)

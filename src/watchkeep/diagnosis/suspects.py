@@ -1,4 +1,7 @@
-"""The evidence for and against each entity as the origin of a fault: its signals, its checks and its changes."""
+"""Where to look first: each entity upstream of a symptom, ranked by how well a fault there would explain the rest.
+
+`diagnose`, `watch.investigate` and the message to an owner all take their order from here.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,97 +14,30 @@ import numpy as np
 from watchkeep.core import limits
 from watchkeep.core.ids import record_id
 from watchkeep.core.text import clip, inline, plural
-from watchkeep.core.time import DAY, HOUR, MINUTE, show_duration
+from watchkeep.core.time import DAY, show_duration
 from watchkeep.core.view import View
-from watchkeep.diagnosis import spread
-from watchkeep.diagnosis.cases import Live
-from watchkeep.diagnosis.fingerprint import Kind
-from watchkeep.diagnosis.phrases import metric_words
+from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.cases import Kind, Live, key_words
+from watchkeep.diagnosis.discriminators import metric_words
 from watchkeep.diagnosis.questions import Clue, Question, Surroundings, dependencies, entity_numbers
 from watchkeep.diagnosis.results import Suspect
-from watchkeep.diagnosis.words import stems
 from watchkeep.feeds.changes import Change, read_changes
 from watchkeep.feeds.checks import latest_checks
 from watchkeep.graph.walk import walk
 
-HALF_LIFE = 6 * HOUR
-CHECK_STRENGTHS = {"fail": 0.8, "error": 1.0, "warn": 0.4}
-UNNAMED = 0.4
-"""The weight of the other metrics when the symptom names one that deviates."""
-
-# Factors by which a change multiplies the odds that its entity is the origin.
-CHANGE = 12.0
-NAMED_IN_ERROR = 6.0
-LATE_HALF_LIFE = 2 * MINUTE
-"""A deploy is often reported when it ends, just after it broke something. Much later, it is the repair."""
+HEALTHY = (1 - tuning.SHOWS) / (1 - tuning.SHOWS_ANYWAY)
+"""How much less likely a monitor is to look well where the fault has reached."""
 _HARMLESS_CHANGES = frozenset({"owner", "incident"})
-
-
-def fading(apart: int) -> float:
-    """How much something counts when it began so long before or after the fault."""
-    return exp2(-abs(apart) / HALF_LIFE)
-
-
-def of_signals(live: Live) -> Iterator[Clue]:
-    prints, said = live.fingerprint, set(stems(live.text))
-    deviating = np.flatnonzero(prints.deviates).tolist()
-    metrics = {prints.names[index][1] for index in deviating}
-    named = {metric for metric in metrics if not said.isdisjoint(metric_words(metric))}
-    moves: dict[str, float] = {}
-    for index in deviating:
-        (entity, metric), change = prints.names[index], abs(float(prints.entries["change"][index]))
-        relevance = UNNAMED if named and metric not in named else 1
-        if entity not in live.about:
-            moves[entity] = max(moves.get(entity, 0), 1 + change * relevance)
-        yield Clue(entity, "trouble", (1 - exp(-change)) * relevance, f"{inline(metric)} is {prints.show(index)}")
-    # The entity that moved further than the others is the likelier origin. That the symptom is loud says nothing.
-    usual = geometric_mean(moves.values() or [1])
-    yield from (Clue(entity, "odds", (move / usual) ** 3 - 1) for entity, move in moves.items())
-    windows = np.flatnonzero(prints.entries["kind"] == Kind.WINDOW).tolist()
-    yield from (Clue(entity, "healthy") for entity in {prints.names[index][0] for index in windows})
-
-
-def of_checks(view: View, ids: Mapping[int, str], onset: int) -> Iterator[Clue]:
-    for check in latest_checks(view, ids):
-        if strength := CHECK_STRENGTHS.get(check.status):
-            reason, fresh = f"{inline(check.name)}: {check.status}", fading(min(check.time - onset, 0))
-            yield Clue(ids[check.entity], "trouble", strength * fresh, reason, (check.record.position,))
-        elif check.status == "pass" and check.time >= onset - DAY:
-            yield Clue(ids[check.entity], "healthy")
-
-
-def of_changes(
-    view: View, ids: Mapping[int, str], onset: int, symptom: str, applies: Callable[[Change], bool]
-) -> Iterator[Clue]:
-    said = set(stems(symptom))
-    for change in read_changes(view.shifted(at=min(view.at, onset + HALF_LIFE)), ids, since=onset - 2 * DAY):
-        age, is_schema = onset - change.time, change.kind == "schema"
-        # A change of schema is dated when it was seen, which for dbt's catalog is after the run that it broke.
-        strength = CHANGE * (fading(age) if age >= 0 or is_schema else exp2(age / LATE_HALF_LIFE))
-        if is_schema and not said.isdisjoint(stems(change.summary or "")):
-            strength *= NAMED_IN_ERROR
-        if strength >= CHANGE * fading(2 * DAY) and change.kind not in _HARMLESS_CHANGES and applies(change):
-            yield Clue(ids[change.entity], "change", strength, _change_in_words(change, age), (change.record.position,))
-
-
-def _change_in_words(change: Change, age: int) -> str:
-    when = f"{show_duration(age)} before it began" if age >= 0 else f"seen {show_duration(age)} after it began"
-    what = f": {clip(inline(change.summary), 120)}" if change.summary else ""
-    return f"{inline(change.kind)} {when}{what}"
-
-
-HOPS = 8
 MOST_SUSPECTS = 5
 MOST_REASONS = 3
 
-# Factors on the odds that an entity is the origin: for each hop upstream, and for having no path to the symptom.
-HOP = 0.8
-UNCONNECTED = 0.3
 
 Edges = Mapping[str, Sequence[str]]
 
 
 class Suspicion(NamedTuple):
+    """One entity's share of the suspicion, and why."""
+
     entity: str
     share: float
     path: list[str]
@@ -128,11 +64,11 @@ class Suspicion(NamedTuple):
 
 
 def rank_entities(view: View, question: Question, live: Live, around: Surroundings) -> list[Suspicion]:
-    """Every entity that could be the origin, the likeliest first."""
+    """Every entity that could hold the fault, the likeliest first."""
     starts = list(dict.fromkeys([*around.anchors, *entity_numbers(view, question.victims).values()]))
-    above = walk(view, starts, "upstream", hops=HOPS)
+    above = walk(view, starts, "upstream", hops=tuning.HOPS)
     upstream = [*starts, *above.steps]
-    below = walk(view, upstream, "downstream", hops=HOPS)
+    below = walk(view, upstream, "downstream", hops=tuning.HOPS)
     if limits.WALK_ENTITIES in (len(above.steps), len(below.steps)):
         view.degrade(f"suspects were sought among the nearest {limits.WALK_ENTITIES} entities")
     view.names.fetch(below.stands_for)
@@ -143,17 +79,17 @@ def rank_entities(view: View, question: Question, live: Live, around: Surroundin
     noticed = {clue.entity for clue in watched if clue.kind == "trouble"}
     clues = [
         *watched,
-        *of_signals(live),
-        *(clue for clue in of_checks(view, ids, onset) if clue.entity not in noticed),
-        *of_changes(view, {n: ids[n] for n in above.stands_for if n in ids}, onset, live.text, question.applies),
+        *_of_signals(live),
+        *(clue for clue in _of_checks(view, ids, onset) if clue.entity not in noticed),
+        *_of_changes(view, {n: ids[n] for n in above.stands_for if n in ids}, onset, live.text, question.applies),
     ]
     # Signals with no `about` say what was observed, and not where the symptom shows.
     named = [ids[entity] for entity in starts]
     showing = list(dict.fromkeys([*live.about, *named])) if live.about or not question.signals else []
-    return rank(showing, [ids[entity] for entity in upstream], live.surroundings, dependencies(view, ids), clues)
+    return _rank(showing, [ids[entity] for entity in upstream], live.surroundings, dependencies(view, ids), clues)
 
 
-def rank(
+def _rank(
     showing: Sequence[str], upstream: Sequence[str], observed: set[str], depends_on: Edges, clues: Iterable[Clue]
 ) -> list[Suspicion]:
     """`showing` are the entities with the symptom, `upstream` what they rest on, and `observed` those with signals."""
@@ -161,33 +97,33 @@ def rank(
     for clue in sorted(clues, key=lambda clue: (clue.kind != "trouble", -clue.strength)):
         own[clue.entity].append(clue)
     ratios = {entity: ratio for entity, found in own.items() if (ratio := _ratio(found))}
-    ratios |= {entity: spread.ailing(1) for entity in showing if not _noticed(own[entity])}
+    ratios |= {entity: _ailing(1) for entity in showing if not _noticed(own[entity])}
     assumed = _assumed_edges(showing, observed, depends_on)
     consumers, paths, reached = _reversed(assumed), _paths(showing, depends_on), _paths(showing, assumed)
 
     weights = {}
     for entity in dict.fromkeys([*showing, *upstream, *sorted(observed)]):
-        place = HOP ** (len(reached[entity]) - 1) if entity in reached else UNCONNECTED
+        place = tuning.HOP ** (len(reached[entity]) - 1) if entity in reached else tuning.UNCONNECTED
         change = max((clue.strength for clue in own[entity] if clue.kind == "change"), default=0)
         odds = sum(log1p(clue.strength) for clue in own[entity] if clue.kind == "odds")
-        weights[entity] = log(place) + log1p(change) + odds + spread.log_odds(entity, consumers, ratios)
+        weights[entity] = log(place) + log1p(change) + odds + _evidence(entity, consumers, ratios)
     ranked = sorted(weights, key=lambda entity: -weights[entity])
     shares = {entity: exp(weights[entity] - weights[ranked[0]]) for entity in ranked}
     total, known = sum(shares.values()), _reversed(depends_on)
 
-    def candidate(entity: str) -> Suspicion:
-        below = [ratios[other] for other in spread.upstream_first(entity, known)[1:] if other in ratios]
+    def suspicion(entity: str) -> Suspicion:
+        below = [ratios[other] for other in _upstream_first(entity, known)[1:] if other in ratios]
         return Suspicion(
             entity,
             round(shares[entity] / total, 4),
             paths.get(entity, []),
             [clue for clue in own[entity] if clue.reason],
-            healthy=ratios.get(entity) == spread.HEALTHY,
+            healthy=ratios.get(entity) == HEALTHY,
             watched_below=len(below),
             troubled_below=sum(ratio >= 1 for ratio in below),
         )
 
-    return [candidate(entity) for entity in ranked]
+    return [suspicion(entity) for entity in ranked]
 
 
 def suspects(ranked: Sequence[Suspicion]) -> list[Suspect]:
@@ -201,17 +137,17 @@ def suspects(ranked: Sequence[Suspicion]) -> list[Suspect]:
     ]
 
 
-def _cited_reasons(candidate: Suspicion) -> list[str]:
-    cited = [clue.reason + "".join(f" [{record_id(one)}]" for one in clue.records) for clue in candidate.clues]
-    return cited or candidate.reasons[::-1]
+def _cited_reasons(suspicion: Suspicion) -> list[str]:
+    cited = [clue.reason + "".join(f" [{record_id(one)}]" for one in clue.records) for clue in suspicion.clues]
+    return cited or suspicion.reasons[::-1]
 
 
 def _ratio(clues: Sequence[Clue]) -> float | None:
     """How much likelier an entity's state is if the fault has reached it. None when nothing watches it."""
     if troubles := [clue.strength for clue in clues if clue.kind == "trouble"]:
         # Each further clue counts for less: five percentiles of one latency are not five faults.
-        return spread.ailing(1 - prod(1 - strength / (place + 1) ** 2 for place, strength in enumerate(troubles)))
-    return spread.HEALTHY if any(clue.kind == "healthy" for clue in clues) else None
+        return _ailing(1 - prod(1 - strength / (place + 1) ** 2 for place, strength in enumerate(troubles)))
+    return HEALTHY if any(clue.kind == "healthy" for clue in clues) else None
 
 
 def _noticed(clues: Sequence[Clue]) -> bool:
@@ -245,3 +181,106 @@ def _paths(starts: Sequence[str], depends_on: Edges) -> dict[str, list[str]]:
                 paths[upstream] = [*paths[entity], upstream]
                 queue.append(upstream)
     return paths
+
+
+# How a fault spreads
+
+
+def _ailing(strength: float) -> float:
+    """How much likelier a symptom of this strength, from 0 to 1, is where the fault has reached."""
+    return 1 + (tuning.SHOWS / tuning.SHOWS_ANYWAY - 1) * strength**2
+
+
+def _evidence(source: str, consumers: Mapping[str, Sequence[str]], ratios: Mapping[str, float]) -> float:
+    """The evidence for a fault at `source`, against none. `ratios` has HEALTHY or `_ailing` for what is watched.
+
+    It follows the fault down, and what each monitor says revises how likely the fault is to have come that far.
+    """
+    spared: defaultdict[str, float] = defaultdict(lambda: 1.0, {source: 0.0})
+    evidence = 0.0
+    for node in _upstream_first(source, consumers):
+        reached = 1 - spared[node]
+        if ratio := ratios.get(node):
+            likelihood = reached * ratio + (1 - reached)
+            evidence += log(likelihood)
+            reached *= ratio / likelihood
+        for consumer in consumers.get(node, ()):
+            spared[consumer] *= 1 - tuning.CROSSES * reached
+    return evidence
+
+
+def _upstream_first(source: str, consumers: Mapping[str, Sequence[str]]) -> list[str]:
+    """The source and all below it, in a topological order that puts up with cycles."""
+    finished, seen = [], {source}
+    stack = [(source, iter(consumers.get(source, ())))]
+    while stack:
+        node, rest = stack[-1]
+        if (following := next((consumer for consumer in rest if consumer not in seen), None)) is None:
+            finished.append(node)
+            stack.pop()
+        else:
+            seen.add(following)
+            stack.append((following, iter(consumers.get(following, ()))))
+    return finished[::-1]
+
+
+# Clues
+
+
+def fading(apart: int) -> float:
+    """How much something counts when it began so long before or after the fault."""
+    return exp2(-abs(apart) / tuning.HALF_LIFE)
+
+
+def _of_signals(live: Live) -> Iterator[Clue]:
+    prints, said = live.fingerprint, set(key_words(live.text))
+    deviating = np.flatnonzero(prints.deviates).tolist()
+    metrics = {prints.names[index][1] for index in deviating}
+    named = {metric for metric in metrics if not said.isdisjoint(metric_words(metric))}
+    moves: dict[str, float] = {}
+    for index in deviating:
+        (entity, metric), change = prints.names[index], abs(float(prints.entries["change"][index]))
+        relevance = tuning.UNNAMED if named and metric not in named else 1
+        if entity not in live.about:
+            moves[entity] = moves.get(entity, 1) + change * relevance
+        yield Clue(entity, "trouble", (1 - exp(-change)) * relevance, f"{inline(metric)} is {prints.show(index)}")
+    # The entity that moved further than the others is the likelier source. That the symptom is loud says nothing.
+    usual = geometric_mean(moves.values() or [1])
+    yield from (Clue(entity, "odds", (move / usual) ** tuning.MOVEMENT_POWER - 1) for entity, move in moves.items())
+    windows = np.flatnonzero(prints.entries["kind"] == Kind.WINDOW).tolist()
+    yield from (Clue(entity, "healthy") for entity in {prints.names[index][0] for index in windows})
+
+
+def _of_checks(view: View, ids: Mapping[int, str], onset: int) -> Iterator[Clue]:
+    for check in latest_checks(view, ids):
+        if strength := tuning.CHECK_STRENGTHS.get(check.status):
+            reason, fresh = f"{inline(check.name)}: {check.status}", fading(min(check.time - onset, 0))
+            yield Clue(ids[check.entity], "trouble", strength * fresh, reason, (check.record.position,))
+        elif check.status == "pass" and check.time >= onset - DAY:
+            yield Clue(ids[check.entity], "healthy")
+
+
+def _of_changes(
+    view: View, ids: Mapping[int, str], onset: int, symptom: str, applies: Callable[[Change], bool]
+) -> Iterator[Clue]:
+    said = set(key_words(symptom))
+    for change in read_changes(
+        view.shifted(at=min(view.at, onset + tuning.HALF_LIFE)), ids, since=onset - tuning.OLDEST_CHANGE
+    ):
+        age, is_schema = onset - change.time, change.kind == "schema"
+        # A change of schema is dated when it was seen, which for dbt's catalog is after the run that it broke.
+        strength = tuning.CHANGE_ODDS * (fading(age) if age >= 0 or is_schema else exp2(age / tuning.LATE_HALF_LIFE))
+        if is_schema and not said.isdisjoint(key_words(change.summary or "")):
+            strength *= tuning.NAMED_IN_ERROR
+        if (
+            strength >= tuning.CHANGE_ODDS * fading(tuning.OLDEST_CHANGE)
+            and change.kind not in _HARMLESS_CHANGES
+            and applies(change)
+        ):
+            yield Clue(ids[change.entity], "change", strength, _change_in_words(change, age), (change.record.position,))
+
+
+def _change_in_words(change: Change, age: int) -> str:
+    when = f"{show_duration(age)} before it began" if age >= 0 else f"seen {show_duration(age)} after it began"
+    what = f": {clip(inline(change.summary), 120)}" if change.summary else ""
+    return f"{inline(change.kind)} {when}{what}"

@@ -1,4 +1,4 @@
-"""Finding the episodes that one alert has had, by the key that its sender gives it."""
+"""Alerts as they stand now: each opening, with what its sender has said of it since."""
 
 import json
 import re
@@ -7,58 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs
 
-from watchkeep.core.records import Record
 from watchkeep.core.text import fold
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
+from watchkeep.episodes import queries
 from watchkeep.episodes.reading import Chain, load_chains
-
-_FOREVER = 2**62
-_PAGE = 20
-
-
-@dataclass(frozen=True)
-class Occurrences:
-    """Those that the reader may see. One that was retracted or erased is as if it had never been."""
-
-    view: View
-    key: str
-    sender: str | None = None
-    """Two named senders can have the same key for different alerts, so each keeps to its own."""
-
-    def open(self) -> list[Chain]:
-        return list(self._find("position IN (SELECT position FROM open_episodes) AND occurred_at <= ?", _FOREVER))
-
-    def current(self) -> Chain | None:
-        """The one that is open, else the last to begin."""
-        return next(iter(self.open()), None) or self.last_begun_by(_FOREVER)
-
-    def last_begun_by(self, time: int) -> Chain | None:
-        return next(self._find("occurred_at <= ?", time), None)
-
-    def first_begun_after(self, time: int) -> Chain | None:
-        return next(self._find("occurred_at > ?", time, "ASC"), None)
-
-    def _find(self, condition: str, time: int, order: str = "DESC") -> Iterator[Chain]:
-        sql = (
-            f"SELECT position FROM episodes WHERE external_key = ? AND {condition}"
-            f" ORDER BY occurred_at {order}, position {order} LIMIT {_PAGE} OFFSET ?"
-        )
-        whole, passed = self.view.shifted(at=_FOREVER), 0
-        while page := self.view.db.column(sql, self.key, time, passed):
-            for position in page:
-                thread = load_chains(whole, [position]).get(position)
-                if thread and "text" in thread.opening.parts and not self._is_anothers(thread):
-                    yield thread
-            passed += len(page)
-
-    def _is_anothers(self, thread: Chain) -> bool:
-        """A file, or a stream with no name, may be any sender's."""
-        opening = thread.opening
-        if not self.sender or not opening.origin or opening.data.get("history"):
-            return False
-        return self.view.names.text(opening.origin) not in (self.sender, "<stream>", "<stdin>")
-
+from watchkeep.episodes.records import (
+    AlertUpdateRecord,
+    EpisodeRecord,
+)
 
 OLD = DAY
 """What is older than this when it arrives is history, unless its sender says that it is firing now."""
@@ -71,6 +28,7 @@ _ENVIRONMENTS = {
     **dict.fromkeys(("development", "dev"), "development"),
     **{name: name for name in ("preprod", "qa", "uat", "sandbox")},
 }
+_FOREVER = 2**62
 _ALWAYS_FIRING = re.compile(r".*deadmans?(switch|snitch)|infoinhibitor|alwaysfiring")
 
 
@@ -78,9 +36,9 @@ _ALWAYS_FIRING = re.compile(r".*deadmans?(switch|snitch)|infoinhibitor|alwaysfir
 class Alert:
     """One occurrence of an alert."""
 
-    record: Record
+    record: EpisodeRecord
     """The opening of its episode."""
-    latest: Record
+    latest: EpisodeRecord | AlertUpdateRecord
     """The record that its entity, text, severity and labels come from: the opening, or the last change to it."""
     entity: int | None
     name: str
@@ -99,17 +57,12 @@ class Alert:
     @property
     def identity(self) -> str:
         """The same for each time that this alert fires. PagerDuty gives each time a new key, so its name serves."""
-        key = self.record.part("key") if "alertname" in self.labels else None
+        key = self.record.key if "alertname" in self.labels else None
         return key or f"{self.entity}/{self.name}/{self.environment}/{self.cluster}"
 
     @property
     def environment(self) -> str | None:
-        """From its own label, else from a word in the name of the namespace or the cluster, as in `prod-eu`."""
-        if stated := _first(self.labels, _ENVIRONMENT_LABELS):
-            return _ENVIRONMENTS.get(fold(stated), fold(stated))
-        places = fold(f"{self.labels.get('namespace', '')} {self.cluster or ''}")
-        words = re.findall(r"[a-z]+", re.sub(r"(pre|non)[-_]prod(uction)?", "preprod", places))
-        return next((_ENVIRONMENTS[word] for word in words if word in _ENVIRONMENTS), None)
+        return environment_of(self.labels)
 
     @property
     def cluster(self) -> str | None:
@@ -137,58 +90,110 @@ class Alert:
         return severity in ("heartbeat", "watchdog") or bool(_ALWAYS_FIRING.fullmatch(name))
 
 
+def environment_of(labels: Mapping[str, str]) -> str | None:
+    """From its own label, else from a word in the name of the namespace or the cluster, as in `prod-eu`."""
+    if stated := fold(_first(labels, _ENVIRONMENT_LABELS) or ""):
+        return "production" if stated == "live" else _ENVIRONMENTS.get(stated, stated)
+    namespace = labels.get("namespace", "")
+    # `shop-staging` is a stage of the shop, but `dev-portal` may be a product, so the cluster has its say first.
+    ending = _words(namespace)[-1:]
+    return _stage(" ".join([*ending, _first(labels, _CLUSTER_LABELS) or "", namespace]))
+
+
+def same_environment(one: str, other: str) -> bool:
+    """`production` takes in `prod-eu` and `prod-us`, which differ from each other."""
+    return one in (other, _stage(other)) or other == _stage(one)
+
+
+def _stage(name: str) -> str | None:
+    return next((_ENVIRONMENTS[word] for word in _words(name) if word in _ENVIRONMENTS), None)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(pre|non)[-_]?prod(uction)?", "preprod", fold(name)))
+
+
 def firing_alerts(view: View) -> list[Alert]:
     """The visible alerts that have not ended, heartbeats and history included."""
-    positions = view.db.column("SELECT position FROM open_episodes WHERE kind = 'alert' ORDER BY position")
+    positions = queries.open_episodes(view.db, "alert")
     return [
-        alert_of(view, thread)
-        for thread in load_chains(view, positions).values()
-        if thread.standing.live and not thread.standing.disputed and "text" in thread.opening.parts
+        alert_of(view, chain)
+        for chain in load_chains(view, positions).values()
+        if chain.standing.live and not chain.standing.disputed and "text" in chain.opening.parts
     ]
 
 
 def load_alerts(view: View, positions: Iterable[int]) -> dict[int, Alert]:
     """The visible ones among these, firing or not."""
-    return {position: alert_of(view, thread) for position, thread in load_chains(view, positions).items()}
+    return {position: alert_of(view, chain) for position, chain in load_chains(view, positions).items()}
 
 
-def alert_of(view: View, thread: Chain) -> Alert:
-    opening, latest = thread.opening, thread.latest
-    details = latest.json("details", {})
-    if "annotations" not in details and opening.data.get("payload") and "key" in opening.parts:
+def alert_of(view: View, chain: Chain) -> Alert:
+    opening, latest = chain.opening, chain.latest
+    details = latest.details or {}
+    if "annotations" not in details and opening.payload_type and opening.key:
         # Format 1 kept the annotations and the link in the payload alone.
         details = _json_object(view.payload(opening)) | details
     labels = _texts(details.get("labels"))
-    since = min(opening.data["at"], opening.written_at, view.now)
-    heard = last_heard(thread)
+    since = min(opening.at, opening.written_at, view.now)
+    heard = chain.last_heard
     return Alert(
         record=opening,
         latest=latest,
         entity=latest.about[0] if latest.about else None,
         name=labels.get("alertname") or latest.shown().partition(": ")[0],
         text=latest.shown(),
-        severity=latest.part("severity"),
+        severity=latest.severity,
         since=since,
         heard=since if heard is None else heard,
-        history=heard is None and opening.written_at - opening.data["at"] > OLD,
+        history=heard is None and opening.written_at - opening.at > OLD,
         labels=labels,
         annotations=_texts(details.get("annotations")),
         url=url if isinstance(url := details.get("url"), str) else None,
     )
 
 
-def last_heard(thread: Chain) -> int | None:
-    """When a live message was last noted to say that it fires. None if none has, as for one from a log."""
-    noted = [data["at"] for data in thread.updates if data.get("live")]
-    return noted[-1] if noted else thread.opening.written_at if thread.opening.data.get("live") else None
+@dataclass(frozen=True)
+class Occurrences:
+    """The episodes that one alert has had, by the key that its sender gives it. Erased ones do not count."""
+
+    view: View
+    key: str
+    sender: str | None = None
+    """Two named senders can have the same key for different alerts, so each keeps to its own."""
+
+    def open(self) -> list[Chain]:
+        return list(self._load([queries.open_under(self.view.db, self.key)]))
+
+    def current(self) -> Chain | None:
+        """The one that is open, else the last to begin."""
+        return next(iter(self.open()), None) or self.last_begun_by(_FOREVER)
+
+    def last_begun_by(self, time: int) -> Chain | None:
+        pages = queries.episode_pages(self.view.db, key=self.key, before=time + 1, newest_first=True)
+        return next(self._load(pages), None)
+
+    def first_begun_after(self, time: int) -> Chain | None:
+        return next(self._load(queries.episode_pages(self.view.db, key=self.key, since=time + 1)), None)
+
+    def _load(self, pages: Iterable[list[int]]) -> Iterator[Chain]:
+        whole = self.view.shifted(at=_FOREVER)
+        chains = (chain for page in pages for position in page for chain in load_chains(whole, [position]).values())
+        return (chain for chain in chains if "text" in chain.opening.parts and not self._is_anothers(chain.opening))
+
+    def _is_anothers(self, opening: EpisodeRecord) -> bool:
+        """A file, or a stream with no name, may be any sender's."""
+        if not self.sender or not opening.origin or opening.history:
+            return False
+        return self.view.names.text(opening.origin) not in (self.sender, "<stream>", "<stdin>")
 
 
 def recovery_of(view: View, alert: Alert) -> int | None:
     """When its sender said that it, or the occurrence that took its place, had stopped. None if it only fell silent."""
-    thread = load_chains(view, [alert.record.position]).get(alert.record.position)
-    if thread and thread.recovered_at is None and thread.closing and (key := alert.record.part("key")):
-        thread = Occurrences(view, key).current()
-    return thread.recovered_at if thread else None
+    chain = load_chains(view, [alert.record.position]).get(alert.record.position)
+    if chain and chain.recovered_at is None and chain.closing and (key := alert.record.key):
+        chain = Occurrences(view, key).current()
+    return chain.recovered_at if chain else None
 
 
 def _first(labels: Mapping[str, str], names: Iterable[str]) -> str | None:

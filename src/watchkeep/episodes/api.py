@@ -1,4 +1,4 @@
-"""`memory.episodes.faults` and `memory.episodes.reasons`."""
+"""`memory.episodes`, with its vocabularies `faults` and `reasons`."""
 
 import math
 from collections import Counter
@@ -16,11 +16,16 @@ from watchkeep.core.text import clip
 from watchkeep.core.time import SECOND, micros_or, optional_micros
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.diagnosis.queries import keep_case_afterwards
 from watchkeep.episodes import writing
-from watchkeep.episodes.models import Cause, Episode, Kind, Outcome, Result, TrackRecord, fix_key, track_records
+from watchkeep.episodes.models import Cause, Episode, TrackRecord, fix_key, track_records
 from watchkeep.episodes.reading import Lag, find_episodes, ingestion_lag, load_episode, signals_of
-from watchkeep.episodes.records import spelling_key
+from watchkeep.episodes.records import (
+    EpisodeRecord,
+    Kind,
+    Outcome,
+    Result,
+    spelling_key,
+)
 from watchkeep.episodes.signals import Signals
 from watchkeep.episodes.vocabulary import FAULTS, REASONS, reasons
 from watchkeep.episodes.writing import (
@@ -34,7 +39,233 @@ from watchkeep.episodes.writing import (
     record_recovery,
 )
 from watchkeep.graph.entities import mention_all, resolve_all
-from watchkeep.recall.vectors import embed_afterwards
+
+
+class Account(Answer):
+    episode: Episode
+    signals: dict[str, dict[str, Any]]
+    """A number that is not finite shows as null."""
+
+
+class Swept(Written):
+    episodes: list[str]
+
+
+class Bounds(Written):
+    seconds: dict[Kind, float]
+
+
+@write(
+    command='episodes open "Checkout pool exhausted" --about checkout --signal db:orders/seq_scans=900',
+    creates_store=True,
+)
+def open_(
+    tx: Writer,
+    summary: Text,
+    *,
+    about: Names = (),
+    kind: Kind = "incident",
+    occurred_at: When | None = None,
+    severity: Name | None = None,
+    signals: Signals | None = None,
+    payload: Payload | None = None,
+) -> Episode:
+    """Open an episode.
+
+    Args:
+        summary: The symptom.
+        payload: Raw output. It is kept for a while, never indexed, and fetched only on purpose.
+    """
+    opening = open_episode(
+        tx,
+        summary,
+        mention_all(tx, about),
+        kind=kind,
+        occurred_at=optional_micros(occurred_at),
+        severity=severity,
+        signals=signals,
+        payload=payload,
+    )
+    return load_episode(tx, opening)
+
+
+@write(command='episodes attempt r7k2m9qx "Restarted the pods" failed')
+def attempt(
+    tx: Writer,
+    episode: Name,
+    action: Text,
+    result: Result = "unknown",
+    *,
+    detail: Text | None = None,
+    occurred_at: When | None = None,
+) -> Episode:
+    """Record something that was tried, and how it went."""
+    opening = tx.get(EpisodeRecord, episode)
+    record_attempt(tx, opening, action, result, detail=detail, occurred_at=optional_micros(occurred_at))
+    return load_episode(tx, opening)
+
+
+@write(command='episodes close r7k2m9qx succeeded --cause db:orders --fault missing_index --fix "Added the index"')
+def close(
+    tx: Writer,
+    episode: Name,
+    outcome: Outcome,
+    *,
+    cause: Cause | None = None,
+    fix: Text | None = None,
+    discriminator: Text | None = None,
+    fixed_by: Name | None = None,
+    reason: Name | None = None,
+    superseded_by: Name | None = None,
+    occurred_at: When | None = None,
+) -> Episode:
+    """Close an episode, with what you know of its cause and fix.
+
+    Args:
+        discriminator: What told it from its look-alikes.
+        reason: Why it failed, as a term from `episodes reasons list`.
+        superseded_by: The episode that took over.
+    """
+    opening = tx.get(EpisodeRecord, episode)
+    if fix and not fixed_by and not load_episode(tx, opening).fix:
+        fixed_by = tx.reader.name
+    close_episode(
+        tx,
+        opening,
+        outcome,
+        Explanation(cause, fix, discriminator, fixed_by),
+        reason=reason,
+        superseded_by=tx.get(EpisodeRecord, superseded_by) if superseded_by else None,
+        occurred_at=optional_micros(occurred_at),
+    )
+    return load_episode(tx, opening)
+
+
+@write(command="episodes recover r7k2m9qx")
+def recover(tx: Writer, episode: Name, *, occurred_at: When | None = None) -> Episode:
+    """Record that the symptom has gone. That closes the episode as `unknown`, never as a fix that worked."""
+    opening = tx.get(EpisodeRecord, episode)
+    record_recovery(tx, opening, micros_or(occurred_at, tx.now))
+    return load_episode(tx, opening)
+
+
+@write(command="episodes explain r7k2m9qx --cause db:orders --fault missing_index")
+def explain(
+    tx: Writer,
+    episode: Name,
+    *,
+    cause: Cause | None = None,
+    fix: Text | None = None,
+    discriminator: Text | None = None,
+    fixed_by: Name | None = None,
+) -> Episode:
+    """Add a cause, fix or discriminator that an episode lacks, however long after it closed."""
+    opening = tx.get(EpisodeRecord, episode)
+    explain_episode(tx, opening, _not_empty(Explanation(cause, fix, discriminator, fixed_by)))
+    return load_episode(tx, opening)
+
+
+@write(OPERATORS, command='episodes reclassify r7k2m9qx --fault leak --reason "the heap dump shows it"')
+def reclassify(
+    tx: Writer,
+    episode: Name,
+    *,
+    reason: Text,
+    cause: Cause | None = None,
+    fix: Text | None = None,
+    discriminator: Text | None = None,
+) -> Episode:
+    """Correct an episode's cause, fix or discriminator. `known_at` still shows the original."""
+    opening = tx.get(EpisodeRecord, episode)
+    reclassify_episode(tx, opening, _not_empty(Explanation(cause, fix, discriminator)), reason)
+    return load_episode(tx, opening)
+
+
+@write(OPERATORS, command="episodes supersede r7k2m9qx --by r3d8w1hc")
+def supersede(tx: Writer, episode: Name, *, by: Name, reason: Text | None = None) -> Episode:
+    """Say that a later episode is the better account of a closed one, which then stops being a precedent."""
+    opening, successor = tx.get(EpisodeRecord, episode), tx.get(EpisodeRecord, by)
+    if opening.position == successor.position or not tx.standing(successor).live:
+        raise InvalidInput(f"{episode} cannot be superseded by itself, or by an episode that no longer stands")
+    tx.stamping(source="feedback").annotate(opening, "replaced", reason, successor=successor.position)
+    return load_episode(tx, opening)
+
+
+@write(command="episodes join r7k2m9qx r3d8w1hc r9t4b6ze")
+def join(tx: Writer, incident: Name, members: Names) -> Episode:
+    """Make alerts or post-mortems part of an incident. It gains their signals and findings, and counts once."""
+    opening = tx.get(EpisodeRecord, incident)
+    for member in listed(members):
+        join_incident(tx, opening, tx.get(EpisodeRecord, member))
+    return load_episode(tx, opening)
+
+
+@read(command="episodes get r7k2m9qx")
+def get(view: View, episode: Name) -> Account:
+    """One episode, with its signals."""
+    opening = view.get(EpisodeRecord, episode)
+    found = load_episode(view, opening)
+    return Account(episode=found, signals=_finite(signals_of(view, [opening.position])[opening.position]))
+
+
+@listing(command="episodes find --about checkout --since 2026-01-01")
+def find(
+    view: View,
+    *,
+    about: Names = (),
+    since: When | None = None,
+    until: When | None = None,
+    kind: Kind | None = None,
+    outcome: Outcome | Literal["open"] | None = None,
+    newest_first: bool = False,
+) -> Iterable[Episode]:
+    """Episodes in order of occurrence, from `since` and before `until`."""
+    found = find_episodes(
+        view,
+        about=resolve_all(view, about),
+        since=optional_micros(since),
+        until=optional_micros(until),
+        kinds=[kind] if kind else (),
+        newest_first=newest_first,
+    )
+    return (episode for episode in found if outcome in (None, episode.outcome or "open"))
+
+
+@listing(command="episodes track-record restart --about checkout")
+def track_record(
+    view: View, fix: Text | None = None, *, about: Names = (), fault: Name | None = None
+) -> Iterable[TrackRecord]:
+    """How each fix has gone in closed episodes. `fix` keeps those whose wording holds this text.
+
+    Missions are left out, as their attempts are tool calls.
+    """
+    episodes = find_episodes(view, about=resolve_all(view, about), kinds=("incident", "alert", "action"))
+    if fault:
+        wanted = spelling_key(FAULTS.renames(view).get(fault, fault))
+        episodes = (e for e in episodes if e.cause and spelling_key(e.cause.fault or "") == wanted)
+    return [record for record in track_records(episodes) if fix_key(fix or "") in fix_key(record.fix)]
+
+
+@listing(command="episodes lag")
+def lag(view: View) -> Iterable[Lag]:
+    """How long after the event each source's episodes arrive."""
+    return ingestion_lag(view)
+
+
+@write(OPERATORS, command="episodes sweep")
+def sweep(tx: Writer) -> Swept:
+    """Close, as `unknown`, each episode that has stayed open past the bound for its kind."""
+    return Swept(episodes=writing.sweep(tx))
+
+
+@write(ADMINS, command="episodes sweep-after mission 6h")
+def sweep_after(tx: Writer, kind: Kind, bound: Duration) -> Bounds:
+    """Set how long an episode of one kind may stay open."""
+    writing.BOUNDS.put(tx, writing.Bound(seconds=parse_duration(bound).total_seconds()), kind)
+    return Bounds(seconds={kind: bound / SECOND for kind, bound in writing.bounds(tx).items()})
+
+
+# The terms for faults, and for reasons of failure
 
 
 class Term(Written):
@@ -63,13 +294,13 @@ def _require(counts: Counter[str], *terms: str) -> None:
         raise NotFound(f"there is no term {missing[0]!r}; those in use are {', '.join(sorted(counts)[:20]) or 'none'}")
 
 
-@listing()
+@listing(command="episodes faults list")
 def list_faults(view: View) -> Iterable[Term]:
     """The faults that causes name, the most common first."""
     return _terms(_faults(view))
 
 
-@write(OPERATORS)
+@write(OPERATORS, command="episodes faults rename leak connection_leak")
 def rename_fault(tx: Writer, fault: Name, name: Name) -> Term:
     """Give a fault a new name, in past episodes too."""
     counts = _faults(tx)
@@ -80,7 +311,7 @@ def rename_fault(tx: Writer, fault: Name, name: Name) -> Term:
     return Term(name=name, episodes=counts[fault])
 
 
-@write(OPERATORS)
+@write(OPERATORS, command="episodes faults merge no_index missing_index")
 def merge_faults(tx: Writer, fault: Name, into: Name) -> Term:
     """Make two faults one, under the second's name."""
     counts = _faults(tx)
@@ -89,20 +320,20 @@ def merge_faults(tx: Writer, fault: Name, into: Name) -> Term:
     return Term(name=into, episodes=counts[fault] + counts[into])
 
 
-@listing()
+@listing(command="episodes reasons list")
 def list_reasons(view: View) -> Iterable[Term]:
     """The reasons for which an episode can fail, the most common first."""
     return _terms(_reasons(view))
 
 
-@write(OPERATORS)
+@write(OPERATORS, command="episodes reasons add over_quota", creates_store=True)
 def add_reason(tx: Writer, reason: Name) -> Term:
     """Add a reason for which an episode can fail."""
     REASONS.add(tx, reason)
     return Term(name=reason, episodes=_reasons(tx)[reason])
 
 
-@write(OPERATORS)
+@write(OPERATORS, command="episodes reasons rename timeout too_slow")
 def rename_reason(tx: Writer, reason: Name, name: Name) -> Term:
     """Give a reason a new name, in past episodes too. If that name is in use, the two become one."""
     counts = _reasons(tx)
@@ -112,229 +343,24 @@ def rename_reason(tx: Writer, reason: Name, name: Name) -> Term:
 
 
 class Faults(Calls[CallStyle]):
+    """The terms for kinds of cause."""
+
     list = list_faults
     rename = rename_fault
     merge = merge_faults
 
 
 class Reasons(Calls[CallStyle]):
+    """The terms for why an episode failed."""
+
     list = list_reasons
     add = add_reason
     rename = rename_reason
 
 
-class Account(Answer):
-    episode: Episode
-    signals: dict[str, dict[str, Any]]
-    """A number that is not finite shows as null."""
-
-
-class Swept(Written):
-    episodes: list[str]
-
-
-class Bounds(Written):
-    seconds: dict[Kind, float]
-
-
-@write()
-def open_(
-    tx: Writer,
-    summary: Text,
-    *,
-    about: Names = (),
-    kind: Kind = "incident",
-    occurred_at: When | None = None,
-    severity: Name | None = None,
-    signals: Signals | None = None,
-    payload: Payload | None = None,
-) -> Episode:
-    """Open an episode. `payload` is raw output: it is kept for a while, never indexed, and fetched only on purpose."""
-    opening = open_episode(
-        tx,
-        summary,
-        mention_all(tx, about),
-        kind=kind,
-        occurred_at=optional_micros(occurred_at),
-        severity=severity,
-        signals=signals,
-        payload=payload,
-    )
-    embed_afterwards(tx)
-    return load_episode(tx, opening)
-
-
-@write()
-def attempt(
-    tx: Writer,
-    episode: Name,
-    action: Text,
-    result: Result = "unknown",
-    *,
-    detail: Text | None = None,
-    occurred_at: When | None = None,
-) -> Episode:
-    """Record something that was tried, and how it went."""
-    opening = tx.record(episode, "episode")
-    record_attempt(tx, opening, action, result, detail=detail, occurred_at=optional_micros(occurred_at))
-    return load_episode(tx, opening)
-
-
-@write()
-def close(
-    tx: Writer,
-    episode: Name,
-    outcome: Outcome,
-    *,
-    cause: Cause | None = None,
-    fix: Text | None = None,
-    discriminator: Text | None = None,
-    fixed_by: Name | None = None,
-    reason: Name | None = None,
-    superseded_by: Name | None = None,
-    occurred_at: When | None = None,
-) -> Episode:
-    """Close an episode. `discriminator` is what told it from its look-alikes, and `reason` is why it failed."""
-    opening = tx.record(episode, "episode")
-    if fix and not fixed_by and not load_episode(tx, opening).fix:
-        fixed_by = tx.reader.name
-    close_episode(
-        tx,
-        opening,
-        outcome,
-        Explanation(cause, fix, discriminator, fixed_by),
-        reason=reason,
-        superseded_by=tx.record(superseded_by, "episode") if superseded_by else None,
-        occurred_at=optional_micros(occurred_at),
-    )
-    return keep_case_afterwards(tx, load_episode(tx, opening))
-
-
-@write()
-def recover(tx: Writer, episode: Name, *, occurred_at: When | None = None) -> Episode:
-    """Record that the symptom has gone. That closes the episode as `unknown`, never as a fix that worked."""
-    opening = tx.record(episode, "episode")
-    record_recovery(tx, opening, micros_or(occurred_at, tx.now))
-    return load_episode(tx, opening)
-
-
-@write()
-def explain(
-    tx: Writer,
-    episode: Name,
-    *,
-    cause: Cause | None = None,
-    fix: Text | None = None,
-    discriminator: Text | None = None,
-    fixed_by: Name | None = None,
-) -> Episode:
-    """Add a cause, fix or discriminator that an episode lacks, however long after it closed."""
-    opening = tx.record(episode, "episode")
-    explain_episode(tx, opening, _not_empty(Explanation(cause, fix, discriminator, fixed_by)))
-    return keep_case_afterwards(tx, load_episode(tx, opening))
-
-
-@write(OPERATORS)
-def reclassify(
-    tx: Writer,
-    episode: Name,
-    *,
-    reason: Text,
-    cause: Cause | None = None,
-    fix: Text | None = None,
-    discriminator: Text | None = None,
-) -> Episode:
-    """Correct an episode's cause, fix or discriminator. `known_at` still shows the original."""
-    opening = tx.record(episode, "episode")
-    reclassify_episode(tx, opening, _not_empty(Explanation(cause, fix, discriminator)), reason)
-    return keep_case_afterwards(tx, load_episode(tx, opening))
-
-
-@write(OPERATORS)
-def supersede(tx: Writer, episode: Name, *, by: Name, reason: Text | None = None) -> Episode:
-    """Say that a later episode is the better account of a closed one, which then stops being a precedent."""
-    opening, successor = tx.record(episode, "episode"), tx.record(by, "episode")
-    if opening.position == successor.position or not tx.standing(successor).live:
-        raise InvalidInput(f"{episode} cannot be superseded by itself, or by an episode that no longer stands")
-    tx.stamping(source="feedback").annotate(opening, "replaced", reason, successor=successor.position)
-    return load_episode(tx, opening)
-
-
-@write()
-def join(tx: Writer, incident: Name, members: Names) -> Episode:
-    """Make alerts or post-mortems part of an incident. It gains their signals and findings, and counts once."""
-    opening = tx.record(incident, "episode")
-    for member in listed(members):
-        join_incident(tx, opening, tx.record(member, "episode"))
-    return load_episode(tx, opening)
-
-
-@read()
-def get(view: View, episode: Name) -> Account:
-    """One episode, with its signals."""
-    opening = view.record(episode, "episode")
-    found = load_episode(view, opening)
-    return Account(episode=found, signals=_finite(signals_of(view, [opening.position])[opening.position]))
-
-
-@listing()
-def find(
-    view: View,
-    *,
-    about: Names = (),
-    since: When | None = None,
-    until: When | None = None,
-    kind: Kind | None = None,
-    outcome: Outcome | Literal["open"] | None = None,
-    newest_first: bool = False,
-) -> Iterable[Episode]:
-    """Episodes in order of occurrence, from `since` and before `until`."""
-    found = find_episodes(
-        view,
-        about=resolve_all(view, about),
-        since=optional_micros(since),
-        until=optional_micros(until),
-        kinds=[kind] if kind else (),
-        newest_first=newest_first,
-    )
-    return (episode for episode in found if outcome in (None, episode.outcome or "open"))
-
-
-@listing()
-def track_record(
-    view: View, fix: Text | None = None, *, about: Names = (), fault: Name | None = None
-) -> Iterable[TrackRecord]:
-    """How each fix has gone in closed episodes. `fix` keeps those whose wording holds this text.
-
-    Missions are left out, as their attempts are tool calls.
-    """
-    episodes = find_episodes(view, about=resolve_all(view, about), kinds=("incident", "alert", "action"))
-    if fault:
-        wanted = spelling_key(FAULTS.renames(view).get(fault, fault))
-        episodes = (e for e in episodes if e.cause and spelling_key(e.cause.fault or "") == wanted)
-    return [record for record in track_records(episodes) if fix_key(fix or "") in fix_key(record.fix)]
-
-
-@listing()
-def lag(view: View) -> Iterable[Lag]:
-    """How long after the event each source's episodes arrive."""
-    return ingestion_lag(view)
-
-
-@write(OPERATORS)
-def sweep(tx: Writer) -> Swept:
-    """Close, as `unknown`, each episode that has stayed open past the bound for its kind."""
-    return Swept(episodes=writing.sweep(tx))
-
-
-@write(ADMINS)
-def sweep_after(tx: Writer, kind: Kind, bound: Duration) -> Bounds:
-    """Set how long an episode of one kind may stay open."""
-    writing.BOUNDS.put(tx, writing.Bound(seconds=parse_duration(bound).total_seconds()), kind)
-    return Bounds(seconds={kind: bound / SECOND for kind, bound in writing.bounds(tx).items()})
-
-
 class Episodes(Calls[CallStyle]):
+    """Incidents, alerts and actions: what happened, what was tried, and how it ended."""
+
     open = open_
     attempt = attempt
     close = close

@@ -1,4 +1,7 @@
-"""What labels call the thing that they are about. An exporter only reports, so its own labels are passed over."""
+"""Reading an alert's labels: what they call its subject, and which of them name something erased.
+
+An exporter only reports, so its own labels are passed over.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -50,29 +53,33 @@ _SIDECARS = {"pod", "app", "main", "istio-proxy", "linkerd-proxy", "envoy", "ngi
 _COMMON_HOSTS = {"www", "api", "app", "web", "status", "localhost"}
 
 
-class Clue(NamedTuple):
+class Guess(NamedTuple):
+    """A name that the subject may go by."""
+
     type: str
     name: str
     sure: bool = True
-    """False for a guess, which counts only if a known entity has that name."""
+    """False for a long shot, which counts only if a known entity has that name."""
 
 
-def clues_in(given: Mapping[str, str]) -> list[Clue]:
+def guesses_in(given: Mapping[str, str]) -> list[Guess]:
     """The names that the subject may go by, the best first."""
     labels = _plain(given)
     job = labels.get("job", "")
-    services = [Clue("service", name) for name in _values(labels, *_MESH_LABELS, *_SERVICE_LABELS)]
-    services = [clue for clue in services if not _is(_REPORTER, clue.name)]
+    services = [Guess("service", name) for name in _values(labels, *_MESH_LABELS, *_SERVICE_LABELS)]
+    services = [guess for guess in services if not _is(_REPORTER, guess.name)]
     reported = list(_workloads(labels)) or list(_behind_the_reporter(labels))
-    clues = [*services, *reported]
+    guesses = [*services, *reported]
     if job and not _is(_REPORTER, job):
         # The operator names a PodMonitor's job "namespace/name".
-        clues.append(Clue("service", job.rpartition("/")[2] or job))
-        clues += [Clue("service", host, sure=False) for host in _host_names(labels.get("instance", ""))]
-    clues += [Clue("service", _ROLE_SUFFIX.sub("", clue.name), sure=False) for clue in clues if clue.type == "service"]
-    if not any(clue.sure for clue in clues):
-        clues += [Clue("service", name) for name in _values(labels, *_SERVICE_LABELS, "job")]
-    return [clue for clue in dict.fromkeys(clues) if clue.name]
+        guesses.append(Guess("service", job.rpartition("/")[2] or job))
+        guesses += [Guess("service", host, sure=False) for host in _host_names(labels.get("instance", ""))]
+    guesses += [
+        Guess("service", _ROLE_SUFFIX.sub("", guess.name), sure=False) for guess in guesses if guess.type == "service"
+    ]
+    if not any(guess.sure for guess in guesses):
+        guesses += [Guess("service", name) for name in _values(labels, *_SERVICE_LABELS, "job")]
+    return [guess for guess in dict.fromkeys(guesses) if guess.name]
 
 
 def _plain(given: Mapping[str, str]) -> dict[str, str]:
@@ -87,20 +94,20 @@ def _plain(given: Mapping[str, str]) -> dict[str, str]:
     return labels
 
 
-def _workloads(labels: Mapping[str, str]) -> Iterator[Clue]:
+def _workloads(labels: Mapping[str, str]) -> Iterator[Guess]:
     for label, added in _WORKLOAD_LABELS.items():
         if name := labels.get(label):
-            yield Clue("service", re.sub(added, "", name))
+            yield Guess("service", re.sub(added, "", name))
     if claim := labels.get("persistentvolumeclaim"):
-        yield Clue("volume", claim)
-        yield Clue("service", _VOLUME_AFFIXES.sub("", claim), sure=False)
+        yield Guess("volume", claim)
+        yield Guess("service", _VOLUME_AFFIXES.sub("", claim), sure=False)
     pod, container = labels.get("pod", ""), labels.get("container", "")
     if pod and not _is_the_reporter(pod, labels):
-        yield Clue("service", _POD_SUFFIX.sub("", pod))
+        yield Guess("service", _POD_SUFFIX.sub("", pod))
     # A chart puts the release's name before the pod's, and leaves the container's plain.
     main = not pod or container in pod
     if container and main and container.lower() not in _SIDECARS and not _is(_REPORTER, pod or container):
-        yield Clue("service", container, sure=not pod and _is(_CLUSTER_REPORTER, labels.get("job", "")))
+        yield Guess("service", container, sure=not pod and _is(_CLUSTER_REPORTER, labels.get("job", "")))
 
 
 def _is_the_reporter(pod: str, labels: Mapping[str, str]) -> bool:
@@ -110,7 +117,7 @@ def _is_the_reporter(pod: str, labels: Mapping[str, str]) -> bool:
     return _is(_REPORTER, pod) or _is(_PROBE, labels.get("job", ""))
 
 
-def _behind_the_reporter(labels: Mapping[str, str]) -> Iterator[Clue]:
+def _behind_the_reporter(labels: Mapping[str, str]) -> Iterator[Guess]:
     job, name, instance = (labels.get(label, "") for label in ("job", "alertname", "instance"))
     if _is(_PROBE, job) or name.startswith(("Blackbox", "Probe")) or instance.startswith(("http://", "https://")):
         yield from _probed(labels.get("target", instance))
@@ -119,38 +126,38 @@ def _behind_the_reporter(labels: Mapping[str, str]) -> Iterator[Clue]:
     elif _is(_CLUSTER_REPORTER, job):
         yield from _hosts(_values(labels, "node"))
         if "node" not in labels and not _ABOUT_THE_REPORTER.match(name):
-            yield from (Clue("namespace", namespace) for namespace in _values(labels, "namespace"))
+            yield from (Guess("namespace", namespace) for namespace in _values(labels, "namespace"))
     elif _is(_REPORTER, job):
         yield from _exported(labels)
     elif not job:
         yield from _hosts(_values(labels, *_HOST_LABELS))
-        yield from (Clue("host", host, sure=False) for host in _host_names(instance))
+        yield from (Guess("host", host, sure=False) for host in _host_names(instance))
 
 
-def _probed(target: str) -> Iterator[Clue]:
+def _probed(target: str) -> Iterator[Guess]:
     if names := _host_names(target):
         in_cluster = "." not in names[0] or ".svc." in f"{names[0]}."
-        yield Clue("service", names[-1]) if in_cluster else Clue("endpoint", names[0])
-        yield from (Clue("service", name, sure=False) for name in names)
+        yield Guess("service", names[-1]) if in_cluster else Guess("endpoint", names[0])
+        yield from (Guess("service", name, sure=False) for name in names)
 
 
-def _hosts(addresses: list[str]) -> Iterator[Clue]:
+def _hosts(addresses: list[str]) -> Iterator[Guess]:
     for address in addresses:
-        yield from (Clue("host", name, sure=not place) for place, name in enumerate(_host_names(address)))
+        yield from (Guess("host", name, sure=not place) for place, name in enumerate(_host_names(address)))
 
 
-def _exported(labels: Mapping[str, str]) -> Iterator[Clue]:
+def _exported(labels: Mapping[str, str]) -> Iterator[Guess]:
     """What a database's or a broker's exporter watches."""
-    yield from (Clue("service", group, sure=False) for group in _values(labels, "consumergroup"))
-    yield from (Clue(type, labels[label]) for label, type in _STORE_LABELS.items() if label in labels)
+    yield from (Guess("service", group, sure=False) for group in _values(labels, "consumergroup"))
+    yield from (Guess(type, labels[label]) for label, type in _STORE_LABELS.items() if label in labels)
     for address in _values(labels, "server", "target", "instance"):
         for place, name in enumerate(_host_names(address)):
             if not _is(_REPORTER, name):
-                yield Clue("host", name, sure=not place and name != "localhost" and not _is_numeric(name))
+                yield Guess("host", name, sure=not place and name != "localhost" and not _is_numeric(name))
     for exporter in _values(labels, "service", "pod", "job"):
         if named := re.match(r"(.+?)(-prometheus-\w+)?[-_]exporter", exporter):
-            yield Clue("service", named[1], sure=False)
-            yield Clue("service", named[1].rpartition("-")[0], sure=False)
+            yield Guess("service", named[1], sure=False)
+            yield Guess("service", named[1].rpartition("-")[0], sure=False)
 
 
 def _host_names(address: str) -> list[str]:
@@ -187,18 +194,20 @@ def subject_of(view: View, labels: Mapping[str, str], ruled: str | None) -> str 
             view, _as_name(ruled if ENTITY_ID.fullmatch(ruled) else f"service:{ruled}"), labels.get("namespace")
         )
     fallback = None
-    for clue in clues_in(labels):
-        match = best_match(view, clue.type, clue.name, labels.get("namespace"))
+    for guess in guesses_in(labels):
+        match = best_match(view, guess.type, guess.name, labels.get("namespace"))
         if match and match.known:
             return match.id
-        if clue.sure and fallback is None:
-            fallback = match.id if match else _as_name(f"{clue.type}:{clue.name}")
+        if guess.sure and fallback is None:
+            fallback = match.id if match else _as_name(f"{guess.type}:{guess.name}")
     return fallback
 
 
 def _as_name(text: str) -> str:
     return clip(" ".join(text.split()), limits.NAME_CHARACTERS)
 
+
+# Keeping erased names out of an alert that repeats them. Only their digests are known, so each must be guessed.
 
 _USUAL_TYPES = ("service", "component", "resource", "host", "database", "person")
 _WORDS_TRIED = 100
@@ -210,7 +219,7 @@ def erased_names(view: View, labels: Mapping[str, str], summary: str) -> set[str
     if not view.transaction.head.last_drop:
         return set()
     typed = [(label, value) for label, value in labels.items() if label not in ("alertname", "severity")]
-    typed += [(clue.type, clue.name) for clue in clues_in(labels)]
+    typed += [(guess.type, guess.name) for guess in guesses_in(labels)]
     words = re.findall(r"\w(?:[\w.@-]*\w)?", summary)[:_WORDS_TRIED]
     lengths = range(1, _LONGEST_NAME_IN_WORDS + 1)
     phrases = {" ".join(words[start : start + length]) for start in range(len(words)) for length in lengths}

@@ -1,4 +1,4 @@
-"""Episodes as callers get them."""
+"""Episodes as callers get them, and the track record of the fixes in them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,10 +14,9 @@ from watchkeep.core.principals import Source
 from watchkeep.core.records import Status
 from watchkeep.core.results import Model, Written
 from watchkeep.core.text import fold
-
-Kind = Literal["incident", "alert", "mission", "action"]
-Outcome = Literal["succeeded", "failed", "abandoned", "superseded", "unknown"]
-Result = Literal["worked", "failed", "unknown"]
+from watchkeep.episodes.records import Kind as Kind
+from watchkeep.episodes.records import Outcome as Outcome
+from watchkeep.episodes.records import Result as Result
 
 
 class Cause(Model):
@@ -129,7 +128,7 @@ def fix_key(fix: str) -> str:
 
 
 def track_records(episodes: Iterable[Episode]) -> list[TrackRecord]:
-    """One for each fix that was tried, the most successful first."""
+    """One for each fix that was tried, the most successful first. Each closed episode counts once for a fix."""
     tries: defaultdict[str, list[tuple[str, Result, Episode]]] = defaultdict(list)
     for episode in episodes:
         if episode.precedent:

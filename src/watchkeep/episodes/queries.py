@@ -1,17 +1,32 @@
 """The tables of episodes, and of the records that follow each opening."""
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, get_args
 
 from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import Record, encode_json, settle
-from watchkeep.episodes.records import AlertUpdateRecord, Kind, spelling_key
+from watchkeep.core.records import AnnotationRecord, Record, encode_json
+from watchkeep.episodes.records import (
+    AlertUpdateRecord,
+    AttemptRecord,
+    ClosingRecord,
+    EpisodeRecord,
+    FindingRecord,
+    JoinRecord,
+    Kind,
+    SignalsRecord,
+    spelling_key,
+)
+
+EventRecord = AlertUpdateRecord | AttemptRecord | ClosingRecord | FindingRecord | JoinRecord | SignalsRecord
+_FOREVER = 2**62
+_PAGE = 200
 
 
 class EpisodeIndex(Index):
-    kinds = ("episode", "closing", "finding", "attempt", "join", "signals", "annotation", AlertUpdateRecord.kind)
+    kinds = (EpisodeRecord.kind, AnnotationRecord.kind, *(kind.kind for kind in get_args(EventRecord)))
     tables = (
         Table(
             "episodes",
@@ -31,48 +46,48 @@ class EpisodeIndex(Index):
     )
 
     def apply(self, db: Connection, record: Record) -> None:
-        data = record.data
-        if record.kind == "annotation":
-            if data["verdict"] in ("retracted", "confirmed"):
-                _follow_verdict(db, data["target"])
-            return
-        # What is dated in the future has happened all the same: it shows, flagged, from when it was recorded.
-        happened = min(data["at"], record.recorded_at) if "at" in data else None
-        if record.kind == "episode":
-            db.insert("episodes", (record.position, data["kind"], data["at"], record.part("key"), happened))
-            db.insert("open_episodes", (record.position, data["kind"], data["at"]))
-            return
-        for episode in filter(None, (data["episode"], data.get("member"))):
-            event = (episode, record.position, record.kind, int(record.confirmed), encode_json(data), happened)
-            db.insert("episode_events", event)
-        if record.kind == "closing":
-            db.query("DELETE FROM open_episodes WHERE position = ?", data["episode"])
-        if fault := record.part("fault"):
-            db.insert("fault_spellings", (spelling_key(fault), record.position))
+        if isinstance(record, AnnotationRecord) and record.verdict in ("retracted", "confirmed"):
+            _follow_verdict(db, record.target)
+        elif isinstance(record, EpisodeRecord):
+            db.insert("episodes", (record.position, record.episode_kind, record.at, record.key, _happened(record)))
+            db.insert("open_episodes", (record.position, record.episode_kind, record.at))
+        elif isinstance(record, EventRecord):
+            event = (record.position, record.kind, int(record.confirmed), encode_json(record.data), _happened(record))
+            db.insert("episode_events", (record.episode, *event))
+            if isinstance(record, JoinRecord):
+                db.insert("episode_events", (record.member, *event))
+            elif isinstance(record, ClosingRecord):
+                db.query("DELETE FROM open_episodes WHERE position = ?", record.episode)
+            elif isinstance(record, FindingRecord) and record.fault:
+                db.insert("fault_spellings", (spelling_key(record.fault), record.position))
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
         if "key" in after.dropped:
             db.query("UPDATE episodes SET external_key = NULL WHERE position = ?", after.position)
-        if (fault := before.part("fault")) and "fault" in after.dropped:
-            sql = "DELETE FROM fault_spellings WHERE spelling = ? AND position = ?"
-            db.query(sql, spelling_key(fault), after.position)
+        if "fault" in after.dropped:
+            db.query("DELETE FROM fault_spellings WHERE position = ?", after.position)
+
+
+INDEXES = (EpisodeIndex(),)
+
+
+def _happened(record: EpisodeRecord | EventRecord) -> int | None:
+    """What is dated in the future has happened all the same: it shows, flagged, from when it was recorded."""
+    if isinstance(record, JoinRecord | SignalsRecord) or record.at is None:
+        return None
+    return min(record.at, record.recorded_at)
 
 
 def _follow_verdict(db: Connection, target: int) -> None:
     """An episode whose closings have all been retracted is open again, until one of them is confirmed."""
-    episode = db.value("SELECT episode FROM episode_events WHERE position = ? AND kind = 'closing'", target)
+    episode = db.value("SELECT episode FROM episode_events WHERE position = ? AND kind = ?", target, ClosingRecord.kind)
     if episode is None:
         return
-    closings = db.column("SELECT position FROM episode_events WHERE episode = ? AND kind = 'closing'", episode)
-    sql = "SELECT position, verdict, recorded_at, successor FROM annotations WHERE target = ? ORDER BY position"
+    closings = [row.position for row in events_of(db, [episode], kinds=[ClosingRecord.kind])]
     db.query("DELETE FROM open_episodes WHERE position = ?", episode)
-    if not any(settle(db.query(sql, closing)).live for closing in closings):
-        db.insert(
-            "open_episodes", *db.query("SELECT position, kind, occurred_at FROM episodes WHERE position = ?", episode)
-        )
-
-
-INDEXES = (EpisodeIndex(),)
+    if not any(standing.live for standing in lookups.standings(db, closings).values()):
+        (row,) = db.query("SELECT position, kind, occurred_at FROM episodes WHERE position = ?", episode)
+        db.insert("open_episodes", row)
 
 
 # These ignore the reader. Pass the positions through a view, which leaves out what is hidden.
@@ -100,6 +115,45 @@ def episodes_of(
         "position > ?": after,
     }
     return [position for _, position in sorted(_select(db, "occurred_at, position FROM episodes", filters))]
+
+
+def episode_pages(
+    db: Connection,
+    *,
+    kinds: Collection[str] = (),
+    among: Iterable[int] | None = None,
+    key: str | None = None,
+    since: int | None = None,
+    before: int | None = None,
+    happened_by: int | None = None,
+    newest_first: bool = False,
+) -> Iterator[list[int]]:
+    """Like `episodes_of`, but a page at a time, for a reader who may stop early."""
+    filters = {
+        "kind IN ?": list(kinds) or None,
+        "position IN ?": None if among is None else list(among),
+        "external_key = ?": key,
+        "happened <= ?": happened_by,
+    }
+    conditions, values = _where(filters)
+    low, high = (-_FOREVER if since is None else since, 0), (_FOREVER if before is None else before, 0)
+    order = "DESC" if newest_first else "ASC"
+    # "+ 0" keeps a query for given positions on the primary key.
+    time = "occurred_at" if among is None else "occurred_at + 0"
+    sql = (
+        f"SELECT occurred_at, position FROM episodes WHERE {conditions}"
+        f" AND ({time}, position) > (?, ?) AND ({time}, position) < (?, ?)"
+        f" ORDER BY {time} {order}, position {order} LIMIT {_PAGE}"
+    )
+    while rows := db.query(sql, *values, *low, *high):
+        yield [position for _, position in rows]
+        low, high = (low, rows[-1]) if newest_first else (rows[-1], high)
+
+
+def open_under(db: Connection, key: str) -> list[int]:
+    """The open episodes that have an external key, the last to begin first."""
+    sql = "SELECT position FROM episodes WHERE external_key = ? AND position IN (SELECT position FROM open_episodes)"
+    return db.column(f"{sql} ORDER BY occurred_at DESC, position DESC", key)
 
 
 def open_episodes(
@@ -156,6 +210,59 @@ def with_confirmed_fault(db: Connection, episodes: Iterable[int], *, through: in
     return set(db.column(sql, list(episodes), through, at))
 
 
+def spellings_of(db: Connection, fault: str, *, limit: int | None) -> list[int]:
+    """The findings that name a fault, however they spell it, in log order."""
+    sql = "SELECT position FROM fault_spellings WHERE spelling = ? ORDER BY position LIMIT ?"
+    return db.column(sql, spelling_key(fault), limit or _FOREVER)
+
+
+def joins(db: Connection, episodes: Iterable[int] | None = None) -> set[tuple[int, int]]:
+    """Each incident and member that were ever joined, where either is among these."""
+    joined = (json.loads(row.data) for row in events_of(db, episodes, kinds=[JoinRecord.kind]))
+    return {(join["episode"], join["member"]) for join in joined}
+
+
+def with_incidents(db: Connection, episodes: Collection[int]) -> set[int]:
+    """These, and every incident that one of them has ever joined."""
+    return {*episodes, *(incident for incident, _ in joins(db, episodes))}
+
+
+def changed_between(db: Connection, positions: Sequence[int], times: Sequence[int]) -> set[int]:
+    """The episodes that may read differently at two positions and times, but for renamed terms."""
+    after, through = sorted(positions)
+    changed = set(db.column("SELECT episode FROM episode_events WHERE happened > ? AND happened <= ?", *sorted(times)))
+    if after < through:
+        judged = [verdict.target for verdict in lookups.verdicts(db, after=after, through=through)]
+        for select in ("SELECT position FROM episodes", "SELECT episode FROM episode_events"):
+            changed.update(db.column(f"{select} WHERE position > ? AND position <= ?", after, through))
+            changed.update(db.column(f"{select} WHERE position IN ?", judged))
+    return with_incidents(db, changed) if changed else changed
+
+
+def last_changes(db: Connection) -> dict[int, int]:
+    """Each closed incident or explained episode, with the position of the last record that bears on it."""
+    last: dict[int, int] = dict(db.query("SELECT episode, MAX(position) FROM episode_events GROUP BY episode"))
+    judged = db.query(
+        f"SELECT position, position FROM episodes WHERE {lookups.judged_sql('episodes.position')} UNION ALL"
+        f" SELECT episode, position FROM episode_events WHERE {lookups.judged_sql('episode_events.position')}"
+    )
+    verdicts = {one.target: one.position for one in lookups.verdicts(db, targets=[target for _, target in judged])}
+    for episode, target in judged:
+        last[episode] = max(verdicts[target], last.get(episode, 0))
+    for incident, member in joins(db):
+        last[incident] = max(last[incident], last[member])
+    sql = (
+        "SELECT DISTINCT e.position FROM episodes e JOIN episode_events v ON v.episode = e.position"
+        " WHERE e.kind = 'incident' AND v.kind = ? OR e.kind != 'mission' AND v.kind = ?"
+    )
+    return {episode: last[episode] for episode in db.column(sql, ClosingRecord.kind, FindingRecord.kind)}
+
+
 def _select(db: Connection, what: str, filters: Mapping[str, object]) -> list[Row]:
+    conditions, values = _where(filters)
+    return db.query(f"SELECT {what} WHERE {conditions}", *values)
+
+
+def _where(filters: Mapping[str, object]) -> tuple[str, list[object]]:
     given = {condition: value for condition, value in filters.items() if value is not None}
-    return db.query(f"SELECT {what} WHERE {' AND '.join(given) or 'TRUE'}", *given.values())
+    return " AND ".join(given) or "TRUE", list(given.values())

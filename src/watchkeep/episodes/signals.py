@@ -13,6 +13,9 @@ from watchkeep.core.inputs import check_name, check_size, checked
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.episodes.records import (
+    SignalsRecord,
+)
 from watchkeep.graph.entities import ENTITY_ID, find, mention
 
 Window = dict[str, list[float]]
@@ -22,7 +25,6 @@ SignalSet = dict[str, dict[str, Signal]]
 
 _SHAPE = 'a number, text, a flag or {"before": [numbers], "during": [numbers]}'
 _BYTES_PER_NUMBER = 8
-_UNNAMED = "signals"
 
 
 def check_signals(signals: object) -> SignalSet:
@@ -62,14 +64,13 @@ def append_signals(tx: Writer, episode: Record, signals: Mapping[int | str, Mapp
     entities = {f"signals.{entity}": entity for entity in signals if isinstance(entity, int)}
     unnamed = {name: metrics for name, metrics in signals.items() if isinstance(name, str)}
     quotes = {part: [episode.position, entity] for part, entity in entities.items()}
-    return tx.append_untyped(
-        "signals",
-        {part: signals[entity] for part, entity in entities.items()} | {_UNNAMED: unnamed or None},
-        data={"episode": episode.position},
+    return tx.append(
+        SignalsRecord(episode=episode.position, unnamed=unnamed or None),
+        parts={part: signals[entity] for part, entity in entities.items()},
         needs=episode.about + episode.needs,
         domains=episode.domains or tx.domains_for(episode.about),
         derived_from=[episode.position],
-        quotes=quotes | ({_UNNAMED: [episode.position]} if unnamed else {}),
+        quotes=quotes | ({"signals": [episode.position]} if unnamed else {}),
     )
 
 
@@ -78,12 +79,12 @@ def measured_entities(record: Record) -> dict[int, str]:
     return {int(part.partition(".")[2]): part for part in record.parts if part.startswith("signals.")}
 
 
-def signals_in(view: View, record: Record) -> SignalSet:
-    """What a reader may see of one record of the kind "signals"."""
+def signals_in(view: View, record: SignalsRecord) -> SignalSet:
+    """What a reader may see of them."""
     entities = measured_entities(record)
     view.names.fetch(entities)
     named = {view.names.text(entity): record.json(part) for entity, part in entities.items() if view.sees([entity])}
-    return {**record.json(_UNNAMED, {}), **named}
+    return {**(record.unnamed or {}), **named}
 
 
 def _check_signal(value: Any, entity: object, metric: object) -> Signal:

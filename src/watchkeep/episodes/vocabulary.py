@@ -5,6 +5,7 @@ from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.episodes import queries
 from watchkeep.episodes.records import spelling_key
 
 BUILT_IN_REASONS = (
@@ -40,15 +41,19 @@ class Vocabulary:
     def add(self, tx: Writer, term: str) -> None:
         if (current := self.renames(tx).get(term, term)) != term:
             raise Conflict(f"{term!r} has been renamed to {current!r}")
-        self._entries.put(tx, _Entry(), term)
+        self._put(tx, term)
 
     def rename(self, tx: Writer, old: str, new: str) -> None:
         if old == new:
             raise InvalidInput(f"{old!r} already has that name")
         if self.renames(tx).get(new, new) != new:
             # An earlier name comes back into use.
-            self._entries.put(tx, _Entry(), new)
-        self._entries.put(tx, _Entry(now_called=new), old)
+            self._put(tx, new)
+        self._put(tx, old, now_called=new)
+
+    def _put(self, tx: Writer, term: str, now_called: str | None = None) -> None:
+        """Like a note, a restricted writer's term stays in that writer's domain."""
+        self._entries.put(tx, _Entry(now_called=now_called), term, domains=tx.domains_for([]))
 
 
 FAULTS = Vocabulary("faults")
@@ -57,9 +62,7 @@ REASONS = Vocabulary("reasons")
 
 def usual_spelling(view: View, fault: str) -> str:
     """The way in which this fault was first written, if it has been."""
-    sql = "SELECT position FROM fault_spellings WHERE spelling = ? ORDER BY position"
-    limit = "" if view.restricted else " LIMIT 1"
-    first = next(view.stream(view.db.column(sql + limit, spelling_key(fault))), None)
+    first = next(view.stream(queries.spellings_of(view.db, fault, limit=None if view.restricted else 1)), None)
     return first.shown("fault") if first else fault
 
 

@@ -1,4 +1,4 @@
-"""Opening episodes, adding to them and closing them."""
+"""Opening episodes, adding to them, and closing them by hand or by the sweeper."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -11,9 +11,20 @@ from watchkeep.core.settings import Setting
 from watchkeep.core.time import DAY, SECOND, show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.episodes.alerts import last_heard
-from watchkeep.episodes.models import Cause, Episode, Finding, Kind, Outcome, Result
-from watchkeep.episodes.reading import UPDATE, Chain, load_chains, load_episode
+from watchkeep.episodes import queries
+from watchkeep.episodes.models import Cause, Episode, Finding
+from watchkeep.episodes.reading import Chain, load_chains, load_episode
+from watchkeep.episodes.records import (
+    AlertUpdateRecord,
+    AttemptRecord,
+    ClosingRecord,
+    EpisodeRecord,
+    FindingRecord,
+    JoinRecord,
+    Kind,
+    Outcome,
+    Result,
+)
 from watchkeep.episodes.signals import append_signals, number_signals
 from watchkeep.episodes.vocabulary import FAULTS, known_reason, usual_spelling
 from watchkeep.graph.entities import mention
@@ -43,26 +54,28 @@ def open_episode(
     domains: Iterable[int] = (),
     derived_from: Iterable[int] = (),
     quotes: Iterable[int] = (),
-    marks: Mapping[str, int] | None = None,
-) -> Record:
-    """`key` is its id in the system that it came from. `history` says that it is read from a file, not live.
-
-    `quotes` is the records and further entities that the summary or the details copy from. `marks` is flags and times
-    that say how an alert was heard.
-    """
+    live: bool = False,
+    sent: int | None = None,
+    refired: bool = False,
+) -> EpisodeRecord:
+    """`EpisodeRecord` explains the arguments. `quotes` is what the summary or the details copy from."""
     numbered = number_signals(tx, signals or {})
     entities = list(about) or [entity for entity in numbered if isinstance(entity, int)]
-    parts = {"text": summary, "severity": severity, "key": key and key.encode(), "details": details or None}
-    opening = tx.append_untyped(
-        "episode",
-        parts | {PAYLOAD: payload},
-        data={
-            "kind": kind,
-            "at": tx.now if occurred_at is None else occurred_at,
-            "payload": None if payload is None else "text" if isinstance(payload, str) else "bytes",
-            "history": history or None,
-            **(marks or {}),
-        },
+    opening = tx.append(
+        EpisodeRecord(
+            episode_kind=kind,
+            at=tx.now if occurred_at is None else occurred_at,
+            payload_type=None if payload is None else "text" if isinstance(payload, str) else "bytes",
+            history=history or None,
+            live=live or None,
+            sent=sent,
+            refired=refired or None,
+            text=summary,
+            severity=severity,
+            details=dict(details) if details else None,
+        ),
+        # As bytes, the key is not masked, and so still matches the next message that has it.
+        parts={"key": key and key.encode(), PAYLOAD: payload},
         about=entities,
         domains=tuple(domains) or tx.domains_for(entities),
         derived_from=derived_from,
@@ -82,11 +95,13 @@ def record_attempt(
     detail: str | None = None,
     occurred_at: int | None = None,
 ) -> Record:
-    closing = _thread(tx, episode).closing
-    if closing and closing.data["outcome"] != "unknown":
+    closing = _chain(tx, episode).closing
+    if closing and closing.outcome != "unknown":
         raise Conflict(f"{episode.id} is closed, so it takes no more attempts")
-    data = {"result": result, "at": tx.now if occurred_at is None else occurred_at}
-    return _follow(tx, episode, "attempt", {"text": action, "detail": detail}, data)
+    at = tx.now if occurred_at is None else occurred_at
+    return _follow(
+        tx, episode, AttemptRecord(episode=episode.position, result=result, at=at, text=action, detail=detail)
+    )
 
 
 def close_episode(
@@ -104,50 +119,42 @@ def close_episode(
 
     A difference from the closing that holds is a Conflict, unless the new one overrides it.
     """
-    _check_closing(episode, outcome, reason, superseded_by, occurred_at)
-    reason = reason and known_reason(tx, reason)
-    held = _thread(tx, episode).closing
-    closing = None
+    chain = _chain(tx, episode)
+    _check_closing(chain.opening, outcome, reason, superseded_by, occurred_at)
+    reason, successor = reason and known_reason(tx, reason), superseded_by.position if superseded_by else None
+    held, closing = chain.closing, None
     if held is None or held.yields_to(outcome, trusted=tx.confirmed):
-        at = max(tx.now, episode.data["at"]) if occurred_at is None else occurred_at
-        data = {"outcome": outcome, "at": at, "superseded_by": superseded_by and superseded_by.position}
-        closing = _follow(tx, episode, "closing", {"reason": reason}, data, derived_from=derived_from)
+        at = max(tx.now, chain.opening.at) if occurred_at is None else occurred_at
+        draft = ClosingRecord(episode=episode.position, outcome=outcome, at=at, superseded_by=successor, reason=reason)
+        closing = _follow(tx, episode, draft, derived_from=derived_from)
     elif (
-        outcome != held.data["outcome"]
-        or occurred_at not in (None, held.data["at"])
+        (outcome, successor) != (held.outcome, held.core.superseded_by)
+        or occurred_at not in (None, held.at)
         or reason not in (None, load_episode(tx, episode).reason)
-        or (superseded_by and superseded_by.position) != held.data.get("superseded_by")
     ):
-        raise Conflict(
-            f"{episode.id} was closed as {held.data['outcome']} at {show_time(held.data['at'])}, and stays so"
-        )
+        raise Conflict(f"{episode.id} was closed as {held.outcome} at {show_time(held.at)}, and stays so")
     else:
-        at = held.data["at"]
+        at = held.at
     if explanation:
         explain_episode(tx, episode, explanation, found_at=at, derived_from=derived_from)
     return closing
 
 
-def record_recovery(tx: Writer, alert: Record, recovered_at: int) -> Record | None:
+def record_recovery(tx: Writer, alert: Record, recovered_at: int) -> None:
     """An alert has stopped firing. It closes as `unknown`, because nobody has said what mended it."""
-    thread = load_chains(tx, [alert.position]).get(alert.position)
-    if thread is None or thread.recovered_at is not None:
-        return None
-    data = {"outcome": "unknown", "at": max(recovered_at, alert.data["at"]), "recovered": True}
-    return _follow(tx, alert, "closing", {}, data)
+    chain = load_chains(tx, [alert.position]).get(alert.position)
+    if chain and chain.recovered_at is None:
+        at = max(recovered_at, chain.opening.at)
+        _follow(tx, alert, ClosingRecord(episode=alert.position, outcome="unknown", at=at, recovered=True))
 
 
-def lapse_alert(tx: Writer, alert: Record, at: int) -> Record:
-    """A later occurrence shows that this one is over, though its resolution has not come."""
-    return _follow(tx, alert, "closing", {}, {"outcome": "unknown", "at": max(at, alert.data["at"])})
+def lapse_alert(tx: Writer, alert: EpisodeRecord, at: int) -> None:
+    """An occurrence is over, though nothing says that it has recovered."""
+    _follow(tx, alert, ClosingRecord(episode=alert.position, outcome="unknown", at=max(at, alert.at)))
 
 
-def update_alert(
-    tx: Writer, alert: Record, parts: Mapping[str, Any], entity: int | None, *, live: bool, sent: int | None
-) -> Record:
-    """Note that an alert still fires. `parts` and `entity` describe it anew, if it has changed."""
-    data = {"at": tx.now, "live": live or None, "sent": sent}
-    return _follow(tx, alert, UPDATE, parts, data, about=[entity] if entity else [])
+def update_alert(tx: Writer, alert: Record, update: AlertUpdateRecord, entity: int | None) -> None:
+    _follow(tx, alert, update, about=[entity] if entity else [])
 
 
 def explain_episode(
@@ -181,14 +188,14 @@ def explain_episode(
 
 def reclassify_episode(tx: Writer, episode: Record, explanation: Explanation, reason: str) -> Record:
     """Replace the fields given. The earlier findings stay in the log, and `known_at` shows them."""
-    earlier = [record for _, record in _thread(tx, episode).visible("finding")]
+    earlier = _chain(tx, episode).records(FindingRecord)
     now = load_episode(tx, episode)
     fields = _flatten(now)
     if explanation.cause:
         # The old words explained the old cause.
         fields.pop("description", None)
     fields |= _flatten(_normalised(tx, explanation))
-    found_at = min((record.data["at"] for record in earlier if "at" in record.data), default=None)
+    found_at = min((record.at for record in earlier if record.at is not None), default=None)
     finding = _append_finding(tx, episode, fields, [record.position for record in earlier], (), found_at)
     for record in earlier:
         tx.stamping(source="feedback").annotate(record, "replaced", reason, successor=finding.position)
@@ -197,38 +204,36 @@ def reclassify_episode(tx: Writer, episode: Record, explanation: Explanation, re
 
 def join_incident(tx: Writer, incident: Record, member: Record) -> Record | None:
     """Make an alert or a report part of an incident, which then has its signals and findings, and counts once."""
-    own, other = _thread(tx, incident), _thread(tx, member)
+    own, other = _chain(tx, incident), _chain(tx, member)
     if other.incident == incident.position:
         return None
-    if incident.data["kind"] != "incident" or incident.position == member.position:
+    if own.opening.episode_kind != "incident" or incident.position == member.position:
         raise InvalidInput(f"{member.id} can join only an incident other than itself, which {incident.id} is not")
     if own.incident or other.incident or other.members:
         raise Conflict(f"{incident.id if own.incident else member.id} is already joined with another episode")
-    return tx.append_untyped(
-        "join",
-        {},
-        data={"episode": incident.position, "member": member.position},
+    return tx.append(
+        JoinRecord(episode=incident.position, member=member.position),
         needs=incident.about + member.about,
         domains=incident.domains + member.domains,
         derived_from=[incident.position, member.position],
     )
 
 
-def _thread(tx: Writer, episode: Record) -> Chain:
-    if thread := load_chains(tx, [episode.position]).get(episode.position):
-        return thread
+def _chain(tx: Writer, episode: Record) -> Chain:
+    if chain := load_chains(tx, [episode.position]).get(episode.position):
+        return chain
     raise NotFound(f"the episode {episode.id} has been retracted")
 
 
 def _check_closing(
-    episode: Record, outcome: Outcome, reason: str | None, successor: Record | None, occurred_at: int | None
+    episode: EpisodeRecord, outcome: Outcome, reason: str | None, successor: Record | None, occurred_at: int | None
 ) -> None:
     if reason and outcome != "failed":
         raise InvalidInput("only the outcome failed takes a reason")
     if successor and (outcome != "superseded" or successor.position == episode.position):
         raise InvalidInput("superseded_by goes with the outcome superseded, and names another episode")
-    if occurred_at is not None and occurred_at < episode.data["at"]:
-        began = show_time(episode.data["at"])
+    if occurred_at is not None and occurred_at < episode.at:
+        began = show_time(episode.at)
         raise InvalidInput(f"{episode.id} began at {began}, so it cannot close at {show_time(occurred_at)}")
 
 
@@ -256,37 +261,32 @@ def _append_finding(
     at: int | None,
 ) -> Record:
     entity = [tx.number("entity", fields["entity"])] if "entity" in fields else []
-    # The part `cause` is empty: it is there to be dropped when the finding names an entity and no more.
-    parts = {name: value for name, value in fields.items() if name != "entity"} | {"cause": "" if entity else None}
-    return _follow(tx, episode, "finding", parts, {"at": at}, about=entity, derived_from=derived_from, quotes=quotes)
+    parts = {name: value for name, value in fields.items() if name != "entity"}
+    finding = FindingRecord(episode=episode.position, at=at, **parts, cause="" if entity else None)
+    return _follow(tx, episode, finding, about=entity, derived_from=derived_from, quotes=quotes)
 
 
 def _follow(
     tx: Writer,
     episode: Record,
-    kind: str,
-    parts: Mapping[str, Any],
-    data: Mapping[str, Any],
+    draft: Record,
     *,
     about: Iterable[int] = (),
     derived_from: Iterable[int] = (),
     quotes: Iterable[int] = (),
 ) -> Record:
     """Append a record that belongs to an episode: hidden wherever the opening is, and erased with it."""
-    quoted = [episode.position, *quotes]
-    return tx.append_untyped(
-        kind,
-        parts,
-        data={"episode": episode.position, **data},
+    return tx.append(
+        draft,
         about=about,
         needs=episode.about + episode.needs,
         domains=episode.domains or tx.domains_for([*episode.about, *about]),
         derived_from=[episode.position, *derived_from],
-        quotes={name: quoted for name, body in parts.items() if body is not None},
+        quotes=dict.fromkeys(draft.unencoded, (episode.position, *quotes)),
     )
 
 
-_DEFAULT_BOUNDS: dict[Kind, int] = {"incident": 14 * DAY, "alert": 7 * DAY, "mission": DAY, "action": DAY}
+# The sweeper closes, as `unknown`, what has stayed open too long.
 
 
 class Bound(Model):
@@ -294,6 +294,7 @@ class Bound(Model):
 
 
 BOUNDS = Setting("sweep", Bound)
+_DEFAULT_BOUNDS: dict[Kind, int] = {"incident": 14 * DAY, "alert": 7 * DAY, "mission": DAY, "action": DAY}
 
 
 def bounds(view: View) -> dict[Kind, int]:
@@ -302,23 +303,24 @@ def bounds(view: View) -> dict[Kind, int]:
     return {k: round(chosen[k].seconds * SECOND) if k in chosen else _DEFAULT_BOUNDS[k] for k in get_args(Kind)}
 
 
+def repeat_interval(view: View) -> int:
+    """A repeat of an alert is written down only when this long has passed since the last one that was."""
+    return bounds(view)["alert"] // 14
+
+
 def sweep(tx: Writer) -> list[str]:
-    sql = "SELECT position FROM open_episodes WHERE kind = ? AND occurred_at < ?"
     cutoffs = {kind: tx.surely_ago(bound) for kind, bound in bounds(tx).items()}
-    overdue = sorted(position for kind, cutoff in cutoffs.items() for position in tx.db.column(sql, kind, cutoff))
+    overdue = [
+        one for kind, cutoff in cutoffs.items() for one in queries.open_episodes(tx.db, kind, begun_before=cutoff)
+    ]
+    # An alert may have repeated unnoted for an interval after its last record, or up to when that interval was changed.
+    interval, changed = repeat_interval(tx), BOUNDS.record(tx, "alert")
+    changed_at = changed.written_at if changed and not tx.unconfirmed(changed.written_at) else 0
     openings = [
-        thread.opening
-        for thread in load_chains(tx, overdue).values()
-        if (heard := last_heard(thread)) is None or heard < cutoffs["alert"]
+        chain.opening
+        for chain in load_chains(tx, sorted(overdue)).values()
+        if (heard := chain.last_heard) is None or max(heard + interval, changed_at) < cutoffs["alert"]
     ]
     for opening in openings:
         close_episode(tx.stamping(source="system"), opening, "unknown")
     return [opening.id for opening in openings]
-
-
-def was_swept(thread: Chain) -> bool:
-    """Whether it is closed only because nothing was heard of it."""
-    closings = [event for event in thread.events if event.kind == "closing"]
-    return bool(closings) and all(
-        event.record and event.record.source == "system" and event.data["outcome"] == "unknown" for event in closings
-    )

@@ -20,19 +20,22 @@ from watchkeep.core.writer import Writer
 from watchkeep.episodes.alerts import OLD, Alert, Occurrences, alert_of
 from watchkeep.episodes.labels import erased_names, redact, subject_of
 from watchkeep.episodes.reading import Chain
+from watchkeep.episodes.records import (
+    AlertUpdateRecord,
+    ClosingRecord,
+    EpisodeRecord,
+)
 from watchkeep.episodes.signals import check_signals
-from watchkeep.episodes.writing import bounds, lapse_alert, open_episode, record_recovery, update_alert, was_swept
+from watchkeep.episodes.writing import lapse_alert, open_episode, record_recovery, repeat_interval, update_alert
 from watchkeep.feeds.changes import record_change
 from watchkeep.importers import items
 from watchkeep.importers.apply.job import Job, label, prose
 from watchkeep.importers.report import Outcome
 from watchkeep.importers.rules import ImportRules, ruled_entity
 from watchkeep.notes.writing import write_note
-from watchkeep.recall.vectors import embed_afterwards
 
 _OVERTAKEN = 2 * MINUTE
-"""A "firing" that comes this soon after its resolution was overtaken on the way, as between two Alertmanagers."""
-_REPEATS_NOTED_PER_BOUND = 14
+"""How far out of order two messages may arrive, as from a pair of Alertmanagers."""
 _DETAIL_CHARACTERS = 4_000
 
 
@@ -89,9 +92,9 @@ class _Message:
         seen = start if item.sent_at is None else max(start, item.sent_at)
         current = self.occurrences.current()
         if self.live and item.sent_at is None and current and not _follows(current, start, item):
-            if current.closing is None or was_swept(current):
+            if current.closing is None or current.swept:
                 return self._still_firing(current)
-            if not self._overtaken(current):
+            if not self._is_late_copy(current):
                 return self._open(self.now, refired=True)
         earlier = self.occurrences.last_begun_by(seen)
         if earlier and not _follows(earlier, start, item):
@@ -100,11 +103,11 @@ class _Message:
                 return self._still_firing(earlier) if self._is_news(earlier, current) else earlier.opening
             start = seen
         later = self.occurrences.first_begun_after(seen)
-        if later and later.opening.json("details", {}).get("start_unknown"):
+        if later and (later.opening.details or {}).get("start_unknown"):
             return later.opening
         opening = self._open(start)
-        if later and not self.tx.unconfirmed(later.opening.data["at"]):
-            lapse_alert(self.tx, opening, later.opening.data["at"])
+        if later and not self.tx.unconfirmed(later.opening.at):
+            lapse_alert(self.tx, opening, later.opening.at)
         return opening
 
     def _resolved(self) -> Record:
@@ -122,46 +125,52 @@ class _Message:
             # It fired again with the old start, and only this resolution tells of that.
             own, start = None, end - 1
         opening = own.opening if own else self._open(start)
-        record_recovery(self.tx, opening, end)
+        if not item.vanished:
+            record_recovery(self.tx, opening, end)
+        elif not (own and own.closing):
+            lapse_alert(self.tx, opening, end)
         for other in self.occurrences.open():
-            if other.opening.data["at"] < end:
+            if other.opening.at < end:
                 lapse_alert(self.tx, other.opening, end)
         return opening
 
-    def _began_too_late(self, thread: Chain, end: int) -> bool:
+    def _began_too_late(self, chain: Chain, end: int) -> bool:
         """Whether its start may lie after its own end: it is when a refire was heard, or is in the future."""
-        data = thread.opening.data
-        refired_just_then = "refired" in data and data["at"] < end + _OVERTAKEN
-        return self.live and (refired_just_then or self.tx.unconfirmed(data["at"]))
+        opening = chain.opening
+        refired_just_then = opening.refired and opening.at < end + _OVERTAKEN
+        return self.live and (refired_just_then or self.tx.unconfirmed(opening.at))
 
-    def _overtaken(self, ended: Chain) -> bool:
-        """Whether this message is older than the resolution that came just before it. New values show it is not."""
-        recoveries = [record for event, record in ended.visible("closing") if event.data.get("recovered")]
-        if not recoveries or self.item.started_at is None or self.tx.waited(recoveries[0].written_at, _OVERTAKEN):
-            return False
-        known = ended.opening.json("details", {}).get("values")
-        return not known or known == self.item.signals
+    def _is_late_copy(self, ended: Chain) -> bool:
+        """A sender resolves only what it has sent as firing. If the resolution came first, this is that message.
 
-    def _is_news(self, thread: Chain, current: Chain | None) -> bool:
+        After any other resolution the alert may really have fired again, and a missed page is worse than a second.
+        """
+        opening = ended.opening
+        only_resolved = (opening.details or {}).get("resolution_first")
+        return bool(only_resolved and ended.recovered_at and not self.tx.waited(opening.written_at, _OVERTAKEN))
+
+    def _is_news(self, chain: Chain, current: Chain | None) -> bool:
         """Whether a dated message is the last word on an occurrence that is open, or was swept before it was sent."""
-        if self.item.sent_at is None or not current or current.opening.position != thread.opening.position:
+        if self.item.sent_at is None or not current or current.opening.position != chain.opening.position:
             return False
-        if closing := thread.closing:
-            return self.live and was_swept(thread) and self.sent >= closing.data["at"]
-        return all(self.sent >= data.get("sent", 0) for data in (thread.opening.data, *thread.updates))
+        if closing := chain.closing:
+            return self.live and chain.swept and self.sent >= closing.at
+        return all(self.sent >= (one.core.sent or 0) for one in chain.of(AlertUpdateRecord)) and self.sent >= (
+            chain.opening.sent or 0
+        )
 
-    def _still_firing(self, thread: Chain) -> Record:
+    def _still_firing(self, chain: Chain) -> Record:
         """Most repeats write nothing. One is noted when it changes something, or keeps the sweeper away."""
-        tx, item, alert = self.tx, self.item, alert_of(self.tx, thread)
-        reopened = thread.closing is not None
-        for event, closing in thread.visible("closing"):
-            if not event.data.get("recovered"):
+        tx, item, alert = self.tx, self.item, alert_of(self.tx, chain)
+        reopened = chain.closing is not None
+        for closing in chain.records(ClosingRecord):
+            if not closing.recovered:
                 tx.stamping(confirmed=True).annotate(closing, "retracted", "it is still firing")
-        due = tx.waited(alert.heard, bounds(tx)["alert"] / _REPEATS_NOTED_PER_BOUND)
+        due = tx.waited(alert.heard, repeat_interval(tx))
         changed = item.moved or _severity(item) != alert.severity
-        if changed or (self.live and (reopened or due or alert.history)):
+        if changed or (self.live and (reopened or due or chain.last_heard is None)):
             self._update(alert, routine=self.live and not changed)
-        return thread.opening
+        return chain.opening
 
     def _update(self, alert: Alert, *, routine: bool) -> None:
         tx, (item, entity) = self.tx, self._described()
@@ -169,15 +178,20 @@ class _Message:
         same = (entity, tx.mask(_severity(item))) == (alert.entity, alert.severity)
         if same and not routine:
             return
-        parts = {} if same else {"text": _summary(item), "severity": _severity(item), "details": _details(item)}
-        update_alert(tx, alert.record, parts, None if same else entity, live=self.live, sent=item.sent_at)
+        news: dict[str, Any] = (
+            {} if same else {"text": _summary(item), "severity": _severity(item), "details": _details(item)}
+        )
+        update = AlertUpdateRecord(
+            episode=alert.record.position, at=tx.now, live=self.live or None, sent=item.sent_at, **news
+        )
+        update_alert(tx, alert.record, update, None if same else entity)
         if entity and item.moved and entity != alert.entity:
             record_change(tx, entity, "incident", self.sent, summary=prose(f"took over: {item.summary}"))
 
-    def _open(self, start: int, *, refired: bool = False) -> Record:
+    def _open(self, start: int, *, refired: bool = False) -> EpisodeRecord:
         tx, (item, entity) = self.tx, self._described()
         for earlier in self.occurrences.open():
-            if earlier.opening.data["at"] <= start or tx.unconfirmed(earlier.opening.data["at"]):
+            if earlier.opening.at <= start or tx.unconfirmed(earlier.opening.at):
                 lapse_alert(tx, earlier.opening, start)
         name, about = _name(item), [entity] if entity else []
         values = {name: "firing"} | {label(f"{name} {metric}"): value for metric, value in item.signals.items()}
@@ -185,7 +199,6 @@ class _Message:
             self.job.report.remark(
                 "no rule or label ties an alert to an entity; see `import-rules set`, or pass --about"
             )
-        embed_afterwards(tx)
         self.opened = True
         return open_episode(
             tx,
@@ -197,10 +210,15 @@ class _Message:
             signals=check_signals({tx.names.text(entity): values}) if entity and "alertname" in item.labels else None,
             payload=encode_json(item.payload),
             key=self.key,
-            details=_details(item) | items.present(start_unknown=item.started_at is None),
+            details=_details(item)
+            | items.present(
+                start_unknown=item.started_at is None, resolution_first=item.resolved and item.started_at is not None
+            ),
             history=self.job.from_file or item.logged,
             domains=self.job.domains_for(about),
-            marks=items.present(live=self.live, sent=item.sent_at, refired=refired),
+            live=self.live,
+            sent=item.sent_at,
+            refired=refired,
         )
 
     def _described(self) -> tuple[items.Alert, int | None]:
@@ -223,19 +241,19 @@ class _Message:
         loose = (note for page in job.written("note") for note in tx.stream(page))
         if text in (None, ERASED) or (key,) in job.noted or any(n.json("details", {}).get("key") == key for n in loose):
             return None
-        thread = self.occurrences.last_begun_by(self.sent) or self.occurrences.first_begun_after(self.sent)
-        if thread is None:
+        chain = self.occurrences.last_begun_by(self.sent) or self.occurrences.first_begun_after(self.sent)
+        if chain is None:
             job.noted.add((key,))
             item, entity = self._described()
             about, text = [entity] if entity else [], f"{clip(_summary(item), _DETAIL_CHARACTERS)}: {text}"
             write_note(tx, text, about=about, domains=self.job.domains_for(about), occurred_at=self.sent, key=key)
             return None
-        episode = thread.opening
+        episode = chain.opening
         if all(note.text != text for note in tx.stream(tx.derived_from([episode.position], ["note"]))):
             write_note(
                 tx,
                 text,
-                about=thread.latest.about,
+                about=chain.latest.about,
                 domains=episode.domains,
                 needs=episode.about,
                 occurred_at=self.sent,
@@ -245,15 +263,15 @@ class _Message:
         return episode
 
 
-def _ended_at(thread: Chain) -> int | None:
+def _ended_at(chain: Chain) -> int | None:
     """The sweeper only guesses that an alert is over, so its closing does not count."""
-    closing = thread.closing
-    return thread.recovered_at or (closing.data["at"] if closing and not was_swept(thread) else None)
+    closing = chain.closing
+    return chain.recovered_at or (closing.at if closing and not chain.swept else None)
 
 
-def _follows(thread: Chain, start: int, item: items.Alert) -> bool:
+def _follows(chain: Chain, start: int, item: items.Alert) -> bool:
     """Whether a message's own start makes it a later occurrence than this one."""
-    return item.started_at is not None and start > thread.opening.data["at"] and start >= (thread.recovered_at or start)
+    return item.started_at is not None and start > chain.opening.at and start >= (chain.recovered_at or start)
 
 
 def _name(item: items.Alert) -> str:
