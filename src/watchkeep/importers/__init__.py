@@ -1,1 +1,1 @@
-"""Importers: `formats` turns a file into plain `items`, and `apply` writes what the store does not hold yet."""
+"""Importing: a connector's format turns a file into plain `items`, and `apply` writes what the store lacks."""

@@ -1,4 +1,4 @@
-"""JSON and YAML text as documents with line numbers, within the limits on depth and size."""
+"""JSON and YAML text as documents with line numbers, within the limits on depth and size, and typed views of them."""
 
 import json
 import re

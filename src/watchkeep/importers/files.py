@@ -1,4 +1,4 @@
-"""Which files an import reads: those given, those in the folders given, and what they include from within them."""
+"""Which files an import reads (those given, those in the folders given, and their includes), and in what format."""
 
 import os
 from collections.abc import Callable, Iterator

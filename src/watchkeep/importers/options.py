@@ -1,4 +1,4 @@
-"""What the caller can say about a file that the file does not say itself."""
+"""What the caller can say about a file that the file does not say itself, a table's mapping included."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase

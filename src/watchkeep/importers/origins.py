@@ -1,19 +1,19 @@
 """How often each origin is imported, and which have gone quiet."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from itertools import pairwise
 from statistics import median_low
-from typing import NamedTuple
 
 from watchkeep.core.ids import record_id
 from watchkeep.core.results import Model
 from watchkeep.core.time import DAY, HOUR, SECOND, moment, show_duration
 from watchkeep.core.view import View
+from watchkeep.importers import queries
 
-RECENT_IMPORTS = 11
-
-_KNOWN = "FROM imports WHERE origin = ? AND scope = ? AND time <= ? AND position <= ?"
+_RECENT_IMPORTS = 11
+IMPORTS_READ = 4 * _RECENT_IMPORTS
+"""More than are counted, since several imports can bear one time."""
 
 
 class OriginStatus(Model):
@@ -29,76 +29,53 @@ class OriginStatus(Model):
     warning: str | None
 
 
-class _Rhythm(NamedTuple):
-    name: str
-    scope: str
-    origin: int
-    latest: int
-    position: int
-    gap: int | None
-    overdue: bool
-
-
 def usual_gap(times: Sequence[int], *, dated: bool) -> int | None:
     """None until there is a rhythm. A few undated imports in one sitting are somebody's edits, and make none."""
-    recent = sorted(set(times))[-RECENT_IMPORTS:]
+    recent = sorted(set(times))[-_RECENT_IMPORTS:]
     if len(recent) < 3 or (not dated and recent[-1] - recent[0] < DAY):
         return None
     return median_low(later - earlier for earlier, later in pairwise(recent))
 
 
-def patience(times: Sequence[int], gap: int) -> int:
+def _patience(times: Sequence[int], gap: int) -> int:
     """How long a silence may last. The longest recent gap allows for weekends."""
-    longest = max(later - earlier for earlier, later in pairwise(sorted(times)[-RECENT_IMPORTS:]))
+    longest = max(later - earlier for earlier, later in pairwise(sorted(times)[-_RECENT_IMPORTS:]))
     return max(2 * gap, min(longest * 5 // 4, 4 * DAY), HOUR)
 
 
 def list_origins(view: View) -> list[OriginStatus]:
     """Those whose latest import the reader may see."""
-    sql = "SELECT DISTINCT origin, scope FROM imports WHERE position <= ?"
-    rhythms = _rhythms(view, view.db.query(sql, view.position))
-    visible = view.records(rhythm.position for rhythm in rhythms)
-    return [_status(view, rhythm) for rhythm in rhythms if rhythm.position in visible]
+    return _statuses(view, queries.origins_and_scopes(view), only_overdue=False)
 
 
 def overdue_origins(view: View, origins: Collection[int]) -> list[OriginStatus]:
     """Which are overdue among the origins of records that the reader has seen (`Record.origin`, `Claim.origin`)."""
-    rhythms = _rhythms(view, [(origin, scope) for origin in set(origins) for scope in _scopes(view, origin)])
-    return [_status(view, rhythm) for rhythm in rhythms if rhythm.overdue]
+    scoped = [(origin, scope) for origin in set(origins) for scope in queries.scopes_of(view.db, origin)]
+    return _statuses(view, scoped, only_overdue=True)
 
 
-def _scopes(view: View, origin: int) -> Iterator[str]:
-    """A look-up for each, where DISTINCT would read every import that the origin ever had."""
-    sql, scope = "SELECT scope FROM imports WHERE origin = ? AND scope > ? ORDER BY scope LIMIT 1", ""
-    while scope := view.db.value(sql, origin, scope):
-        yield scope
-
-
-def _rhythms(view: View, supplies: Iterable[tuple[int, str]]) -> list[_Rhythm]:
-    # Several imports can bear one time, so more are read than `usual_gap` counts.
-    sql = f"SELECT time, position, dated {_KNOWN} ORDER BY time DESC, position DESC LIMIT {4 * RECENT_IMPORTS}"
-    rhythms = []
-    for origin, scope in supplies:
-        if imports := view.db.query(sql, origin, scope, view.at, view.position):
-            times, (latest, position, dated) = [row[0] for row in imports], imports[0]
-            gap = usual_gap(times, dated=bool(dated))
-            overdue = gap and view.now - latest > patience(times, gap) and view.standings([position])[position].live
-            rhythms.append(_Rhythm(view.names.text(origin), scope, origin, latest, position, gap, bool(overdue)))
-    return sorted(rhythms)
-
-
-def _status(view: View, rhythm: _Rhythm) -> OriginStatus:
-    warning = None
-    if rhythm.overdue and rhythm.gap:
-        silence, usual = show_duration(view.now - rhythm.latest), show_duration(rhythm.gap)
-        warning = f"{rhythm.name} is overdue: last imported {silence} ago, usually every {usual}"
-    return OriginStatus(
-        origin=rhythm.name,
-        scope=rhythm.scope,
-        imports=view.db.value(f"SELECT COUNT(*) {_KNOWN}", rhythm.origin, rhythm.scope, view.at, view.position),
-        latest=moment(rhythm.latest),
-        record=record_id(rhythm.position),
-        usual_gap_seconds=rhythm.gap and rhythm.gap / SECOND,
-        overdue=rhythm.overdue,
-        warning=warning,
-    )
+def _statuses(view: View, scoped: Iterable[tuple[int, str]], *, only_overdue: bool) -> list[OriginStatus]:
+    found = []
+    for origin, scope in scoped:
+        if not (imports := queries.recent_imports(view, origin, scope, view.at, IMPORTS_READ)):
+            continue
+        times, (latest, position, dated) = [row[0] for row in imports], imports[0]
+        gap, silence = usual_gap(times, dated=bool(dated)), view.now - latest
+        name, warning = view.names.text(origin), None
+        if gap and silence > _patience(times, gap) and view.standings([position])[position].live:
+            warning = (
+                f"{name} is overdue: last imported {show_duration(silence)} ago, usually every {show_duration(gap)}"
+            )
+        if warning if only_overdue else view.records([position]):
+            status = OriginStatus(
+                origin=name,
+                scope=scope,
+                imports=queries.count_imports(view, origin, scope),
+                latest=moment(latest),
+                record=record_id(position),
+                usual_gap_seconds=gap and gap / SECOND,
+                overdue=bool(warning),
+                warning=warning,
+            )
+            found.append(status)
+    return sorted(found, key=lambda status: (status.origin, status.scope))

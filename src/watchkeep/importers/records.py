@@ -43,3 +43,4 @@ class ImportRecord(Record, kind="import"):
     snapshot: bool = False
     domain: int | None = None
     """The one that the caller asked for."""
+    lacks_line_end: bool | None = None

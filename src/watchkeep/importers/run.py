@@ -6,35 +6,40 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO
 
+from watchkeep.core import lookups
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, WatchkeepError
 from watchkeep.core.session import Session
-from watchkeep.core.time import DAY, HOUR, micros_or, show_time
+from watchkeep.core.time import DAY, HOUR, micros, micros_or, show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.importers.apply import apply_items
-from watchkeep.importers.apply.alerts import subject_for
-from watchkeep.importers.apply.facts import report_dangling
-from watchkeep.importers.apply.job import NAMELESS, Held, Job, label
-from watchkeep.importers.apply.snapshots import (
-    earlier_domain,
+from watchkeep.importers.apply import (
+    apply_items,
+    asked_domain,
     end_absent,
-    import_times,
     is_unusual,
-    latest_snapshots,
     record_import,
 )
+from watchkeep.importers.apply.alerts import subject_for
+from watchkeep.importers.apply.graph import hide_shared_facts, report_dangling
+from watchkeep.importers.apply.job import NAMELESS, Held, Job, label
 from watchkeep.importers.files import File, choose_format, files_at, order, why_empty
 from watchkeep.importers.items import Alert, Include, Item, Origin, Remark, Skip
 from watchkeep.importers.options import ImportOptions, turn_of
+from watchkeep.importers.queries import last_imports
+from watchkeep.importers.records import ImportRecord
 from watchkeep.importers.report import ImportReport, ReportBuilder, total
 from watchkeep.importers.rules import RULES, ImportRules, Placer
 from watchkeep.importers.source import Format, Source, Unrecognised
 
 Progress = Callable[[str, int], object]
 """Told a file's name and how many more of its items are done."""
+
+_EARLIEST = micros("1900-01-01")
+_FOLDER = "folder"
+"""The scope of the record that keeps a folder's domain."""
 
 
 class _Undo(Exception):
@@ -54,7 +59,7 @@ class Run:
     _queue: deque[File] = field(default_factory=deque)
     _seen: set[str] = field(default_factory=set)
     _projects: dict[Path, str] = field(default_factory=dict)
-    """The dbt project whose manifest lies in each folder, since its other artifacts do not name it."""
+    """The project whose manifest lies in each folder, since its other artifacts do not name it."""
     _unfinished: dict[tuple[str, str], Job] = field(default_factory=dict)
     """Snapshots that later files may add to, because the caller gave them all one origin."""
 
@@ -77,9 +82,12 @@ class Run:
                     self._import(file.open(self.options), file)
             for job in self._unfinished.values():
                 self._finish(job)
-            for folder in inputs:
-                if isinstance(folder, Path) and folder.is_dir() and not self.options.origin:
-                    self._end_departed(File(folder, folder, hidden_prefix=self.hidden_prefix).real_name)
+            for folder in (given for given in inputs if isinstance(given, Path) and given.is_dir()):
+                name = File(folder, folder, hidden_prefix=self.hidden_prefix).real_name
+                if self.options.domain and any(report.format for report in self._reports):
+                    self._remember_domain(name, self.options.domain)
+                if not self.options.origin:
+                    self._end_departed(name)
             # Only now, since a later file often defines what an earlier one refers to.
             for referred, report in self._references:
                 with self.session.read() as view:
@@ -88,8 +96,9 @@ class Run:
 
     def _check_time(self) -> None:
         with self.session.read() as view:
-            if (at := micros_or(self.options.at, view.at)) > view.at + DAY:
-                raise InvalidInput(f"--at is {show_time(at)}, in the future; it is {show_time(view.at)} now")
+            if not _EARLIEST <= (at := micros_or(self.options.at, view.at)) <= view.at + DAY:
+                when = "in the future" if at > view.at else "before 1900"
+                raise InvalidInput(f"--at is {show_time(at)}, {when}; it is {show_time(view.at)} now")
 
     def _enqueue(self, files: list[File]) -> None:
         for file in files:
@@ -156,7 +165,7 @@ class Run:
         stated = origin.name
         if file and stated and origin.snapshot:
             self._projects[file.path.parent] = stated
-        elif file and format.name == "dbt":
+        elif file and _is_built(format):
             stated = self._projects.get(file.path.parent, stated)
         named = self.options.origin or stated
         name = tx.mask(label(named or (file.real_name if file else report.file)))
@@ -176,12 +185,14 @@ class Run:
             origin.at,
             from_file=file is not None,
             lasting=origin.lasting,
+            lacks_line_end=origin.lacks_line_end,
+            from_build_folder=_is_built(format),
         )
-        asked = self.options.domain or (None if name in NAMELESS else earlier_domain(job))
+        asked = self.options.domain or (None if name in NAMELESS else _remembered_domain(job, file))
         if asked:
             tx.domain_number(asked)  # Refuses one that the caller does not hold.
-        # A dbt node has a path of its own, and the folder that its artifacts lie in says nothing about it.
-        path = "" if format.name == "dbt" else file.real_name if file else report.file
+        # What a tool has built has a path of its own, and the output folder says nothing about it.
+        path = "" if _is_built(format) else file.real_name if file else report.file
         job.placer = Placer(rules.entities, name, path, asked)
         return job
 
@@ -189,7 +200,7 @@ class Run:
         start, key = job.tx.position, (job.tx.origin or "", job.scope)
         # Two streams with no name and no origin need not come from one system, so neither ends the other.
         if origin.snapshot and job.tx.origin not in NAMELESS:
-            if job.dated and (times := import_times(job)) and job.at < times[-1]:
+            if job.dated and (times := job.import_times()) and job.at < times[-1]:
                 job.report.skip(
                     f"it dates from {show_time(job.at)}; the store has a newer snapshot, of {show_time(times[-1])}", 1
                 )
@@ -207,26 +218,38 @@ class Run:
             self._unfinished[key] = job
         elif job.held:
             end_absent(job, job.held)
+        if job.placer.domain:
+            hide_shared_facts(job)
         record_import(job, start, feed=format.nature == "feed")
 
     def _finish(self, job: Job) -> None:
         assert job.held
         job.held.complete &= not self._errors
-        with self.session.write() as tx:
+        with self._guarded(job.report.file), self.session.write() as tx:
             job.tx = tx.stamping(
                 source=job.tx.source, confirmed=job.tx.confirmed, origin=job.tx.origin, file=job.report.file
             )
             end_absent(job, job.held)
 
+    def _remember_domain(self, folder: str, domain: str) -> None:
+        """Files that later appear in the folder get its domain too."""
+        with self.session.write() as tx:
+            if _folder_domain(tx, [PurePath(folder)]) != domain:
+                number = tx.domain_number(domain)
+                record = ImportRecord(scope=_FOLDER, start=tx.position, time=tx.at, dated=False, domain=number)
+                tx.stamping(source="system", confirmed=True, origin=label(folder)).append(record, domains=[number])
+
     def _end_departed(self, folder: str) -> None:
         """A file that has left the folder is a snapshot that holds nothing."""
         with self.session.read() as view:
-            latest = latest_snapshots(view, folder + os.sep)
+            origins = {row.number: row.text or "" for row in lookups.names_starting(view.db, "origin", folder + os.sep)}
+            latest = [
+                (origins[record.origin or 0], record) for record in last_imports(view, origins) if record.snapshot
+            ]
         departed = [
             (origin, record)
             for origin, record in latest
-            if not Path(self.hidden_prefix + origin).exists()
-            and (record.data["feed"] or self.session.principal.confirms)
+            if not Path(self.hidden_prefix + origin).exists() and (record.feed or self.session.principal.confirms)
         ]
         if is_unusual(len(departed), len(latest)) and not self.options.end_missing:
             report = ReportBuilder(folder, "removed", held_back=len(departed))
@@ -240,8 +263,8 @@ class Run:
             report = self._tracker(origin, "removed")
             with self._guarded(origin), self.session.write() as tx:
                 stamped = tx.stamping(source=record.source, confirmed=record.confirmed, origin=origin, file=origin)
-                job = Job(stamped, self.options, ImportRules(), report, record.data["scope"])
-                if not job.at < record.data["time"] <= job.horizon:
+                job = Job(stamped, self.options, ImportRules(), report, record.scope)
+                if not job.at < record.time <= job.horizon:
                     if end_absent(job, Held(tx.position)):
                         stamped.stamping(confirmed=True).annotate(record, "retracted", "its file is gone")
                     self._reports.append(report)
@@ -264,6 +287,24 @@ class Run:
                 report.skip(str(error), include.line)
 
 
+def _is_built(format: Format) -> bool:
+    return format.build_folder is not None or format.name == "dbt"
+
+
+def _remembered_domain(job: Job, file: File | None) -> str | None:
+    """The one last asked for its origin, else for a folder that it lies in. Forgetting the option must not share it."""
+    folders = PurePath(file.real_name).parents if file else ()
+    return asked_domain(job.tx, job.last_import()) or _folder_domain(job.tx, folders)
+
+
+def _folder_domain(tx: Writer, folders: Sequence[PurePath]) -> str | None:
+    """That of the first of them that has one."""
+    names = [tx.mask(label(str(folder))) for folder in folders]
+    numbers = tx.names.numbers("origin", names)
+    records = (record for name in names if name in numbers for record in last_imports(tx, [numbers[name]], _FOLDER))
+    return asked_domain(tx, next(records, None))
+
+
 def _opening(items: Iterator[Item]) -> tuple[Origin, Iterator[Item]]:
     """The file's origin, which only skips and remarks can come before, and its other items."""
     before: list[Item] = []
@@ -276,12 +317,9 @@ def _opening(items: Iterator[Item]) -> tuple[Origin, Iterator[Item]]:
     return Origin(), chain(before, items)
 
 
-def read_alerts(view: View, given: Path | IO[bytes]) -> list[tuple[Alert, str | None]]:
-    """Each alert in a file or a stream, with the id of its subject. The entity need not exist yet."""
-    options = ImportOptions()
-    source = (
-        File(given, given.parent).open(options) if isinstance(given, Path) else Source.read(given, "alerts", options)
-    )
+def read_alerts(view: View, stream: IO[bytes]) -> list[tuple[Alert, str | None]]:
+    """Each alert in a webhook's body, with the id of its subject, without importing it."""
+    source = Source.read(stream, "alerts", ImportOptions())
     with source.file:
         format = choose_format(source)
         items = list(format.parse(source))

@@ -1,26 +1,26 @@
 """One file's import while it is under way."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
-from watchkeep.core import limits
+from watchkeep.core import limits, lookups
 from watchkeep.core.erased import was_erased
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import check_name
-from watchkeep.core.records import SHARED, Record
+from watchkeep.core.records import PLACE, SHARED, Record
 from watchkeep.core.text import clip
 from watchkeep.core.time import HOUR, micros_or, show_time
-from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import ENTITY_ID, entity_number, find, mention
 from watchkeep.importers.items import Item
 from watchkeep.importers.options import ImportOptions
-from watchkeep.importers.queries import answering_to
+from watchkeep.importers.origins import IMPORTS_READ
+from watchkeep.importers.queries import answering_to, imported, last_imports, recent_imports
+from watchkeep.importers.records import ImportRecord
 from watchkeep.importers.report import ReportBuilder
-from watchkeep.importers.rules import ImportRules, Placer, entity_for
+from watchkeep.importers.rules import ImportRules, Placer
 
 NAMELESS = ("<stream>", "<stdin>")
 
@@ -34,6 +34,7 @@ class Held:
 
     def __init__(self, log_size: int) -> None:
         self._marks = bytearray(log_size + 1)
+        self._unheld_copies: set[int] = set()
         self.complete = True
         """False once a part could not be read, as what seems to have gone may only have been missed."""
         self.reports: list[ReportBuilder] = []
@@ -42,9 +43,15 @@ class Held:
     def add(self, position: int) -> None:
         if position < len(self._marks):
             self._marks[position] = 1
+        self._unheld_copies.discard(position)
+
+    def pass_on(self, position: int, copy: int) -> None:
+        """Whatever is written during the import is held, except the copy of something that is not."""
+        if position not in self:
+            self._unheld_copies.add(copy)
 
     def __contains__(self, position: int) -> bool:
-        return position >= len(self._marks) or bool(self._marks[position])
+        return bool(self._marks[position]) if position < len(self._marks) else position not in self._unheld_copies
 
 
 @dataclass
@@ -60,6 +67,8 @@ class Job:
     stated_at: int | None = None
     from_file: bool = False
     lasting: Sequence[str] = ()
+    lacks_line_end: bool = False
+    from_build_folder: bool = False
     placer: Placer = field(default_factory=Placer)
     held: Held | None = None
     """Set for a snapshot."""
@@ -71,8 +80,11 @@ class Job:
     checksums: dict[str, int | None] = field(default_factory=dict)
     """For each, the entity that is new and alone in having it."""
     checked: set[int] = field(default_factory=set)
+    """The entities that it has given a check result."""
     referred: dict[int, int | None] = field(default_factory=dict)
     """The objects of facts, each with the line that first names it."""
+    repeated_facts: set[int] = field(default_factory=set)
+    """Those that a file of events has given again."""
     noted: set[tuple[object, ...]] = field(default_factory=set)
     incidents: set[str] = field(default_factory=set)
     episodes: set[int] = field(default_factory=set)
@@ -138,24 +150,21 @@ class Job:
 
     def written(self, kind: str) -> Iterator[list[int]]:
         """Pages of the records of one kind that earlier imports of this origin and scope wrote."""
-        sql = (
-            "SELECT position FROM records WHERE kind = ? AND position > ? AND position < ? ORDER BY position LIMIT 2000"
-        )
-        spans = "SELECT start, position FROM imports WHERE origin = ? AND scope = ? AND position > start + 1"
-        for after, before in sorted(self.tx.db.query(spans, self.origin, self.scope)):
-            while page := self.tx.db.column(sql, kind, after, before):
-                yield page
-                after = page[-1]
+        return imported(self.tx.db, self.origin, self.scope, kind)
+
+    def last_import(self) -> ImportRecord | None:
+        return next(iter(last_imports(self.tx, [self.origin], self.scope)), None)
+
+    def import_times(self) -> list[int]:
+        """Of the latest imports of its origin and scope, oldest first."""
+        return sorted({row[0] for row in recent_imports(self.tx, self.origin, self.scope, self.horizon, IMPORTS_READ)})
 
     def numbers(self, ids: Iterable[str]) -> list[int]:
         """The numbers of those that are known, found in one query and remembered for the items that name them."""
-        wanted = [id for id in set(ids) if id.isprintable()]
-        rows = self.tx.db.query("SELECT text, number, domain FROM names WHERE space = 'entity' AND text IN ?", wanted)
-        for text, number, domain in rows:
-            self.tx.names.learn("entity", text, number, domain)
-            if self.tx.holds(domain):
-                self.known[text] = number
-        return [row[1] for row in rows]
+        names = self.tx.names
+        found = names.numbers("entity", filter(str.isprintable, ids))
+        self.known.update((id, number) for id, number in found.items() if self.tx.holds(names.domain(number)))
+        return list(found.values())
 
     def exact(self, id: str) -> int:
         if id not in self.known:
@@ -165,8 +174,15 @@ class Job:
         return self.known[id]
 
     def entity(self, name: str) -> int:
-        id = id_for(self.tx, name)
-        if was_erased(self.tx, name) and not self.tx.names.number("entity", id):
+        """The entity that a name in a signal or a story stands for. A bare name that nothing has is a service's."""
+        tx, name = self.tx, check_name(name)
+        id = name if ENTITY_ID.fullmatch(name) else check_name(f"service:{name}")
+        if id in self.known or tx.names.number("entity", id):
+            return self.exact(id)
+        known = [entity for entity in answering_to(tx, id) if tx.sees([entity])]
+        if number := known[0] if len(known) == 1 else find(tx, name):
+            return self.exact(tx.names.text(number))
+        if was_erased(tx, name):
             raise _Erased
         return self.exact(id)
 
@@ -187,43 +203,52 @@ class Job:
         if not self.placer.domain or entity > self.start or self.tx.names.domain(entity) != SHARED:
             return
         self.placer.place_named(self.tx, [entity], first_named_after=None)
-        if self.tx.names.domain(entity) != SHARED:
-            return
-        id, domain = self.tx.names.text(entity), self.placer.domain
-        problem = f"{id} is shared, so its signals cannot be kept in {domain}; move it with `graph put --domain`"
-        if self.placer.asked:
-            raise InvalidInput(problem)
-        self.report.remark(problem)
+        if self.tx.names.domain(entity) == SHARED:
+            raise InvalidInput(
+                f"{self.tx.names.text(entity)} is shared, so its signals cannot be kept in {self.placer.domain}; "
+                "move it with `graph put --domain`"
+            )
+
+    def move_to_domain(self, record: Record, followers: Iterable[Record], **parts: str | None) -> Record:
+        """Replace a shared record by a copy in the file's domain, with all that was added to it since."""
+        tx, copies = self.tx, dict[int, int]()
+
+        def moved(positions: Iterable[int]) -> list[int]:
+            return [copies.get(position, position) for position in positions]
+
+        def copy(old: Record, **more: str | None) -> Record:
+            standing = tx.standing(old)
+            writer = tx.stamping(source=old.source, confirmed=standing.trusted(old.confirmed))
+            writer.origin, writer.place = tx.names.text(old.origin) if old.origin else None, old.json(PLACE)
+            plain = {name: getattr(old, name) for name, one in old.fields.items() if not one.decode}
+            parents = {name: moved([plain[name]])[0] for name, one in old.fields.items() if one.parent}
+            new = writer.append(
+                type(old)(**plain | parents),
+                parts=old.parts | more,
+                about=old.about,
+                needs=old.needs,
+                domains=old.domains + self.domains_for([]),
+                derived_from=moved(old.derived_from),
+                quotes={part: moved(quoted) for part, quoted in old.quotes.items()},
+            )
+            copies[old.position] = new.position
+            if standing.verdict == "disputed":
+                writer.annotate(new, "disputed")
+            return new
+
+        successor = copy(record, **parts)
+        for follower in followers:
+            if tx.standing(follower).live:
+                copy(follower)
+        tx.stamping(confirmed=True).annotate(record, "replaced", "its file has a domain", successor=successor.position)
+        return successor
 
     def place(self, *, own: bool) -> None:
         """Place the entities that the items in hand have named. `own` says that the new ones are the file's."""
-        sql = "SELECT number FROM names WHERE number > ? AND space || '' = 'entity'"  # By the key, not the index.
-        named = sorted({*self.known.values(), *self.tx.db.column(sql, self.start)})
+        named = sorted({*self.known.values(), *lookups.names_after(self.tx.db, "entity", self.start)})
         if self.placer.rules or self.placer.asked:
             self.placer.place_named(self.tx, named, first_named_after=self.start if own else None)
         self.domains.update(map(self.tx.names.domain, named))
-
-    def subject(self, labels: Mapping[str, str]) -> tuple[int | None, frozenset[str]]:
-        """The entity that labels point to, else the caller's; and the labels that named it."""
-        if self.options.about:
-            return self.given_entity()[0], frozenset()
-        labelled = entity_for(self.rules.labels, labels)
-        return (self.entity(labelled.entity), labelled.used) if labelled else (None, frozenset())
-
-    @property
-    def file_stem(self) -> str:
-        return PurePath(self.report.file).name.partition(".")[0] or "unnamed"
-
-
-def id_for(view: View, name: str) -> str:
-    """The id that a name in a signal or a story stands for. A bare name that nothing has is taken for a service's."""
-    name = check_name(name)
-    id = name if ENTITY_ID.fullmatch(name) else check_name(f"service:{name}")
-    if view.names.number("entity", id):
-        return id
-    known = [entity for entity in answering_to(view, id) if view.sees([entity])]
-    number = known[0] if len(known) == 1 else find(view, name)
-    return view.names.text(number) if number else id
 
 
 def label(text: str) -> str:

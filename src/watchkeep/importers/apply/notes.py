@@ -4,12 +4,13 @@ from collections import defaultdict
 from functools import cache
 
 from watchkeep.core.inputs import check_text
-from watchkeep.core.records import Record
+from watchkeep.core.records import AnnotationRecord, Record
 from watchkeep.core.text import clip
 from watchkeep.graph.entities import named_in
 from watchkeep.importers.apply.job import Job, label
 from watchkeep.importers.items import Note
-from watchkeep.notes.reading import notes_about, occurred_at
+from watchkeep.notes.reading import notes_about
+from watchkeep.notes.records import NoteRecord, SightingRecord, details_of, occurred_at
 from watchkeep.notes.writing import write_note
 
 _MOST_MENTIONS = 5
@@ -18,7 +19,7 @@ _MOST_MENTIONS = 5
 def apply_notes(job: Job, items: list[Note]) -> None:
     @cache
     def keyed(about: tuple[int, ...]) -> dict[str, Record]:
-        return {note.json("details", {}).get("key"): note for note in notes_about(job.tx, about)}
+        return {details_of(note).get("key"): note for note in notes_about(job.tx, about)}
 
     earlier = _earlier(job)
     for item in items:
@@ -59,7 +60,7 @@ def apply_notes(job: Job, items: list[Note]) -> None:
 
 
 def _is_same(job: Job, note: Record, about: tuple[int, ...], key: str | None, tags: list[str]) -> bool:
-    details = note.json("details", {})
+    details = details_of(note)
     if not set(about) <= set(note.about) or details.get("key") != key:
         return False
     return job.tx.standing(note).verdict is not None or (details.get("tags", []) == tags and _in_place(job, note))
@@ -80,12 +81,11 @@ def _earlier(job: Job) -> dict[str, list[Record]]:
     """By text, the notes that this origin has written or repeated, and not taken back."""
     if job.earlier_notes is None:
         tx = job.tx
-        positions = [position for page in job.written("note") for position in page]
-        positions += [seen.data["target"] for page in job.written("sighting") for seen in tx.stream(page)]
-        verdicts = {p: standing.annotation for p, standing in tx.standings(positions).items() if not standing.live}
-        by_import = {
-            verdict.data["target"] for verdict in tx.stream(list(filter(None, verdicts.values()))) if verdict.origin
-        }
+        positions = [position for page in job.written(NoteRecord.kind) for position in page]
+        for page in job.written(SightingRecord.kind):
+            positions += [repeat.target for repeat in tx.load(SightingRecord, page).values()]
+        verdicts = [standing.annotation or 0 for standing in tx.standings(positions).values() if not standing.live]
+        by_import = {verdict.target for verdict in tx.load(AnnotationRecord, verdicts).values() if verdict.origin}
         job.earlier_notes = defaultdict(list)
         for note in tx.stream([position for position in positions if position not in by_import]):
             job.earlier_notes[note.shown()].append(note)
@@ -96,7 +96,7 @@ def retractable(job: Job, absent: list[int]) -> list[int]:
     """Those of these notes that are still this origin's to take back: nobody has confirmed or repeated them."""
     tx = job.tx
     standings = tx.standings(absent)
-    repeated = {seen.data["target"] for seen in tx.stream(tx.derived_from(absent, ["sighting"]))}
+    repeated = {one.target for one in tx.load(SightingRecord, tx.derived_from(absent, [SightingRecord.kind])).values()}
     return [
         position
         for position, note in tx.records(absent).items()

@@ -1,21 +1,23 @@
 """Samples, check results and change events."""
 
 import zlib
-from collections.abc import Callable
-from typing import Any
+from pathlib import PurePath
 
 from watchkeep.core import limits
-from watchkeep.core.inputs import check_json
+from watchkeep.core.inputs import check_json, check_name
 from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND
+from watchkeep.episodes.subjects import as_known
 from watchkeep.feeds.changes import record_change
 from watchkeep.feeds.checks import Check as Result
 from watchkeep.feeds.checks import advance_run, checks_with_key, end_check, latest_checks, record_check
 from watchkeep.feeds.samples import record_samples
 from watchkeep.graph.entities import describe
 from watchkeep.importers.apply.job import Job, label, prose
-from watchkeep.importers.items import FRESHNESS_KEY, Change, Check, Declared, Item, JobRun, Samples, Unreported
-from watchkeep.importers.queries import answering_to
+from watchkeep.importers.items import FRESHNESS_KEY, Change, Check, Declared, JobRun, Samples, Unreported
+from watchkeep.importers.queries import answering_to, attributes_from, latest_attributes, origins_and_scopes, scopes_of
+from watchkeep.importers.records import AttributesRecord
+from watchkeep.importers.rules import entity_for
 
 # What a run has written so far says nothing of what it will have written.
 _OF_COMPLETE_RUNS = ("rows_written", "bytes_written")
@@ -25,16 +27,24 @@ _IN_ORIGIN = " @"
 def apply_samples(job: Job, items: list[Samples]) -> None:
     for item in items:
         with job.writing(item) as tx:
-            entity, used = (job.entity(item.entity), frozenset()) if item.entity else job.subject(item.labels)
-            if entity is None:
-                entity = job.exact(f"series:{job.file_stem}")
-                job.report.remark(f"no entity is named, so the points go to {tx.names.text(entity)}; see --about")
+            entity, used = _sampled_entity(job, item)
             job.check_domain(entity)
             others = ",".join(f'{name}="{value}"' for name, value in sorted(item.labels.items()) if name not in used)
             metric = _distinct_label(f"{item.metric}{{{others}}}" if others else item.metric)
             added = record_samples(tx, entity, metric, item.points)
             job.report.count("samples", "added", f"{tx.names.text(entity)} {metric}: {plural(added, 'point')}", added)
             job.report.count("samples", "unchanged", number=len(item.points) - added)
+
+
+def _sampled_entity(job: Job, item: Samples) -> tuple[int, frozenset[str]]:
+    """The entity, and the labels that named it."""
+    if item.entity or job.options.about:
+        return job.entity(item.entity) if item.entity else job.given_entity()[0], frozenset()
+    if labelled := entity_for(job.rules.labels, item.labels):
+        return job.entity(labelled.entity), labelled.used
+    id = f"series:{PurePath(job.report.file).name.partition('.')[0] or 'unnamed'}"
+    job.report.remark(f"no entity is named, so the points go to {id}; see --about")
+    return job.exact(id), frozenset()
 
 
 def _distinct_label(name: str) -> str:
@@ -45,13 +55,13 @@ def _distinct_label(name: str) -> str:
 
 
 class _Environments:
-    """Each dbt origin keeps its own results, so that a pass in development resolves nothing in production."""
+    """Each origin of a project keeps its own results, so a pass in development resolves nothing in production."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
         self._latest: dict[int, list[Result]] = {}
-        sql = "SELECT DISTINCT origin FROM imports WHERE scope = 'dbt'"
-        projects = set(job.tx.db.column(sql)) if job.report.format == "dbt" else set()
+        scoped = origins_and_scopes(job.tx) if job.from_build_folder else []
+        projects = {origin for origin, scope in scoped if scope == job.report.format}
         # With neither a manifest nor --origin, the origin is only a guess.
         self.others = projects - {job.origin} if job.options.origin or job.origin in projects else set()
 
@@ -105,7 +115,7 @@ def apply_declared(job: Job, items: list[Declared]) -> None:
     """End the tests and hooks that this origin reported and no longer has. A run that left one out ends nothing."""
     for item in items:
         keys, names = set(map(_distinct_label, item.checks)), set(map(label, item.checks.values()))
-        entities = job.tx.db.column("SELECT entity FROM profiles WHERE origin = ?", job.origin)
+        entities = [row.entity for row in attributes_from(job.tx.db, [job.origin])]
         for check in latest_checks(job.tx, {*entities, *job.numbers(item.projects)}):
             key = check.key and check.key.removesuffix(f"{_IN_ORIGIN}{job.tx.origin}")
             if check.kind == "freshness":
@@ -123,8 +133,7 @@ def _speaks_for(job: Job, check: Result) -> bool:
     if check.record.origin == job.origin:
         return True
     # Results that came without their manifest bear only a guess at the project's name.
-    sql = "SELECT 1 FROM imports WHERE origin = ? AND scope = ? LIMIT 1"
-    if check.kind == "freshness" or check.key is None or job.tx.db.value(sql, check.record.origin, job.scope):
+    if check.kind == "freshness" or check.key is None or job.scope in scopes_of(job.tx.db, check.record.origin or 0):
         return False
     return not job.options.origin and not answering_to(job.tx, check.key)
 
@@ -165,15 +174,12 @@ def _checked_entity(job: Job, item: Check) -> int:
 
 def apply_unreported(job: Job, items: list[Unreported]) -> None:
     # The file does not name its project, and its sources may come from a package.
-    sql = "SELECT origin FROM profiles WHERE entity IN ?"
-    origins = {job.origin} if job.options.origin else {job.origin, *job.tx.db.column(sql, list(job.checked))}
-    positions = job.tx.db.column("SELECT position FROM profiles WHERE origin IN ?", list(filter(None, origins)))
+    origins = [] if job.options.origin else [row.origin for row in latest_attributes(job.tx.db, job.checked)]
+    positions = [row.position for row in attributes_from(job.tx.db, {job.origin, *origins})]
     for item in items:
+        described = job.tx.load(AttributesRecord, positions).values()
         owed = [
-            profile.about[0]
-            for profile in job.tx.stream(sorted(positions))
-            if profile.json("profile", {}).get("attributes", {}).get("freshness")
-            and profile.about[0] not in job.checked
+            one.about[0] for one in described if one.attributes.get("freshness") and one.about[0] not in job.checked
         ]
         message = "it has a freshness rule but no result; dbt leaves out a table that is missing"
         live = [entity.id for entity in describe(job.tx, owed).values() if not entity.retired_at]
@@ -187,20 +193,10 @@ def apply_unreported(job: Job, items: list[Unreported]) -> None:
 def apply_changes(job: Job, items: list[Change]) -> None:
     for item in items:
         with job.writing(item) as tx:
-            entity, summary = job.entity(item.entity), prose(item.summary)
+            entity, summary = job.entity(as_known(tx, check_name(item.entity))), prose(item.summary)
             job.check_domain(entity)
             details, key = check_json(item.details), item.key and label(item.key)
             record = record_change(
                 tx, entity, label(item.kind), job.time(item.at), summary=summary, details=details, key=key
             )
             job.report.count("events", "added" if record else "unchanged", f"{tx.names.text(entity)}: {summary}")
-
-
-WRITERS: dict[type[Item], Callable[[Job, list[Any]], None]] = {
-    Samples: apply_samples,
-    Check: apply_checks,
-    Declared: apply_declared,
-    JobRun: apply_job_runs,
-    Unreported: apply_unreported,
-    Change: apply_changes,
-}
