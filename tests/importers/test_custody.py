@@ -148,3 +148,119 @@ def test_what_was_erased_does_not_come_back(local, tmp_path, name):
     report = local.import_file(path)
     assert (report.added, list(local.graph.entities())) == (0, [])
     assert "erased" in report.remarks[0]
+
+
+def test_a_folders_domain_covers_the_files_that_come_later(mem, tmp_path):
+    path = write(tmp_path / "hr/MEMORY.md", "- The salary list\n")
+    mem.import_file(tmp_path / "hr", domain="hr")
+    path.rename(path.with_name("CLAUDE.md"))
+    mem.import_file(write(tmp_path / "hr/2026/report.md", REPORT))
+    mem.import_file(tmp_path / "hr")
+    mem.import_file(write(tmp_path / "hr-open/MEMORY.md", "- Lunch is at noon\n"))
+    other = outsider(mem)
+    assert ([note.text for note in other.notes()], list(other.episodes.find())) == (["Lunch is at noon"], [])
+    assert (len(mem.notes()), len(mem.episodes.find())) == (2, 1)
+
+
+@pytest.mark.parametrize("origin", [None, "crm"])
+def test_facts_follow_their_file_into_a_domain(local, tmp_path, clock, origin):
+    def load(arr, **options):
+        clock.advance(days=1)
+        paths = [accounts(tmp_path, 2, arr), write(tmp_path / "more.csv", "id,name,arr\n9,A9,7\n")]
+        return local.import_file(paths, mapping=ACCOUNTS, origin=origin, **options)
+
+    for number in (0, 1, 9):
+        local.graph.put(f"account:{number}")
+    load(1)
+    load(2)
+    local.graph.end(local.graph.facts("account:9")[0].id, valid_to=clock())
+    load(3, domain="hr")
+    assert list(outsider(local).graph.facts(predicate="arr", history=True)) == []
+    assert [fact.value for fact in local.graph.facts(predicate="arr")] == ["3", "3"]
+    assert sorted(fact.value for fact in local.graph.facts("account:0", history=True)) == ["1", "2", "3"]
+    again = load(3)
+    assert (again.added, again.changed, again.ended) == (0, 0, 0)
+
+
+def test_a_worked_on_incident_moves_to_its_domain_with_the_work(mem, tmp_path):
+    mem.graph.put("service:payroll")
+    path = write(tmp_path / "report.md", REPORT)
+    (episode,) = mem.import_file(path).files[0].episodes
+    mem.episodes.reclassify(episode, cause={"entity": "service:payroll", "fault": "lock"}, reason="settled")
+    assert [mem.import_file(path, domain="hr").changed for _ in range(2)] == [1, 0]
+    mem.import_file(write(path, REPORT.replace("Freed it", "Freed the lock")))
+    (moved,) = mem.episodes.find()
+    assert (moved.cause.fault, moved.fix, moved.outcome) == ("lock", "Freed it.", "succeeded")
+    assert list(outsider(mem).episodes.find()) == []
+
+
+@pytest.mark.parametrize("name", ["series.csv", "change.json"])
+def test_a_rule_refuses_the_signals_of_a_shared_entity(local, tmp_path, name):
+    local.graph.put("service:payroll")
+    local.import_rules.set(entities=[{"path": "people/*", "domain": "hr"}])
+    with pytest.raises(watchkeep.InvalidInput, match="service:payroll is shared"):
+        local.import_file(write(tmp_path / "people" / name, FILES[name]))
+
+
+def test_an_erased_note_does_not_return_under_another_heading(local, tmp_path):
+    local.graph.put("person:w", name="Wim Quast")
+    local.import_file(write(tmp_path / "MEMORY.md", "# People\n- Wim Quast is ill\n"))
+    local.erase("person:w", reason="asked to")
+    local.import_file(write(tmp_path / "MEMORY.md", "# Team\n- Wim Quast is ill\n- Lunch is at noon\n"))
+    assert [note.text for note in local.notes() if "erased" not in note.text] == ["Team: Lunch is at noon"]
+
+
+def test_every_piece_of_a_long_table_is_masked(local, tmp_path):
+    rows = "".join(f"| db-{n} | plumtree{n} |\n" for n in range(300))
+    local.import_file(write(tmp_path / "MEMORY.md", f"| Host | Password |\n|-|-|\n{rows}"))
+    texts = [note.text for note in local.notes()]
+    assert len(texts) > 1
+    assert ("db-299" in str(texts), "plumtree" in str(texts)) == (True, False)
+
+
+def test_a_masked_value_is_unchanged_on_the_next_import(local, tmp_path):
+    path, mapping = (
+        write(tmp_path / "a.csv", "id,pw\n1,plumtree9\n"),
+        {"type": "db", "key": "id", "values": {"password": "pw"}},
+    )
+    local.import_file(path, mapping=mapping)
+    again = local.import_file(path, mapping=mapping)
+    assert (again.added, again.ended, "plumtree" in local.graph.facts("db:1")[0].value) == (0, 0, False)
+
+
+def test_a_table_cut_in_its_last_field_is_refused(local, tmp_path, clock):
+    path = accounts(tmp_path, 10, arr=125000)
+    whole = path.read_text()
+    local.import_file(path, mapping=ACCOUNTS)
+    assert local.import_file(write(path, whole + "10,A10,5"), mapping=ACCOUNTS, dry_run=True).added == 2
+    clock.advance(days=1)
+    with pytest.raises(watchkeep.InvalidInput, match="cut short"):
+        local.import_file(write(path, whole[: whole.index("\n8,") - 3]), mapping=ACCOUNTS)
+    assert {fact.value for fact in local.graph.facts(predicate="arr")} == {"125000"}
+    assert local.import_file(path, mapping=ACCOUNTS, end_missing=True).ended == 5
+    # From now on, a last line with no end is how this file is saved.
+    clock.advance(days=1)
+    assert local.import_file(write(path, whole[: whole.index("\n7,")]), mapping=ACCOUNTS).ended == 2
+
+
+def test_a_short_last_row_is_skipped_and_ends_nothing(local, tmp_path):
+    path = accounts(tmp_path, 10)
+    local.import_file(path, mapping=ACCOUNTS)
+    report = local.import_file(write(path, path.read_text().partition("7,1")[0]), mapping=ACCOUNTS)
+    assert (report.changed, report.ended, "cut short" in report.skips[0].reason) == (0, 0, True)
+
+
+def test_a_year_with_a_digit_astray_is_refused(local, tmp_path):
+    with pytest.raises(watchkeep.InvalidInput, match="before 1900"):
+        local.import_file(write(tmp_path / "MEMORY.md", "- One\n"), at="0226-12-01")
+
+
+def test_one_misdated_write_makes_no_origin_overdue(local, tmp_path, clock):
+    for _ in range(3):
+        clock.advance(days=1)
+        local.import_file(write(tmp_path / "compose.yaml", FILES["compose.yaml"]), at=clock())
+    clock.advance(days=3650)
+    local.remember("Written with the clock years ahead")
+    assert [origin.overdue for origin in local.origins()] == [True]
+    clock.advance(days=-3650)
+    assert [origin.overdue for origin in local.origins()] == [False]

@@ -37,6 +37,14 @@ def runbook(memory, alert):
         ("## Resolution\nWe are still working on a fix.", None, []),
         ("## Resolution\nWe will add an index.", None, []),
         ("## Status\nOngoing\n\n## Mitigation\nWe doubled the pool.", None, []),
+        ("## Details\nResolved: no\n\n## Resolution\nWe doubled the pool.", None, []),
+        ("| Resolved? | No |\n|-|-|\n\n## Resolution\nWe doubled the pool.", None, []),
+        (
+            "## Timeline\n- 10:05 Restarted pods, no change\n- 10:20 Scaled to 12 replicas. This made things worse.\n"
+            "\n## What didn't work\n- Restarting the pods",
+            None,
+            ["Restarting the pods", "Scaled to 12 replicas. This made things worse."],
+        ),
         ("## Proposed fix\nAdd an index.", None, []),
         ("## Resolution\nResolved after 2h 15m, at 14:57 UTC.", None, []),
         ("## Stats\n- Time to resolution: 47 minutes\n- Recovery time: about an hour", None, []),
@@ -89,6 +97,9 @@ def test_only_what_ended_it_is_the_fix(local, tmp_path, body, fix, in_vain):
         ("## Timeline\n- 2026-03-15 09:00 A release\n- 2026-03-16 14:10 It fails", "2026-03-16 14:10"),
         ("## Timeline\n- 2026-01-05 An alert is added\n- 2026-03-16 14:10 It fails\n- 14:20 Paged", "2026-03-16 14:10"),
         ("Date: 11\N{EN DASH}15 May 2026", "2026-05-11 00:00"),
+        ("Date: 2026-06-16 14:10 CEST", "2026-06-16 12:10"),
+        ("## Timeline\nAll times in CET.\n\n- 2026-01-16 4:10 pm PST It fails", "2026-01-17 00:10"),
+        ("Date: 2026-06-16 14:10 IST", "2026-06-16 00:00"),
         ("Date: May 11-15, 2026", "2026-05-11 00:00"),
         ("From 30 December to 2 January 2026 it was slow.", "2025-12-30 00:00"),
         ("Incident 12 - 15 May 2026", "2026-05-15 00:00"),
@@ -171,6 +182,8 @@ def test_a_row_gives_only_what_is_known(local, tmp_path, status, cause, fix, exp
         "title,fix,Start (CET)\nSlow,Freed it,2026-03-04 14:10\n",
         "title,fix,start\nSlow,Freed it,2026-03-04 14:10 CET\n",
         "title,fix,start,timezone\nSlow,Freed it,2026-03-04 14:10,Europe/Paris\n",
+        "title,fix,date,time\nSlow,Freed it,25/03/2026,13:10\n",
+        "title,fix,date,start time,end time,tz\nSlow,Freed it,2026-03-04,2:10 PM,00:30,CET\n",
         "All times in CET,,\ntitle,fix,start\nSlow,Freed it,2026-03-04 14:10\n",
         "title,fix,Start (PST)\nSlow,Freed it,2026-03-04T13:10:00Z\n",
     ],
@@ -197,3 +210,40 @@ def test_a_runbooks_steps_are_found_from_its_alert(local, tmp_path, name, openin
     assert (found, steps[0], steps[-1]) == (title, ("If refused", "1. Switch.\n2. Flush."), ("Meaning", "It waits."))
     assert "Trim" not in str(steps)
     assert runbook(local, "Mitigation") is None
+
+
+@pytest.mark.parametrize("day", ["03-04", "03-06"])
+def test_another_incident_under_a_reused_file_name_replaces_nothing(local, tmp_path, day):
+    other = f"# Billing DNS outage\nDate: 2026-{day}\n\n## Summary\nNames failed.\n\n## Root cause\nThe zone was bad.\n"
+    for text in (HEAD, other):
+        local.import_file(write(tmp_path / "report.md", text))
+    assert len(local.episodes.find()) == 2
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "fixes"),
+    [
+        ("INC-1,Slow,2026-03-04 10:00", "INC-1,Slow,2026-03-04 09:45", {"flush"}),
+        ("INC-1,Slow,2026-02-04 10:00", "INC-1,Slow,2026-03-04 10:00", {"flush"}),
+        ("1,Slow,2026-03-04 10:00", "1,Slow,2026-03-04 09:45", {"flush"}),
+        ("1,Slow,2026-02-04 10:00", "1,Slow,2026-03-04 10:00", {"grow", "flush"}),
+        ("1,Slow,2026-03-03 10:00", "1,Down,2026-03-04 10:00", {"grow", "flush"}),
+    ],
+)
+def test_a_row_is_known_by_its_id_when_its_start_is_corrected(local, tmp_path, first, second, fixes):
+    for row in (f"{first},grow", f"{second},flush"):
+        local.import_file(write(tmp_path / "log.csv", f"id,title,date,fix\n{row}\n"))
+    assert {episode.fix for episode in local.episodes.find()} == fixes
+
+
+@pytest.mark.parametrize("opening", ["---\nservice: Payments API\n---\n# Slow\n", "# Slow\nService: payments-api\n"])
+def test_a_runbook_is_tagged_with_its_service(local, tmp_path, opening):
+    local.import_file(write(tmp_path / "slow.md", f"{opening}\n## Mitigation\nRestart it.\n"))
+    assert "runbook:servicepaymentsapi" in local.notes()[0].tags
+
+
+@pytest.mark.parametrize("named", [{"entity": "service:orders-db"}, {"service": "Orders_DB"}])
+def test_a_change_reaches_the_entity_that_an_alert_would(local, tmp_path, named):
+    local.graph.put("resource:orders-db")
+    report = local.import_file(write(tmp_path / "change.json", named | {"kind": "deploy", "summary": "v2"}))
+    assert (report.added, [entity.id for entity in local.graph.entities()]) == (1, ["resource:orders-db"])

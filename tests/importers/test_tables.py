@@ -189,3 +189,25 @@ def test_a_mapping_names_its_faults(local, tmp_path):
         local.import_file(path, mapping=MAPPING | {"refs": {}})
     with pytest.raises(watchkeep.InvalidInput, match="--suggest-mapping"):
         local.import_file(path)
+
+
+def test_amounts_in_several_currencies_are_not_one_number(local, tmp_path):
+    with pytest.raises(watchkeep.InvalidInput, match=r"line 3: discount has amounts in € and \$"):
+        local.import_file(
+            write(tmp_path / "a.csv", CLEAN.replace("1234.5", "€1").replace("0.25", "$1")), mapping=MAPPING
+        )
+
+
+@pytest.mark.parametrize(
+    "text", ["timestamp,value,timezone\n2026-03-01 10:00,1,Asia/Tokyo\n", "date,time,value\n2026-03-01,01:00,1\n"]
+)
+def test_a_series_time_may_span_columns(local, tmp_path, text):
+    local.import_file(write(tmp_path / "s.csv", text), about="service:a")
+    assert series(local) == {("service:a", "value"): [(micros("2026-03-01T01:00:00Z"), 1.0)]}
+
+
+@pytest.mark.parametrize(("names", "count"), [("abababab", 2), ("aaaabaaa", 1)])
+def test_a_column_whose_values_take_turns_is_a_label(local, tmp_path, names, count):
+    rows = "".join(f"2026-03-01 10:0{n // 2}:0{n % 2},{name},1\n" for n, name in enumerate(names))
+    local.import_file(write(tmp_path / "s.csv", f"timestamp,rig,value\n{rows}"), about="service:a")
+    assert len(series(local)) == count

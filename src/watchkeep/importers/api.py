@@ -159,9 +159,9 @@ def set_rules(
     return SavedImportRules(**dict(rules))
 
 
-@listing()
+@listing(command="origins")
 def origins(view: View) -> Iterable[OriginStatus]:
-    """The systems that the graph comes from: when each was last imported, and whether it is overdue."""
+    """List the systems that the graph comes from: when each was last imported, and whether it is overdue."""
     return list_origins(view)
 
 

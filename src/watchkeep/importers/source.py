@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, Literal
+from typing import IO, Any, BinaryIO, Literal, cast
 
 from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput
@@ -71,16 +71,15 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        from charset_normalizer import from_bytes
+        from charset_normalizer import from_fp
 
         if self.options.encoding:
             return self.options.encoding
-        matches = from_bytes(
-            _telling_block(self.file), cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
-        )
-        if not matches:
+        self.file.seek(0)
+        found = from_fp(cast(BinaryIO, self.file), cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
+        if not found:
             raise InvalidInput("not text in UTF-8, UTF-16 or Windows-1252; if it is text, name its --encoding")
-        return min((match.encoding for match in matches), key=_ENCODINGS.index)
+        return min((match.encoding for match in found), key=_ENCODINGS.index)
 
     @property
     def encoding_guessed(self) -> bool:
@@ -192,14 +191,3 @@ def _spool(stream: IO[bytes] | gzip.GzipFile) -> IO[bytes]:
         file.write(block)
     file.seek(0)
     return file
-
-
-def _telling_block(file: IO[bytes]) -> bytes:
-    """The first block that is not plain ASCII, ending on a whole character. Only such a block shows the encoding."""
-    file.seek(0)
-    while (block := file.read(limits.MIB)) and block.isascii():
-        pass
-    sample = bytearray(block)
-    while not sample[-1:].isascii() and (more := file.read(4)):
-        sample += more
-    return bytes(sample)

@@ -1,4 +1,4 @@
-"""`watchkeep import`, and the commands for its rules and origins."""
+"""`watchkeep import`, and the commands for its rules."""
 
 import json
 import sys
@@ -6,23 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from watchkeep.cli.base import Limit, command
+from watchkeep.cli.base import command
 from watchkeep.cli.run import Run
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import inline, plural
-from watchkeep.core.time import SECOND, show_duration
-
-if TYPE_CHECKING:
-    from watchkeep.importers.report import FileReport, ImportReport
-
-
-_LISTED = 10
-_SIGNS = {"added": "+", "changed": "~", "ended": "-"}
 
 
 @command(
@@ -49,6 +41,8 @@ def import_(
     verbose: Annotated[bool, Option("--verbose", "-v", help="List every skip and difference.")] = False,
 ) -> None:
     """Import dbt artifacts, lineage, catalogs, traces, alerts, series, post-mortems, tables and other memories."""
+    from watchkeep.importers.render import report_lines
+
     inputs = [sys.stdin.buffer if str(path) == "-" else path for path in paths]
     if suggest_mapping:
         _suggest(run, inputs, encoding)
@@ -75,7 +69,7 @@ def import_(
             encoding=encoding,
             progress=progress,
         )
-    run.show(report, lambda: _show(run, report, None if verbose else _LISTED))
+    run.show(report, "\n".join(report_lines(report, verbose=verbose)))
     for file in report.failed:
         print(f"error: {inline(f'{file.file}: {file.error}')}", file=sys.stderr)
     if report.failed:
@@ -103,53 +97,6 @@ def _progress() -> Iterator[Callable[[str, int], object] | None]:
     with Progress(SpinnerColumn(), text, TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("reading", total=None)
         yield lambda file, count: bar.update(task, description=inline(file), advance=count)
-
-
-def _show(run: Run, report: "ImportReport", most: int | None) -> None:
-    read = [file for file in report.files if file.format]
-    for file in read:
-        _show_file(run, file, most)
-    passed_over = [f"{skip.file}: {skip.reason}" for file in report.files if not file.format for skip in file.skips]
-    _lines(run, "skipped ", passed_over, most)
-    counts = ", ".join(f"{getattr(report, name):,} {name}" for name in (*_SIGNS, "unchanged", "skipped"))
-    failed = f"; {plural(len(report.failed), 'file')} failed" if report.failed else ""
-    run.say(f"{'Dry run, nothing written: ' if report.dry_run else ''}{counts}{failed}.", style="bold")
-
-
-def _show_file(run: Run, file: "FileReport", most: int | None) -> None:
-    run.say(inline(f"{file.file} ({file.format})"), style="bold")
-    for kind, counts in file.kinds.items():
-        run.say(f"  {kind}: {', '.join(f'{count:,} {outcome}' for outcome, count in counts if count)}")
-    _lines(run, "  ", [f"{_SIGNS[change.outcome]} {change.what}" for change in file.differences], most and 5 * most)
-    _lines(run, "  skipped ", [f"line {skip.line or 1}: {skip.reason}" for skip in file.skips], most)
-    _lines(run, "  note: ", file.remarks, None)
-
-
-def _lines(run: Run, prefix: str, lines: list[str], most: int | None) -> None:
-    for line in lines[:most]:
-        run.say(prefix + inline(line))
-    if most and len(lines) > most:
-        run.say(f"{prefix}… and {len(lines) - most:,} more; --verbose lists them")
-
-
-@command(does="read", example="origins")
-def origins(run: Run, limit: Limit = None) -> None:
-    """List the systems that the graph comes from, and say which are overdue."""
-    run.show_listing(
-        run.memory.origins(limit=limit),
-        {
-            "origin": lambda origin: origin.origin,
-            "supplies": lambda origin: origin.scope,
-            "imports": lambda origin: origin.imports,
-            "latest": lambda origin: origin.latest,
-            "usually every": lambda origin: (
-                origin.usual_gap_seconds and show_duration(origin.usual_gap_seconds * SECOND)
-            ),
-            "overdue": lambda origin: origin.overdue,
-            "record": lambda origin: origin.record,
-        },
-        empty="Nothing has been imported. Try `watchkeep import PATH`.",
-    )
 
 
 @command("get", does="read", example="import-rules get > rules.yaml")

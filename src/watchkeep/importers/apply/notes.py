@@ -18,7 +18,7 @@ _MOST_MENTIONS = 5
 
 def apply_notes(job: Job, items: list[Note]) -> None:
     @cache
-    def keyed(about: tuple[int, ...]) -> dict[str, Record]:
+    def keyed(about: tuple[int, ...]) -> dict[str | None, Record]:
         return {details_of(note).get("key"): note for note in notes_about(job.tx, about)}
 
     earlier = _earlier(job)

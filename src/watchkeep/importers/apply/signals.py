@@ -7,7 +7,7 @@ from watchkeep.core import limits
 from watchkeep.core.inputs import check_json, check_name
 from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND
-from watchkeep.episodes.subjects import as_known
+from watchkeep.graph.matching import as_known
 from watchkeep.feeds.changes import record_change
 from watchkeep.feeds.checks import Check as Result
 from watchkeep.feeds.checks import advance_run, checks_with_key, end_check, latest_checks, record_check
