@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -36,7 +36,7 @@ def import_(
     mapping: Annotated[Path | None, Option(help="A file that says what a table's columns mean.")] = None,
     suggest_mapping: Annotated[bool, Option("--suggest-mapping", help="Print a draft of that file.")] = False,
     date_format: Annotated[str | None, Option(help="day-first, month-first or a pattern such as %d.%m.%y.")] = None,
-    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark in tables.")] = None,
+    decimal: Annotated[Literal[".", ","] | None, Option(metavar=".|,", help="The decimal mark in tables.")] = None,
     encoding: Annotated[str | None, Option(help="For text that is not UTF-8, UTF-16 or Windows-1252.")] = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="List every skip and difference.")] = False,
 ) -> None:

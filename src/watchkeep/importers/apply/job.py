@@ -13,6 +13,7 @@ from watchkeep.core.records import PLACE, SHARED, Record
 from watchkeep.core.text import clip
 from watchkeep.core.time import HOUR, micros_or, show_time
 from watchkeep.core.writer import Writer
+from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.graph.entities import ENTITY_ID, entity_number, find, mention
 from watchkeep.importers.items import Item
 from watchkeep.importers.options import ImportOptions
@@ -240,7 +241,11 @@ class Job:
         for follower in followers:
             if tx.standing(follower).live:
                 copy(follower)
-        tx.stamping(confirmed=True).annotate(record, "replaced", "its file has a domain", successor=successor.position)
+        if isinstance(record, EpisodeRecord):  # One that is replaced is still listed.
+            tx.stamping(confirmed=True).annotate(record, "retracted", "it has moved")
+        else:
+            tx.stamping(confirmed=True).annotate(record, "replaced", "it has moved", successor=successor.position)
+        self.report.remark(f"shared records moved to {self.placer.domain}; their old versions stay in the history")
         return successor
 
     def place(self, *, own: bool) -> None:

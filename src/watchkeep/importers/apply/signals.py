@@ -7,12 +7,12 @@ from watchkeep.core import limits
 from watchkeep.core.inputs import check_json, check_name
 from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND
-from watchkeep.graph.matching import as_known
 from watchkeep.feeds.changes import record_change
 from watchkeep.feeds.checks import Check as Result
 from watchkeep.feeds.checks import advance_run, checks_with_key, end_check, latest_checks, record_check
 from watchkeep.feeds.samples import record_samples
 from watchkeep.graph.entities import describe
+from watchkeep.graph.matching import as_known
 from watchkeep.importers.apply.job import Job, label, prose
 from watchkeep.importers.items import FRESHNESS_KEY, Change, Check, Declared, JobRun, Samples, Unreported
 from watchkeep.importers.queries import answering_to, attributes_from, latest_attributes, origins_and_scopes, scopes_of
