@@ -22,12 +22,11 @@ from watchkeep.ledger.audit import Given, Step, Told
 from watchkeep.missions.bundles import (
     Bundle,
     Change,
-    as_briefed,
     bundles_of,
     changes_since,
-    narrowed,
     open_bundle,
     present_bundle,
+    within_bundle,
 )
 from watchkeep.missions.custody import Mission, State, describe_mission, labelled, missions_of
 from watchkeep.missions.write_backs import WriteBack, present_write_back, write_back_of
@@ -112,7 +111,7 @@ def diff(view: View, bundle: Name) -> BundleDiff:
     """What has changed since a bundle was put together."""
     record = open_bundle(view, bundle)
     given = present_bundle(view, record)
-    today = narrowed(view, as_briefed(view, record).reader.domains)
+    today = within_bundle(view, record)
     anchors = [a for a in record.anchors if view.names.text(a) != ERASED and today.sees([a])]
     profile = record.context.get("profile")
     if profile and profile not in all_profiles(today):

@@ -30,12 +30,14 @@ from watchkeep.missions.bundles import (
     changes_since,
     commit_bundle,
     is_recipient,
+    is_worker,
     narrowed,
     open_bundle,
     present_bundle,
     require_recipient,
     scope_of_lines,
     unrestricted,
+    within_bundle,
 )
 from watchkeep.missions.custody import (
     Assignment,
@@ -106,7 +108,9 @@ def fetch(session: Session, bundle: Name) -> Assignment:
         receipt = key = None
         with suppress(Unavailable):
             receipt, key = receipt_for(whole, checkpoint, found), str(signing.signer_of(view.db, checkpoint))
-        warnings = [change for change in changes_since(as_briefed(view, found), found) if change.became != "confirmed"]
+        # A worker has no domains of its own, and is told what bears on its bundle.
+        today = as_briefed(view, found) if is_worker(view) else within_bundle(view, found)
+        warnings = [change for change in changes_since(today, found) if change.became != "confirmed"]
         given = stamped(view, present_bundle(view, found))
         return stamped(view, Assignment(bundle=given, receipt=receipt, key=key, changes=warnings, degraded=unsigned))
 

@@ -1,9 +1,11 @@
 """A bundle is a brief as one agent was given it: how it is stored, who may read it, and what has changed since."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from watchkeep.briefs.entries import Line
@@ -21,6 +23,9 @@ from watchkeep.graph import claims
 from watchkeep.graph.records import FactRecord
 from watchkeep.missions import queries
 from watchkeep.missions.records import BundleRecord
+
+# What may be an entity's id, with the few words after it, as an id can hold spaces.
+_MAYBE_ID = re.compile(r'(?<![\w.-])(?=([^\W\d][\w.-]*:[^\s"]+(?: [^\s"]+){0,5}))')
 
 
 class Bundle(Answer, Written):
@@ -90,6 +95,13 @@ def widened(view: View, scope: Scope, *sources: Record) -> Scope:
     return Scope(sorted(entities), sorted(domains - {SHARED}))
 
 
+def entities_in(view: View, text: str) -> list[int]:
+    """The visible entities whose ids stand in a text, such as a title or a caveat, that cites no record of them."""
+    starts = {start for found in _MAYBE_ID.findall(text) for start in accumulate(found.split(), "{} {}".format)}
+    ids = starts | {start.rstrip(",.:;)") for start in starts}
+    return sorted(entity for entity in view.names.numbers("entity", ids).values() if view.sees([entity])) if ids else []
+
+
 def unrestricted(view: View) -> View:
     return view.shifted(reader=replace(view.reader, domains=None))
 
@@ -99,6 +111,11 @@ def as_briefed(view: View, bundle: BundleRecord) -> View:
     held = bundle.read_with
     domains = None if held is None else tuple(map(view.names.text, held))
     return view.shifted(reader=replace(view.reader, domains=domains))
+
+
+def within_bundle(view: View, bundle: BundleRecord) -> View:
+    """Today, with those of the bundle's domains that the reader holds."""
+    return narrowed(view, as_briefed(view, bundle).reader.domains)
 
 
 def narrowed(view: View, domains: Iterable[str] | None) -> View:
@@ -114,10 +131,13 @@ def require_recipient(view: View, bundle: BundleRecord) -> None:
 
 
 def is_recipient(view: View, bundle: BundleRecord) -> bool:
-    """A worker may have its own bundle whatever that cites, as it can read nothing else. A borrowed name may not."""
-    reader = view.reader
-    named = view.names.text(bundle.agent) == reader.name
-    return named and ((reader.role == "worker" and reader.via is None) or view.sees_record(bundle))
+    """A worker may have its own bundle whatever that cites, as it can read nothing else."""
+    return view.names.text(bundle.agent) == view.reader.name and (is_worker(view) or view.sees_record(bundle))
+
+
+def is_worker(view: View) -> bool:
+    """Whether the reader is a worker under its own name, and not one that another caller has borrowed."""
+    return view.reader.role == "worker" and view.reader.via is None
 
 
 # Storing and reading
@@ -142,7 +162,9 @@ def commit_bundle(
     """
     texts = {f"line.{number}": line.text for number, line in enumerate(lines)}
     quotes = {part: (*line.records, *line.entities) for part, line in zip(texts, lines, strict=True)}
-    scope = widened(tx, scope or scope_of_lines(tx, lines, anchors), episode)
+    entities, domains = scope or scope_of_lines(tx, lines, anchors)
+    in_caveats = entities_in(briefing, "\n".join(briefing.degraded))
+    scope = widened(tx, Scope([*entities, *in_caveats], domains), episode)
     held = briefing.reader.domains
     bundle = BundleRecord(
         agent=tx.number("author", agent),
@@ -165,7 +187,7 @@ def commit_bundle(
         needs=scope.entities,
         domains=scope.domains,
         derived_from=[cited for line in lines for cited in line.cited],
-        quotes=quotes | {"task": [episode.position, *anchors]},
+        quotes=quotes | {"task": [episode.position, *anchors], "context": in_caveats},
     )
 
 

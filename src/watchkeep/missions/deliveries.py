@@ -20,7 +20,7 @@ from watchkeep.core.session import Session, mentioned
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.missions import queries
-from watchkeep.missions.bundles import scope_of
+from watchkeep.missions.bundles import entities_in, scope_of
 from watchkeep.missions.records import BundleRecord, DeliveryRecord
 
 M = TypeVar("M", bound=BaseModel)
@@ -102,12 +102,14 @@ def delivered(session: Session, way: str, operation: str, request: object, answe
 def _record(tx: Writer, way: str, operation: str, request: object, result: BaseModel) -> None:
     asked = to_jsonable_python(request, fallback=repr, bytes_mode="base64", inf_nan_mode="strings")
     told = result.model_dump(mode="json")
-    quotes = {"request": _open_to_reader(tx, asked), "answer": _open_to_reader(tx, told)}
+    answer = encode_json(told)
+    named = entities_in(tx, answer.replace("\\n", "\n"))
+    quotes = {"request": _open_to_reader(tx, asked), "answer": _open_to_reader(tx, told) + named}
     scope = scope_of(tx, [*quotes["request"], *quotes["answer"]])
     tx.append(
         DeliveryRecord(agent=tx.number("author", tx.reader.name), way=way, operation=operation, request=asked),
         # Bytes are not masked again, so the answer is stored exactly as it is given.
-        parts={"answer": encode_json(told).encode()},
+        parts={"answer": answer.encode()},
         needs=scope.entities,
         domains=scope.domains or tx.domains_for(scope.entities),
         derived_from=[position for position in quotes["answer"] if position not in scope.entities],

@@ -20,7 +20,7 @@ from watchkeep.episodes.reading import load_chains
 from watchkeep.episodes.writing import close_episode
 from watchkeep.graph.entities import mention_all, named_in
 from watchkeep.missions import queries
-from watchkeep.missions.bundles import as_briefed, narrowed, open_bundle, require_recipient, unrestricted
+from watchkeep.missions.bundles import open_bundle, require_recipient, unrestricted, within_bundle
 from watchkeep.missions.records import BundleRecord, Reported, WriteBackRecord
 from watchkeep.notes.records import DecisionRecord, NoteRecord, SightingRecord
 from watchkeep.notes.writing import record_decision, write_note
@@ -106,7 +106,7 @@ def record_write_back(tx: Writer, report: Report, bundle: BundleRecord | None) -
         derived_from=[bundle.position] if bundle else (),
     )
     # Names in the report are looked up among the entities that the agent could see, whoever hands it in.
-    _unpack(tx, report, record, narrowed(tx, as_briefed(tx, bundle).reader.domains) if bundle else tx)
+    _unpack(tx, report, record, within_bundle(tx, bundle) if bundle else tx)
     if mission:
         _close(tx, mission, report, record)
     return record
