@@ -13,8 +13,9 @@ from watchkeep.graph.records import DEPENDS_ON, OWNED_BY, FactRecord, is_single
 from watchkeep.notes.staleness import marks
 
 _WORTH: dict[Section, float] = {"facts": 1.0, "changes": 1.0, "conflicts": 1.2, "observations": 0.55}
-# Lineage and ownership are everywhere, so they fade fast with distance. Imported values are many and seldom decisive.
+# Lineage and ownership are everywhere, so they fade fast with distance. Imported values are many, and seldom matter.
 _LINEAGE, _IMPORTED_VALUE, _DISPUTED = 0.7, 0.6, 0.4
+# An anchor's own facts count for more.
 _OWN = 1.15
 
 

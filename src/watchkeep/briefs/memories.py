@@ -84,7 +84,9 @@ def gather_memories(
     nearness, matches = (np.array([of.get(position, 0.0) for position in positions.tolist()]) for of in (near, matched))
     if (threads := corpus.labelled("tag", [OPEN_THREAD])).any():
         own = corpus.passing(Filters(authors=[agent]))[threads]
+        # An open thread is always observed, and is not to lose by that.
         nearness[threads] = np.maximum(1.3 * nearness[threads], _OWN_THREAD * own) / _STATE_WORTH[OBSERVED]
+    # A memory scores for being near, a little less as it ages, and for matching the task's words.
     half_life = max(view.now - around.since, 90 * DAY)
     scores = (nearness * (0.6 + 0.3 * half_life / (half_life + age)) + 0.5 * matches) * _STATE_WORTH[states]
     # Each memory's place in `sections`, below.

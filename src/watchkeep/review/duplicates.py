@@ -20,7 +20,7 @@ _EVERY_PAIR = 1_000
 _NEIGHBOURS = 3
 _LARGEST_GROUP = 6
 _PER_SUBJECT = 10_000
-_WORTH_KEEPING = 50
+_WORTH_CACHING = 50
 _PAGE = 500
 _NUMBER = re.compile(r"\d+")
 
@@ -85,13 +85,15 @@ class NearCopies:
             yield from ((frozenset([self._linked[entity] for entity in note.about]), note) for note in notes)
 
     def _groups_of(self, subject: Subject, notes: list[NoteRecord]) -> Groups:
-        """Comparing a large subject is slow, so its groups are kept until its notes change."""
-        if len(notes) < _WORTH_KEEPING:
+        """Comparing a large subject is slow, so its groups are cached until its notes change."""
+        if len(notes) < _WORTH_CACHING:
             return _groups(notes)
-        kept: dict[Subject, tuple[list[int], Groups]] = self._view.cache((NearCopies, self._view.reader.domains), dict)
+        cached: dict[Subject, tuple[list[int], Groups]] = self._view.cache(
+            (NearCopies, self._view.reader.domains), dict
+        )
         positions = [note.position for note in notes]
-        if (last := kept.get(subject)) is None or last[0] != positions:
-            last = kept[subject] = (positions, _groups(notes))
+        if (last := cached.get(subject)) is None or last[0] != positions:
+            last = cached[subject] = (positions, _groups(notes))
         return last[1]
 
 

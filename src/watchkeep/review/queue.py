@@ -6,7 +6,7 @@ Candidates are found in the indexes alone, and each is loaded and examined befor
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -90,8 +90,16 @@ class ReviewItem(Model):
     similar: list[SimilarIncident] = []
 
 
-Details = dict[str, Any]
-"""An item's fields that depend on its kind. `with` is further records to show, and `covers` those it stands for."""
+class _Assessment(NamedTuple):
+    """Why a candidate needs attention."""
+
+    reasons: list[str]
+    beside: Sequence[Record] = ()
+    """Further records to show with it."""
+    copies: Sequence[Record] = ()
+    """The equal observations that it stands for."""
+    extras: Mapping[str, Any] = {}
+    """The item's fields that only its kind has."""
 
 
 def review_queue(view: View, kinds: Collection[Concern] = (), about: Collection[int] = ()) -> Iterator[ReviewItem]:
@@ -111,10 +119,10 @@ def review_queue(view: View, kinds: Collection[Concern] = (), about: Collection[
         for kind, group in page:
             if not all(p in memories and memories[p].standing.live for p in group) or shown.issuperset(group):
                 continue
-            if (details := examiner.examine(kind, [memories[position] for position in group])) is not None:
-                together = [records[position] for position in group] + details.pop("with", [])
-                shown.update(group, details.pop("covers", ()))
-                yield _item(view, kind, together, sum(uses[position] for position in group), details)
+            if assessment := examiner.examine(kind, [memories[position] for position in group]):
+                shown.update(group, (copy.position for copy in assessment.copies))
+                together = [*(records[position] for position in group), *assessment.beside]
+                yield _item(view, kind, together, sum(uses[position] for position in group), assessment)
 
 
 def count_memories(view: View) -> dict[str, int]:
@@ -189,7 +197,7 @@ def _duplicates(scope: _Scope) -> Iterator[list[int]]:
     groups = copies.among(scope.pointing, None if scope.thorough else _COMPARED)
     standings = scope.view.standings(position for group in groups for position in group)
     for group in groups:
-        # Whoever confirmed them all, with the newest in sight, has said that they are different things.
+        # Confirming them all, after the newest was written, says that they are different things.
         if not all(standings[p].verdict == "confirmed" and (standings[p].annotation or 0) > group[0] for p in group):
             yield group
 
@@ -212,7 +220,7 @@ def _observations(scope: _Scope) -> Iterator[list[int]]:
 def _maybe_stale(scope: _Scope) -> Numbers:
     """The positions of the memories that are old, are about something that has changed, or derive from another."""
     notes = scope.passing(kinds=["note"])
-    # The notes of a few entities are sooner examined than narrowed down.
+    # With `about` there are few notes, so all are examined.
     if scope.pointing is None:
         old = scope.corpus.times < scope.view.now - STALE_AFTER
         notes = notes & (old | _about_the_changed(scope.view, scope.corpus))
@@ -251,16 +259,16 @@ class _Examiner:
         self._view = view
         self._witnesses = Witnesses(view)
 
-    def examine(self, kind: Concern, memories: Sequence[Appraised]) -> Details | None:
+    def examine(self, kind: Concern, memories: Sequence[Appraised]) -> _Assessment | None:
         first = memories[0]
         if not self._is_current(first):
             return None
         match kind:
             case "conflict":
                 assert isinstance(first.record, FactRecord)
-                return {"reasons": [f"{first.record.predicate} holds one value at a time, and these differ"]}
+                return _Assessment([f"{first.record.predicate} holds one value at a time, and these differ"])
             case "duplicate":
-                return {"reasons": ["these say nearly the same, so one may be out of date"]}
+                return _Assessment(["these say nearly the same, so one may be out of date"])
             case "dispute":
                 return self._dispute(first)
             case "incident":
@@ -269,7 +277,7 @@ class _Examiner:
                 return self._observation(first)
             case "stale":
                 reasons = _stale_reasons(first)
-                return {"reasons": reasons} if reasons else None
+                return _Assessment(reasons) if reasons else None
 
     def _is_current(self, memory: Appraised) -> bool:
         view, record = self._view, memory.record
@@ -282,15 +290,15 @@ class _Examiner:
             return any(c.position == record.position and (c.end is None or c.end > view.at) for c in history)
         return True
 
-    def _dispute(self, memory: Appraised) -> Details:
+    def _dispute(self, memory: Appraised) -> _Assessment:
         view = self._view
         said = [
             f"disputed by {view.names.text(annotation.author)}: {annotation.shown()}".removesuffix(": ")
             for annotation in view.records([memory.standing.annotation or 0]).values()
         ]
-        return {"reasons": said or ["disputed"]}
+        return _Assessment(said or ["disputed"])
 
-    def _observation(self, memory: Appraised) -> Details | None:
+    def _observation(self, memory: Appraised) -> _Assessment | None:
         record, agreement = memory.record, self._witnesses.agreement(memory.record)
         if agreement.redundant:
             return None
@@ -298,15 +306,14 @@ class _Examiner:
         if agreement.echoes:
             reasons.append(f"{_and(agreement.echoes)} only repeated it after being told")
         reasons += [f"it differs from {rival.id}, which is confirmed" for rival in agreement.rivals]
-        return {
-            "reasons": reasons + _stale_reasons(memory),
-            "authors": agreement.authors,
-            "echoes": agreement.echoes,
-            "with": [*agreement.rivals, *self._view.records(record.parents).values()],
-            "covers": [copy.position for copy in agreement.copies],
-        }
+        return _Assessment(
+            reasons + _stale_reasons(memory),
+            beside=[*agreement.rivals, *self._view.records(record.parents).values()],
+            copies=agreement.copies,
+            extras={"authors": agreement.authors, "echoes": agreement.echoes},
+        )
 
-    def _incident(self, memory: Appraised) -> Details | None:
+    def _incident(self, memory: Appraised) -> _Assessment | None:
         position = memory.record.position
         episode = load_episodes(self._view, [position]).get(position)
         if episode is None or episode.incident or episode.superseded_by or memory.standing.verdict == "confirmed":
@@ -315,11 +322,11 @@ class _Examiner:
         if cause.entity or cause.fault:
             return None
         lack = "its cause is described, but has no entity or fault" if cause.description else "it has no cause"
-        return {
-            "reasons": [lack, *(["it is still open"] if episode.outcome is None else [])],
-            "passages": episode.details.get("passages") or list(filter(None, [cause.description])),
-            "similar": self._similar(episode, cause),
-        }
+        passages = episode.details.get("passages") or list(filter(None, [cause.description]))
+        return _Assessment(
+            [lack] if episode.outcome else [lack, "it is still open"],
+            extras={"passages": passages, "similar": self._similar(episode, cause)},
+        )
 
     def _similar(self, episode: Episode, cause: Cause) -> list[SimilarIncident]:
         query = f"{episode.summary} {cause.description or ''}"[:_QUERY_CHARACTERS]
@@ -333,11 +340,11 @@ class _Examiner:
 
 
 def _stale_reasons(memory: Appraised) -> list[str]:
-    """Only a note goes out of date. A fact has its window and a decision is history, but either can lose its ground."""
+    """Only a note goes stale with age, but any memory can rest on a record that has since been disputed."""
     return [*(memory.marks.stale if isinstance(memory.record, NoteRecord) else ()), *memory.marks.doubts]
 
 
-def _item(view: View, kind: Concern, records: list[Record], uses: int, details: Mapping[str, Any]) -> ReviewItem:
+def _item(view: View, kind: Concern, records: list[Record], uses: int, assessment: _Assessment) -> ReviewItem:
     standings = view.standings(record.position for record in records)
     shown = [
         ReviewedRecord(
@@ -351,7 +358,15 @@ def _item(view: View, kind: Concern, records: list[Record], uses: int, details: 
         )
         for record in records
     ]
-    return ReviewItem(id=shown[0].id, kind=kind, records=shown, uses=uses, actions=_ACTIONS[kind], **details)
+    return ReviewItem(
+        id=shown[0].id,
+        kind=kind,
+        records=shown,
+        uses=uses,
+        actions=_ACTIONS[kind],
+        reasons=assessment.reasons,
+        **assessment.extras,
+    )
 
 
 def _and(names: Sequence[str]) -> str:

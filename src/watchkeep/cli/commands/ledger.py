@@ -14,9 +14,6 @@ from watchkeep.core.files import write_private
 from watchkeep.core.text import plural
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from watchkeep.missions.custody import Assignment
 
 Out = Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="Write it to this file.")]
