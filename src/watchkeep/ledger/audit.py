@@ -65,8 +65,8 @@ class Told(Given):
 def mission_steps(view: View, mission: int) -> list[Step]:
     records = chain_of(view, mission)
     episode = load_chains(view, [mission]).get(mission)
-    closings = [record for _, record in episode.visible(ClosingRecord.kind)] if episode else []
-    return [_step(view, record) for record in sorted(records + closings, key=lambda record: record.position)]
+    closings = episode.records(ClosingRecord) if episode else []
+    return [_step(view, record) for record in sorted([*records, *closings], key=lambda record: record.position)]
 
 
 def given_to(view: View, agent: str, since: int | None) -> list[Given]:
@@ -88,7 +88,7 @@ def evidence(view: View, since: int, until: int) -> list[Record]:
     later = view.scan(queries.CUSTODY_KINDS, after=lookups.position_at(view.db, since - 1))
     records = list(takewhile(lambda record: record.recorded_at < until, later))
     for episode in load_chains(view, {mission for record in records for mission in record.parents}).values():
-        records += [episode.opening, *(record for _, record in episode.visible(ClosingRecord.kind))]
+        records += [episode.opening, *episode.records(ClosingRecord)]
     return sorted(records, key=lambda record: record.position)
 
 

@@ -100,7 +100,7 @@ def describe_mission(view: View, mission: int) -> Mission | None:
     chain = chain_of(view, mission)
     bundles = [record for record in chain if isinstance(record, BundleRecord)]
     episode = load_chains(view, [mission]).get(mission)
-    if not bundles or episode is None or episode.opening.data["kind"] != "mission":
+    if not bundles or episode is None or episode.opening.episode_kind != "mission":
         return None
     steps = {record.step if isinstance(record, CustodyRecord) else record.kind for record in chain}
     reached: dict[State, bool] = {
@@ -115,7 +115,7 @@ def describe_mission(view: View, mission: int) -> Mission | None:
         agent=view.names.text(bundles[0].agent),
         task=episode.opening.shown(),
         state=next(state for state, so in reached.items() if so),
-        outcome=episode.closing.data["outcome"] if episode.closing else None,
+        outcome=episode.closing.outcome if episode.closing else None,
         bundles=[bundle.id for bundle in bundles],
         dispatched_at=moment(bundles[0].recorded_at),
     )

@@ -195,5 +195,5 @@ def _unpack(tx: Writer, report: Report, record: WriteBackRecord, known: View) ->
 def _close(tx: Writer, mission: int, report: Report, record: WriteBackRecord) -> None:
     """A late report is kept even when someone has closed the mission for good."""
     episode = load_chains(tx, [mission]).get(mission)
-    if episode and (episode.closing is None or episode.closing.data["outcome"] == "unknown"):
+    if episode and (episode.closing is None or episode.closing.outcome == "unknown"):
         close_episode(tx, episode.opening, report.outcome, reason=report.reason, derived_from=[record.position])
