@@ -43,13 +43,12 @@ class Sought:
     def __init__(self, text: str, *, is_name: bool = False) -> None:
         self.text = text
         self.plain = " ".join(_fold(text).split()) or text
-        # A piece that every spelling holds, and that is far quicker to look for than the pattern.
-        if is_name and (orders := _word_orders(self.plain)):
-            self._clue = max(re.split(f"[ {_UNSPACED}]|(?<=[aou])e?", min(orders, key=len)), key=len)
-            self._pattern = re.compile("|".join(_pattern(order, is_name=True) for order in orders))
-        else:
-            self._clue = max(re.split(f"[ {_UNSPACED}]", self.plain), key=len) or self.plain[0]
-            self._pattern = re.compile(_pattern(self.plain, is_name=False))
+        orders = _word_orders(self.plain) if is_name else []
+        self._pattern = re.compile("|".join(_pattern(order, is_name=is_name) for order in orders or [self.plain]))
+        # A word that every spelling holds is far quicker to look for than the pattern.
+        shortest = min(orders, key=len, default=self.plain)
+        clue = re.escape(max(re.split(f"[ {_UNSPACED}]", shortest), key=len) or shortest[0])
+        self._clue = re.compile(_with_umlauts(clue) if is_name else clue)
 
     def found_in(self, content: str, *, outside: Iterable["Sought"] = ()) -> bool:
         """`outside` are longer texts, within which it does not count."""
@@ -59,7 +58,7 @@ class Sought:
         return any(map(self.found_in_reading, readings))
 
     def found_in_reading(self, reading: str) -> bool:
-        return self._clue in reading and self._pattern.search(reading) is not None
+        return bool(self._clue.search(reading) and self._pattern.search(reading))
 
     def removed_from(self, content: str) -> str:
         letters = [_fold(letter) for letter in content]
@@ -116,5 +115,9 @@ def _pattern(plain: str, *, is_name: bool) -> str:
     # Between the characters of an unspaced script, a gap may or may not be written.
     body = re.sub(f"(?<=[{_UNSPACED}]) ?(?=[{_UNSPACED}])", "\0", plain)
     steps = "".join({" ": gap, "\0": f"(?:{gap})?"}.get(letter) or re.escape(letter) for letter in body)
-    # ü, which has lost its accent by now, may also be written ue.
-    return start + (re.sub(r"([aou])e?(?=[a-z])", r"\1e?", steps) if is_name else steps) + end
+    return start + (_with_umlauts(steps) if is_name else steps) + end
+
+
+def _with_umlauts(pattern: str) -> str:
+    """ü, which has lost its accent by now, may also be written ue."""
+    return re.sub(r"([aou])e?(?=[a-z])", r"\1e?", pattern)
