@@ -307,6 +307,18 @@ def test_a_record_that_holds_a_persons_address_or_number_is_listed(local):
     assert "dm@" not in local.history(erasure.id)[0].text
 
 
+@pytest.mark.parametrize("erased", ["person", "note"])
+def test_an_erased_line_stays_out_under_another_heading(local, tmp_path, erased):
+    file = tmp_path / "MEMORY.md"
+    local.graph.put("person:w", name="Wim Quast")
+    file.write_text("# People\n- Wim Quast is ill\n")
+    local.import_file(file)
+    local.erase("person:w" if erased == "person" else local.notes()[0].id, reason="asked")
+    file.write_text("# Team\n- Wim Quast is ill\n- The office is closed\n")
+    local.import_file(file)
+    assert [note.text for note in local.notes()] == ["Team: The office is closed"]
+
+
 def test_erasure_takes_only_the_rules_that_name_the_entity(local, target):
     others = [{"id": "service:pay*", "domain": "hr"}, {"id": "service:pay-*", "criticality": 0.5}]
     local.import_rules.set(entities=[{"id": "service:pay", "criticality": 0.1}])
