@@ -66,9 +66,7 @@ def test_the_commands(cli):
         stored = cli("watch", "observe", "table:a", "rows", 100 + day % 3, "--occurred-at", f"2026-03-{day:02}")
     assert stored.out.startswith("Stored. Normal: expected ")
     assert "Deviates" in cli("watch", "observe", "table:a", "rows", 0, "--occurred-at", "2026-03-26").out
-    assert (
-        "covers lateness on Mondays (UTC)" in cli("watch", "expect", "table:a", "Slow", "--late", "--days", "mon").out
-    )
+    assert "covers lateness on Mondays (UTC)" in cli("watch", "expect", "table:a", "Slow", "--late", "--day", "mon").out
     assert "rows dropped to 0, where about 101 is normal" in cli("watch", "deviations", "--at", "2026-03-26").out
     assert cli("watch", "tune", "table:a", "rows", 2, "--json").json()["sensitivity"] == 2
     assert cli("watch", "baselines", "--json").json()["items"][0]["points"] == 26
@@ -78,3 +76,23 @@ def test_the_commands(cli):
     cli("watch", "change", "table:a", "schema", "--detail", "added=note")
     assert "3 rows" in cli("watch", "checks").out
     assert cli("watch", "changes", "--json").json()["items"][0]["details"] == {"added": "note"}
+
+
+@pytest.mark.parametrize("spelling", ["service:payments_api", "service:Payments-API"])
+def test_a_change_reaches_the_entity_that_an_alert_would(local, spelling):
+    local.graph.put("component:payments-api")
+    local.watch.change(spelling, "deploy")
+    assert [one.entity for one in local.watch.changes()] == ["component:payments-api"]
+
+
+def test_what_one_domain_says_of_a_shared_entity_stays_in_that_domain(local):
+    local.graph.put("service:shared")
+    hr = local.acting_as("hanna", role="operator", domains=["hr"]).watch
+    hr.change("service:shared", "config", "layoff payroll")
+    hr.expect("service:shared", "layoff payroll", late=True)
+    other = local.acting_as("bot", role="agent", domains=["eng"]).watch
+    assert [(len(one.changes()), len(one.expectations())) for one in (hr, local.watch, other)] == [
+        (1, 1),
+        (1, 1),
+        (0, 0),
+    ]

@@ -66,14 +66,28 @@ def test_a_check_ends_when_it_leaves_the_manifest_and_not_before(local, clock, d
 
 
 @pytest.mark.parametrize("key", [MODEL, POSITIVE, SOURCE])
-def test_a_pass_in_development_resolves_nothing_in_production(local, dbt, key):
+def test_a_pass_under_one_origin_resolves_nothing_under_another(local, dbt, key):
     dbt({key: "error"})
     production = failing(local)
-    dbt({key: "error"}, origin="dev")
-    dbt({key: "pass"}, origin="dev")
+    dbt({key: "error"}, origin="eu")
+    dbt({key: "pass"}, origin="eu")
     assert failing(local) == production != []
     dbt({key: "pass"})
     assert [one.status for one in local.watch.checks()] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize("origin", ["dev", "shop-dev", "pr-1234", "CI"])
+def test_a_development_run_raises_no_notice_and_gives_no_sample(local, dbt, origin):
+    dbt({MODEL: "success"})
+    for results in ({MODEL: "success"}, {MODEL: "error"}, {SOURCE: "error"}):
+        assert "development run" in repr(dbt(results, origin=origin))
+    assert (local.watch.run().notices, [one.points for one in local.watch.baselines()]) == ([], [1])
+
+
+@pytest.mark.parametrize("origin", [None, "ci-prod", "devices"])
+def test_a_target_called_dev_may_be_production(local, dbt, origin):
+    dbt({MODEL: "error"}, origin=origin, target="dev")
+    assert len(local.watch.run().notices) == 1
 
 
 def test_a_clock_that_was_set_ahead_hides_no_later_failure(local, clock, dbt):

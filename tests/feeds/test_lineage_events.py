@@ -57,3 +57,13 @@ def test_an_error_that_is_told_after_the_end_reaches_the_check(local, clock):
     send(local, failed)
     send(local, running)
     assert [one.message for one in local.watch.checks("job:etl/load")] == ["disk full"]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_run_that_failed_stays_failed_when_it_also_completes(local, clock, order):
+    failed = events(clock, "etl", "FAIL")[-1]
+    clock.advance(seconds=1)
+    endings = [failed, events(clock, "etl", "COMPLETE")[-1]]
+    for index in order:
+        send(local, endings[index])
+    assert [one.status for one in local.watch.checks("job:etl/load")] == ["error"]

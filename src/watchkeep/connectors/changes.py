@@ -32,4 +32,4 @@ def _detect(source: Source) -> bool:
     return "kind" in source.first and not source.first.keys().isdisjoint(("entity", "service"))
 
 
-FORMATS = [Format("changes", _detect, lambda source: each(source.documents(), _change), "feed")]
+FORMATS = [Format("changes", _detect, lambda source: each(source.documents(), _change), "feed", holds="change")]

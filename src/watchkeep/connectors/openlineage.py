@@ -11,7 +11,8 @@ from pydantic import Field
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import clip
-from watchkeep.feeds.checks import CheckStatus, Measure, Progress
+from watchkeep.feeds.checks import Measure, Progress
+from watchkeep.feeds.records import CheckStatus
 from watchkeep.importers.documents import CamelShape, Time, each, shaped
 from watchkeep.importers.items import Check, Entity, Fact, Item, JobRun, Origin, Samples, Tally, present
 from watchkeep.importers.source import Format, Source
@@ -255,4 +256,4 @@ def _detect(source: Source) -> bool:
     )
 
 
-FORMATS = [Format("openlineage", _detect, _parse, "feed")]
+FORMATS = [Format("openlineage", _detect, _parse, "feed", holds="job or dataset")]

@@ -157,4 +157,4 @@ def _parse(source: Source) -> Iterator[Item]:
     yield Tally(counts | {"orphan_spans": orphans, "error_spans": len(traces.errors)})
 
 
-FORMATS = [Format("otlp", lambda source: _is_otlp(source.first), _parse, "feed")]
+FORMATS = [Format("otlp", lambda source: _is_otlp(source.first), _parse, "feed", holds="span with a service.name")]

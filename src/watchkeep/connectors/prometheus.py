@@ -1,26 +1,31 @@
-"""The results of Prometheus range and instant queries."""
+"""Prometheus: importing the saved results of queries, and polling a server."""
 
-import glob
+import json
 import math
 import re
-from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from http import HTTPStatus
+from itertools import count
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from watchkeep.core.errors import InvalidInput, Unavailable
-from watchkeep.core.inputs import reveal
+from watchkeep.core.errors import Forbidden, InvalidInput, NotFound, Unavailable
+from watchkeep.core.inputs import check_name, is_reference, reveal
 from watchkeep.core.text import plural
-from watchkeep.core.time import SECOND
-from watchkeep.feeds.samples import LARGEST_VALUE, Point
+from watchkeep.core.time import SECOND, WEEK
+from watchkeep.core.writer import Writer
+from watchkeep.feeds.samples import LARGEST_VALUE, Point, record_samples
+from watchkeep.graph.entities import Entity, mention
 from watchkeep.importers.documents import Labels, Shape, each, shaped
 from watchkeep.importers.items import Item, Remark, Samples, Skip
 from watchkeep.importers.source import Format, Source
 from watchkeep.importers.values import finite
-from watchkeep.watch.monitors.settings import Connection
+from watchkeep.watch.monitors.polling import Poll, Poller
+from watchkeep.watch.monitors.settings import Connection, Monitor, fill
 
 _Point = tuple[Annotated[float, Field(ge=0, lt=1e11)], Any]
 
@@ -82,11 +87,15 @@ def _detect(source: Source) -> bool:
     return {"status", "errorType"} <= first.keys() or (isinstance(data, dict) and "resultType" in data)
 
 
-FORMATS = [Format("prometheus", _detect, _parse, "feed")]
+FORMATS = [Format("prometheus", _detect, _parse, "feed", holds="sample")]
 
 
 _TIMEOUT_SECONDS = 60
-_LABEL = re.compile(r"\{([^{}]+)\}")
+_BACKFILL = 4 * WEEK
+_STEPS_PER_QUERY = 2_000
+# A pass waits for its polls, so each is bounded and the next goes on from there.
+_QUERIES_PER_POLL = 200
+_TIMEOUTS_PER_POLL = 2
 _HEADER = re.compile(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)+")
 # As Prometheus, Thanos, Mimir, Cortex and VictoriaMetrics word their limits.
 _TOO_LARGE = re.compile(
@@ -133,16 +142,16 @@ class _Reply(BaseModel, defer_build=True):
     is_partial: bool = Field(False, alias="isPartial")
 
 
-def is_header(option: str) -> bool:
+def _is_header(option: str) -> bool:
     return bool(_HEADER.fullmatch(option)) and not option.lower().startswith(("content-", "transfer-"))
 
 
-def query_range(connection: Connection, query: str, start: int, end: int, step: int) -> tuple[list[Series], list[str]]:
+def _query_range(connection: Connection, query: str, start: int, end: int, step: int) -> tuple[list[Series], list[str]]:
     """The series that the query gives at each step, both ends included, and Prometheus' warnings."""
     import httpx2
 
     secret = reveal(connection.password) if connection.password else None
-    headers = {name: reveal(str(value)) for name, value in connection.options.items() if is_header(name)}
+    headers = {name: reveal(str(value)) for name, value in connection.options.items() if _is_header(name)}
     if secret and not connection.user:
         headers["Authorization"] = f"Bearer {secret}"
     try:
@@ -177,26 +186,94 @@ def query_range(connection: Connection, query: str, start: int, end: int, step: 
         raise Partial(": ".join(["the answer was partial, and will be asked for again", *missing[:1]]))
     if any(series.histograms for series in reply.data.result):
         reply.warnings.append("native histograms are left out; ask for a number, as with histogram_quantile")
-    reply.warnings += [f"the option {name} is not sent" for name in connection.options if not is_header(name)]
+    reply.warnings += [f"the option {name} is not sent" for name in connection.options if not _is_header(name)]
     return reply.data.result, reply.warnings
 
 
-def has_labels(template: str) -> bool:
-    return bool(_LABEL.search(template))
+def _answers(poll: Poll) -> Iterator[list[Series]]:
+    """Whole answers for the steps that are not fed yet. `fed_until` never passes one that is missing."""
+    step = poll.monitor.step
+    last = poll.now // step * step
+    start = max(last - _BACKFILL // step * step, (poll.fed_until or 0) + step)
+    width, timeouts, gap = _STEPS_PER_QUERY, 0, False
+    for asked in count(1):
+        if start > last:
+            return
+        if asked == _QUERIES_PER_POLL and start < last:
+            poll.problems.append("it is still catching up with the past")
+            start, gap = last, True
+        end = min(start + (width - 1) * step, last)
+        try:
+            found, warnings = _query_range(poll.connection, poll.monitor.query or "", start, end, step)
+        except (TooLarge, Partial) as error:
+            timeouts += isinstance(error, TooSlow)
+            too_large = isinstance(error, TooLarge)
+            if too_large and end > start and timeouts < _TIMEOUTS_PER_POLL:
+                width = max((end - start) // step // (16 if isinstance(error, TooSlow) else 2), 1)
+                continue
+            poll.problems.append(str(error))
+            if start == last:
+                return
+            # Trouble with the past must not keep the present from being watched.
+            start, gap = last if too_large else min(end + step, last), True
+            continue
+        poll.problems += warnings
+        if end == last and not found:
+            poll.problems.append("the query matches no series")
+        yield found
+        start = end + step
+        if not gap:
+            poll.fed_until = end
 
 
-def has_text(template: str) -> bool:
-    return bool(_LABEL.sub("", template))
+def _store(tx: Writer, poll: Poll, found: list[Series]) -> int:
+    placed = []
+    for series in found:
+        try:
+            metric = check_name(fill(poll.monitor.metric or "{__name__}", series.metric))
+            entity = mention(tx, check_name(fill(poll.monitor.entity, series.metric)))
+            placed.append((entity, metric, series.points))
+        except (InvalidInput, NotFound, Forbidden) as error:
+            poll.problems.append(str(error))
+    # Series that take turns, as a pod and its successor do, can share a place. Ones that overlap cannot.
+    claims = Counter((entity, metric, time) for entity, metric, points in placed for time, _ in points)
+    if any(claimed > 1 for claimed in claims.values()):
+        poll.problems.append("several series map to one entity and metric; sum them, or put a {label} in the metric")
+    return sum(
+        record_samples(tx, entity, metric, [point for point in points if claims[entity, metric, point[0]] == 1])
+        for entity, metric, points in placed
+    )
 
 
-def could_fill(template: str, text: str) -> bool:
-    """Whether some labels give this text."""
-    fixed = _LABEL.split(template)[::2]
-    return fnmatchcase(text, "*".join(map(glob.escape, fixed)))
+class PrometheusPoller(Poller):
+    every = timedelta(minutes=5)
+    watches_services = True
+
+    def check_connection(self, connection: Connection) -> None:
+        if not (target := connection.target):
+            raise InvalidInput("a prometheus connection needs a target")
+        if not (is_reference(target) or re.match("https?://", target)):
+            raise InvalidInput("a Prometheus target starts with http:// or https://")
+        if unused := [option for option in connection.options if not _is_header(option)]:
+            raise InvalidInput(
+                f"the options of Prometheus are HTTP headers, such as X-Scope-OrgID; {unused[0]!r} is none"
+            )
+
+    def check_monitor(self, monitor: Monitor) -> None:
+        if not monitor.query or monitor.table:
+            raise InvalidInput(f"{monitor.connection} is a Prometheus, so it takes a query and no table")
+        if monitor.updated_column:
+            raise InvalidInput("updated_column and max_age go with a table")
+
+    def poll(self, poll: Poll) -> None:
+        for found in _answers(poll):
+            with poll.session.write() as tx:
+                poll.points += _store(tx, poll, found)
+
+    def suggest(self, connection: str, entity: Entity) -> Monitor | None:
+        job = json.dumps(entity.id.partition(":")[2], ensure_ascii=False)
+        query = f"sum(up{{job={job}}})"
+        return Monitor(connection=connection, entity=entity.id, query=query, metric="up", every=self.every)
 
 
-def fill(template: str, labels: Mapping[str, str]) -> str:
-    """The template with each `{label}` replaced by that label's value."""
-    if missing := [label for label in _LABEL.findall(template) if not labels.get(label)]:
-        raise InvalidInput(f"a series has no label {missing[0]!r}")
-    return _LABEL.sub(lambda match: labels[match[1]], template)
+POLLER = PrometheusPoller()

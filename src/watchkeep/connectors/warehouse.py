@@ -1,17 +1,25 @@
-"""A read-only look at a table: how many rows it has, and the time of its newest."""
+"""SQL databases: polling a table, read-only, for its number of rows and the time of its newest."""
 
 import importlib
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from pydantic import ValidationError
 
 from watchkeep.core.errors import InvalidInput, Unavailable
 from watchkeep.core.inputs import reveal
-from watchkeep.core.time import SECOND, micros
-from watchkeep.watch.monitors.settings import Connection
+from watchkeep.core.time import SECOND, micros, show_duration
+from watchkeep.feeds.checks import record_check
+from watchkeep.feeds.records import CheckStatus
+from watchkeep.feeds.samples import record_samples
+from watchkeep.graph.entities import Entity
+from watchkeep.watch.monitors.polling import Poll, Poller, check_key
+from watchkeep.watch.monitors.settings import Connection, Monitor
 
 _TIMEOUT_SECONDS = 60
 _MODULES = {"postgresql": "psycopg", "sqlite": "sqlite3"}
@@ -22,12 +30,46 @@ _LATEST_MILLISECONDS = 10**13
 _DATE_KEYS = range(19_000_101, 30_000_000)
 
 
-class Probe(NamedTuple):
-    rows: int
-    updated: int | None
+class TablePoller(Poller):
+    every = timedelta(hours=1)
+
+    def check_connection(self, connection: Connection) -> None:
+        if not connection.target and connection.driver in ("sqlite", "duckdb"):
+            raise InvalidInput(f"a {connection.driver} connection needs a target")
+
+    def check_monitor(self, monitor: Monitor) -> None:
+        if not monitor.table or monitor.query:
+            raise InvalidInput(f"{monitor.connection} is a database, so it takes a table and no query")
+
+    def poll(self, poll: Poll) -> None:
+        monitor, now = poll.monitor, poll.now
+        (entity,) = poll.entities
+        rows, updated = _probe(poll.connection, str(monitor.table), monitor.updated_column)
+        with poll.session.write() as tx:
+            poll.points += record_samples(tx, entity, monitor.series[0], [(now - now % monitor.step, rows)])
+            if updated is not None:
+                # A point at each update: the baseline learns their usual gap, and a stale table is a silent series.
+                poll.points += record_samples(tx, entity, monitor.updates_metric, [(updated, 1.0)])
+            if monitor.max_age:
+                age = None if updated is None else now - updated
+                fresh = age is not None and timedelta(microseconds=age) <= monitor.max_age
+                message = "no row has a time" if age is None else f"the newest row is {show_duration(age)} old"
+                status: CheckStatus = "pass" if fresh else "fail"
+                key = check_key(poll.name)
+                record_check(tx, entity, "freshness", status, now, kind="freshness", message=message, key=key)
+
+    def suggest(self, connection: str, entity: Entity) -> Monitor | None:
+        """On the fullest of the entity's names that SQL allows."""
+        for table in (*sorted(entity.aliases, key=lambda alias: -alias.count(".")), entity.id.partition(":")[2]):
+            with suppress(ValidationError):
+                return Monitor(connection=connection, entity=entity.id, table=table, every=self.every)
+        return None
 
 
-def probe(connection: Connection, table: str, updated_column: str | None) -> Probe:
+POLLER = TablePoller()
+
+
+def _probe(connection: Connection, table: str, updated_column: str | None) -> tuple[int, int | None]:
     """`table` and `updated_column` must be `SqlName`s, so the statement can be nothing but this SELECT."""
     newest = f", MAX({updated_column})" if updated_column else ""
     try:
@@ -36,7 +78,7 @@ def probe(connection: Connection, table: str, updated_column: str | None) -> Pro
             rows, *updated = cursor.fetchone()
     except Exception as error:  # each driver has errors of its own
         raise Unavailable(f"cannot read {table}: {error}") from None
-    return Probe(int(rows), _time(updated[0], updated_column) if updated and updated[0] is not None else None)
+    return int(rows), _time(updated[0], updated_column) if updated and updated[0] is not None else None
 
 
 @contextmanager

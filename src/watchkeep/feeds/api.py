@@ -1,4 +1,4 @@
-"""What `memory.watch` is fed with: samples, check results and change events."""
+"""`memory.watch`: recording and listing check results and changes."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -13,9 +13,11 @@ from watchkeep.core.time import micros_or, moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.feeds.changes import read_changes, record_change
-from watchkeep.feeds.checks import CheckKind, CheckStatus, latest_checks, read_checks, record_check
+from watchkeep.feeds.checks import latest_checks, read_checks, record_check
 from watchkeep.feeds.queries import EARLIEST
+from watchkeep.feeds.records import CheckKind, CheckStatus
 from watchkeep.graph.entities import mention, resolve_all
+from watchkeep.graph.matching import as_known
 
 
 class Fed(Written):
@@ -61,7 +63,7 @@ def check(
     return Fed(id=record.id if record else None)
 
 
-@listing()
+@listing(command="watch checks\nwatch checks --about model:orders --since 2026-03-01", flags=["about"])
 def checks(view: View, about: Names = (), *, since: When | None = None) -> Iterable[CheckResult]:
     """The latest result of each check or, with `since`, every result from then on."""
     if since is None:
@@ -98,11 +100,11 @@ def change(
     if not isinstance(details, dict | None):
         raise InvalidInput('details: expected an object, such as {"version": "1.4"}')
     time = micros_or(occurred_at, tx.now)
-    record = record_change(tx, mention(tx, entity), kind, time, summary=summary, details=details, key=key)
+    record = record_change(tx, mention(tx, as_known(tx, entity)), kind, time, summary=summary, details=details, key=key)
     return Fed(id=record.id if record else None)
 
 
-@listing()
+@listing(command="watch changes --about service:checkout --since 2026-03-01", flags=["about"])
 def changes(view: View, about: Names = (), *, since: When | None = None) -> Iterable[ChangeEvent]:
     """Change events, oldest first."""
     for one in read_changes(view, chosen(view, about), since=micros_or(since, EARLIEST)):
@@ -116,13 +118,15 @@ def changes(view: View, about: Names = (), *, since: When | None = None) -> Iter
         )
 
 
+def chosen(view: View, about: Names) -> set[int] | None:
+    """The entities named and those linked to them, or None for all."""
+    return view.linked(resolve_all(view, about)) if about else None
+
+
 class FeedCalls(Calls[CallStyle]):
+    """Check results and changes."""
+
     check = check
     checks = checks
     change = change
     changes = changes
-
-
-def chosen(view: View, about: Names) -> set[int] | None:
-    """The entities named and those linked to them, or None for all."""
-    return view.linked(resolve_all(view, about)) if about else None

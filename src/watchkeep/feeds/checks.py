@@ -1,4 +1,4 @@
-"""The results of runs, tests, freshness checks and assertions."""
+"""The results of runs, tests and freshness checks; and job runs, whose events are gathered into one result."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -30,6 +30,11 @@ class Check:
     run: str | None
     key: str | None = None
     """What its sender knows the check by. Format 1 stored none."""
+
+    def stops(self, skipped: "Check") -> bool:
+        """Whether this is a failed hook at the start of the run in which the other was skipped."""
+        failed_hook = self.kind == "run" and "on-run-start" in self.name and self.status in ("fail", "error")
+        return failed_hook and skipped.status == "skipped" and self.run is not None and self.run == skipped.run
 
 
 def record_check(
@@ -150,6 +155,8 @@ class Measure(NamedTuple):
 
 
 class Progress(BaseModel, defer_build=True):
+    """What is known so far of a job's run, whose events arrive one at a time and in any order."""
+
     started: int | None = None
     under_way: bool = False
     """An event has said that it started or is running, so its end is still to come."""

@@ -6,7 +6,8 @@ from datetime import timedelta
 import pytest
 
 from tests.watch.baselines.test_observe import hourly
-from watchkeep.watch.baselines.deviations import current_deviations, show_apart
+from watchkeep.core.time import micros
+from watchkeep.watch.baselines.deviations import current_deviations, ending_of, show_apart
 
 
 def current(memory, **options):
@@ -57,7 +58,7 @@ def test_numbers_are_shown_with_enough_digits_to_differ(numbers, shown):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_cache_changes_no_answer_whatever_happens_to_a_series(local, clock, seed, monkeypatch):
     monkeypatch.setattr("watchkeep.watch.baselines.learning.MILESTONE", 16)
-    monkeypatch.setattr("watchkeep.watch.baselines.snapshots.MILESTONE", 16)
+    monkeypatch.setattr("watchkeep.watch.baselines.queries.MILESTONE", 16)
     choose, answers = random.Random(seed), []
     blocks = [local.watch.observe(name, "rows", hourly(clock.now, 60)).records[0] for name in ("table:a", "table:b")]
     for _ in range(40):
@@ -82,8 +83,8 @@ def test_the_cache_changes_no_answer_whatever_happens_to_a_series(local, clock, 
             yield local.watch.deviations(**then), local.watch.baselines(**then)
 
     assert list(replayed()) == answers
-    for name in ("resume", "kept_summary"):
-        monkeypatch.setattr(f"watchkeep.watch.baselines.snapshots.{name}", lambda *_: None)
+    for name in ("usable_states", "cached_summary"):
+        monkeypatch.setattr(f"watchkeep.watch.baselines.queries.{name}", lambda *_: b"")
     monkeypatch.setattr("watchkeep.watch.baselines.deviations.calm_series", lambda *_: {})
     assert list(replayed()) == answers
 
@@ -98,3 +99,27 @@ def test_while_the_clock_is_years_ahead_only_real_trouble_deviates(local, clock)
     assert current(local) == [("spike", False, False)]
     clock.advance(hours=3)
     assert current(local)[-1] == ("silence", False, False)
+
+
+def _noisy(hour):
+    return random.Random(hour).random()
+
+
+@pytest.mark.parametrize(
+    ("later", "recovers"),
+    [
+        (lambda hour: 0, False),
+        (lambda hour: 80 + _noisy(hour), False),
+        (lambda hour: min(100, 40 + hour / 2 + _noisy(hour)), False),
+        (lambda hour: 40 + 40 * (hour < 10) + _noisy(hour), True),
+        (lambda hour: 40 + 40 * 0.7**hour + _noisy(hour), True),
+    ],
+)
+def test_a_level_that_is_merely_learnt_is_no_recovery(local, clock, later, recovers):
+    values = [40 + _noisy(hour) for hour in range(400)] + [later(hour) for hour in range(250)]
+    points = [(clock.now - timedelta(hours=649 - hour), value) for hour, value in enumerate(values)]
+    local.watch.observe("host:a", "disk", points)
+    first = local.watch.deviations(since=points[400][0])[0]
+    with local._transport.session.read() as view:
+        ended, why = ending_of(view, view.names.number("entity", "host:a"), "disk", micros(first.since))
+    assert (ended >= micros(first.until), why is None) == (True, recovers)

@@ -203,8 +203,9 @@ def test_a_reader_of_some_domains_learns_nothing_of_the_monitors_of_others(local
     local.watch.poll()
     reader = local.acting_as("fin", role="admin", domains=["finance"])
     watch = reader.watch
-    told = [*watch.monitors(), *watch.connections(), *watch.poll("cart"), reader.status().sections]
+    told = [*watch.monitors(), reader.status().sections]
     assert "layoffs" not in repr(told)
     assert [(one.name, len(one.problems)) for one in watch.monitors()] == [("cart", 1)]
-    with pytest.raises(watchkeep.Forbidden):
-        watch.disconnect("layoffs")
+    for call in (watch.connections, watch.poll, lambda: watch.disconnect("layoffs")):
+        with pytest.raises(watchkeep.Forbidden):
+            call()

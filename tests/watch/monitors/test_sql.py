@@ -6,7 +6,7 @@ import pytest
 
 import watchkeep
 from tests.support import postgres
-from watchkeep.connectors.prometheus import could_fill
+from watchkeep.watch.monitors.settings import could_fill
 
 ORDERS = [
     'CREATE TABLE "Order Lines" (loaded_at TIMESTAMP)',
@@ -162,7 +162,7 @@ def test_only_the_series_of_a_removed_monitor_may_fall_silent(local, clock, shop
         ("service:{job}", "db:cart", False),
         ("table:a[1]*", "table:a[1]*", True),
         ("table:a[1]*", "table:a1", False),
-        ("{__name__}", "errors", False),
+        ("{__name__}", "errors", True),
     ],
 )
 def test_what_a_template_could_have_fed(template, text, expected):

@@ -1,14 +1,21 @@
-"""`watchkeep watch`: feeding it check results and changes."""
+"""The commands that feed the watch, and that take their arguments otherwise than their operations do."""
 
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from watchkeep.cli.base import About, Limit, command, pairs
-from watchkeep.cli.commands.watch_baselines import Named, Since
+from watchkeep.cli.base import command, pairs
 from watchkeep.cli.run import Run
 
 OccurredAt = Annotated[str | None, Option(metavar="TIME", help="When it happened. [default: now]")]
+Named = Annotated[str, Argument(help="An entity, by id or name.")]
+
+
+@command(does="write", example="watch observe table:orders rows 10412\nwatch observe account:main balance -- -250")
+def observe(run: Run, entity: Named, metric: str, value: float, occurred_at: OccurredAt = None) -> None:
+    """Store one point, and judge it. For a file of points, use `watchkeep import`."""
+    time = run.memory.whoami().now if occurred_at is None else occurred_at
+    run.show(run.memory.watch.observe(entity, metric, [(time, value)]))
 
 
 @command(does="write", example='watch check job:backup restore_test fail --message "checksum differs"')
@@ -23,24 +30,8 @@ def check(
     occurred_at: OccurredAt = None,
 ) -> None:
     """Record the result of a run, a test or a freshness check."""
-    fed = run.memory.watch.check(entity, name, status, kind=kind, message=message, run=run_id, occurred_at=occurred_at)
-    run.show(fed, _stored(fed.id))
-
-
-@command(does="read", example="watch checks\nwatch checks --about model:orders --since 2026-03-01")
-def checks(run: Run, about: About = None, since: Since = None, limit: Limit = None) -> None:
-    """List the latest result of each check or, with --since, every result from then on."""
-    run.show_listing(
-        run.memory.watch.checks(about or (), since=since, limit=limit),
-        {
-            "id": lambda result: result.id,
-            "when": lambda result: result.occurred_at,
-            "entity": lambda result: result.entity,
-            "check": lambda result: result.name,
-            "status": lambda result: result.status,
-            "message": lambda result: result.message,
-        },
-        empty="No check results. Import a dbt run, or record one with `watchkeep watch check`.",
+    run.show(
+        run.memory.watch.check(entity, name, status, kind=kind, message=message, run=run_id, occurred_at=occurred_at)
     )
 
 
@@ -55,25 +46,71 @@ def change(
     occurred_at: OccurredAt = None,
 ) -> None:
     """Record a change to an entity."""
-    fed = run.memory.watch.change(entity, kind, summary, details=pairs(detail), key=key, occurred_at=occurred_at)
-    run.show(fed, _stored(fed.id))
+    run.show(run.memory.watch.change(entity, kind, summary, details=pairs(detail), key=key, occurred_at=occurred_at))
 
 
-@command(does="read", example="watch changes --about service:checkout --since 2026-03-01")
-def changes(run: Run, about: About = None, since: Since = None, limit: Limit = None) -> None:
-    """List change events, oldest first."""
-    run.show_listing(
-        run.memory.watch.changes(about or (), since=since, limit=limit),
-        {
-            "id": lambda event: event.id,
-            "when": lambda event: event.occurred_at,
-            "entity": lambda event: event.entity,
-            "kind": lambda event: event.kind,
-            "summary": lambda event: event.summary,
-        },
-        empty="No changes. Record one with `watchkeep watch change ENTITY deploy`.",
+@command(
+    does="write",
+    example="watch connect metrics prometheus http://localhost:9090 --password env:PROMETHEUS_TOKEN\n"
+    "watch connect mimir prometheus https://mimir.example/prometheus --option X-Scope-OrgID=shop\n"
+    "watch connect warehouse postgresql env:WAREHOUSE_URL",
+)
+def connect(
+    run: Run,
+    name: str,
+    driver: Annotated[str, Argument(help="prometheus, postgresql, sqlite, duckdb, or a DB-API driver's module.")],
+    target: Annotated[str | None, Argument(help="A URL, path or connection string, or env:NAME or file:PATH.")] = None,
+    user: Annotated[str | None, Option(help="The name to sign in with.")] = None,
+    password: Annotated[str | None, Option(metavar="env:NAME|file:PATH", help="Or a bearer token.")] = None,
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="For the driver, or an HTTP header for Prometheus. Repeat for more."),
+    ] = None,
+) -> None:
+    """Name a Prometheus or a database for monitors to ask."""
+    options = {
+        key: int(value) if key.endswith(("port", "timeout")) and value.isdecimal() else value
+        for key, value in pairs(option).items()
+    }
+    saved = run.memory.watch.connect(name, driver, target, user=user, password=password, options=options)
+    run.show(saved, f"Saved the connection {name}." if saved.changed else "Nothing has changed.")
+
+
+@command(
+    does="change",
+    example="watch monitor errors metrics 'service:{job}' --query 'sum by (job) (rate(http_errors_total[5m]))'\n"
+    "watch monitor orders warehouse model:orders --table shop.orders --updated-column loaded_at --max-age 26h",
+)
+def monitor(
+    run: Run,
+    name: str,
+    connection: str,
+    entity: Annotated[str, Argument(help="What it feeds. With a query, {label} stands for that label's value.")],
+    query: Annotated[str | None, Option(help="PromQL.")] = None,
+    table: Annotated[str | None, Option(help="A table whose rows to count.")] = None,
+    metric: Annotated[str | None, Option(help="[default: a query's name; row_count for a table]")] = None,
+    updated_column: Annotated[str | None, Option(help="The column with each row's time, for freshness.")] = None,
+    max_age: Annotated[str | None, Option(metavar="DURATION", help="Fail when the newest row is older.")] = None,
+    every: Annotated[str | None, Option(metavar="DURATION", help="[default: 5m for a query, 1h for a table]")] = None,
+) -> None:
+    """Ask a Prometheus query, or probe a SQL table, on a schedule."""
+    saved = run.memory.watch.monitor(
+        name,
+        connection,
+        entity,
+        query=query,
+        table=table,
+        metric=metric,
+        updated_column=updated_column,
+        max_age=max_age,
+        every=every,
     )
+    done = f"Saved the monitor {name}. `watchkeep watch run` polls it; `watchkeep watch poll` tries it now."
+    run.show(saved, done if saved.changed else "Nothing has changed.")
+    if table and not run.json and _is_unknown(run, entity):
+        run.warn(f"nothing else is known of {entity}, so it has no lineage or owner; see `watchkeep graph entities`")
 
 
-def _stored(record_id: str | None) -> str:
-    return f"Recorded {record_id}." if record_id else "That is already stored."
+def _is_unknown(run: Run, entity: str) -> bool:
+    graph = run.memory.graph
+    return graph.get(entity).entity.placeholder and not graph.facts(entity) and not graph.facts(object=entity)

@@ -19,7 +19,6 @@ from watchkeep.importers.source import Source
 ENTITY_TYPES = ("model", "seed", "snapshot", "source", "exposure", "metric", "function")
 TEST_TYPES = ("test", "unit_test")
 HOOK_TYPE = "operation"
-FRESHNESS_KEY = "from dbt"
 
 _NODE_MAPS = ("nodes", "sources", "exposures", "metrics", "semantic_models", "saved_queries", "functions", "unit_tests")
 _NODE_KEY = r'"([a-z_]+\.[^"\n]+)": *\{\n'

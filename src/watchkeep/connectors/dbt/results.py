@@ -10,10 +10,10 @@ from pydantic import Field
 from watchkeep.connectors.dbt import manifest
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import show_duration
-from watchkeep.feeds.checks import CheckStatus
+from watchkeep.feeds.records import CheckStatus
 from watchkeep.importers.documents import Document, OptionalTime, Shape, Time, each, shaped
-from watchkeep.importers.items import Check, Entity, Item, Origin, Samples, Skip, Tally, Unreported
-from watchkeep.importers.source import Format, Source
+from watchkeep.importers.items import FRESHNESS_KEY, Check, Entity, Item, Origin, Samples, Skip, Tally, Unreported, slug
+from watchkeep.importers.source import BuildFolder, Format, Source
 from watchkeep.importers.values import finite
 
 _SCHEMA = re.compile(r"/([a-z-]+)/v\d+\.json$")
@@ -28,6 +28,7 @@ _FRESHNESS_STATUS: dict[str, CheckStatus] = _RUN_STATUS | {"error": "fail"}
 _BUILDS_NOTHING = ("compile", "generate", "docs", "parse", "show", "list", "ls", "clone")
 # These flags build and test a few rows or none.
 _TRIAL_FLAGS = ("empty", "sample")
+_DEVELOPMENT = frozenset({"dev", "development", "local", "sandbox", "ci", "pr"})
 _NOT_RUN = ("reused", "no-op")
 
 
@@ -119,6 +120,16 @@ def _results(source: Source) -> tuple[_Results, Origin, list[Document], Tally]:
     return artifact, origin, documents, Tally(Counter(f"{result.get('status')!s:.20}" for result in results))
 
 
+def _is_development(source: Source, origin: Origin) -> bool:
+    """Whether it was given an origin such as dev or pr-12. The target is no guide, as dev is dbt's default."""
+    words = set(re.findall("[a-z]+", slug(source.options.origin or ""))) - set(slug(origin.name or "").split("_"))
+    return bool(words & _DEVELOPMENT) and not words & {"prod", "production"}
+
+
+def _not_production() -> Skip:
+    return Skip("its origin marks a development run, which says nothing of production", invalid=False, line=1)
+
+
 def _runs(source: Source) -> Iterator[Item]:
     artifact, origin, documents, tally = _results(source)
     yield origin
@@ -126,6 +137,8 @@ def _runs(source: Source) -> Iterator[Item]:
         yield Skip(f"`dbt {command}` ran nothing, so its results say nothing of the models", invalid=False, line=1)
     elif flag := next((flag for flag in _TRIAL_FLAGS if artifact.args.get(flag)), None):
         yield Skip(f"a run with --{flag} says nothing of the real data", invalid=False, line=1)
+    elif _is_development(source, origin):
+        yield _not_production()
     else:
         yield from each(documents, lambda result: _run(shaped(_Result, result), artifact))
     yield tally
@@ -158,8 +171,11 @@ def _run(result: _Result, artifact: _Results) -> Iterator[Item]:
 def _freshness(source: Source) -> Iterator[Item]:
     artifact, origin, documents, tally = _results(source)
     yield origin
-    yield from each(documents, lambda result: _age(shaped(_Result, result), artifact))
-    yield Unreported(artifact.metadata.generated_at, artifact.run, line=1)
+    if _is_development(source, origin):
+        yield _not_production()
+    else:
+        yield from each(documents, lambda result: _age(shaped(_Result, result), artifact))
+        yield Unreported(artifact.metadata.generated_at, artifact.run, line=1)
     yield tally
 
 
@@ -176,14 +192,17 @@ def _age(result: _Result, artifact: _Results) -> Iterator[Item]:
         limit = result.criteria.get("warn_after" if status == "warn" else "error_after")
         if status != "pass" and isinstance(limit, dict):
             message += f"; the limit is {limit.get('count')} {limit.get('period')}{'s' * (limit.get('count') != 1)}"
-    yield Check(entity, "freshness", "freshness", status, at, artifact.run, message, key=manifest.FRESHNESS_KEY)
+    yield Check(entity, "freshness", "freshness", status, at, artifact.run, message, key=FRESHNESS_KEY)
 
 
 def _catalog(source: Source) -> Iterator[Item]:
     catalog = shaped(_Catalog, source.first)
     tables, at = catalog.nodes | catalog.sources, catalog.metadata.generated_at
     lines = source.lines_of(_UNIQUE_ID)
-    yield Origin(manifest.project_name(catalog.metadata, tables), at)
+    yield (origin := Origin(manifest.project_name(catalog.metadata, tables), at))
+    if _is_development(source, origin):
+        yield _not_production()
+        return
     for key, table in tables.items():
         if manifest.node_type(key) not in manifest.ENTITY_TYPES:
             continue
@@ -196,4 +215,17 @@ def _catalog(source: Source) -> Iterator[Item]:
     yield Tally({"tables": len(tables)})
 
 
-FORMATS = [Format("dbt", lambda source: _artifact(source) is not None, _parse, "feed")]
+_TARGET = BuildFolder(
+    ("manifest.json", "catalog.json", "sources.json", "freshness.json", "run_results.json"),
+    frozenset({"compiled", "run", "partial_parse.msgpack"}),
+)
+FORMATS = [
+    Format(
+        "dbt",
+        lambda source: _artifact(source) is not None,
+        _parse,
+        "feed",
+        holds="model, source or result",
+        build_folder=_TARGET,
+    )
+]

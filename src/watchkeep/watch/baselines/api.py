@@ -23,8 +23,7 @@ from watchkeep.feeds.samples import check_value, record_samples
 from watchkeep.graph.entities import mention, resolve
 from watchkeep.importers.documents import shaped
 from watchkeep.watch.baselines import expectations as stating
-from watchkeep.watch.baselines.baseline import Kind
-from watchkeep.watch.baselines.detector import Judgement
+from watchkeep.watch.baselines.detector import Judgement, Kind
 from watchkeep.watch.baselines.deviations import allowing_for_lag, current_deviations, past_deviations
 from watchkeep.watch.baselines.expectations import Days, Hours, Rule, Zone
 from watchkeep.watch.baselines.learning import (
@@ -37,7 +36,7 @@ from watchkeep.watch.baselines.learning import (
     summarise,
     watched,
 )
-from watchkeep.watch.baselines.snapshots import Subject
+from watchkeep.watch.baselines.queries import Subject
 
 _TICK = timedelta(microseconds=1)
 
@@ -155,7 +154,7 @@ def observe(session: Session, entity: Name, metric: Name, points: Points) -> Rea
         )
 
 
-@listing()
+@listing(command="watch readings table:orders rows --since 2026-03-01")
 def readings(view: View, entity: Name, metric: Name, *, since: When | None = None) -> Iterable[Reading]:
     """A stored series, oldest first, with each point against its normal band."""
     for baseline in replay(view, _subject(view, entity, metric), since=micros_or(since, EARLIEST)):
@@ -164,7 +163,7 @@ def readings(view: View, entity: Name, metric: Name, *, since: When | None = Non
             yield Reading(**_reading(moment(time), value, judgement))
 
 
-@listing()
+@listing(command="watch baselines --about table:orders", flags=["about"])
 def baselines(view: View, about: Names = ()) -> Iterable[Baseline]:
     """What has been learnt about each series."""
     view = confirmed(view)
@@ -183,7 +182,7 @@ def baselines(view: View, about: Names = ()) -> Iterable[Baseline]:
             )
 
 
-@listing()
+@listing(command="watch deviations\nwatch deviations --about table:orders --sensitivity 1.5", flags=["about"])
 def deviations(
     view: View,
     about: Names = (),
@@ -216,7 +215,7 @@ def deviations(
             )
 
 
-@write(OPERATORS)
+@write(OPERATORS, command='watch tune table:orders rows 0.5 --reason "noisy at month end"')
 def tune(tx: Writer, entity: Name, metric: Name, sensitivity: Sensitivity, *, reason: Text | None = None) -> Tuned:
     """Set how readily a series deviates: at 2 its limits are half as wide. Retract the record to undo it."""
     _subject(tx, entity, metric)
@@ -224,7 +223,12 @@ def tune(tx: Writer, entity: Name, metric: Name, sensitivity: Sensitivity, *, re
     return Tuned(id=record.id, sensitivity=sensitivity)
 
 
-@write()
+@write(
+    command='watch expect source:crm "Late on Mondays"\n'
+    'watch expect db:orders "Weekly vacuum" --day sun --hours 02:00-04:00 --zone Europe/Paris\n'
+    'watch expect table:refunds "Varies a lot" --metric rows --low 0 --high 5000',
+    creates_store=True,
+)
 def expect(
     tx: Writer,
     entity: Name,
@@ -243,6 +247,15 @@ def expect(
     """State what is expected, such as lateness on some days, a maintenance window or a range. It then alerts nobody.
 
     The options say what it covers. With none, `text` must read like "late on Mondays". Retract it to withdraw it.
+
+    Args:
+        metric: Only this metric or check.
+        late: Only silence and failed freshness checks.
+        low: Only values from this one up.
+        high: Only values up to this one.
+        days: Only on these days, as mon or sat,sun.
+        hours: Only in these hours, as 02:00-04:00.
+        zone: The time zone of the days and hours.
     """
     given = {"metric": metric, "late": late, "low": low, "high": high, "days": days, "hours": hours, "zone": zone}
     rule = shaped(Rule, {**given, "valid_from": valid_from, "valid_to": valid_to})
@@ -251,7 +264,7 @@ def expect(
     return _expectation(tx, stating.state_expectation(tx, mention(tx, entity), text, rule))
 
 
-@listing()
+@listing(command="watch expectations --about source:crm", flags=["about"])
 def expectations(view: View, about: Names = ()) -> Iterable[Expectation]:
     """What has been stated as expected, oldest first."""
     return (_expectation(view, stated) for stated in stating.expectations(view, chosen(view, about)))
@@ -288,6 +301,8 @@ def _expectation(view: View, stated: stating.Stated) -> Expectation:
 
 
 class BaselineCalls(Calls[CallStyle]):
+    """Series, and what is normal or expected for them."""
+
     observe = observe
     readings = readings
     baselines = baselines

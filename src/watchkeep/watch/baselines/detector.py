@@ -1,16 +1,14 @@
 """The online detector: each point is judged against the points before it, and then learnt from."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Literal, NamedTuple
 
 from watchkeep.watch.baselines.arrivals import Arrivals
-from watchkeep.watch.baselines.climb import Climb
-from watchkeep.watch.baselines.envelope import Envelope
-from watchkeep.watch.baselines.flatline import Flatline
+from watchkeep.watch.baselines.calendar import Monthly
 from watchkeep.watch.baselines.forecast import Forecast
-from watchkeep.watch.baselines.monthly import Monthly
+from watchkeep.watch.baselines.limits import Climb, Envelope, Flatline
 
 Test = Literal["error", "range", "drift", "flat", "climb"]
 Trial = tuple[float, Test, float]
@@ -45,6 +43,10 @@ class Judgement(NamedTuple):
     high: float | None = None
     test: Test = "error"
     novelty: float = 0.0
+
+    @property
+    def band(self) -> tuple[float, float]:
+        return self.low or 0.0, self.high or 0.0
 
 
 @dataclass(slots=True)
@@ -230,8 +232,8 @@ def _deviation(size: float, expected: float, low: float, high: float, test: Test
 
 def _has_returned(value: float, judgement: Judgement, forecast: Forecast) -> bool:
     """Whether the value would be normal but for a provisional shift. Recovery from a long incident is no new one."""
-    shift = forecast.shift
-    return bool(shift) and (judgement.low or 0) <= value + shift <= (judgement.high or 0)
+    shift, (low, high) = forecast.shift, judgement.band
+    return bool(shift) and low <= value + shift <= high
 
 
 def _trial(test: Test, envelope: Envelope, value: float, floor: float) -> Trial:
@@ -240,3 +242,103 @@ def _trial(test: Test, envelope: Envelope, value: float, floor: float) -> Trial:
     distance = value - envelope.centre
     side = envelope.above if distance > 0 else envelope.below
     return abs(distance) / max(side.limit, floor), test, abs(distance) / max(side.record, floor)
+
+
+Kind = Literal["spike", "shift", "flat", "silence"]
+
+_SPIKE_POINTS = 2
+
+
+@dataclass(slots=True)
+class Excursion:
+    """A run of deviating points, with the value and size at its furthest. `until` is the first normal point after."""
+
+    kind: Kind
+    since: int
+    size: float
+    value: float
+    expected: float
+    lowest: float
+    highest: float
+    points: int = 0
+    until: int | None = None
+    steady: bool = False
+    recovered: bool = True
+    """False if it ended only because the detector came to take its values for normal."""
+    normal: tuple[float, float] = (0.0, 0.0)
+    """The normal band when it began."""
+
+    def extend(self, value: float, judgement: Judgement) -> None:
+        self.points += 1
+        self.lowest, self.highest = min(self.lowest, value), max(self.highest, value)
+        if judgement.size > self.size or judgement.test == "climb":
+            self.size, self.value, self.expected = max(self.size, judgement.size), value, judgement.expected
+        self.steady = self.steady or judgement.test == "climb"
+        if judgement.test == "flat":
+            self.kind = "flat"
+        elif self.kind == "spike" and (self.points > _SPIKE_POINTS or judgement.test in ("drift", "climb")):
+            self.kind = "shift"
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """Where a series stands after its latest point. `excursion` is the latest, which may have ended."""
+
+    count: int
+    time: int
+    value: float
+    judgement: Judgement
+    shape: str | None
+    usual_gap: int | None
+    due: int | None
+    excursion: Excursion | None
+
+    @property
+    def learning(self) -> bool:
+        return self.count < LEARNING_POINTS
+
+
+@dataclass(slots=True)
+class Baseline:
+    """A detector together with what it last saw: all that is known about one series up to one point."""
+
+    detector: Detector = field(default_factory=Detector)
+    latest: tuple[int, float, Judgement] | None = None
+    excursion: Excursion | None = None
+
+    def step(self, time: int, value: float) -> Judgement:
+        judgement = self.detector.step(time, value)
+        previous, self.latest = self.latest[1] if self.latest else value, (time, value, judgement)
+        excursion = self.excursion
+        if judgement.size >= 1:
+            if excursion is None or excursion.until is not None:
+                excursion = self.excursion = Excursion("spike", time, 0.0, value, judgement.expected, value, value)
+                excursion.normal = judgement.band
+            excursion.extend(value, judgement)
+        elif excursion and excursion.until is None:
+            excursion.until = time
+            excursion.recovered = value != previous and self._is_back(excursion, value, previous, judgement)
+        return judgement
+
+    def _is_back(self, excursion: Excursion, value: float, previous: float, judgement: Judgement) -> bool:
+        """Whether the series has come back to its forecast, and not the forecast over to the series."""
+        forecast = self.detector.forecast
+        if excursion.kind != "shift" or forecast is None:
+            return True
+        if forecast.rhythmic and not excursion.steady:
+            low, high = judgement.band
+            return low <= value + forecast.shift <= high
+        low, high = excursion.normal
+        away = excursion.value - excursion.expected
+        # A series with a trend comes back to a level outside its old band, so a step back counts too.
+        stepped_back = (previous - value) / (away or 1.0) > 0.5
+        return stepped_back or (value <= high if away > 0 else value >= low)
+
+    def summary(self) -> Summary | None:
+        if self.latest is None:
+            return None
+        detector, arrivals = self.detector, self.detector.arrivals
+        shape = detector.forecast.shape if detector.forecast else None
+        due = arrivals.due(detector.sensitivity)
+        excursion = replace(self.excursion) if self.excursion else None
+        return Summary(detector.count, *self.latest, shape, arrivals.pace, due, excursion)

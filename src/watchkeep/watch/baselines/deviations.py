@@ -8,10 +8,10 @@ from watchkeep.core.time import DAY, Jump, show_duration
 from watchkeep.core.view import View
 from watchkeep.feeds.queries import EARLIEST
 from watchkeep.feeds.samples import sample_blocks
-from watchkeep.watch.baselines.baseline import Excursion, Kind, Summary
+from watchkeep.watch.baselines.detector import Excursion, Kind, Summary
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
 from watchkeep.watch.baselines.learning import Watched, confirmed, replay, subject_of, summarise, watched
-from watchkeep.watch.baselines.snapshots import Subject, calm_series
+from watchkeep.watch.baselines.queries import Subject, calm_series
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Deviation:
     """The distance from normal over the limit, so at least 1."""
     since: int
     until: int | None
-    """When it recovered, if it has."""
+    """When it ended, if it has."""
     words: str
     value: float | None = None
     expected: float | None = None
@@ -33,6 +33,8 @@ class Deviation:
     """The position of the samples in which it began or, for silence, of the last to arrive."""
     historical: bool = False
     """Its points were already old when they were recorded. It is then to send no message and start no action."""
+    recovered: bool = True
+    """False if it ended only because its values came to be taken as normal."""
 
 
 def current_deviations(
@@ -78,13 +80,22 @@ def past_deviations(
     return sorted(found, key=lambda deviation: deviation.since)
 
 
+def ending_of(view: View, entity: int, metric: str, since: int) -> tuple[int, str | None]:
+    """When the trouble that began at `since` ended and, unless the series came back, why it counts as over."""
+    found = past_deviations(view, entity, metric, since=since - 1)
+    silence = any(one.kind == "silence" and one.since == since for one in found)
+    ended = [one for one in found if one.until is not None and (one.kind == "silence") == silence]
+    until = max((one.until or since for one in ended), default=view.now)
+    return until, None if all(one.recovered for one in ended) else "its new level is now taken as normal"
+
+
 def allowing_for_lag(view: View, subject: Subject, summary: Summary) -> Summary:
     """A feed that runs behind, as one that reports on yesterday does, is due that much later."""
     if summary.due is None:
         return summary
-    began = sample_blocks(view, subject.entities, subject.metric, since=summary.time)[0].data["times"][0]
+    began = sample_blocks(view, subject.entities, subject.metric, since=summary.time)[0].times[0]
     blocks = sample_blocks(view, subject.entities, subject.metric, since=began - (summary.due - summary.time))
-    deliveries = sorted({block.data["times"][1]: block.written_at for block in reversed(blocks)}.items())
+    deliveries = sorted({block.times[1]: block.written_at for block in reversed(blocks)}.items())
     if len(deliveries) < 2:
         return summary
     (earlier, earlier_came), (later, later_came) = deliveries[-2:]
@@ -139,8 +150,9 @@ def _departure(entity: int, metric: str, excursion: Excursion, stated: list[Stat
         words = f"{inline(metric)} {verbs[value < expected]} to {shown}, where about {usual} is normal"
     excuses = [excuse(stated, metric, when, value=extreme) for extreme in (excursion.lowest, excursion.highest)]
     covering = excuses[0] if all(excuses) else None
+    size, since, until = excursion.size, excursion.since, excursion.until
     return Deviation(
-        entity, metric, kind, excursion.size, excursion.since, excursion.until, words, value, expected, covering
+        entity, metric, kind, size, since, until, words, value, expected, covering, recovered=excursion.recovered
     )
 
 

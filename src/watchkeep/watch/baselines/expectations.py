@@ -11,11 +11,12 @@ from pydantic import AfterValidator, FiniteFloat, PlainSerializer, PlainValidato
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import listed
-from watchkeep.core.records import Record
 from watchkeep.core.results import Model
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.watch.baselines.queries import live_records
+from watchkeep.watch.baselines.records import ExpectationRecord
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
@@ -119,7 +120,7 @@ class Rule(Model):
 class Stated:
     """An expectation. Only one that is confirmed, and not disputed, is `binding`."""
 
-    record: Record
+    record: ExpectationRecord
     text: str
     rule: Rule
     binding: bool
@@ -142,21 +143,17 @@ def state_expectation(tx: Writer, entity: int, text: str, rule: Rule) -> Stated:
     for stated in expectations(tx, [entity]):
         if (stated.text, stated.rule) == (tx.mask(text), rule) and (stated.binding or not tx.confirmed):
             return stated
-    parts = {"text": text, "rule": rule.model_dump(mode="json", exclude_defaults=True)}
-    record = tx.append_untyped("expectation", parts, about=[entity])
+    draft = ExpectationRecord(text=text, rule=rule.model_dump(mode="json", exclude_defaults=True))
+    record = tx.append(draft, about=[entity], domains=tx.domains_for([entity]))
     return Stated(record, record.shown(), rule, record.confirmed)
 
 
 def expectations(view: View, entities: Iterable[int] | None = None) -> list[Stated]:
     """Those that stand for these entities and any linked to them, or for all, oldest first."""
-    kinds = ["expectation"]
-    records = view.scan(kinds) if entities is None else view.stream(view.about(view.linked(entities), kinds))
-    kept = [record for record in records if "rule" in record.parts]
-    standings = view.standings(record.position for record in kept)
     return [
-        Stated(record, record.shown(), Rule(**record.json("rule")), standing.status(record.confirmed) == "confirmed")
-        for record in kept
-        if (standing := standings[record.position]).live
+        Stated(record, record.shown(), Rule(**record.rule), view.status(record) == "confirmed")
+        for record in live_records(view, ExpectationRecord, None if entities is None else view.linked(entities))
+        if record.rule is not None
     ]
 
 

@@ -6,9 +6,8 @@ from statistics import median
 from typing import Self
 
 from watchkeep.core.time import DAY, HOUR, MINUTE, WEEK
-from watchkeep.watch.baselines.clocks import Doubt, clock_changes
-from watchkeep.watch.baselines.level import Level
-from watchkeep.watch.baselines.rhythm import CYCLES, Rhythm
+from watchkeep.watch.baselines.calendar import Doubt, clock_changes
+from watchkeep.watch.baselines.rhythm import CYCLES, Level, Rhythm
 
 _SHAPES = ("level", "trend", "local trend", "daily rhythm", "weekly rhythm")
 _CADENCES = [minutes * MINUTE for minutes in (1, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720, 1440)]

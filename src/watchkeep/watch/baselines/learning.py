@@ -1,23 +1,29 @@
 """Running the detector over stored series. The answer depends on the visible points alone, never on the cache."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Annotated, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.view import R, View
+from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.feeds.queries import EARLIEST, Series
+from watchkeep.feeds.queries import EARLIEST, LATEST, Series
 from watchkeep.feeds.samples import Point, earliest_edit, list_series, read_samples, stream_samples
-from watchkeep.watch.baselines import snapshots
-from watchkeep.watch.baselines.baseline import Baseline, Summary
-from watchkeep.watch.baselines.detector import Detector, Judgement
+from watchkeep.watch.baselines import queries
+from watchkeep.watch.baselines.detector import Baseline, Detector, Judgement, Summary
+from watchkeep.watch.baselines.queries import MILESTONE, Snapshot, Subject, live_records
 from watchkeep.watch.baselines.records import SensitivityRecord
-from watchkeep.watch.baselines.snapshots import MILESTONE, Subject
 
-_FOR_EVER = 2**62
+DEFAULT = 1.0
+LEAST, MOST = 0.01, 10.0
+
+Sensitivity = Annotated[float, Field(ge=LEAST, le=MOST)]
+"""How readily a series deviates. At 2 its limits are half as wide; at 0.5, twice."""
 
 
 class Watched(NamedTuple):
@@ -42,7 +48,7 @@ def watched(view: View, entities: Collection[int] | None = None) -> list[Watched
     chosen = None if entities is None else view.linked(entities)
     found, adjusted = list_series(view, chosen), adjustments(view, chosen)
     linked = view.linked_sets({series.entity for series in found} | {record.about[0] for record in adjusted})
-    sensitivities = {(linked[record.about[0]], record.part("metric")): record.data["value"] for record in adjusted}
+    sensitivities = {(linked[record.about[0]], record.metric): record.value for record in adjusted}
     groups = defaultdict(list)
     for series in found:
         groups[linked[series.entity], series.metric].append(series)
@@ -71,13 +77,13 @@ def judge_stored(view: View, entity: int, metric: str, points: Sequence[Point]) 
     if len(held) < len(points):
         for time, value in set(points).difference(held.items()):
             overwritten[time].append(value)
-    run = _Run(view.shifted(at=_FOR_EVER), subject_of(view, entity, metric), before=min(held))
+    run = _Run(view.shifted(at=LATEST), subject_of(view, entity, metric), before=min(held))
     judged: dict[Point, Judgement] = {}
     for point in run.points:
         for value in overwritten.get(point[0], ()):
             judged[point[0], value] = run.baseline.detector.judge(point[0], value)
         judged[point] = run.step(*point)
-    run.keep()
+    run.save()
     # A point is missing only if it has been erased since, or is shadowed by a linked entity's.
     return [judged.get(point) or Judgement(0.0, 0.0, point[1]) for point in points]
 
@@ -85,13 +91,14 @@ def judge_stored(view: View, entity: int, metric: str, points: Sequence[Point]) 
 def summarise(view: View, item: Watched) -> Summary | None:
     """Where a series stands at the view's times. None if it had no point by then."""
     whole = item.edited <= view.position and item.series.last <= view.at
-    if whole and (summary := snapshots.kept_summary(view, item.subject, item.edited)):
-        return summary
-    run = _Run(view, item.subject, before=_FOR_EVER)
+    if whole:
+        with suppress(ValueError):
+            return _summaries().validate_json(queries.cached_summary(view, item.subject, item.edited))
+    run = _Run(view, item.subject, before=LATEST)
     for point in run.points:
         run.step(*point)
     if whole:
-        run.keep()
+        run.save()
     return run.baseline.summary()
 
 
@@ -105,9 +112,24 @@ def replay(view: View, subject: Subject, *, since: int = EARLIEST) -> Iterator[B
 
 
 def _resume(view: View, subject: Subject, *, before: int) -> tuple[Baseline, int]:
-    """The latest kept baseline from before a time, or a new one; and the time from which it has yet to learn."""
-    baseline = snapshots.resume(view, subject, min(before - 1, view.at)) or Baseline(Detector(subject.sensitivity))
-    return baseline, baseline.latest[0] + 1 if baseline.latest else EARLIEST
+    """The latest cached baseline from before a time, or a new one; and the time from which it has yet to learn."""
+    for state in queries.usable_states(view, subject, min(before - 1, view.at)):
+        # A damaged snapshot is as good as a missing one.
+        with suppress(zlib.error, ValueError):
+            baseline = _states().validate_json(zlib.decompress(state))
+            if baseline.latest:
+                return baseline, baseline.latest[0] + 1
+    return Baseline(Detector(subject.sensitivity)), EARLIEST
+
+
+@cache
+def _states() -> TypeAdapter[Baseline]:
+    return TypeAdapter(Baseline)
+
+
+@cache
+def _summaries() -> TypeAdapter[Summary]:
+    return TypeAdapter(Summary)
 
 
 class _Run:
@@ -118,25 +140,23 @@ class _Run:
         self.baseline, since = _resume(view, subject, before=before)
         self.points = read_samples(view, subject.entities, subject.metric, since=since)
         self._total = self.baseline.detector.count + len(self.points)
-        self._milestones: list[snapshots.Snapshot] = []
+        self._milestones: list[Snapshot] = []
 
     def step(self, time: int, value: float) -> Judgement:
         judgement = self.baseline.step(time, value)
         count = self.baseline.detector.count
         if not count % MILESTONE and 0 < self._total - count < 2 * MILESTONE:
-            self._milestones.append(snapshots.take(self.baseline, time))
+            self._milestones.append(self._snapshot(time))
         return judgement
 
-    def keep(self) -> None:
+    def save(self) -> None:
         if summary := self.baseline.summary():
-            taken = [*self._milestones, snapshots.take(self.baseline, summary.time)]
-            snapshots.keep(self._view, self._subject, taken, summary)
+            taken = [*self._milestones, self._snapshot(summary.time)]
+            calm_until = None if summary.judgement.size >= 1 else LATEST if summary.due is None else summary.due
+            queries.save(self._view, self._subject, taken, _summaries().dump_json(summary), calm_until)
 
-
-DEFAULT = 1.0
-LEAST, MOST = 0.01, 10.0
-
-Sensitivity = Annotated[float, Field(ge=LEAST, le=MOST)]
+    def _snapshot(self, time: int) -> Snapshot:
+        return Snapshot(time, self.baseline.detector.count, zlib.compress(_states().dump_json(self.baseline), 1))
 
 
 def set_sensitivity(
@@ -151,16 +171,9 @@ def set_sensitivity(
 
 def adjustments(view: View, entities: Collection[int] | None = None) -> list[SensitivityRecord]:
     """Those that stand, oldest first."""
-    return [record for record in standing_about(view, SensitivityRecord, entities) if record.metric]
+    return [record for record in live_records(view, SensitivityRecord, entities) if record.metric]
 
 
 def sensitivity(view: View, entity: int, metric: str) -> float:
     records = adjustments(view, view.linked([entity]))
     return next((record.value for record in reversed(records) if record.metric == metric), DEFAULT)
-
-
-def standing_about(view: View, kind: type[R], entities: Collection[int] | None) -> list[R]:
-    """The records of a kind about these entities, or about any, that have not been withdrawn. Oldest first."""
-    records = list(view.each(kind) if entities is None else view.load(kind, view.about(entities, [kind.kind])).values())
-    standings = view.standings(record.position for record in records)
-    return [record for record in records if standings[record.position].live]

@@ -1,15 +1,14 @@
-"""What monitors used to feed. A series or a check that stops because its monitor was removed is no fault."""
+"""What monitors used to feed."""
 
 from typing import NamedTuple
 
-from watchkeep.connectors.prometheus import could_fill, has_text
-from watchkeep.core.records import Record
 from watchkeep.core.view import View
-from watchkeep.watch.monitors.settings import MONITORS
+from watchkeep.feeds.records import CheckRecord
+from watchkeep.watch.monitors.settings import MONITORS, could_fill, has_text
 
 
-class _Feed(NamedTuple):
-    """The entity and the name may hold a `{label}`. `start` and `end` are log positions."""
+class _Fed(NamedTuple):
+    """What one monitor fed between two log positions. The entity and the name may hold a `{label}`."""
 
     entity: str
     name: str
@@ -19,39 +18,35 @@ class _Feed(NamedTuple):
 
 
 class MonitorHistory:
+    """What monitors have fed. A series or a check that stops because its monitor was removed is no fault."""
+
     def __init__(self, view: View) -> None:
         self._view = view
-        self._feeds: list[_Feed] = []
+        self._fed: list[_Fed] = []
         ends: dict[str, int] = {}
-        sql = "SELECT position FROM settings WHERE section = ? ORDER BY position DESC"
-        for record in view.stream(view.db.column(sql, MONITORS.section)):
-            key = record.json("setting")["key"]
-            self._feeds += _feeds_of(record, ends.get(key))
+        for record in MONITORS.history(view):
+            key = record.setting["key"]
+            if monitor := MONITORS.value(record):
+                span = record.position, ends.get(key)
+                # A name of labels alone would claim every series that anyone else feeds to the entity.
+                self._fed += [_Fed(monitor.entity, name, False, *span) for name in monitor.series if has_text(name)]
+                if monitor.max_age:
+                    self._fed.append(_Fed(monitor.entity, "freshness", True, *span))
             ends[key] = record.position
 
     @property
     def any_ended(self) -> bool:
-        return any(feed.end for feed in self._feeds)
+        return any(fed.end for fed in self._fed)
 
     def abandoned(self, entity: int, name: str, *, is_check: bool, last_fed: int) -> bool:
         """Whether it was last fed, at that position, under a monitor that has gone, and no other has taken over."""
         # Only a format 1 monitor's check needs this. An import's has an origin, and any later one a key.
-        if is_check and any(r.origin or "key" in r.json("check", {}) for r in self._view.stream([last_fed])):
+        if any(one.origin or "key" in one.check for one in self._view.load(CheckRecord, [last_fed]).values()):
             return False
         entity_id = self._view.names.text(entity)
-        feeds = [
-            feed
-            for feed in self._feeds
-            if feed.is_check == is_check and could_fill(feed.name, name) and could_fill(feed.entity, entity_id)
+        matching = [
+            fed
+            for fed in self._fed
+            if fed.is_check == is_check and could_fill(fed.name, name) and could_fill(fed.entity, entity_id)
         ]
-        return all(feed.end for feed in feeds) and any(feed.start < last_fed < (feed.end or 0) for feed in feeds)
-
-
-def _feeds_of(record: Record, end: int | None) -> list[_Feed]:
-    monitor = MONITORS.value(record)
-    if monitor is None:
-        return []
-    named = [(name, False) for name in monitor.series]
-    named += [("freshness", True)] if monitor.max_age else []
-    # A name of labels alone would claim every series that anyone else feeds to the entity.
-    return [_Feed(monitor.entity, name, is_check, record.position, end) for name, is_check in named if has_text(name)]
+        return all(fed.end for fed in matching) and any(fed.start < last_fed < (fed.end or 0) for fed in matching)

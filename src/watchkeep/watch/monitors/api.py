@@ -1,22 +1,22 @@
-"""`memory.watch`: connections to other systems, and the monitors that ask them."""
+"""`memory.watch`: connections to other systems, the monitors that ask them, and how both are shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from watchkeep.connectors.prometheus import is_header
-from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound
-from watchkeep.core.inputs import Duration, Name, Text, parse_duration
+from watchkeep.core.errors import Conflict, NotFound
+from watchkeep.core.inputs import Duration, Name, Text
 from watchkeep.core.operations import Calls, CallStyle, listing, stamped, task, write
 from watchkeep.core.principals import ADMINS, OPERATORS
+from watchkeep.core.render import Block, Fields, render, row
 from watchkeep.core.results import Listing, Written
 from watchkeep.core.session import Session
-from watchkeep.core.time import optional_moment
+from watchkeep.core.time import optional_moment, show_duration
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.importers.documents import shaped
 from watchkeep.watch.monitors import polling
 from watchkeep.watch.monitors.polling import Polled
-from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Connection, Monitor
+from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, Connection, Monitor
 
 
 class Configured(Written):
@@ -49,17 +49,13 @@ def connect(
     """Name a Prometheus or a database for monitors to ask. Give secrets by reference, as env:NAME or file:PATH."""
     fields = {"driver": driver, "target": target, "user": user, "password": password, "options": options or {}}
     connection = shaped(Connection, fields)
-    # Checked here and not by the model, which must still read what was stored with such options.
-    if driver == PROMETHEUS and (unused := [option for option in connection.options if not is_header(option)]):
-        raise InvalidInput(f"the options of Prometheus are HTTP headers, such as X-Scope-OrgID; {unused[0]!r} is none")
-    _require_every_domain(tx)
+    polling.poller_for(connection).check_connection(connection)
     return Configured(name=name, changed=CONNECTIONS.put(tx, connection, name) is not None)
 
 
-@write(ADMINS)
+@write(ADMINS, command="watch disconnect warehouse")
 def disconnect(tx: Writer, name: Name) -> Configured:
     """Remove a connection that no monitor uses."""
-    _require_every_domain(tx)
     if users := [key for key, monitor in MONITORS.all(tx).items() if monitor.connection == name]:
         raise Conflict(f"{name} is used by the monitor {users[0]!r}; remove that first")
     if CONNECTIONS.put(tx, None, name) is None:
@@ -67,18 +63,10 @@ def disconnect(tx: Writer, name: Name) -> Configured:
     return Configured(name=name, changed=True)
 
 
-@listing(ADMINS)
+@listing(ADMINS, command="watch connections")
 def connections(view: View) -> Iterable[NamedConnection]:
-    """Every connection, in order of name. A reader of some domains sees those that its monitors use."""
-    used = {monitor.connection for _, monitor in polling.visible_monitors(view).values()}
-    for name, connection in CONNECTIONS.all(view).items():
-        if name in used or not view.restricted:
-            yield NamedConnection(name=name, **dict(connection))
-
-
-def _require_every_domain(tx: Writer) -> None:
-    if tx.restricted:
-        raise Forbidden("a connection serves every domain, so only an admin who holds them all can change one")
+    """Every connection, in order of name."""
+    return (NamedConnection(name=name, **dict(connection)) for name, connection in CONNECTIONS.all(view).items())
 
 
 @write(ADMINS)
@@ -99,6 +87,7 @@ def monitor(
 
     With a query, `{label}` in `entity` and `metric` stands for that label, so one query feeds many entities.
     """
+    poller = polling.poller_for(polling.connection_named(tx, connection))
     fields = {
         "connection": connection,
         "entity": entity,
@@ -107,13 +96,13 @@ def monitor(
         "metric": metric or (name if query else None),
         "updated_column": updated_column,
         "max_age": max_age,
-        "every": parse_duration("5m" if query else "1h") if every is None else every,
+        "every": poller.every if every is None else every,
     }
     value = shaped(Monitor, fields)
     return Configured(name=name, changed=polling.put_monitor(tx, name, value) is not None)
 
 
-@write(ADMINS)
+@write(ADMINS, command="watch unmonitor orders")
 def unmonitor(tx: Writer, name: Name) -> Configured:
     """Remove a monitor. What it has fed stays."""
     if not polling.remove_monitor(tx, name):
@@ -121,7 +110,7 @@ def unmonitor(tx: Writer, name: Name) -> Configured:
     return Configured(name=name, changed=True)
 
 
-@listing(OPERATORS)
+@listing(OPERATORS, command="watch monitors")
 def monitors(view: View) -> Iterable[NamedMonitor]:
     """Every monitor, with how its last poll went."""
     for name, (record, value) in polling.visible_monitors(view).items():
@@ -131,7 +120,7 @@ def monitors(view: View) -> Iterable[NamedMonitor]:
         )
 
 
-@task(ADMINS)
+@task(ADMINS, command="watch poll\nwatch poll orders")
 def poll(session: Session, name: Name | None = None) -> Listing[Polled]:
     """Run the monitors that are due, as `run` does, or the one named now."""
     polled = polling.poll(session, name)
@@ -141,6 +130,8 @@ def poll(session: Session, name: Name | None = None) -> Listing[Polled]:
 
 
 class MonitorCalls(Calls[CallStyle]):
+    """Connections and monitors."""
+
     connect = connect
     disconnect = disconnect
     connections = connections
@@ -148,3 +139,34 @@ class MonitorCalls(Calls[CallStyle]):
     unmonitor = unmonitor
     monitors = monitors
     poll = poll
+
+
+_ADD_ONE = "Add one with `watchkeep watch connect` and `watchkeep watch monitor`."
+
+
+@render.register
+def configured(result: Configured) -> Iterator[Block]:
+    yield f"Done: {result.name}." if result.changed else "Nothing has changed."
+
+
+@row(NamedConnection, empty="No connections. Add one with `watchkeep watch connect`.")
+def connection_row(one: NamedConnection) -> Fields:
+    return {"name": one.name, "driver": one.driver, "target": one.target, "user": one.user, "password": one.password}
+
+
+@row(NamedMonitor, empty=f"No monitors. {_ADD_ONE}")
+def monitor_row(one: NamedMonitor) -> Fields:
+    return {
+        "name": one.name,
+        "connection": one.connection,
+        "entity": one.entity,
+        "asks": one.query or one.table,
+        "every": show_duration(one.step),
+        "polled": one.polled_at or "never",
+        "problems": one.problems,
+    }
+
+
+@row(Polled, empty=f"No monitor is due. {_ADD_ONE}")
+def poll_row(one: Polled) -> Fields:
+    return {"monitor": one.name, "new points": one.points}

@@ -1,39 +1,89 @@
-"""Running the monitors that are due. No transaction is open while another system is being asked."""
+"""Setting monitors, and running those that are due. Each kind of monitor is a `Poller` that a connector registers."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import partial
-from itertools import count
-from typing import NamedTuple
 
-from watchkeep.connectors import prometheus, warehouse
+from pydantic import ValidationError
+
 from watchkeep.core.errors import Forbidden, InvalidInput, NotFound, Unavailable
-from watchkeep.core.index import sealed
-from watchkeep.core.inputs import check_name, is_reference, reveal
+from watchkeep.core.inputs import is_reference, reveal
 from watchkeep.core.limits import NAME_CHARACTERS
 from watchkeep.core.masking import mask
 from watchkeep.core.records import Record
+from watchkeep.core.registry import Registry
 from watchkeep.core.results import Model
 from watchkeep.core.session import Session
 from watchkeep.core.text import clip, inline
-from watchkeep.core.time import WEEK, show_duration
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.feeds.checks import CheckStatus, checks_with_key, end_check, record_check
-from watchkeep.feeds.samples import record_samples
-from watchkeep.graph.entities import mention
-from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Connection, Monitor
+from watchkeep.feeds.checks import checks_with_key, end_check
+from watchkeep.graph.entities import Entity, mention
+from watchkeep.watch.monitors.settings import (
+    CONNECTIONS,
+    MONITORS,
+    Connection,
+    Monitor,
+    Progress,
+    has_labels,
+    load_progress,
+    save_progress,
+)
 
-BACKFILL = 4 * WEEK
-_STEPS_PER_QUERY = 2_000
-# A pass waits for its polls, so each is bounded and the next goes on from there.
-_QUERIES_PER_POLL = 200
-_TIMEOUTS_PER_POLL = 2
 _PROBLEMS_KEPT = 5
 _WITHHELD = "its last poll had a problem, which a reader of every domain can see"
-_MICROSECOND = timedelta(microseconds=1)
+_SERVICES = frozenset({"service", "component", "api", "db", "database", "queue", "cache", "host", "job"})
+
+
+@dataclass
+class Poll:
+    """One run of one monitor. Its poller reports in the last three fields."""
+
+    session: Session
+    name: str
+    connection: Connection
+    monitor: Monitor
+    entities: tuple[int, ...]
+    """The one that it feeds, or none if labels choose them."""
+    now: int
+    fed_until: int | None
+    """Up to when the past has been fed, for a poller that backfills. It is kept for the next poll."""
+    points: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+class Poller(ABC):
+    """A kind of monitor. `features.POLLERS` lists it under the driver of its connections."""
+
+    every: timedelta
+    """How often a monitor asks by default."""
+    watches_services = False
+    """Whether `suggest` is asked about services, and not about data."""
+
+    @abstractmethod
+    def check_connection(self, connection: Connection) -> None:
+        """Raise InvalidInput if it cannot be used. Stored connections are not checked again."""
+
+    @abstractmethod
+    def check_monitor(self, monitor: Monitor) -> None:
+        """Raise InvalidInput if it asks something that this system cannot answer."""
+
+    @abstractmethod
+    def poll(self, poll: Poll) -> None:
+        """Ask the system with no transaction open, and store its answers. Raise Unavailable to give up."""
+
+    def suggest(self, connection: str, entity: Entity) -> Monitor | None:
+        """A monitor for an entity that nothing watches."""
+        return None
+
+
+POLLERS = Registry[Poller]("POLLERS")
+
+
+def poller_for(connection: Connection) -> Poller:
+    return POLLERS[connection.driver if connection.driver in POLLERS else "*"]
 
 
 class Polled(Model):
@@ -43,21 +93,28 @@ class Polled(Model):
     problems: list[str]
 
 
-class Progress(NamedTuple):
-    polled_at: int | None = None
-    fed_until: int | None = None
-    problems: str = ""
+def connection_named(view: View, name: str) -> Connection:
+    if (connection := CONNECTIONS.get(view, name)) is None:
+        raise NotFound(f"there is no connection {name!r}; add it with `watch connect`")
+    return connection
+
+
+def suggest_monitor(view: View, entity: Entity) -> Monitor | None:
+    """A monitor for this entity, on the most used connection that suits it."""
+    uses = Counter(monitor.connection for monitor in MONITORS.all(view).values())
+    for name, connection in sorted(CONNECTIONS.all(view).items(), key=lambda item: -uses[item[0]]):
+        poller = poller_for(connection)
+        # An entity's name may be of no use in a query.
+        with suppress(ValidationError):
+            if poller.watches_services == (entity.type in _SERVICES) and (monitor := poller.suggest(name, entity)):
+                return monitor
+    return None
 
 
 def put_monitor(tx: Writer, name: str, monitor: Monitor) -> Record | None:
     """Set a monitor, once its connection is known to suit it. None if it was set already."""
-    connection = CONNECTIONS.get(tx, monitor.connection)
-    if connection is None:
-        raise NotFound(f"there is no connection {monitor.connection!r}; add it with `watch connect`")
-    if (connection.driver == PROMETHEUS) != (monitor.query is not None):
-        wanted = "a query" if connection.driver == PROMETHEUS else "a table"
-        raise InvalidInput(f"{monitor.connection} is a {connection.driver} connection, so it takes {wanted}")
-    about = [] if monitor.query and prometheus.has_labels(monitor.entity) else [mention(tx, monitor.entity)]
+    poller_for(connection_named(tx, monitor.connection)).check_monitor(monitor)
+    about = [] if has_labels(monitor.entity) and not monitor.table else [mention(tx, monitor.entity)]
     if about:
         monitor = _with_own_series(tx, name, monitor.model_copy(update={"entity": tx.names.text(about[0])}))
     _end_freshness(tx, name, keep=about if monitor.max_age else [])
@@ -86,12 +143,13 @@ def _with_own_series(view: View, name: str, monitor: Monitor) -> Monitor:
 
 
 def _end_freshness(tx: Writer, name: str, *, keep: list[int]) -> None:
-    for check in checks_with_key(tx, _check_key(name)):
+    for check in checks_with_key(tx, check_key(name)):
         if check.entity not in keep:
             end_check(tx, check, tx.now)
 
 
-def _check_key(name: str) -> str:
+def check_key(name: str) -> str:
+    """The key of a monitor's checks, by which they end when it is removed."""
     return f"monitor {name}"
 
 
@@ -105,8 +163,7 @@ def visible_monitors(view: View) -> dict[str, tuple[Record, Monitor]]:
 
 
 def progress(view: View, monitor: Record) -> Progress:
-    rows = view.db.query("SELECT polled_at, fed_until, problems FROM polls WHERE monitor = ?", monitor.position)
-    found = Progress(*rows[0]) if rows else Progress()
+    found = load_progress(view.db, monitor)
     # What a server says of a fault can name any host, table or series.
     return found._replace(problems=_WITHHELD) if found.problems and view.restricted else found
 
@@ -122,139 +179,45 @@ def status(view: View) -> dict[str, str | int]:
 def poll(session: Session, name: str | None = None) -> list[Polled]:
     """Run each monitor that is due, or the one named, due or not. One that fails does not stop the others."""
     with session.read() as view:
-        now, connections = view.now, CONNECTIONS.all(view)
-        monitors = [
-            (key, record, monitor, progress(view, record))
-            for key, (record, monitor) in visible_monitors(view).items()
-            if name in (None, key)
-        ]
-    if name and not monitors:
+        now, connections, monitors = view.now, CONNECTIONS.all(view), visible_monitors(view)
+        before = {key: load_progress(view.db, record) for key, (record, _) in monitors.items() if name in (None, key)}
+    if name and not before:
         raise NotFound(f"there is no monitor {name!r}")
-    return [
-        _Poll(session, key, record, monitor, now, before).run(connections.get(monitor.connection))
-        for key, record, monitor, before in monitors
-        if name or _is_due(monitor, before, now)
-    ]
-
-
-def _is_due(monitor: Monitor, before: Progress, now: int) -> bool:
-    step = monitor.every // _MICROSECOND
-    return before.polled_at is None or now // step != before.polled_at // step
-
-
-class _Poll:
-    def __init__(
-        self, session: Session, name: str, record: Record, monitor: Monitor, now: int, before: Progress
-    ) -> None:
-        self._name = name
-        self._session, self._record, self._monitor, self._now = session, record, monitor, now
-        self._step = monitor.every // _MICROSECOND
+    polled = []
+    for key, (polled_at, fed_until, _) in before.items():
+        record, monitor = monitors[key]
+        if not name and polled_at is not None and now // monitor.step == polled_at // monitor.step:
+            continue
         # A clock that was set ahead has fed nothing of the present.
-        self._fed_until = before.fed_until if (before.fed_until or 0) <= now else None
-        self._points = 0
-        self._problems: list[str] = []
-
-    def run(self, connection: Connection | None) -> Polled:
-        try:
-            if connection is None:
-                raise NotFound(f"there is no connection {self._monitor.connection!r}")
-            for store in self._ask(connection):
-                with self._session.write() as tx:
-                    self._points += store(tx)
-        except (Unavailable, InvalidInput, NotFound, Forbidden) as error:
-            self._problems.append(str(error))
-        distinct = list(dict.fromkeys(self._problems))[:_PROBLEMS_KEPT]
-        problems = [_without_secrets(problem, connection) for problem in distinct]
-        with self._session.store.transaction("cache") as transaction:
-            transaction.db.query("DELETE FROM polls WHERE monitor = ?", position := self._record.position)
-            transaction.db.insert("polls", sealed(position, self._now, self._fed_until, "\n".join(problems)))
-        if problems and self._session.principal.domains is not None:
-            problems = [_WITHHELD]
-        return Polled(name=self._name, points=self._points, problems=problems)
-
-    def _ask(self, connection: Connection) -> Iterator[Callable[[Writer], int]]:
-        """Ask the other system, and yield the writing of each answer."""
-        if table := self._monitor.table:
-            yield partial(self._store_probe, warehouse.probe(connection, table, self._monitor.updated_column))
+        fed_until = fed_until if (fed_until or 0) <= now else None
+        if connection := connections.get(monitor.connection):
+            done = _run(Poll(session, key, connection, monitor, record.about, now, fed_until))
+            points, fed_until, problems = done.points, done.fed_until, done.problems
         else:
-            yield from (partial(self._store_series, found) for found in self._query(connection))
-
-    def _query(self, connection: Connection) -> Iterator[list[prometheus.Series]]:
-        """Whole answers for the steps that are not fed yet. `_fed_until` never passes one that is missing."""
-        # Steps fall on multiples of the interval, so that asking twice gives the same points.
-        step = self._step
-        last = self._now // step * step
-        start = max(last - BACKFILL // step * step, (self._fed_until or 0) + step)
-        width, timeouts, gap = _STEPS_PER_QUERY, 0, False
-        for asked in count(1):
-            if start > last:
-                return
-            if asked == _QUERIES_PER_POLL and start < last:
-                self._problems.append("it is still catching up with the past")
-                start, gap = last, True
-            end = min(start + (width - 1) * step, last)
-            try:
-                found, warnings = prometheus.query_range(connection, self._monitor.query or "", start, end, step)
-            except (prometheus.TooLarge, prometheus.Partial) as error:
-                timeouts += isinstance(error, prometheus.TooSlow)
-                too_large = isinstance(error, prometheus.TooLarge)
-                if too_large and end > start and timeouts < _TIMEOUTS_PER_POLL:
-                    width = max((end - start) // step // (16 if isinstance(error, prometheus.TooSlow) else 2), 1)
-                    continue
-                self._problems.append(str(error))
-                if start == last:
-                    return
-                # Trouble with the past must not keep the present from being watched.
-                start, gap = last if too_large else min(end + step, last), True
-                continue
-            self._problems += warnings
-            if end == last and not found:
-                self._problems.append("the query matches no series")
-            yield found
-            start = end + step
-            if not gap:
-                self._fed_until = end
-
-    def _store_series(self, found: list[prometheus.Series], tx: Writer) -> int:
-        placed = []
-        for series in found:
-            try:
-                metric = check_name(prometheus.fill(self._monitor.metric or "{__name__}", series.metric))
-                entity = mention(tx, check_name(prometheus.fill(self._monitor.entity, series.metric)))
-                placed.append((entity, metric, series.points))
-            except (InvalidInput, NotFound, Forbidden) as error:
-                self._problems.append(str(error))
-        # Series that take turns, as a pod and its successor do, can share a place. Ones that overlap cannot.
-        claims = Counter((entity, metric, time) for entity, metric, points in placed for time, _ in points)
-        if any(claimed > 1 for claimed in claims.values()):
-            self._problems.append(
-                "several series map to one entity and metric; sum them, or put a {label} in the metric"
-            )
-        return sum(
-            record_samples(tx, entity, metric, [point for point in points if claims[entity, metric, point[0]] == 1])
-            for entity, metric, points in placed
-        )
-
-    def _store_probe(self, probe: warehouse.Probe, tx: Writer) -> int:
-        monitor, entity = self._monitor, self._record.about[0]
-        time = self._now // self._step * self._step
-        points = record_samples(tx, entity, monitor.metric or "row_count", [(time, float(probe.rows))])
-        if probe.updated is not None:
-            # A point at each update: the baseline learns their usual gap, and a stale table is a silent series.
-            points += record_samples(tx, entity, monitor.updates_metric, [(probe.updated, 1.0)])
-        if monitor.max_age:
-            age = None if probe.updated is None else self._now - probe.updated
-            fresh = age is not None and age <= monitor.max_age // _MICROSECOND
-            message = "no row has a time" if age is None else f"the newest row is {show_duration(age)} old"
-            status: CheckStatus = "pass" if fresh else "fail"
-            key = _check_key(self._name)
-            record_check(tx, entity, "freshness", status, self._now, kind="freshness", message=message, key=key)
-        return points
+            points, problems = 0, [f"there is no connection {monitor.connection!r}"]
+        with session.store.transaction("cache") as transaction:
+            save_progress(transaction.db, record, Progress(now, fed_until, "\n".join(problems)))
+        withheld = problems and session.principal.domains is not None
+        polled.append(Polled(name=key, points=points, problems=[_WITHHELD] if withheld else problems))
+    return polled
 
 
-def _without_secrets(problem: str, connection: Connection | None) -> str:
+def _run(poll: Poll) -> Poll:
+    poller = poller_for(poll.connection)
+    try:
+        # The connection may have been given another driver since the monitor was set.
+        poller.check_monitor(poll.monitor)
+        poller.poll(poll)
+    except (Unavailable, InvalidInput, NotFound, Forbidden) as error:
+        poll.problems.append(str(error))
+    distinct = list(dict.fromkeys(poll.problems))[:_PROBLEMS_KEPT]
+    poll.problems = [_without_secrets(problem, poll.connection) for problem in distinct]
+    return poll
+
+
+def _without_secrets(problem: str, connection: Connection) -> str:
     """Drivers and servers can quote what they were given."""
-    for value in (connection.target, connection.password, *connection.options.values()) if connection else ():
+    for value in (connection.target, connection.password, *connection.options.values()):
         if isinstance(value, str) and is_reference(value):
             with suppress(Unavailable):
                 problem = problem.replace(reveal(value), f"[{value}]")

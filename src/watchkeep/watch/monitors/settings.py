@@ -1,18 +1,25 @@
-"""A connection says where a database or a Prometheus is. A monitor says what to ask it, and how often."""
+"""What is stored of monitors. A connection says where a system is; a monitor, what to ask it and how often."""
 
+import glob
 import re
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
-from typing import Annotated, Self
+from fnmatch import fnmatchcase
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, model_validator
 
+from watchkeep.core.backends import database
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.index import Index, broken_seals, sealed
 from watchkeep.core.inputs import Name, Reference, Text, is_reference
 from watchkeep.core.masking import mask
+from watchkeep.core.records import Record, SettingRecord
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
 
 PROMETHEUS = "prometheus"
-
+_LABEL = re.compile(r"\{([^{}]+)\}")
 _PART = r"""(?:[^\W\d][\w$]*|"[^"\\\x00-\x1f]+"|`[^`"'\\;\x00-\x1f]+`)"""
 _SQL_NAME = re.compile(rf"{_PART}(?:\.{_PART}){{0,2}}")
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|key", re.IGNORECASE)
@@ -44,12 +51,7 @@ class Connection(Model):
             raise ValueError(
                 f"{self.driver!r:.80} is not a driver; name prometheus, postgresql, sqlite, duckdb or a module"
             )
-        target = self.target or ""
-        if not target and self.driver in (PROMETHEUS, "sqlite", "duckdb"):
-            raise ValueError(f"a {self.driver} connection needs a target")
-        if self.driver == PROMETHEUS and not (is_reference(target) or re.match("https?://", target)):
-            raise ValueError("a Prometheus target starts with http:// or https://")
-        for name, value in {"target": target, **self.options}.items():
+        for name, value in {"target": self.target, **self.options}.items():
             if isinstance(value, str) and not is_reference(value) and (mask(value)[1] or _SECRET_OPTION.search(name)):
                 raise ValueError(f"{name} holds a secret, which is never stored; name it as env:NAME or file:PATH")
         return self
@@ -69,15 +71,20 @@ class Monitor(Model):
     """The series with a point at each new time in `updated_column`."""
 
     @property
+    def step(self) -> int:
+        """`every`, in microseconds. Samples fall on its multiples, so that asking twice gives the same points."""
+        return self.every // timedelta(microseconds=1)
+
+    @property
+    def question(self) -> str:
+        return self.query or f"the row count of {self.table}"
+
+    @property
     def series(self) -> list[str]:
         return [self.metric or "row_count", *([self.updates_metric] if self.updated_column else [])]
 
     @model_validator(mode="after")
-    def _asks_one_thing(self) -> Self:
-        if (self.query is None) == (self.table is None):
-            raise ValueError("give a query, for Prometheus, or a table, for a database")
-        if self.query and (self.updated_column or self.max_age):
-            raise ValueError("updated_column and max_age go with a table")
+    def _is_usable(self) -> Self:
         if self.max_age and not self.updated_column:
             raise ValueError("max_age needs updated_column")
         if self.query and mask(self.query)[1]:
@@ -89,3 +96,59 @@ class Monitor(Model):
 
 CONNECTIONS = Setting("connection", Connection)
 MONITORS = Setting("monitor", Monitor)
+
+
+def has_labels(template: str) -> bool:
+    return bool(_LABEL.search(template))
+
+
+def has_text(template: str) -> bool:
+    return bool(_LABEL.sub("", template))
+
+
+def could_fill(template: str, text: str) -> bool:
+    """Whether some labels give this text."""
+    fixed = _LABEL.split(template)[::2]
+    return fnmatchcase(text, "*".join(map(glob.escape, fixed)))
+
+
+def fill(template: str, labels: Mapping[str, str]) -> str:
+    """The template with each `{label}` replaced by that label's value."""
+    if missing := [label for label in _LABEL.findall(template) if not labels.get(label)]:
+        raise InvalidInput(f"a series has no label {missing[0]!r}")
+    return _LABEL.sub(lambda match: labels[match[1]], template)
+
+
+class Progress(NamedTuple):
+    """How far a monitor has got, and the problems of its last poll, one a line."""
+
+    polled_at: int | None = None
+    fed_until: int | None = None
+    problems: str = ""
+
+
+class PollIndex(Index):
+    """Each monitor's progress. Without it a monitor asks again for what is stored, which writes nothing."""
+
+    kinds = (SettingRecord.kind,)
+    caches = (
+        database.Table(
+            "polls", "monitor INTEGER, polled_at INTEGER, fed_until INTEGER, problems TEXT, seal INTEGER", key="monitor"
+        ),
+    )
+
+    def forget(self, db: database.Connection, before: Record, after: Record) -> None:
+        db.query("DELETE FROM polls WHERE monitor = ?", after.position)
+
+    def audit(self, db: database.Connection) -> Iterator[str]:
+        return broken_seals(db, self.caches[0])
+
+
+def load_progress(db: database.Connection, monitor: Record) -> Progress:
+    rows = db.query("SELECT polled_at, fed_until, problems FROM polls WHERE monitor = ?", monitor.position)
+    return Progress(*rows[0]) if rows else Progress()
+
+
+def save_progress(db: database.Connection, monitor: Record, progress: Progress) -> None:
+    db.query("DELETE FROM polls WHERE monitor = ?", monitor.position)
+    db.insert("polls", sealed(monitor.position, *progress))

@@ -1,11 +1,91 @@
-"""A steady climb or fall out of a series' old range, which the forecasts would follow as a trend."""
+"""What a series has shown to be normal: how far it strays, how fast it grows, and how long it stands still."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
 
 from watchkeep.core.time import DAY
-from watchkeep.watch.baselines.envelope import Envelope
+
+_BLOCKS = 48
+_WIDEST_BLOCK = 128
+_LONGEST_BLOCK = 256
+
+
+@dataclass(slots=True)
+class Side:
+    """Distances from the centre, above or below it."""
+
+    peaks: list[float] = field(default_factory=list)
+    limit: float = 0.0
+    record: float = 0.0
+
+    def fit(self, centre: float, count: int) -> None:
+        peaks = sorted([peak - centre for peak in self.peaks], reverse=True)
+        typical = peaks[len(peaks) // 2]
+        # The highest tenth of the blocks, and at least three, may hold incidents: they do not widen the limit.
+        high = peaks[min(max(len(peaks) // 10, 3), len(peaks) // 2)]
+        self.record = peaks[0]
+        # However heavy the tail, clearly more than was ever seen is not normal. "Clearly" shrinks with experience.
+        self.limit = min(2 * high + 3 * (high - typical), self.record * (1 + 5 / math.sqrt(count)))
+
+
+@dataclass(slots=True)
+class Envelope:
+    """Limits drawn from the extremes of blocks of values. Blocks widen with age, up to about 6,000 values in all."""
+
+    centred: bool = False
+    centre: float = 0.0
+    above: Side = field(default_factory=Side)
+    below: Side = field(default_factory=Side)
+    means: list[float] = field(default_factory=list)
+    block: list[float] = field(default_factory=list)
+    width: int = 8
+    count: int = 0
+
+    def learn(self, value: float, deviating: bool, widest: int = 0) -> None:
+        """A block stays open through a deviation, so that one incident is one block however long it lasts.
+
+        For a longer memory, blocks widen until they hold `widest` values.
+        """
+        distance = value - self.centre
+        if distance > self.above.record:
+            self.above.record = distance
+        elif -distance > self.below.record:
+            self.below.record = -distance
+        self.block.append(value)
+        if len(self.block) >= (_LONGEST_BLOCK if deviating else self.width):
+            self._close_block(max(widest, _WIDEST_BLOCK))
+
+    def disregard(self, value: float) -> None:
+        """Earlier values like this one have been explained, so they say nothing of how far the quantity strays."""
+        side, centre = (self.above, self.centre) if value > self.centre else (self.below, -self.centre)
+        like = centre + abs(value - self.centre) / 2
+        if others := [peak for peak in side.peaks if peak < like]:
+            side.peaks = [peak if peak < like else median(others) for peak in side.peaks]
+            side.fit(centre, self.count)
+
+    def _close_block(self, widest: int) -> None:
+        block, self.block = self.block, []
+        self.count += len(block)
+        self.above.peaks.append(max(block))
+        self.below.peaks.append(-min(block))
+        self.means.append(sum(block) / len(block))
+        if len(self.means) == _BLOCKS:
+            self._make_room(widest)
+        self.centre = 0.0 if self.centred else median(self.means)
+        self.above.fit(self.centre, self.count)
+        self.below.fit(-self.centre, self.count)
+
+    def _make_room(self, widest: int) -> None:
+        if self.width >= widest:
+            del self.above.peaks[0], self.below.peaks[0], self.means[0]
+            return
+        self.width *= 2
+        for side in (self.above, self.below):
+            side.peaks = list(map(max, side.peaks[::2], side.peaks[1::2]))
+        self.means = [(first + second) / 2 for first, second in zip(self.means[::2], self.means[1::2], strict=True)]
+
 
 # The finest stretch, in points. Each further scale doubles it.
 _STRETCH = 4
@@ -35,6 +115,8 @@ class Departure:
 
 @dataclass(slots=True)
 class Climb:
+    """Finds a steady climb or fall out of the old range, which the forecasts would follow as a trend."""
+
     gap: int = DAY
     count: int = 0
     history: Envelope = field(default_factory=Envelope)
@@ -121,3 +203,33 @@ def _slope(means: list[float]) -> float:
     """The change from one block to the next, between the first third and the last."""
     third = max(len(means) // 3, 1)
     return (median(means[-third:]) - median(means[:third])) / (len(means) - third)
+
+
+_CHANGES_NEEDED = 12
+
+
+@dataclass(slots=True)
+class Flatline:
+    """Finds a value that has stopped moving, in a series that normally moves."""
+
+    value: float = 0.0
+    repeats: int = 0
+    changes: int = 0
+    # Shortest first. The other two may be incidents, and so do not count as normal.
+    longest: list[int] = field(default_factory=lambda: [0, 0, 0])
+
+    def size(self, hold: int) -> float:
+        """How long one more repeat would make this run, over the longest normal one. After `hold` more it is normal."""
+        limit = 3 * self.longest[0] + 8
+        if self.changes < _CHANGES_NEEDED or self.repeats >= limit + hold:
+            return 0.0
+        return (self.repeats + 1) / limit
+
+    def learn(self, value: float) -> None:
+        if value == self.value:
+            self.repeats += 1
+            return
+        if self.repeats > self.longest[0]:
+            self.longest = sorted([self.repeats, *self.longest[1:]])
+        self.value, self.repeats = value, 0
+        self.changes += 1

@@ -1,12 +1,64 @@
-"""Peaks and dips that come back on the same day of each month or quarter."""
+"""The calendar: the days on which schedules fall, peaks that come back on them, and changes of clocks.
+
+Months are counted from January 1970, and days begin in UTC.
+"""
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
-from watchkeep.core.time import DAY, HOUR, MINUTE
-from watchkeep.watch.baselines.months import MONTH, counterparts
+import numpy as np
+
+from watchkeep.core.time import DAY, EPOCH, HOUR, MINUTE, micros
+
+MONTH = 146_097 * DAY // 4800
+"""The mean length of one."""
+PERIODS = (1, 3)
+"""In months: a schedule is monthly or quarterly."""
+
+
+@lru_cache(256)
+def scheduled_days(month: int) -> tuple[int, ...]:
+    """The start of the day that each schedule picks in this month. A schedule has the same index in every month."""
+    first, following = (np.datetime64(number, "M").astype("datetime64[D]") for number in (month, month + 1))
+    last = following - 1
+    dates = np.minimum(first + np.arange(31), last)
+    new_year = first.astype("datetime64[Y]").astype("datetime64[D]")
+    days = [
+        # A fixed date, of which the 31st stands for the last day; and the same moved off a weekend, either way.
+        dates,
+        np.busday_offset(dates, 0, "forward"),
+        np.busday_offset(dates, 0, "backward"),
+        # The days and the business days just before the last, and the first five business days.
+        last - np.arange(1, 3),
+        np.busday_offset(last, [-1, -2], "backward"),
+        np.busday_offset(first, np.arange(5), "forward"),
+        np.busday_offset(first, np.arange(5), "forward", holidays=[new_year]),
+    ]
+    return tuple(day * DAY for day in np.concatenate(days).astype(int).tolist())
+
+
+def within_day(offset: float) -> bool:
+    """Whether this long after a day begins in UTC, it is that day in some zone."""
+    return -14 * HOUR <= offset < DAY + 12 * HOUR
+
+
+def counterparts(time: int, count: int) -> list[tuple[int, ...]]:
+    """For each schedule that `time` may be on: the same moment of the next occasion, then of `count` earlier ones."""
+    return sorted(
+        {
+            tuple(scheduled_days(month - back * period)[schedule] + time - day for back in (-1, *range(1, count + 1)))
+            for month in range(time // MONTH - 1, time // MONTH + 2)
+            for schedule, day in enumerate(scheduled_days(month))
+            if within_day(time - day)
+            for period in PERIODS
+        }
+    )
+
 
 _OCCASIONS = 4
 _SURPRISES_KEPT = 1000
@@ -117,3 +169,68 @@ class Monthly:
             # Slack for a change of clocks, or for a daily point that comes a little early.
             slack = HOUR if self.gap < DAY // 2 else -self._near
             self.awaited.append(Awaited(min(times) - 4 * DAY, max(times) + slack, error))
+
+
+# A series does not name its zone, so a change of clocks anywhere may be its own.
+# One zone for each moment at which clocks change. Those of the European Union and Britain all change at once.
+_ZONES = (
+    *("Europe/Berlin", "Europe/Chisinau", "Asia/Jerusalem", "Asia/Beirut", "Asia/Gaza", "Africa/Cairo"),
+    *("Africa/Casablanca", "America/St_Johns", "America/Halifax", "America/New_York", "America/Chicago"),
+    *("America/Denver", "America/Los_Angeles", "America/Anchorage", "America/Adak", "America/Havana"),
+    *("America/Santiago", "Australia/Sydney", "Australia/Adelaide", "Australia/Lord_Howe", "Pacific/Auckland"),
+)
+_STEP = 30 * MINUTE
+_TICK = timedelta(microseconds=1)
+_LATEST = micros("9999-01-01")
+# Evidence is a log-likelihood ratio. Errors are in standard deviations, and count for no more than the first.
+_LARGEST_ERROR = 4.5
+_TELLING = 4.0
+_ENOUGH_EVIDENCE = 5.0
+_RULED_OUT = -20.0
+_LARGEST_HINT = 2.0
+_COST_OF_A_HINT = 0.4
+
+
+@dataclass(slots=True)
+class Doubt:
+    """Clocks have moved by `change` somewhere. Up to `until`, a series may yet prove to follow them.
+
+    `proof` comes from points that clearly tell the two clocks apart, and `hints` from the rest. Hints never count
+    against a change, or noise would add up to rule it out before the first telling point.
+    """
+
+    change: int
+    until: int
+    proof: float = 0.0
+    hints: float = 0.0
+
+    @property
+    def evidence(self) -> float:
+        return self.proof + self.hints
+
+    @property
+    def proven(self) -> bool:
+        return self.evidence > _ENOUGH_EVIDENCE
+
+    def weigh(self, error: float, error_if_changed: float) -> None:
+        """Take a point's error on the old clock and on the new."""
+        old, new = (min(abs(one), _LARGEST_ERROR) ** 2 / 2 for one in (error, error_if_changed))
+        if abs(error - error_if_changed) > _TELLING:
+            self.proof = max(self.proof + old - new, _RULED_OUT)
+        else:
+            self.hints = max(self.hints + min(old - new, _LARGEST_HINT) - _COST_OF_A_HINT, 0.0)
+
+
+def clock_changes(start: int, end: int) -> list[int]:
+    """Each amount by which some zone's clocks moved between two times. Forward is positive."""
+    before, after = _offsets(start // DAY * DAY), _offsets(end // DAY * DAY + DAY)
+    if before == after:
+        return []
+    before, after = _offsets(start // _STEP * _STEP), _offsets(end // _STEP * _STEP)
+    return sorted({new - old for old, new in zip(before, after, strict=True)} - {0})
+
+
+@lru_cache(4096)
+def _offsets(time: int) -> tuple[int, ...]:
+    when = EPOCH + min(max(time, 0), _LATEST) * _TICK
+    return tuple((when.astimezone(ZoneInfo(zone)).utcoffset() or timedelta()) // _TICK for zone in _ZONES)

@@ -1,0 +1,29 @@
+from datetime import timedelta
+
+from watchkeep.feeds.samples import record_samples
+from watchkeep.watch.monitors import polling
+
+
+class Counting(polling.Poller):
+    every = timedelta(minutes=1)
+
+    def check_connection(self, connection):
+        pass
+
+    def check_monitor(self, monitor):
+        pass
+
+    def poll(self, poll):
+        with poll.session.write() as tx:
+            poll.points += record_samples(tx, *poll.entities, "pods", [(poll.now, 3)])
+
+
+def test_a_new_kind_of_monitor_is_a_poller_and_its_registration(local, clock, monkeypatch):
+    monkeypatch.setattr(polling, "POLLERS", {**polling.POLLERS, "cluster": Counting()})
+    local.watch.connect("prod", "cluster")
+    local.watch.monitor("pods", "prod", "service:cart")
+    assert [one.points for one in local.watch.poll()] == [1]
+    assert local.watch.poll() == []
+    clock.advance(minutes=1)
+    local.watch.poll()
+    assert [one.value for one in local.watch.readings("service:cart", "pods")] == [3, 3]
