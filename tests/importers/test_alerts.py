@@ -283,6 +283,12 @@ def test_a_note_on_an_unseen_incident_is_only_a_note(local, clock):
     assert (states(local), [one.text for one in local.notes()]) == ([], ["Slow: Written up."])
 
 
+@pytest.mark.parametrize("name", ["\x1b[32mDown\x1b[0m", "Down\x00", ""])
+def test_an_odd_name_still_pages(local, clock, name):
+    send(local, clock.now, alertname=name, values={name: 1})
+    assert told(local) == ["service:checkout"]
+
+
 def test_a_huge_annotation_still_pages(local, clock):
     send(local, clock.now, summary="x " * 100_000)
     assert told(local) == ["service:checkout"]

@@ -115,7 +115,7 @@ def _alert(alert: _Alert, group: _Group) -> Alert:
     if status not in ("firing", "resolved"):
         raise InvalidInput(f"status: {status!r:.40} is neither firing nor resolved")
     texts = [alert.annotations.get(name, "").strip() for name in ("summary", "description", "message")]
-    name, detail = alert.labels.get("alertname", "Alert"), " - ".join(dict.fromkeys(filter(None, texts)))
+    name, detail = alert.labels.get("alertname") or "Alert", " - ".join(dict.fromkeys(filter(None, texts)))
     numbers = alert.values or dict(_VALUE.findall(alert.value_string[:10_000]))
     # Grafana can give a resolution's own time as its start.
     start_known = status == "firing" or alert.starts_at != alert.ends_at

@@ -55,7 +55,3 @@ def replace_cases(rows: Sequence[Row], db: Connection) -> None:
 
 def vocabulary_changes(db: Connection) -> list[int]:
     return [position for section in _VOCABULARIES for position in lookups.setting_positions(db, section)]
-
-
-def keep_case_afterwards(*_: object) -> None:
-    """Replaced by a write hook; it goes with its last caller."""

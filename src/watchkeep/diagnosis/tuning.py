@@ -1,7 +1,8 @@
 """Every number that decides what diagnosis answers, with its reason.
 
-"Measured" marks a mechanism that `benchmarks/diagnosis.py` does worse without. The others serve a behaviour that
-docs/diagnosis.md promises, or bound the time taken. Limits on how much is shown lie with the code that shows it.
+"Measured" marks a mechanism that `benchmarks/diagnosis.py` does worse without. That benchmark has few texts and no
+plain numbers, checks or changes, so the values for those are judgements, held by the behaviours in tests/diagnosis.
+Limits on how much is shown lie with the code that shows it.
 """
 
 from watchkeep.core.time import DAY, HOUR, MINUTE
@@ -58,7 +59,7 @@ RIDGE = 0.05
 MOST_CONTENDERS = 10
 UNLABELLED = 0.7  # of its similarity is the score of an incident with no cause, beside those that have one
 STALE_AFTER, STALE_PENALTY = 365 * DAY, 0.15
-TRANSFER_MOVE = 0.5  # Measured: trying a fault on the prime suspect, which must have moved by this much as it did.
+TRANSFER_MOVE = 0.5  # A fault is tried on the prime suspect only if that moved this much, and in the same way.
 TRANSFER_GAIN = 0.1  # in confidence or similarity, for that answer to be preferred
 
 # The critic

@@ -13,7 +13,7 @@ from typing import Any
 from watchkeep.core.erased import was_erased, without_erased
 from watchkeep.core.errors import Forbidden
 from watchkeep.core.records import ERASED, Record, encode_json
-from watchkeep.core.text import clip
+from watchkeep.core.text import clip, printable
 from watchkeep.core.time import MINUTE, micros_or
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
@@ -194,7 +194,7 @@ class _Message:
             if earlier.opening.at <= start or tx.unconfirmed(earlier.opening.at):
                 lapse_alert(tx, earlier.opening, start)
         name, about = _name(item), [entity] if entity else []
-        values = {name: "firing"} | {label(f"{name} {metric}"): value for metric, value in item.signals.items()}
+        values = {name: "firing"} | {_label(f"{name} {metric}"): value for metric, value in item.signals.items()}
         if entity is None:
             self.job.report.remark(
                 "no rule or label ties an alert to an entity; see `import-rules set`, or pass --about"
@@ -274,8 +274,13 @@ def _follows(chain: Chain, start: int, item: items.Alert) -> bool:
     return item.started_at is not None and start > chain.opening.at and start >= (chain.recovered_at or start)
 
 
+def _label(text: str) -> str:
+    """An alert must page even if its name holds a control character."""
+    return label(printable(text))
+
+
 def _name(item: items.Alert) -> str:
-    return label(item.labels.get("alertname", "").strip() or "alert")
+    return _label(item.labels.get("alertname", "").strip() or "alert")
 
 
 def _summary(item: items.Alert) -> str:
@@ -283,7 +288,7 @@ def _summary(item: items.Alert) -> str:
 
 
 def _severity(item: items.Alert) -> str | None:
-    return label(item.severity) if item.severity and item.severity.strip() else None
+    return _label(item.severity) if item.severity and item.severity.strip() else None
 
 
 def _details(item: items.Alert) -> dict[str, Any]:
