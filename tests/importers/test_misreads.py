@@ -247,3 +247,12 @@ def test_a_change_reaches_the_entity_that_an_alert_would(local, tmp_path, named)
     local.graph.put("resource:orders-db")
     report = local.import_file(write(tmp_path / "change.json", named | {"kind": "deploy", "summary": "v2"}))
     assert (report.added, [entity.id for entity in local.graph.entities()]) == (1, ["resource:orders-db"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("report.md", HEAD), ("log.csv", "title,date,cause\nCheckout outage,2026-03-04,A lock.\n")]
+)
+@pytest.mark.parametrize("unseen", [(" ", "\xa0"), ("Checkout", "\x1b[32mCheckout\x1b[0m"), ("outage", "outage\0")])
+def test_what_pasting_leaves_unseen_changes_nothing(local, tmp_path, name, text, unseen):
+    episode = only(local, tmp_path, text.replace(*unseen), name)
+    assert (episode.summary.split("\n")[0], episode.cause.description) == ("Checkout outage", "A lock.")

@@ -4,7 +4,6 @@ import mimetypes
 import re
 import textwrap
 import tomllib
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,6 +22,7 @@ from watchkeep.core.text import clip
 from watchkeep.importers.documents import yaml_documents
 from watchkeep.importers.items import Include, Item, Note, Origin
 from watchkeep.importers.source import Format, Source, Unrecognised
+from watchkeep.importers.values import plain_text
 from watchkeep.watch.acting.runbooks import runbook_tag
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(.*?\n)\1 *(?:\n|$)", re.DOTALL)
@@ -60,7 +60,7 @@ class Page:
 
 @lru_cache(1)
 def read_markdown(text: str) -> Page:
-    front, body = _split_front_matter(unicodedata.normalize("NFC", text))
+    front, body = _split_front_matter(plain_text(text))
     lines = body.split("\n")
     return Page(front, list(_blocks(MarkdownIt("commonmark").enable("table").parse(body), lines)))
 

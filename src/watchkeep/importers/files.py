@@ -13,9 +13,7 @@ from typing import Any
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.registry import Registry
 from watchkeep.importers.options import ImportOptions
-from watchkeep.importers.source import Format, Source, Unrecognised
-
-DBT_ARTIFACTS = ("manifest.json", "catalog.json", "sources.json", "freshness.json", "run_results.json")
+from watchkeep.importers.source import BuildFolder, Format, Source, Unrecognised
 
 _PASSED_OVER = {"node_modules", "__pycache__", "dbt_packages", "site-packages"}
 _DATA_SUFFIXES = {
@@ -106,18 +104,23 @@ def _walk(top: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(top):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in _PASSED_OVER)
         paths = [Path(folder, name) for name in names if not name.startswith((".", "~$"))]
-        if "manifest.json" in names and not {"compiled", "run", "partial_parse.msgpack"}.isdisjoint(names + subfolders):
-            # dbt's target folder, whose other files are dbt's own.
-            paths, subfolders[:] = [path for path in paths if path.name in DBT_ARTIFACTS], []
+        for built in _build_folders():
+            if built.artifacts[0] in names and not built.markers.isdisjoint(names + subfolders):
+                paths, subfolders[:] = [path for path in paths if path.name in built.artifacts], []
         yield from sorted(
             (path for path in paths if path.suffix.lower() in _DATA_SUFFIXES and path.is_file()), key=order
         )
 
 
 def order(path: Path) -> tuple[int, bool, str]:
-    """A manifest comes before the results that speak of its nodes, and a file before a link to it."""
+    """A tool's artifacts come first, in its order, and a file before a link to it."""
     name = path.name.lower().removesuffix(".gz")
-    return DBT_ARTIFACTS.index(name) if name in DBT_ARTIFACTS else len(DBT_ARTIFACTS), os.path.islink(path), name  # noqa: PTH114
+    first = [artifact for built in _build_folders() for artifact in built.artifacts]
+    return first.index(name) if name in first else len(first), os.path.islink(path), name  # noqa: PTH114
+
+
+def _build_folders() -> list[BuildFolder]:
+    return [format.build_folder for format in formats().values() if format.build_folder]
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[Any]:
@@ -135,13 +138,6 @@ def read_documents(path: str | os.PathLike[str]) -> list[Any]:
 
 
 _CONNECTORS = Registry[list[Format]]("FORMATS")
-
-_SOUGHT = {
-    "dbt": "model, source or result", "openlineage": "job or dataset", "otlp": "span with a service.name",
-    "alertmanager": "alert", "grafana": "alert", "pagerduty": "event about an incident", "prometheus": "sample",
-    "mem0": "memory", "mcp-memory": "entity or relation", "changes": "change", "backstage": "entity",
-    "compose": "service", "notes": "text besides its headings and comments",
-}  # fmt: skip
 
 
 @cache
@@ -179,7 +175,7 @@ def choose_format(source: Source) -> Format:
 
 
 def why_empty(format: Format) -> str:
-    return f"nothing to import: it was read as {format.name}, and holds no {_SOUGHT.get(format.name, format.holds)}"
+    return f"nothing to import: it was read as {format.name}, and holds no {format.holds}"
 
 
 def _load(name: str, load: Callable[[], object]) -> Format:

@@ -165,7 +165,7 @@ class Run:
         stated = origin.name
         if file and stated and origin.snapshot:
             self._projects[file.path.parent] = stated
-        elif file and _is_built(format):
+        elif file and format.build_folder:
             stated = self._projects.get(file.path.parent, stated)
         named = self.options.origin or stated
         name = tx.mask(label(named or (file.real_name if file else report.file)))
@@ -186,13 +186,13 @@ class Run:
             from_file=file is not None,
             lasting=origin.lasting,
             lacks_line_end=origin.lacks_line_end,
-            from_build_folder=_is_built(format),
+            from_build_folder=format.build_folder is not None,
         )
         asked = self.options.domain or (None if name in NAMELESS else _remembered_domain(job, file))
         if asked:
             tx.domain_number(asked)  # Refuses one that the caller does not hold.
         # What a tool has built has a path of its own, and the output folder says nothing about it.
-        path = "" if _is_built(format) else file.real_name if file else report.file
+        path = "" if format.build_folder else file.real_name if file else report.file
         job.placer = Placer(rules.entities, name, path, asked)
         return job
 
@@ -285,10 +285,6 @@ class Run:
                 self._enqueue(file.include(include.target))
             except InvalidInput as error:
                 report.skip(str(error), include.line)
-
-
-def _is_built(format: Format) -> bool:
-    return format.build_folder is not None or format.name == "dbt"
 
 
 def _remembered_domain(job: Job, file: File | None) -> str | None:

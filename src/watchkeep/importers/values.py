@@ -23,6 +23,7 @@ _NUMBER_WITH = {
     ".": re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?"),
     ",": re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?"),
 }
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|\x00")
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 
 
@@ -135,6 +136,13 @@ def number_readings(text: str) -> dict[str, float]:
             with suppress(ValueError):
                 readings[mark] = float(text.replace(grouping, "").replace(mark, "."))
     return {mark: number for mark, number in readings.items() if math.isfinite(number)}
+
+
+def plain_text(text: str) -> str:
+    """Without what pasting and exporting leave unseen: no-break spaces, colour codes, NULs and split accents."""
+    if text.isascii() and text.isprintable():
+        return text
+    return unicodedata.normalize("NFC", _UNSEEN.sub("", text)).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def read_boolean(value: object) -> bool:

@@ -84,7 +84,7 @@ class Table:
         return cell
 
     def text(self, cells: Sequence[Cell], column: str | None) -> str | None:
-        return None if (cell := self.cell(cells, column)) is None else unicodedata.normalize("NFC", cell_text(cell))
+        return None if (cell := self.cell(cells, column)) is None else values.plain_text(cell_text(cell))
 
     def time(self, cells: Sequence[Cell], column: str | None) -> int | None:
         if (cell := self.cell(cells, column)) is None:
