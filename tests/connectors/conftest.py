@@ -1,0 +1,3 @@
+from tests.importers.conftest import formats
+
+__all__ = ["formats"]
