@@ -16,24 +16,8 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-# A number that counts or measures something is no year: "2000 rows", "2048 MB", "1920x1080".
-_NOT_A_QUANTITY = (
-    r"(?![\w%]|[.,:]\d|-[a-z]| ?%| (?:[kmgt]i?b|[mnu]?s|sec|min|px|rpm|usd|eur|gbp|people|per|x)\b"
-    r"| (?!(?:was|has|his|its|this|does|across|plus|unless|whereas)\b)[a-z]{2,}s\b)"
-)
-_ANY_YEAR = r"(?:19|20)\d\d"
+_ANY_YEAR = r"(?:1\d|20)\d\d"
 _YEAR = rf"(?P<year>{_ANY_YEAR})"
-_LEADS_TO_A_YEAR = (
-    r"in|since|during|until|till|through|throughout|before|after|from|between|around|circa|for|the|year|fy|[qh][1-4]"
-    r"|early|mid|late|spring|summer|autumn|fall|winter|(?:as|start|beginning|middle|end|half|quarter|summer|all) of"
-)
-_MONTH_NAME = _MONTH.replace("?P<month>", "?:")
-# Four digits are a port, a size or an id as often as a year, so only the words around them can make them one.
-_YEARS = (
-    rf"(?:\b(?:{_LEADS_TO_A_YEAR}|{_MONTH_NAME}(?: \d\d?(?:st|nd|rd|th)?)? ?,?)[ -]|\bfy|\( ?)(?P<first>{_ANY_YEAR})"
-    rf"(?:(?: (?:to|and|or|until|till|through) | ?[-\u2013] ?)(?P<last>{_ANY_YEAR}))?+(?![/_]|-\d){_NOT_A_QUANTITY}"
-    rf"(?! (?:to|and|or) \d+\b(?!(?:st|nd|rd|th)? {_MONTH_NAME}))"
-)
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = r"(?P<unit>day|week|month|year)s?"
 
@@ -60,8 +44,32 @@ _CALENDAR = _patterns(
 )
 _MAY_NAME_A_DATE = re.compile(rf"\d|day|week|month|year|night|\b(?:{'|'.join(_MONTHS)})")
 _DATE_WORD = rf"[\d-]+|{_DAY}|{_MONTH}|{_UNIT}|\w+day|last|past|night|ago|{'|'.join(_COUNTS)}"
-_MAY_HOLD_A_YEAR = re.compile(_ANY_YEAR)
-_ISO_YEAR = rf"(?<![\w./-])({_ANY_YEAR})-[01]\d-[0-3]\d"
+
+# Four digits are a port, a size or an id as often as a year, so only the words around them can make them one.
+_MONTH_NAME = _MONTH.replace("?P<month>", "?:")
+_DAY_AND_MONTH = rf"(?:\d\d?(?:st|nd|rd|th)? )?{_MONTH_NAME}(?: \d\d?(?:st|nd|rd|th)?)? ?,?"
+_NUMBER_OR_RANGE = re.compile(
+    rf"(?P<first>{_ANY_YEAR})(?:(?: (?:to|and|or|until|till|through) | ?[-\u2013] ?)(?P<last>{_ANY_YEAR})"
+    r"|[-\u2013](?P<short>\d\d)\b)?"
+)
+_ISO_DATE = rf"(?<![\w./-]){_ANY_YEAR}-[01]\d-[0-3]\d"
+_BEFORE_A_YEAR = rf"\b(?:{_DAY_AND_MONTH}|circa|born|died|years?|fy|[qh][1-4]|spring|summer|autumn|winter)[ -]$|\bfy$"
+_BEFORE_A_TIME = (
+    r"\b(?:in|since|during|until|till|throughout|period|early|mid|late|fall"
+    r"|(?:as|start|beginning|middle|end|half|quarter|summer|all) of)[ -]$"
+)
+_BEFORE_ANY_NUMBER = r"\b(?:from|between|through|before|after|around|for|the) $|\( ?$"
+_NAMES_A_NUMBER = (
+    r"\b(?:port|p?id|code|status|error|build|version|ticket|issue|line|row|limit|size|count|total|timeout|pool)s?\b"
+)
+# A unit follows, or more of an identifier or of a range: "2048 MB", "1920x1080", "2000 to 4000".
+_AFTER_A_QUANTITY = (
+    r"[\w/]|[.,:]\d|-\w| ?%| (?:[kmgt]i?b|[mnu]?s|sec|min|px|rpm|usd|eur|gbp|people|per|x|port|error)\b"
+    rf"| (?:to|and|or) (?!{_DAY_AND_MONTH})\d"
+)
+_PLURAL = r" (?!(?:was|has|his|its|this|does|across|plus|unless|whereas)\b)[a-z]{2,}s\b"
+_CONTEXT_CHARACTERS = 30
+_CENTURY = 100
 
 _Span = tuple[datetime, datetime]
 
@@ -103,13 +111,43 @@ def is_date_word(word: str) -> bool:
 
 def years_in(text: str) -> list[int]:
     """The numbers that a text uses as years."""
-    if not _MAY_HOLD_A_YEAR.search(text):
+    if not _NUMBER_OR_RANGE.search(text):
         return []
-    return [*_years_in_words(text.lower()), *map(int, re.findall(_ISO_YEAR, text))]
+    return [*_years_in_words(text), *(int(date[:4]) for date in re.findall(_ISO_DATE, text))]
 
 
 def _years_in_words(text: str) -> list[int]:
-    return [int(year) for found in re.finditer(_YEARS, text) for year in found.group("first", "last") if year]
+    years = []
+    for found in _NUMBER_OR_RANGE.finditer(text):
+        numbers = [int(number) for number in found.group("first", "last") if number]
+        if found["short"]:  # a season or a financial year, as in 2015-16
+            if int(found["short"]) != (numbers[0] + 1) % 100:
+                continue
+            numbers.append(numbers[0] + 1)
+        before = text[max(found.start() - _CONTEXT_CHARACTERS, 0) : found.start()]
+        if _are_years(numbers, before.lower(), text[found.end() : found.end() + _CONTEXT_CHARACTERS]):
+            years += numbers
+    return years
+
+
+def _are_years(numbers: list[int], before: str, after: str) -> bool:
+    """Whether a number or a range stands for years. The less the words before it say, the more is asked of it."""
+    if re.match(_AFTER_A_QUANTITY, after.lower()):
+        return False
+    # Sizes and limits tend to be round numbers, or powers of two.
+    is_round = all(number % 50 == 0 or number.bit_count() == 1 for number in numbers)
+    counts_something = re.match(_PLURAL, after)
+    if re.search(_BEFORE_A_YEAR, before):
+        return not (is_round and counts_something)
+    if counts_something:
+        return False
+    if re.search(_BEFORE_A_TIME, before):
+        return numbers[0] >= 1900 or not is_round
+    if is_round or re.search(_NAMES_A_NUMBER, before):
+        return False
+    if len(numbers) == 2:
+        return 0 <= numbers[1] - numbers[0] <= _CENTURY and not re.search(r"[^\s(]$", before)
+    return bool(re.search(_BEFORE_ANY_NUMBER, before))
 
 
 def _calendar_spans(text: str, newest: datetime) -> list[_Span]:
