@@ -24,7 +24,7 @@ import Stemmer
 
 import watchkeep
 from watchkeep.core.words import ENGLISH_STOP_WORDS
-from watchkeep.recall.scoring import WEIGHTS
+from watchkeep.recall.tuning import WEIGHTS
 
 DEPTHS = defaultdict(lambda: 10, timeqa=3)
 TARGETS = {"locomo": 80, "timeqa": 64, "musique": 66}

@@ -12,7 +12,8 @@ import pytest
 
 import watchkeep
 from tests.recall.helpers import Concepts, texts
-from watchkeep.recall import embedding, likeness
+from watchkeep.recall import embedding
+from watchkeep.recall import vectors as likeness
 from watchkeep.recall.embedding import DEFAULT_MODEL
 
 

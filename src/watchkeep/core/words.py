@@ -1,4 +1,7 @@
-"""Word lists for text analysis. Changing one changes the index, which then needs a rebuild."""
+"""Text to words and terms. A term is the 64-bit hash of a stemmed word, an identifier or a pair of characters.
+
+A change here, even to a word list, changes the search index, which then needs a rebuild.
+"""
 
 import re
 import threading

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Array types, an array that grows at its end, and searches in one that ascends."""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""A process's copy of the index's entries, with the verdicts on them and who may see them. It follows the log."""
+"""What a process keeps in memory between searches: the index's entries, and what follows from them for each reader.
+
+The `Catalogue` follows the log. A `Scope` is the part of it that one set of domains may see, a `Selection` the part of
+that which is live at one time, and a `Layout` numbers those entries and finds their threads.
+"""
 
 import threading
 from collections import defaultdict
@@ -10,10 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection
 from watchkeep.core.records import SHARED, settle
 from watchkeep.core.view import View
 from watchkeep.recall import queries as index
+from watchkeep.recall import tuning
 from watchkeep.recall.arrays import Column, Numbers, Rows, Scores, below, distinct, find_sorted
 from watchkeep.recall.keywords import Postings, mean_length
 from watchkeep.recall.queries import KINDS, NEVER
@@ -88,20 +94,19 @@ class Catalogue:
 
     def _read_verdicts(self, db: Connection) -> None:
         """Keeps each entry's state after every verdict on it, so that any past position can be replayed."""
-        targets = sorted(set(db.column("SELECT target FROM annotations WHERE position > ?", self._position)))
+        targets = sorted({row.target for row in lookups.verdicts(db, after=self._position)})
         if not targets:
             return
         positions = self._columns["position"]
         entry_of = {int(positions[entry]): int(entry) for entry in find_sorted(positions, np.array(targets))[0]}
-        sql = "SELECT target, position, verdict, recorded_at, successor FROM annotations WHERE target IN ?"
         histories: defaultdict[int, list[Any]] = defaultdict(list)
         written_confirmed, changes = self._columns["confirmed"], {}
-        for target, *verdict in db.query(f"{sql} ORDER BY position", list(entry_of)):
-            histories[target].append(verdict)
-            if verdict[0] > self._position:
-                standing, entry = settle(histories[target]), entry_of[target]
+        for row in lookups.verdicts(db, targets=entry_of):
+            histories[row.target].append(row[1:])
+            if row.position > self._position:
+                standing, entry = settle(histories[row.target]), entry_of[row.target]
                 state = STATES[standing.status(written_confirmed[entry])] if standing.live else GONE
-                changes[verdict[0]] = (entry, state)
+                changes[row.position] = (entry, state)
         self._verdicts.extend(np.array(list(changes.values()), VERDICT))
         self._verdict_positions.extend(np.fromiter(changes, np.int64))
 
@@ -123,12 +128,11 @@ class Catalogue:
     def _read_moves(self, view: View) -> None:
         if view.transaction.head.last_move <= self._last_move:
             return
-        sql = "SELECT entity, domain FROM moves WHERE position > ? ORDER BY position"
-        moved = dict[int, int](view.db.query(sql, self._last_move))
+        moved = dict(lookups.moves(view.db, after=self._last_move))
         # Most moves place a new entity, which none of the entries that scopes have considered points to.
         if considered := max((scope.considered for key, scope in self._scopes.items() if key is not None), default=0):
-            sql = "SELECT 1 FROM refs WHERE target IN ? AND kind IN ? AND position <= ? LIMIT 1"
-            if view.db.value(sql, list(moved), list(KINDS), int(self._columns["position"][considered - 1])):
+            last = int(self._columns["position"][considered - 1])
+            if lookups.references(view.db, moved, kinds=KINDS, through=last, limit=1):
                 self._scopes = {key: scope for key, scope in self._scopes.items() if key is None}
         self._destinations |= {view.names.text(domain): domain for domain in set(moved.values()) - {SHARED}}
         self._domains |= moved
@@ -144,13 +148,6 @@ class Catalogue:
             closed = np.array([domain not in held for domain in domains], np.bool_)
             is_open[guards["entry"][closed[numbers.searchsorted(guards["number"])]] - start] = False
         return is_open.nonzero()[0] + start
-
-
-# How many chance overlaps it takes to outweigh the assumption that a thread hangs together.
-_PRIOR_OVERLAPS = 8
-# Neighbours that share this many times the words that strangers share are fully trusted.
-_COHERENT = 1.5
-_UNRELATED = 1.1
 
 
 @dataclass(frozen=True)
@@ -198,9 +195,9 @@ def _trust(length: Numbers, sketch: Numbers, earlier: Numbers, later: Numbers, n
     # Overlap grows with length, so each neighbour is swapped for a stranger of about its length.
     step = len(later) // 32 + 2
     near, far = overlaps(0), (overlaps(step) + overlaps(-step)) / 2
-    overall = (near.sum() + _PRIOR_OVERLAPS * 2) / (far.sum() + _PRIOR_OVERLAPS)
-    lift = (near + 4 * _PRIOR_OVERLAPS * overall) / (far + 4 * _PRIOR_OVERLAPS)
-    trust = np.clip((lift - _UNRELATED) / (_COHERENT - _UNRELATED), 0, 1)
+    overall = (near.sum() + tuning.PRIOR_OVERLAPS * 2) / (far.sum() + tuning.PRIOR_OVERLAPS)
+    lift = (near + 4 * tuning.PRIOR_OVERLAPS * overall) / (far + 4 * tuning.PRIOR_OVERLAPS)
+    trust = np.clip((lift - tuning.PILE) / (tuning.CONVERSATION - tuning.PILE), 0, 1)
     return np.asarray(np.where(np.bincount(number[later], minlength=size) > 0, trust, 0)[number])
 
 

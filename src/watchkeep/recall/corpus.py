@@ -1,4 +1,4 @@
-"""What a search or a listing is narrowed to."""
+"""The searchable records that one view can see, and filters on them. Every statistic comes from these alone."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Embeddings from a server that speaks OpenAI's API."""
+"""Text to vectors, by a local ONNX model, an OpenAI-compatible endpoint, or whichever embedder a store was given."""
 
 import json
 import os

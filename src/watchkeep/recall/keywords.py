@@ -1,4 +1,4 @@
-"""BM25 over the notes that one reader can see."""
+"""Looking up a query's words in the index, and scoring them by BM25."""
 
 import threading
 from collections import defaultdict
@@ -10,13 +10,10 @@ import numpy as np
 from watchkeep.core.backends.database import Connection
 from watchkeep.core.words import Word
 from watchkeep.recall import queries as index
+from watchkeep.recall import tuning
 from watchkeep.recall.arrays import Mask, Numbers, Rows, Scores, below, distinct
 from watchkeep.recall.queries import OCCURRENCE, SPOKEN
 
-K1 = 1.2
-_B = 0.75
-# Added to every length: between short notes, a few words more or less say little about focus.
-_LENGTH_OFFSET = 8
 _TITLE_SHARES = np.array([1 / role if 0 < role < SPOKEN else 0 for role in range(256)])
 
 
@@ -55,8 +52,10 @@ class Matches:
         """`length` is by row. `mean` is the mean length of the `size` notes."""
         idf = rarity(np.bincount(word, minlength=len(words)), size)
         count = postings["count"].astype(np.float64)
-        norm = K1 * (1 - _B) + (length + float(_LENGTH_OFFSET)) * (K1 * _B / (mean + _LENGTH_OFFSET))
-        score = (idf * (K1 + 1))[word] * count / (count + norm)
+        norm = tuning.K1 * (1 - tuning.B) + (length + float(tuning.LENGTH_OFFSET)) * (
+            tuning.K1 * tuning.B / (mean + tuning.LENGTH_OFFSET)
+        )
+        score = (idf * (tuning.K1 + 1))[word] * count / (count + norm)
         return cls(words, size, word, note, postings["role"].astype(np.intp), score, idf)
 
     def by_note(self, values: Scores | Mask) -> Scores:
@@ -144,8 +143,7 @@ def _few_shelves(among: Numbers | None, segments: int) -> list[int] | None:
 def _read(db: Connection, terms: Collection[int], shelves: list[int]) -> Iterator[tuple[int, Rows]]:
     """Each term with its occurrences on these shelves."""
     bodies = defaultdict(list)
-    sql = "SELECT bucket, body FROM search_postings WHERE bucket IN ? AND shelf IN ? ORDER BY bucket, shelf"
-    for bucket, body in db.query(sql, [term % index.BUCKETS for term in terms], shelves):
+    for bucket, body in index.sealed_postings(db, [term % index.BUCKETS for term in terms], shelves):
         bodies[bucket].append(body)
     for term in terms:
         postings = np.frombuffer(b"".join(bodies[term % index.BUCKETS]), _KEYED)
@@ -164,8 +162,7 @@ class _Tail:
     def catch_up(self, db: Connection, entries: int) -> None:
         if entries <= self._entries:
             return
-        sql = "SELECT postings FROM search_tail WHERE entry >= ? AND entry < ? ORDER BY entry"
-        packed = b"".join(db.column(sql, self._entries, entries))
+        packed = index.tail_postings(db, self._entries, entries)
         self._unsorted, self._entries = self._unsorted + packed, entries
         if len(self._unsorted) > _UNSORTED * _KEYED.itemsize:
             self._sort()

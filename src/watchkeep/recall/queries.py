@@ -1,11 +1,15 @@
-"""What the index keeps of a text: one fixed-size entry, and a posting for each of its terms."""
+"""The tables of the search index, and of the vectors.
 
-import json
+Every searchable record takes the next entry number. The index keeps a fixed-size entry for it, and a posting for each
+of its terms. New entries are rows of the tail, which is cheap to append to. A full tail is sealed into a segment,
+whose entries load as one blob and whose postings are split by term.
+"""
+
 import struct
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import repeat
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -15,9 +19,16 @@ from watchkeep.core.index import Index
 from watchkeep.core.principals import Source
 from watchkeep.core.records import Record
 from watchkeep.core.words import count_terms, label
+from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.notes.records import NoteRecord, details_of, end_of, occurred_at
 from watchkeep.recall.arrays import Rows, distinct
 from watchkeep.recall.dates import years_in
 from watchkeep.recall.embedding import Space, Vectors, cosines
+
+Kind = Literal["note", "decision", "episode", "write-back"]
+KINDS: tuple[str, ...] = get_args(Kind)
+"""The kinds of record whose `text` part is searched. The index stores places in this list, so add only at its end."""
+_WRITE_BACK = "write-back"  # declared by `missions`, which stands above this package
 
 SKETCH_BYTES = 16
 TRAITS = np.dtype(
@@ -44,147 +55,6 @@ _pack_traits = struct.Struct(f"<qHHH?{SKETCH_BYTES}s").pack
 _pack_posting = struct.Struct("<qIBB").pack
 _LONGEST_TITLE = 120
 _CLOSING_CHARACTERS = 160
-
-
-def describe(
-    entry: int, text: str, thread: str | None, speaker: str | None, labels: Collection[int] = ()
-) -> tuple[bytes, bytes]:
-    """A text's packed TRAITS and POSTINGs."""
-    counts, length = count_terms(text)
-    sketch = bytearray(SKETCH_BYTES)
-    for term in sorted(counts):
-        sketch[term % SKETCH_BYTES] = term // SKETCH_BYTES % 255 + 1
-    roles: dict[int, int] = {}
-    title, _, body = text.strip().partition("\n")
-    if body and len(title) <= _LONGEST_TITLE:
-        title_terms, title_length = count_terms(title)
-        roles = dict.fromkeys(title_terms, min(title_length, SPOKEN - 1))
-    if speaker:
-        name, _ = count_terms(speaker)
-        counts.update(name)
-        roles.update(dict.fromkeys(name, SPOKEN))
-    if labels:
-        counts.update(labels)
-    years = years_in(text) or [0]
-    asks = "?" in text[-_CLOSING_CHARACTERS:]
-    traits = _pack_traits(
-        label("thread", thread) if thread else 0, min(length, 65_535), min(years), max(years), asks, sketch
-    )
-    times = [count if count < 255 else 255 for count in counts.values()]
-    return traits, b"".join(map(_pack_posting, counts, repeat(entry), times, map(roles.get, counts, repeat(0))))
-
-
-Kind = Literal["note", "decision", "episode", "write-back"]
-KINDS: tuple[str, ...] = get_args(Kind)
-"""The kinds of record whose `text` part is searched. The index stores places in this list, so add only at its end."""
-
-
-BLOCK = 256
-"""Runs are merged into blocks of this many entries, which load quickly."""
-
-TABLES = (
-    Table("vector_spaces", "space INTEGER, name TEXT, checksum INTEGER, probes BLOB", key="space"),
-    Table(
-        "vectors", "space INTEGER, start INTEGER, stop INTEGER, checksum INTEGER, body BLOB", "space, start", wide=True
-    ),
-)
-
-# An endpoint's answers wobble in their last digits.
-_SAME_MODEL = 0.995
-_DAMAGED = "the cached vectors are damaged; `watchkeep rebuild` makes them afresh"
-
-
-def find_space(db: Connection, space: Space) -> int | None:
-    """The number under which this model's vectors are kept. A name is not enough: it must also answer alike."""
-    for number, packed in db.query("SELECT space, probes FROM vector_spaces WHERE name = ? ORDER BY space", space.name):
-        if packed == space.probes.tobytes():
-            return int(number)
-        if len(packed) == space.probes.nbytes:
-            kept = np.frombuffer(packed, space.probes.dtype)
-            if all(cosines(kept, space.probes[n : n + 1])[n] >= _SAME_MODEL for n in range(len(kept))):
-                return int(number)
-    return None
-
-
-def count(db: Connection, space: Space) -> int:
-    return _count(db, find_space(db, space))
-
-
-def _count(db: Connection, number: int | None) -> int:
-    return int(db.value("SELECT stop FROM vectors WHERE space = ? ORDER BY start DESC LIMIT 1", number or 0) or 0)
-
-
-def read(db: Connection, space: Space, start: int, blocks: int) -> Vectors:
-    """The vectors from an entry on, to the end of at most this many blocks."""
-    first = start - start % BLOCK
-    sql = "SELECT start, stop, body FROM vectors WHERE space = ? AND start >= ? AND start < ? AND stop > ? ORDER BY 1"
-    runs = db.query(sql, find_space(db, space) or 0, first, first + blocks * BLOCK, start)
-    reached = offset = min(runs[0][0], start) if runs else start
-    for run_start, stop, body in runs:
-        if run_start != reached or len(body) != (stop - run_start) * space.probes.itemsize:
-            raise Corrupt(_DAMAGED)
-        reached = stop
-    return np.frombuffer(b"".join([body for _, _, body in runs]), space.probes.dtype)[start - offset :]
-
-
-def append(db: Connection, space: Space, start: int, vectors: Vectors) -> bool:
-    """Saves those of these entries' vectors that no other process has. False if earlier ones are missing."""
-    number = find_space(db, space)
-    if (saved := _count(db, number)) < start:
-        return False
-    start, vectors = saved, vectors[saved - start :]
-    if number is None:
-        number, probes = db.value("SELECT COALESCE(MAX(space), 0) + 1 FROM vector_spaces"), space.probes.tobytes()
-        db.insert("vector_spaces", (number, space.name, _checksum(number, space.name, body=probes), probes))
-    while len(vectors):
-        room = BLOCK - start % BLOCK
-        run, vectors = vectors[:room], vectors[room:]
-        stop, body = start + len(run), run.tobytes()
-        if stop % BLOCK == 0:
-            start = stop - BLOCK
-            body = read(db, space, start, 1).tobytes() + body
-            db.query("DELETE FROM vectors WHERE space = ? AND start >= ?", number, start)
-        db.insert("vectors", (number, start, stop, _checksum(number, start, stop, body=body), body))
-        start = stop
-    return True
-
-
-def blank(db: Connection, entry: int) -> None:
-    """Zeroes an entry's vector under every model."""
-    _overwrite(db, db.column("SELECT space FROM vector_spaces"), entry, b"")
-
-
-def refill(db: Connection, space: Space, vectors: Mapping[int, bytes]) -> None:
-    """Saves packed vectors, by entry, in the place of blank ones."""
-    spaces = [find_space(db, space) or 0]
-    for entry, vector in vectors.items():
-        _overwrite(db, spaces, entry, vector)
-
-
-def damage(db: Connection) -> Iterator[str]:
-    for space, name, checksum, probes in db.query("SELECT * FROM vector_spaces ORDER BY space"):
-        if checksum != _checksum(space, name, body=probes):
-            yield f"the table vector_spaces has a damaged row for model {space!r:.40}"
-    reached: dict[int, int] = {}
-    for space, start, stop, checksum in db.query("SELECT space, start, stop, checksum FROM vectors ORDER BY 1, 2"):
-        body = db.value("SELECT body FROM vectors WHERE space = ? AND start = ?", space, start)
-        if start != reached.get(space, 0) or checksum != _checksum(space, start, stop, body=body):
-            yield f"the table vectors has a damaged or missing row at entry {start!r:.40}"
-        reached[space] = stop
-
-
-def _overwrite(db: Connection, spaces: list[int], entry: int, vector: bytes) -> None:
-    sql = "SELECT space, start, stop, body FROM vectors WHERE space IN ? AND start > ? AND start <= ? AND stop > ?"
-    for space, start, stop, body in db.query(sql, spaces, entry - BLOCK, entry, entry):
-        width = len(body) // (stop - start)
-        offset = (entry - start) * width
-        body = body[:offset] + vector.ljust(width, b"\0") + body[offset + width :]
-        sql = "UPDATE vectors SET checksum = ?, body = ? WHERE space = ? AND start = ?"
-        db.query(sql, _checksum(space, start, stop, body=body), body, space, start)
-
-
-def _checksum(*key: object, body: object) -> int:
-    return zlib.crc32(body, zlib.crc32(repr(key).encode())) if isinstance(body, bytes) else -1
 
 
 SEGMENT = 4096
@@ -235,7 +105,15 @@ class SearchIndex(Index):
         ),
         Table("search_postings", "bucket INTEGER, shelf INTEGER, body BLOB", "bucket, shelf", wide=True),
     )
-    caches = TABLES
+    caches = (
+        Table("vector_spaces", "space INTEGER, name TEXT, checksum INTEGER, probes BLOB", key="space"),
+        Table(
+            "vectors",
+            "space INTEGER, start INTEGER, stop INTEGER, checksum INTEGER, body BLOB",
+            "space, start",
+            wide=True,
+        ),
+    )
 
     def apply(self, db: Connection, record: Record) -> None:
         if is_mission(record):
@@ -255,10 +133,10 @@ class SearchIndex(Index):
             db.query("UPDATE search_tail SET body = ?, postings = ? WHERE entry = ?", body, postings, entry)
         else:
             entry = _rewrite_sealed(db, segment, before, after)
-        blank(db, entry)
+        _blank_vector(db, entry)
 
     def audit(self, db: Connection) -> Iterable[str]:
-        return damage(db)
+        return _vector_damage(db)
 
 
 def count_entries(db: Connection) -> int:
@@ -277,6 +155,16 @@ def read_guards(db: Connection, start: int, stop: int) -> Rows:
     return guards.compress((guards["entry"] >= start) & (guards["entry"] < stop))
 
 
+def tail_postings(db: Connection, start: int, stop: int) -> bytes:
+    sql = "SELECT postings FROM search_tail WHERE entry >= ? AND entry < ? ORDER BY entry"
+    return b"".join(db.column(sql, start, stop))
+
+
+def sealed_postings(db: Connection, buckets: list[int], shelves: list[int]) -> list[tuple[int, bytes]]:
+    sql = "SELECT bucket, body FROM search_postings WHERE bucket IN ? AND shelf IN ? ORDER BY bucket, shelf"
+    return db.query(sql, buckets, shelves)
+
+
 def _read(db: Connection, column: str, start: int, stop: int) -> tuple[int, bytes]:
     """The packed rows of these entries and of the rest of their segments, and the first entry among them."""
     sql = f"SELECT {column} FROM search_tail WHERE entry >= ? AND entry < ? ORDER BY entry"
@@ -293,43 +181,61 @@ def searched_text(parts: Mapping[str, bytes]) -> str | None:
     return b" ".join(found).decode(errors="replace") if "text" in parts else None
 
 
-def note_details(kind: str, parts: Mapping[str, bytes]) -> dict[str, Any]:
-    """A note's key, thread, speaker and tags."""
-    return json.loads(parts["details"]) if kind == "note" and "details" in parts else {}
-
-
-def is_item(record: Record) -> bool:
-    """Whether it is a value of the key-value store. Only such a note has a time of creation."""
-    return record.kind == "note" and "created" in record.data
-
-
 def is_mission(record: Record) -> bool:
     """A task that was handed out is no memory. What came back from it is."""
-    return record.kind == "episode" and record.data["kind"] == "mission"
+    return isinstance(record, EpisodeRecord) and record.episode_kind == "mission"
 
 
 def _pack(entry: int, record: Record) -> _Packed:
-    text, details = searched_text(record.parts), note_details(record.kind, record.parts)
+    text, details = searched_text(record.parts), details_of(record)
     traits, postings = bytes(TRAITS.itemsize), b""
     if text is not None:
         labels = [label("tag", tag) for tag in details.get("tags", ())]
         labels += [label(name, details[name]) for name in ("speaker", "key") if name in details]
-        traits, postings = describe(entry, text, details.get("thread"), details.get("speaker"), labels)
+        traits, postings = _pack_text(entry, text, details.get("thread"), details.get("speaker"), labels)
     body = _pack_entry(
         record.position,
-        record.data.get("at", record.recorded_at),
-        record.data.get("valid_to", NEVER) if record.kind == "note" else NEVER,
+        occurred_at(record),
+        NEVER if (end := end_of(record)) is None else end,
         record.author,
         KINDS.index(record.kind),
         SOURCES.index(record.source),
         record.confirmed,
-        record.kind == "write-back" or record.data.get("kind") == "alert",
+        record.kind == _WRITE_BACK or (isinstance(record, EpisodeRecord) and record.episode_kind == "alert"),
         text is not None,
         not record.about,
-        is_item(record),
+        isinstance(record, NoteRecord) and record.is_item,
     )
     guards = (*record.about, *record.needs, *(-domain for domain in record.domains))
     return _Packed(body + traits, b"".join([_pack_guard(entry, number) for number in guards]), postings)
+
+
+def _pack_text(
+    entry: int, text: str, thread: str | None, speaker: str | None, labels: Collection[int] = ()
+) -> tuple[bytes, bytes]:
+    """A text's packed TRAITS and POSTINGs."""
+    counts, length = count_terms(text)
+    sketch = bytearray(SKETCH_BYTES)
+    for term in sorted(counts):
+        sketch[term % SKETCH_BYTES] = term // SKETCH_BYTES % 255 + 1
+    roles: dict[int, int] = {}
+    title, _, body = text.strip().partition("\n")
+    if body and len(title) <= _LONGEST_TITLE:
+        title_terms, title_length = count_terms(title)
+        roles = dict.fromkeys(title_terms, min(title_length, SPOKEN - 1))
+    if speaker:
+        name, _ = count_terms(speaker)
+        counts.update(name)
+        roles.update(dict.fromkeys(name, SPOKEN))
+    if labels:
+        counts.update(labels)
+    years = years_in(text) or [0]
+    asks = "?" in text[-_CLOSING_CHARACTERS:]
+    traits = _pack_traits(
+        label("thread", thread) if thread else 0, min(length, 65_535), min(years), max(years), asks, sketch
+    )
+    times = [count if count < 255 else 255 for count in counts.values()]
+    return traits, b"".join(map(_pack_posting, counts, repeat(entry), times, map(roles.get, counts, repeat(0))))
 
 
 def _seal(db: Connection, segment: int) -> None:
@@ -362,3 +268,107 @@ def _rewrite_sealed(db: Connection, segment: int, before: Record, after: Record)
         if body := b"".join(part.tobytes() for part in parts):
             db.insert("search_postings", (bucket, segment // SHELF, body))
     return entry
+
+
+# Vectors. For each model, they are kept in runs of consecutive entries from the first one on, with no gaps.
+
+BLOCK = 256
+"""Runs are merged into blocks of this many entries, which load quickly."""
+
+
+# An endpoint's answers wobble in their last digits.
+_SAME_MODEL = 0.995
+_DAMAGED = "the cached vectors are damaged; `watchkeep rebuild` makes them afresh"
+
+
+def _find_space(db: Connection, space: Space) -> int | None:
+    """The number under which this model's vectors are kept. A name is not enough: it must also answer alike."""
+    for number, packed in db.query("SELECT space, probes FROM vector_spaces WHERE name = ? ORDER BY space", space.name):
+        if packed == space.probes.tobytes():
+            return int(number)
+        if len(packed) == space.probes.nbytes:
+            kept = np.frombuffer(packed, space.probes.dtype)
+            if all(cosines(kept, space.probes[n : n + 1])[n] >= _SAME_MODEL for n in range(len(kept))):
+                return int(number)
+    return None
+
+
+def count_vectors(db: Connection, space: Space) -> int:
+    return _count_in(db, _find_space(db, space))
+
+
+def _count_in(db: Connection, number: int | None) -> int:
+    return int(db.value("SELECT stop FROM vectors WHERE space = ? ORDER BY start DESC LIMIT 1", number or 0) or 0)
+
+
+def read_vectors(db: Connection, space: Space, start: int, blocks: int) -> Vectors:
+    """The vectors from an entry on, to the end of at most this many blocks."""
+    first = start - start % BLOCK
+    sql = "SELECT start, stop, body FROM vectors WHERE space = ? AND start >= ? AND start < ? AND stop > ? ORDER BY 1"
+    runs = db.query(sql, _find_space(db, space) or 0, first, first + blocks * BLOCK, start)
+    reached = offset = min(runs[0][0], start) if runs else start
+    for run_start, stop, body in runs:
+        if run_start != reached or len(body) != (stop - run_start) * space.probes.itemsize:
+            raise Corrupt(_DAMAGED)
+        reached = stop
+    return np.frombuffer(b"".join([body for _, _, body in runs]), space.probes.dtype)[start - offset :]
+
+
+def append_vectors(db: Connection, space: Space, start: int, vectors: Vectors) -> bool:
+    """Saves those of these entries' vectors that no other process has. False if earlier ones are missing."""
+    number = _find_space(db, space)
+    if (saved := _count_in(db, number)) < start:
+        return False
+    start, vectors = saved, vectors[saved - start :]
+    if number is None:
+        number, probes = db.value("SELECT COALESCE(MAX(space), 0) + 1 FROM vector_spaces"), space.probes.tobytes()
+        db.insert("vector_spaces", (number, space.name, _checksum(number, space.name, body=probes), probes))
+    while len(vectors):
+        room = BLOCK - start % BLOCK
+        run, vectors = vectors[:room], vectors[room:]
+        stop, body = start + len(run), run.tobytes()
+        if stop % BLOCK == 0:
+            start = stop - BLOCK
+            body = read_vectors(db, space, start, 1).tobytes() + body
+            db.query("DELETE FROM vectors WHERE space = ? AND start >= ?", number, start)
+        db.insert("vectors", (number, start, stop, _checksum(number, start, stop, body=body), body))
+        start = stop
+    return True
+
+
+def _blank_vector(db: Connection, entry: int) -> None:
+    """Zeroes an entry's vector under every model."""
+    _overwrite(db, db.column("SELECT space FROM vector_spaces"), entry, b"")
+
+
+def refill_vectors(db: Connection, space: Space, vectors: Mapping[int, bytes]) -> None:
+    """Saves packed vectors, by entry, in the place of blank ones."""
+    spaces = [_find_space(db, space) or 0]
+    for entry, vector in vectors.items():
+        _overwrite(db, spaces, entry, vector)
+
+
+def _vector_damage(db: Connection) -> Iterator[str]:
+    for space, name, checksum, probes in db.query("SELECT * FROM vector_spaces ORDER BY space"):
+        if checksum != _checksum(space, name, body=probes):
+            yield f"the table vector_spaces has a damaged row for model {space!r:.40}"
+    reached: dict[int, int] = {}
+    for space, start, stop, checksum in db.query("SELECT space, start, stop, checksum FROM vectors ORDER BY 1, 2"):
+        body = db.value("SELECT body FROM vectors WHERE space = ? AND start = ?", space, start)
+        if start != reached.get(space, 0) or checksum != _checksum(space, start, stop, body=body):
+            yield f"the table vectors has a damaged or missing row at entry {start!r:.40}"
+        reached[space] = stop
+
+
+def _overwrite(db: Connection, spaces: list[int], entry: int, vector: bytes) -> None:
+    sql = "SELECT space, start, stop, body FROM vectors WHERE space IN ? AND start > ? AND start <= ? AND stop > ?"
+    for space, start, stop, body in db.query(sql, spaces, entry - BLOCK, entry, entry):
+        width = len(body) // (stop - start)
+        offset = (entry - start) * width
+        body = body[:offset] + vector.ljust(width, b"\0") + body[offset + width :]
+        sql = "UPDATE vectors SET checksum = ?, body = ? WHERE space = ? AND start = ?"
+        db.query(sql, _checksum(space, start, stop, body=body), body, space, start)
+
+
+def _checksum(*key: object, body: object) -> int:
+    return zlib.crc32(body, zlib.crc32(repr(key).encode())) if isinstance(body, bytes) else -1

@@ -1,30 +1,76 @@
-"""The ranker: a pure function from a query and the visible notes to a score for each note."""
+"""The ranker: a pure function from a query and the visible notes to a score for each note, as a sum of signals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from watchkeep.core.time import DAY
-from watchkeep.core.words import VAGUE_WORDS
-from watchkeep.recall.arrays import Mask, Scores
-from watchkeep.recall.association import add_second_hop, add_thread_context
+from watchkeep.core.words import VAGUE_WORDS, Word, names_in
+from watchkeep.recall import tuning
+from watchkeep.recall.arrays import Mask, Numbers, Scores, below, distinct
+from watchkeep.recall.catalogue import Threads
+from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.recall.dates import Period, is_date_word
+from watchkeep.recall.keywords import Matches, rarity
 from watchkeep.recall.queries import SPOKEN
-from watchkeep.recall.scoring import Corpus, Query, Ranking
 
-# The likeness at which a note is relevant without sharing a word with the query.
-_SIMILAR = 0.21
-_UNRELATED = 0.14
-# A note that the model finds unrelated needs this much of the query's words.
-_ENOUGH_WORDS = 1 / 3
-# A handful of notes say little about what is typical, so this many unrelated ones are imagined among them.
-_IMAGINED_NOTES = 10
-# Where even the best note is a poor match, small differences in likeness are noise.
-_LEAST_SPREAD = 0.3
-# Things are often written down a little after they happen.
-_REPORTING_DELAY = 2 * DAY
 _YEAR = 365 * DAY
+# How far each row of `Threads.neighbours` stands from its note.
+_DISTANCES = np.array([[1], [1], [2], [2]])
 
 
-def rank(corpus: Corpus, query: Query) -> Ranking:
+@dataclass(frozen=True)
+class Query:
+    words: Sequence[Word]
+    allowed: Mask
+    """The notes that pass the filters. The others still give context."""
+    period: Period | None = None
+    likeness: Scores | None = None
+    """By note: 0 for an unrelated text, 1 for the same meaning, NaN where there is no vector yet."""
+    nearness: Scores | None = None
+    """By note, how close its entities are to those that the query names."""
+    by_asker: Mask | None = None
+    """The notes spoken by the query's "I"."""
+
+
+@dataclass
+class Ranking:
+    matches: Matches
+    allowed: Mask
+    scores: Scores
+    relevant: Mask
+    """Only a note with some real tie to the query may be returned."""
+    signals: dict[str, Scores] = field(default_factory=dict)
+    sufficient: dict[str, Mask] = field(default_factory=dict)
+    """For the signals that can make a note relevant, where they did."""
+
+    def add(
+        self, name: str, signal: Scores, *, relevant: Mask | None = None, ceiling: Scores | float | None = None
+    ) -> None:
+        """Adds a weighted signal, which lifts no note past `ceiling`."""
+        if not tuning.WEIGHTS[name]:
+            return
+        gain = tuning.WEIGHTS[name] * signal
+        if ceiling is not None:
+            gain = np.minimum(gain, np.maximum(ceiling - self.scores, 0))
+        self.signals[name] = gain
+        self.scores += gain
+        if relevant is not None:
+            self.sufficient[name] = relevant
+            self.relevant |= relevant
+
+    def best(self, count: int) -> Numbers:
+        """The highest-scoring relevant notes. Of two that tie, the later one comes first."""
+        notes = (self.relevant & self.allowed).nonzero()[0]
+        scores = self.scores[notes]
+        if len(notes) > count:
+            kept = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
+            notes, scores = notes[kept], scores[kept]
+        return notes[scores.argsort(kind="stable")[::-1][:count]]
+
+
+def rank(corpus: VisibleCorpus, query: Query) -> Ranking:
     matches = corpus.match(query.words)
     ranking = Ranking(matches, query.allowed, np.zeros(matches.size), np.zeros(matches.size, np.bool_))
     bm25 = matches.by_note(matches.score)
@@ -32,8 +78,10 @@ def rank(corpus: Corpus, query: Query) -> Ranking:
     keywords, coverage = bm25 / best_bm25, matches.coverage()
     has_words = keywords > 0
     if query.likeness is not None:
-        ranking.add("meaning", _meaning(query.likeness, query.allowed, keywords), relevant=query.likeness >= _SIMILAR)
-        has_words &= ~(query.likeness < _UNRELATED) | (coverage >= _ENOUGH_WORDS)
+        ranking.add(
+            "meaning", _meaning(query.likeness, query.allowed, keywords), relevant=query.likeness >= tuning.SIMILAR
+        )
+        has_words &= ~(query.likeness < tuning.UNRELATED) | (coverage >= tuning.ENOUGH_WORDS)
     ranking.add("keywords", keywords, relevant=has_words)
     spoken = np.zeros(matches.size, np.bool_) if query.by_asker is None else query.by_asker.copy()
     if matches.role.any():
@@ -45,19 +93,10 @@ def rank(corpus: Corpus, query: Query) -> Ranking:
     if query.nearness is not None:
         ranking.add("entity", query.nearness, relevant=query.nearness > 0)
     if query.period:
-        during = (corpus.times >= query.period.start) & (corpus.times < query.period.end + _REPORTING_DELAY)
-        on_the_day = during & (corpus.times < query.period.end)
-        is_the_question = all(is_date_word(word.text) or word.text.lower() in VAGUE_WORDS for word in query.words)
-        ranking.add(
-            "date", _distinctive(during) * (0.8 + 0.2 * on_the_day), relevant=on_the_day & (spoken | is_the_question)
-        )
-        # A text that mentions the year says little about one day or month of it, if there are notes from that time.
-        is_long = query.period.end - query.period.start >= _YEAR
-        if query.period.names_a_year and (is_long or not during.any()):
-            ranking.add("years", _years(corpus, query.period))
+        _add_time(ranking, corpus, query.period, spoken)
     if corpus.threads:
-        add_thread_context(ranking, corpus, corpus.threads, wording, best_bm25)
-    add_second_hop(ranking, corpus, coverage, best_bm25)
+        _add_thread_context(ranking, corpus, corpus.threads, wording, best_bm25)
+    _add_second_hop(ranking, corpus, coverage, best_bm25)
     return ranking
 
 
@@ -66,8 +105,8 @@ def _meaning(likeness: Scores, allowed: Mask, keywords: Scores) -> Scores:
     missing = np.isnan(likeness).nonzero()[0]
     meaning = likeness.copy()
     meaning[missing] = 0
-    typical = meaning.sum() / (len(meaning) - len(missing) + _IMAGINED_NOTES)
-    spread = max((meaning * allowed).max() - typical, _LEAST_SPREAD)
+    typical = meaning.sum() / (len(meaning) - len(missing) + tuning.IMAGINED_NOTES)
+    spread = max((meaning * allowed).max() - typical, tuning.LEAST_SPREAD)
     meaning -= typical
     meaning /= spread
     meaning[missing] = keywords[missing]
@@ -79,9 +118,90 @@ def _distinctive(notes: Mask) -> Scores:
     return np.asarray(notes * (1 - np.count_nonzero(notes) / (len(notes) + 1)))
 
 
-def _years(corpus: Corpus, period: Period) -> Scores:
-    """Favours texts that speak of the period's first year, or of years around it, then those that come close."""
-    first, last = corpus.column("first_year").astype(np.int16), corpus.column("last_year").astype(np.int16)
-    years_apart = np.maximum(np.maximum(first - period.last_year, period.first_year - last), 0)
-    spans_start = (first <= period.first_year) & (last >= period.first_year)
-    return np.asarray((first > 0) * (3 / (3 + years_apart) + spans_start) / 2)
+def _add_time(ranking: Ranking, corpus: VisibleCorpus, period: Period, spoken: Mask) -> None:
+    """Favours what happened in the period, and texts that speak of its years."""
+    nearly = (corpus.times >= period.start) & (corpus.times < period.end + tuning.REPORTING_DELAY)
+    during = nearly & (corpus.times < period.end)
+    words = [word.text.lower() for word in ranking.matches.words]
+    asks_nothing_else = all(is_date_word(word) or word in VAGUE_WORDS for word in words)
+    signal = _distinctive(nearly) * np.where(during, 1, tuning.REPORTED_LATE)
+    ranking.add("date", signal, relevant=during & (spoken | asks_nothing_else))
+    # A text that mentions the year says little about one day or month of it, if there are notes from that time.
+    if period.names_a_year and (period.end - period.start >= _YEAR or not nearly.any()):
+        first, last = corpus.column("first_year"), corpus.column("last_year")
+        overlaps = (first <= period.last_year) & (last >= period.first_year)
+        # What held over a period usually began at its start, so speaking of that counts double.
+        ranking.add("years", overlaps * (1 + (first <= period.first_year)) / 2)
+
+
+def _add_thread_context(
+    ranking: Ranking, corpus: VisibleCorpus, threads: Threads, wording: Scores, best_bm25: float
+) -> None:
+    """Lets a note borrow from the notes around it. `wording` is each note's score for its own text."""
+    seeds, size = ranking.best(tuning.THREAD_SEEDS), len(wording)
+    if not len(seeds) or not wording.any():
+        return
+    wording = wording / wording.max()
+    notes = below(distinct(np.append(threads.neighbours[:, seeds], seeds)), size)
+    around = threads.neighbours[:, notes]
+    lengths = corpus.column("length")
+    reliance = (
+        threads.trust[notes] * tuning.SELF_CONTAINED_WORDS / (lengths[notes] + float(tuning.SELF_CONTAINED_WORDS))
+    )
+    borrowed, answers = np.zeros((2, size))
+    borrowed[notes] = reliance * _borrowed_words(ranking.matches, notes, around) / best_bm25
+    answers[notes] = reliance * np.append(wording * corpus.column("asks"), 0)[around[0]]
+    best_in_thread = np.zeros(threads.number.max() + 1)
+    np.maximum.at(best_in_thread, threads.number[seeds], wording[seeds])
+
+    ranking.add("filler", (threads.trust > 0) * np.maximum(1 - lengths / tuning.FILLER_WORDS, 0))
+    ceiling = np.where(ranking.matches.coverage() > 0, np.inf, tuning.JUST_BELOW * ranking.scores[seeds].max())
+    ranking.add("neighbours", borrowed, relevant=borrowed > tuning.STRONG_LINK, ceiling=ceiling)
+    ranking.add("reply", answers, relevant=answers > tuning.STRONG_LINK, ceiling=ceiling)
+    ranking.add("thread", threads.trust * (best_in_thread[threads.number] - wording), ceiling=ceiling)
+
+
+def _borrowed_words(matches: Matches, notes: Numbers, around: Numbers) -> Scores:
+    """What each note would gain from the query's words that its neighbours have and it lacks."""
+    is_topic = np.bincount(matches.word, matches.role == SPOKEN, len(matches.words)) == 0
+    table = matches.table(np.vstack([around, notes]))[is_topic]
+    return np.asarray(np.maximum((table[:, :-1] / _DISTANCES).max(axis=1) - table[:, -1], 0).sum(axis=0))
+
+
+def _add_second_hop(ranking: Ranking, corpus: VisibleCorpus, coverage: Scores, best_bm25: float) -> None:
+    """When the best hit answers only part of the query, follows the rare names that the first hits mention."""
+    seeds, matches = ranking.best(tuning.HOP_SEEDS), ranking.matches
+    if not len(seeds) or coverage[seeds[0]] >= tuning.ANSWERED or (best := ranking.scores[seeds[0]]) <= 0:
+        return
+    asked = {word.terms[0] for word in matches.words}
+    mentions = [
+        [name for name in names_in(text) if name.terms[0] not in asked][: tuning.NAMES_PER_SEED]
+        for text in corpus.texts(seeds)
+    ]
+    if not any(mentions):
+        return
+    names = corpus.match([name for mentioned in mentions for name in mentioned])
+    seed_of = np.repeat(np.arange(len(seeds)), [len(mentioned) for mentioned in mentions])[names.word]
+    notes, by_name, by_title = _reached(names, seed_of, names.note != seeds[seed_of], len(seeds))
+    # What the seed lacks of the query and the note has.
+    rest = ((matches.table(seeds) == 0)[:, :, None] * matches.table(notes)[:, None]).sum(axis=0) / best_bm25
+    # A weaker or later seed counts for less.
+    trust = (ranking.scores[seeds] / best) ** 2 / (1 + np.arange(len(seeds)) / 2)
+    hop = np.zeros(matches.size)
+    hop[notes] = (trust[:, None] * (by_name * (1 + rest) + by_title)).max(axis=0)
+    ranking.add("hop", hop, relevant=hop > tuning.STRONG_LINK, ceiling=tuning.JUST_BELOW * best)
+
+
+def _reached(names: Matches, seed_of: Numbers, rows: Mask, seeds: int) -> tuple[Numbers, Scores, Scores]:
+    """The notes that share a name with a seed and, by seed and note, how strongly: by any name, and by their title."""
+    # The rarest name that can link two notes stands in just those two.
+    strength = names.score * names.rarity[names.word] / (rarity(min(2, names.size), names.size) ** 2 * (tuning.K1 + 1))
+    rows = rows & (strength > tuning.TOO_COMMON)
+    notes, strength = distinct(reached := names.note[rows]), strength[rows]
+    cell, cells = seed_of[rows] * len(notes) + notes.searchsorted(reached), seeds * len(notes)
+    strongest = np.zeros(cells)
+    np.maximum.at(strongest, cell, strength)
+    # Two shared names count for more than one, but a long list of them does not.
+    shared = np.minimum(np.bincount(cell, strength, cells), 2 * strongest)
+    title = np.minimum(np.bincount(cell, names.title_shares()[rows], cells), 1) ** 2
+    return notes, shared.reshape(seeds, -1), title.reshape(seeds, -1)

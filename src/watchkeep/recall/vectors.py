@@ -1,24 +1,31 @@
-"""Filling the vector cache: after a write, and in the background when much is missing."""
+"""Search by meaning: how like a query each visible note is, by an exact scan of the vectors.
+
+The vectors are a cache. It is filled after each write, and in the background when much is missing.
+"""
 
 import logging
 import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from watchkeep.core import log
 from watchkeep.core.backends.database import Connection
-from watchkeep.core.errors import Unavailable, WatchkeepError
+from watchkeep.core.errors import Corrupt, Unavailable, WatchkeepError
 from watchkeep.core.log import Basis
 from watchkeep.core.records import Record
 from watchkeep.core.store import Store
+from watchkeep.core.text import plural
+from watchkeep.core.view import View, fill_cache
 from watchkeep.core.writer import WriteHook, Writer
+from watchkeep.notes.records import details_of
 from watchkeep.recall import queries as index
-from watchkeep.recall import queries as vector_table
-from watchkeep.recall.arrays import Rows
-from watchkeep.recall.embedding import Encoder, Vectors
+from watchkeep.recall import tuning
+from watchkeep.recall.arrays import Column, Numbers, Scores, below
+from watchkeep.recall.corpus import VisibleCorpus
+from watchkeep.recall.embedding import Encoder, Vectors, cosines
 from watchkeep.recall.queries import KINDS
 
 AT_ONCE = 256
@@ -61,8 +68,9 @@ class Backlog:
         """Vectors for these entries. One that has lost its text gets none."""
         entries = index.read_entries(db, start, stop)
         vectors = np.zeros(len(entries), self.encoder.space().probes.dtype)
-        if passages := _passages(db, entries[entries["kept"]]):
-            vectors[entries["kept"]] = self._documents(passages)
+        if positions := entries["position"][entries["kept"]].tolist():
+            records = log.load(db, positions)
+            vectors[entries["kept"]] = self._documents([_passage(records[position]) for position in positions])
         return vectors
 
     def after_write(self, written: int, fresh: Fresh | None = None) -> None:
@@ -111,7 +119,7 @@ class Backlog:
         """Embeds and saves some of what is missing. Returns whether that was all."""
         space = self.encoder.space()
         with self._store.transaction("read") as source:
-            start, total = vector_table.count(source.db, space), index.count_entries(source.db)
+            start, total = index.count_vectors(source.db, space), index.count_entries(source.db)
             if start >= total:
                 return True
             stop = min(total, start + most)
@@ -121,7 +129,7 @@ class Backlog:
     def _save(self, run: Run) -> bool:
         space = self.encoder.space()
         with self._store.transaction("cache") as target:
-            return target.head.basis == run.basis and vector_table.append(target.db, space, run.start, run.vectors)
+            return target.head.basis == run.basis and index.append_vectors(target.db, space, run.start, run.vectors)
 
     def _documents(self, texts: list[str]) -> Vectors:
         with suppress(Unavailable):
@@ -159,7 +167,7 @@ def embed_afterwards(tx: Writer, note: Record | None = None) -> None:
     if backlog := tx.store.attached(Backlog):
         transaction, fresh = tx.transaction, None
         if note and Backlog not in transaction.afterwards:
-            fresh = Fresh(index.count_entries(tx.db) - 1, _passage(note.kind, note.parts), transaction.head.basis)
+            fresh = Fresh(index.count_entries(tx.db) - 1, _passage(note), transaction.head.basis)
 
         def embed() -> None:
             kept = fresh if fresh and fresh.basis == transaction.head.basis else None
@@ -168,17 +176,108 @@ def embed_afterwards(tx: Writer, note: Record | None = None) -> None:
         transaction.afterwards[Backlog] = embed
 
 
-def _passages(db: Connection, entries: Rows) -> list[str]:
-    positions = entries["position"].tolist()
-    parts: defaultdict[int, dict[str, bytes]] = defaultdict(dict)
-    sql = "SELECT position, name, body FROM parts WHERE position IN ? AND name IN ? AND dropped IS NULL"
-    for position, name, body in db.query(sql, positions, ["details", *index.SEARCHED_PARTS]):
-        parts[position][name] = body
-    kinds = entries["kind"].tolist()
-    return [_passage(KINDS[kind], parts[position]) for position, kind in zip(positions, kinds, strict=True)]
-
-
-def _passage(kind: str, parts: dict[str, bytes]) -> str:
+def _passage(record: Record) -> str:
     """The text to embed, led by its speaker if it has one."""
-    text, speaker = index.searched_text(parts) or "", index.note_details(kind, parts).get("speaker")
+    text, speaker = index.searched_text(record.parts) or "", details_of(record).get("speaker")
     return f"{speaker}: {text}" if speaker else text
+
+
+_BLOCKS_PER_QUERY = 16
+# A scope with less than this share of the entries gets its own copy of their vectors, which scans faster.
+_SMALL_SCOPE = 1 / 4
+
+
+def likeness(view: View, corpus: VisibleCorpus, query: str) -> Scores | None:
+    """By note: 0 for an unrelated text, 1 for the same meaning, NaN with no vector. None if no embedder can tell."""
+    if (backlog := view.store.attached(Backlog)) is None or not backlog.encoder.understands(query):
+        return None
+    try:
+        probes, wanted = backlog.encoder.space().probes, backlog.encoder.query(query)
+        scan = _Scan(view, backlog, corpus, wanted)
+        found = scan.cosines()
+        if len(lacking := np.isnan(found).nonzero()[0]):
+            found[lacking] = scan.refilled(corpus.entries[lacking])
+    except (Unavailable, Corrupt) as fault:
+        view.degrade(f"searched by keywords only: {fault}")
+        return None
+    if missing := np.count_nonzero(np.isnan(found[lacking])):
+        view.degrade(f"{plural(int(missing), 'record')} not embedded yet could be found by keywords only")
+    unrelated = max(sorted(cosines(probes, wanted).tolist())[len(probes) // 2], tuning.CHANCE_COSINE)
+    return np.asarray((found - unrelated) / max(1 - unrelated, 0.01))
+
+
+class _Loaded:
+    """The vectors of the first entries, under the store's embedder. Its lock also guards the scopes' copies."""
+
+    def __init__(self, dtype: np.dtype[np.void]) -> None:
+        self.lock = threading.Lock()
+        self.vectors = Column(dtype)
+        self.refills: dict[int, bytes] = {}
+        """By entry, for those whose saved vectors were blank."""
+
+
+class _Scan:
+    def __init__(self, view: View, backlog: Backlog, corpus: VisibleCorpus, wanted: Vectors) -> None:
+        self._view, self._backlog, self._corpus, self._wanted = view, backlog, corpus, wanted
+        self._loaded = view.cache(_Loaded, lambda: _Loaded(wanted.dtype))
+
+    def cosines(self) -> Scores:
+        corpus, vectors = self._corpus, self._all_vectors()
+        in_scope = len(corpus.known.scope.entries)
+        if corpus.narrowed and len(corpus) < _SMALL_SCOPE * in_scope:
+            return self._scored(vectors.take(below(corpus.entries, len(vectors))), np.arange(len(corpus)))
+        if in_scope < _SMALL_SCOPE * len(vectors):
+            return self._scored(self._scope_vectors(vectors), corpus.layout.places)
+        return self._scored(vectors[: corpus.entries[-1] + 1], corpus.entries)
+
+    def refilled(self, entries: Numbers) -> Scores:
+        """For entries that have no vector. A drop blanks one even where it leaves the text, which is embedded anew."""
+        view, space, refills = self._view, self._backlog.encoder.space(), self._loaded.refills
+        blank = below(entries, index.count_vectors(view.db, space)).tolist()
+        waiting = [entry for entry in blank if entry not in refills][:AT_ONCE]
+        if fresh := {entry: self._backlog.embed(view.db, entry, entry + 1).tobytes() for entry in waiting}:
+            refills |= fresh
+            fill_cache(view, lambda db: index.refill_vectors(db, space, fresh))
+        packed = b"".join([refills.get(entry) or bytes(self._wanted.itemsize) for entry in blank])
+        return self._scored(np.frombuffer(packed, self._wanted.dtype), np.arange(len(entries)))
+
+    def _scored(self, vectors: Vectors, rows: Numbers) -> Scores:
+        """The cosine of each of these rows, in ascending order; NaN for a blank one or one past the end."""
+        found = np.full(len(rows), np.nan)
+        rows = below(rows, len(vectors))
+        found[: len(rows)] = cosines(vectors, self._wanted).take(rows)
+        if len(zero := (found == 0).nonzero()[0]):
+            found[zero[vectors["scale"][rows[zero]] == 0]] = np.nan
+        return found
+
+    def _all_vectors(self) -> Vectors:
+        with self._loaded.lock:
+            held = self._loaded.vectors
+            for vectors in self._runs(len(held), int(self._corpus.entries[-1]) + 1):
+                held.extend(vectors, expecting=self._corpus.known.stored)
+            return np.asarray(held.rows)
+
+    def _scope_vectors(self, vectors: Vectors) -> Vectors:
+        scope = self._corpus.known.scope
+        with self._loaded.lock:
+            copy: Column = scope.derived.setdefault(_Loaded, Column(self._wanted.dtype))
+            missing = scope.entries.rows[len(copy) : self._corpus.layout.places[-1] + 1]
+            copy.extend(vectors.take(below(missing, len(vectors))))
+            return np.asarray(copy.rows)
+
+    def _runs(self, start: int, stop: int) -> Iterator[Vectors]:
+        """The saved vectors from an entry on, and then those of a bounded backlog."""
+        view, backlog, space = self._view, self._backlog, self._backlog.encoder.space()
+        while start < stop and len(saved := index.read_vectors(view.db, space, start, _BLOCKS_PER_QUERY)):
+            yield saved
+            start += len(saved)
+        if start >= stop:
+            return
+        try:
+            vectors = backlog.embed(view.db, start, min(stop, start + AT_ONCE))
+        except Unavailable as fault:
+            view.degrade(str(fault))
+            return
+        if not view.store.writing:
+            backlog.continue_in_background(Run(start, vectors, view.transaction.head.basis))
+        yield vectors
