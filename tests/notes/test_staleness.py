@@ -81,3 +81,14 @@ def test_what_was_learnt_on_a_mission_carries_its_outcome_and_its_sources(mem):
     mem.annotate(told.id, "retracted")
     hit = mem.recall("standby").hits[0]
     assert (hit.stale, hit.doubts) == (["comes from work that failed"], [f"derived from {told.id}, which is retracted"])
+
+
+def test_one_misdated_write_makes_no_note_stale(local, clock):
+    note = local.remember("restart it weekly", about="service:old")
+    local.graph.put("service:old", retired_at="2026-12-01")
+    clock.advance(days=3650)
+    local.remember("written while the clock was wrong")
+    clock.advance(days=-3650)
+    assert local.note(note.id).stale == []
+    clock.advance(days=190)
+    assert "service:old was retired on 2026-12-01" in local.note(note.id).stale

@@ -12,6 +12,7 @@ import pytest
 
 import watchkeep
 from tests.recall.helpers import Concepts, texts
+from tests.support.stores import raw
 from watchkeep.recall import embedding
 from watchkeep.recall import vectors as likeness
 from watchkeep.recall.embedding import DEFAULT_MODEL
@@ -172,3 +173,15 @@ def test_the_default_model_does_not_take_a_shared_language_for_a_shared_meaning(
         assert [texts(memory.recall(query)) for query in notes] == [[text] for text in notes.values()]
         for unrelated in ("Rezept für Schokoladenkuchen", "рецепт торта", "蛋糕的做法"):
             assert memory.recall(unrelated).hits == []
+
+
+def test_a_migration_drops_the_tables_of_the_former_hnsw_index(target):
+    with watchkeep.open(target, embedder=None) as memory:
+        memory.remember("disk full")
+    with raw(target) as run:
+        run("CREATE TABLE vector_hnsw_2 (entry BIGINT, embedding TEXT)")
+        run("UPDATE head SET format = 1")
+    with watchkeep.open(target, embedder=None) as memory:
+        assert texts(memory.recall("disk")) == ["disk full"]
+    with raw(target) as run:
+        run("CREATE TABLE vector_hnsw_2 (entry BIGINT)")  # which fails if it is still there

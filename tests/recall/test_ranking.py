@@ -12,6 +12,14 @@ def test_nothing_relevant_is_no_hits(embedded):
         assert (answer.hits, answer.degraded) == ([], [])
 
 
+def test_an_answer_behaves_like_a_list_of_its_hits(mem):
+    notes = [mem.remember(text) for text in ("disk full", "disk slow")]
+    found, nothing = mem.recall("disk"), mem.recall("cake")
+    assert [hit.id for hit in found] == [note.id for note in reversed(notes)]
+    assert (len(found), bool(found)) == (2, True)
+    assert (len(nothing), bool(nothing), list(nothing), nothing.position) == (0, False, [], found.position)
+
+
 def test_meaning_finds_what_keywords_miss(embedded):
     embedded.remember("disk full")
     embedded.remember("queries slow")

@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from watchkeep.core.time import micros, moment
-from watchkeep.core.words import count_terms, names_in, words
-from watchkeep.recall.dates import period_named
+from watchkeep.core.words import count_terms, names_in, stems, words
+from watchkeep.recall.dates import period_named, years_in
 
 A_WEDNESDAY = micros("2026-06-10T15:00")
 
@@ -79,6 +79,9 @@ def test_names_are_capitals_within_a_sentence_and_identifiers():
         ("the 2019 outage", "2019-01-01", "2019-12-31"),
         ("between 2001 and 2003", "2001-01-01", "2003-12-31"),
         ("on 2 May it failed", "2026-05-02", "2026-05-02"),
+        ("who ran it in 1894", "1894-01-01", "1894-12-31"),
+        ("the owner, 1346 to 1347", "1346-01-01", "1347-12-31"),
+        ("revenue in 2015-16", "2015-01-01", "2016-12-31"),
         ("in December", "2025-12-01", "2025-12-31"),
         ("yesterday", "2026-06-09", "2026-06-09"),
         ("last Friday", "2026-06-05", "2026-06-05"),
@@ -95,6 +98,15 @@ def test_a_named_period(query, first, last):
     "query",
     [
         "port 1433",
+        "the port moved from 1433 to 1434",
+        "raised from 1500 to 1800",
+        "from 1024 to 2048",
+        "done in 1500",
+        "the 1603 error",
+        "ticket 1234-05",
+        "builds 2001-2009",
+        "a total of 1987",
+        "pool=1990-2010",
         "port 2049 is closed",
         "in 2000 ms",
         "from 1900 to 2000 connections",
@@ -112,3 +124,23 @@ def test_a_named_period(query, first, last):
 )
 def test_what_is_no_date(query):
     assert period_named(query, A_WEDNESDAY, A_WEDNESDAY) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "years"),
+    [
+        ("Since May 2019 Jenkins listens on port 2049", [2019]),
+        ("Dana (born 1984) led it 2011\u20132015", [1984, 2011, 2015]),
+        ("On 2024-03-05 we lost 1987 rows from pid 2011", [2024]),
+        ("In March 2000 rows were lost", []),
+        ("ERR-2019 at 1920x1080, 2048 MB, id: 1999", []),
+    ],
+)
+def test_the_years_in_a_text(text, years):
+    assert years_in(text) == years
+
+
+def test_stems_keep_small_words_and_split_identifiers():
+    assert stems("No db_cpu_pct: CrashLoopBackOff failing, 数据") == [
+        *("no", "db", "cpu", "pct", "crash", "loop", "back", "off", "fail", "数", "据")
+    ]

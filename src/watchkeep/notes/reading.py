@@ -16,8 +16,7 @@ from watchkeep.graph.claims import Claim
 from watchkeep.graph.facts import Fact, present
 from watchkeep.graph.records import FactRecord
 from watchkeep.notes.queries import repeats_of
-from watchkeep.notes.records import DecisionRecord, NoteRecord, details_of, end_of
-from watchkeep.notes.records import occurred_at as occurred_at
+from watchkeep.notes.records import DecisionRecord, NoteRecord, details_of, end_of, occurred_at
 from watchkeep.notes.staleness import Marks, marks
 
 

@@ -29,7 +29,7 @@ def _patterns(*sources: str) -> list[str]:
 
 # The most exact form first: what one has matched is taken out before the next is tried.
 _CALENDAR = _patterns(
-    rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d)(?:t[\d:.+z-]+)?)?",
+    rf"(?!1[0-8]){_YEAR}-(?P<month>0\d|1[0-2])(?:-(?P<day>\d\d)(?:t[\d:.+z-]+)?)?",  # 1234-05 is an id
     rf"{_DAY} (?:of )?{_MONTH}(?:, ?| ){_YEAR}",
     rf"{_MONTH} {_DAY}(?:, ?| ){_YEAR}",
     rf"{_MONTH},? (?:of )?{_YEAR}",

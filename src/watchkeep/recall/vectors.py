@@ -158,21 +158,17 @@ class EmbedAfterCommit(WriteHook):
     kinds = KINDS
 
     def on_append(self, tx: Writer, record: Record) -> None:
-        if not index.is_mission(record):
-            embed_afterwards(tx, record)
-
-
-def embed_afterwards(tx: Writer, note: Record | None = None) -> None:
-    """Have what this transaction wrote embedded once it commits. `note` is one that it has just appended."""
-    if backlog := tx.store.attached(Backlog):
+        if index.is_mission(record) or not (backlog := tx.store.attached(Backlog)):
+            return
         transaction, fresh = tx.transaction, None
-        if note and Backlog not in transaction.afterwards:
-            fresh = Fresh(index.count_entries(tx.db) - 1, _passage(note), transaction.head.basis)
+        if Backlog not in transaction.afterwards:
+            fresh = Fresh(index.count_entries(tx.db) - 1, _passage(record), transaction.head.basis)
 
         def embed() -> None:
             kept = fresh if fresh and fresh.basis == transaction.head.basis else None
             backlog.after_write(transaction.head.size - transaction.committed_size, kept)
 
+        # A second record replaces the work of the first, so that both are read back together.
         transaction.afterwards[Backlog] = embed
 
 
