@@ -94,15 +94,19 @@ def load(folder: Path) -> Iterator[tuple[str, list[tuple[datetime, float]], list
                 yield name, points, [(bisect_left(times, start), bisect_right(times, end) - 1) for start, end in spans]
 
 
+def scored(memory: watchkeep.Memory, name: str, points: list[tuple[datetime, float]], windows: list[tuple[int, int]]) -> Scored:
+    readings = memory.watch.observe(f"series:{name}", "value", points)
+    scores, deviates = [one.score for one in readings], [one.deviates for one in readings]
+    return Scored([when for when, _ in points], windows, scores, deviates)
+
+
 def accuracy(folder: Path, scratch: Path) -> None:
     files, wall, cpu = [], 0.0, 0.0
     with watchkeep.open(scratch / "nab.db", embedder=None) as memory:
         for name, points, windows in load(folder):
             started = time.perf_counter(), time.process_time()
-            readings = memory.watch.observe(f"series:{name}", "value", points)
+            files.append(scored(memory, name, points, windows))
             wall, cpu = wall + time.perf_counter() - started[0], cpu + time.process_time() - started[1]
-            scores, deviates = [one.score for one in readings], [one.deviates for one in readings]
-            files.append(Scored([when for when, _ in points], windows, scores, deviates))
 
     for profile, costs in PROFILES.items():
         print("NAB {}: {:.1f} (threshold {:.3f}, chosen in hindsight)".format(profile, *nab_score(files, *costs)))

@@ -4,6 +4,7 @@ import calendar
 import math
 import random
 from datetime import timedelta
+from itertools import accumulate
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -166,6 +167,17 @@ def test_a_climb_that_levels_off_becomes_normal():
 def test_what_has_always_grown_does_not_climb(growth):
     values = [growth(index) + value for index, value in enumerate(noise(1000, mean=0))]
     assert "climb" not in {judgement.test for judgement in judge(values, HOUR)}
+
+
+def test_a_random_walk_does_not_climb():
+    walks = [accumulate(noise(1000, seed, mean=0), initial=1000) for seed in range(12)]
+    assert "climb" not in {judgement.test for walk in walks for judgement in judge(walk, HOUR)}
+
+
+@pytest.mark.parametrize("hour", [0, 10, 20])
+def test_office_hours_that_start_on_a_saturday_are_normal_in_their_second_week(hour):
+    start = MONDAY + 5 * DAY + hour * HOUR
+    assert max(deviating(range(start, start + 3 * WEEK, HOUR), SHAPES["office"])) < start + WEEK
 
 
 def test_a_climb_is_put_in_words_and_resumes_from_the_cache(local, clock):

@@ -6,7 +6,7 @@ Months are counted from January 1970, and days begin in UTC.
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -233,4 +233,10 @@ def clock_changes(start: int, end: int) -> list[int]:
 @lru_cache(4096)
 def _offsets(time: int) -> tuple[int, ...]:
     when = EPOCH + min(max(time, 0), _LATEST) * _TICK
-    return tuple((when.astimezone(ZoneInfo(zone)).utcoffset() or timedelta()) // _TICK for zone in _ZONES)
+    return tuple((when.astimezone(zone).utcoffset() or timedelta()) // _TICK for zone in _zones())
+
+
+@cache
+def _zones() -> list[ZoneInfo]:
+    """ZoneInfo itself keeps only eight, and would read the rest from disk at each use."""
+    return list(map(ZoneInfo, _ZONES))

@@ -95,6 +95,8 @@ _STEADY, _RECENT = 4, 8
 _OLD_BLOCKS_NEEDED = 5
 # How many times faster than the series used to grow.
 _FASTER = 6
+# How many times further than the series used to wander in as long a time.
+_FURTHER = 10
 
 
 @dataclass(slots=True)
@@ -189,6 +191,8 @@ class Climb:
             growth *= max(means[-1] / centre, 1.0)
         if abs(rise) / (len(steps) * width) < _FASTER * growth:
             return None
+        if abs(rise) < _FURTHER * _wander(history.means[:old]) * math.sqrt(len(steps) * width / history.width):
+            return None
         longest = min(3 * old_points, max(60 * DAY // self.gap, 256))
         patience = max(_STEADY * width, min(2 * DAY // self.gap, 192))
         return Departure(centre, direction, edge, distance, patience, self.count + patience, self.count + longest)
@@ -197,6 +201,14 @@ class Climb:
 def _extreme(peaks: list[float]) -> float:
     """The highest tenth may be incidents, but the latest peak is where the series stood."""
     return max(sorted(peaks)[-1 - len(peaks) // 10], peaks[-1])
+
+
+def _wander(means: list[float]) -> float:
+    """The usual step of a random walk through these means. For noise or a rhythm, which come back, it is small."""
+    return min(
+        median(abs(later - earlier) for earlier, later in zip(means, means[lag:], strict=False)) / math.sqrt(lag)
+        for lag in range(1, max(len(means) // 3, 1) + 1)
+    )
 
 
 def _slope(means: list[float]) -> float:

@@ -120,9 +120,12 @@ class Rhythm:
         return visits[0] if visits else None
 
     def above_other_days(self, time: int) -> float:
-        """How far that was above the same time on the cycle's other days."""
+        """How far that was above the same time on the cycle's other days or, if further, on the day before."""
         days = [self.last(day) for day in range(time, time + self.slots * self.width, DAY)]
-        return 0.0 if days[0] is None else days[0] - median(past for past in days if past is not None)
+        if days[0] is None:
+            return 0.0
+        usual = median(past for past in days if past is not None)
+        return max(days[0] - usual, 0.0 if days[-1] is None else days[0] - days[-1], key=abs)
 
     def turn(self, change: int) -> None:
         """The clocks have moved by `change`, so each time of the cycle takes over the past of another."""
