@@ -94,7 +94,9 @@ def load(folder: Path) -> Iterator[tuple[str, list[tuple[datetime, float]], list
                 yield name, points, [(bisect_left(times, start), bisect_right(times, end) - 1) for start, end in spans]
 
 
-def scored(memory: watchkeep.Memory, name: str, points: list[tuple[datetime, float]], windows: list[tuple[int, int]]) -> Scored:
+def scored(
+    memory: watchkeep.Memory, name: str, points: list[tuple[datetime, float]], windows: list[tuple[int, int]]
+) -> Scored:
     readings = memory.watch.observe(f"series:{name}", "value", points)
     scores, deviates = [one.score for one in readings], [one.deviates for one in readings]
     return Scored([when for when, _ in points], windows, scores, deviates)

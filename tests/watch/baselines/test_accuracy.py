@@ -11,5 +11,6 @@ def test_every_fifth_series_scores_as_it_did(shared, tmp_path):
     score, _ = benchmark.nab_score(files, *benchmark.PROFILES["standard"])
     caught = sum(any(file.deviates[row] for row in file.rows_in(window)) for file in files for window in file.windows)
     false_alarms = sum(file.deviates[row] > file.deviates[row - 1] for file in files for row in file.rows_outside())
-    print(score, caught, false_alarms)
-    assert score >= 60
+    assert score >= 68
+    assert caught >= 17
+    assert false_alarms <= 55
