@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, final, get_args
+from functools import cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Self, final
 
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.inputs import KnownAt, When, check_name, check_names
-from watchkeep.core.operations import Blocking
+from watchkeep.core.inputs import KnownAt, When
+from watchkeep.core.operations import Blocking, Calls, narrowed, register
 from watchkeep.core.principals import Principal, Role
 from watchkeep.core.session import Session
 from watchkeep.core.store import Clock, open_store
@@ -17,24 +19,64 @@ from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.recall.api import attach_embedder
 
 if TYPE_CHECKING:
-    from watchkeep.aio import Asynchronous
+    from watchkeep.aio import AsyncMemory
     from watchkeep.surface import Surface
 else:
-    from watchkeep.on_demand import OnDemand as Surface
+    # To inherit from Surface would import every feature. `_operation` finds its members when they are asked for.
+    Surface = Calls
 
 Path = str | os.PathLike[str]
 
+# What a short-lived process calls, such as the prompt hook, is looked for before the whole surface.
+_PLACES = (
+    "access.api:CallerCalls",
+    "recall.api:RecallCalls",
+    "briefs.api:ContextCalls",
+    "missions.api:MissionCalls",
+    "surface:Surface",
+)
+
+
+@cache
+def _operation(name: str) -> Any:
+    """An operation, a group of them or a helper, imported from the first place that has it."""
+    for place in () if name.startswith("_") else _PLACES:
+        if hasattr(calls := resolve_name(f"watchkeep.{place}"), name):
+            register(calls)
+            return getattr(calls, name)
+    raise AttributeError(f"'Memory' has no attribute {name!r}")
+
+
+class _WithOperations(type):
+    """Shows the operations on the class too, for `help` and for mocks."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(cls, name):
+            return _operation(name)
+
+    def __dir__(cls) -> list[str]:
+        return list({*super().__dir__(), *dir(resolve_name("watchkeep.surface:Surface"))})
+
 
 @final
-class Memory(Surface[Blocking]):
+class Memory(Surface[Blocking], metaclass=_WithOperations):
     """One caller's handle on a store. It is safe to share between threads."""
 
-    @property
-    def aio(self) -> "Asynchronous":
-        """The same API for asyncio: `await memory.aio.recall(...)`, `async with memory.aio.batch()`."""
-        from watchkeep.aio import Asynchronous
+    if not TYPE_CHECKING:
 
-        return Asynchronous(self)
+        def __getattr__(self, name):
+            return _operation(name).__get__(self, Memory)
+
+    def __dir__(self) -> list[str]:
+        return [*dir(Memory), *vars(self)]
+
+    @property
+    def aio(self) -> "AsyncMemory":
+        """The same API for asyncio: `await memory.aio.recall(...)`, `async with memory.aio.batch()`."""
+        from watchkeep.aio import AsyncMemory
+
+        return AsyncMemory(self._transport, self._defaults)
 
     def position(self) -> int:
         """The log's end. Pass it as `known_at` to ask again as of now."""
@@ -42,12 +84,7 @@ class Memory(Surface[Blocking]):
 
     def acting_as(self, name: str, *, role: Role | None = None, domains: str | Sequence[str] | None = None) -> "Memory":
         """A handle under another name, with the same rights or fewer. None inherits, and no domains is shared only."""
-        if role is not None and role not in get_args(Role):
-            raise InvalidInput(f"{role!r} is not a role; the roles are {', '.join(get_args(Role))}")
-        if not isinstance(name, str):
-            raise InvalidInput(f"the name is text, not {name!r:.80}")
-        held = None if domains is None else check_names(domains)
-        return Memory(self._transport.acting_as(check_name(name), role, held), self._defaults)
+        return Memory(narrowed(self._transport, name, role, domains), self._defaults)
 
     def as_of(self, at: When | None = None, *, known_at: KnownAt | None = None) -> "Memory":
         """A handle whose reads default to these clocks."""

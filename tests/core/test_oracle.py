@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import random
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -102,13 +102,15 @@ class Machine(RuleBasedStateMachine):
     @rule(hours=st.sampled_from([1, 20, -30]))
     def move_the_clock(self, hours):
         self.now += timedelta(hours=hours)
+        if min(self.now, self.now - timedelta(hours=hours)) < self.record_time:
+            self.answers.clear()  # While the clock is behind the log, ages go by the clock.
 
     @rule(author=authors, about=st.lists(slots, max_size=2, unique=True), when=days | st.none())
     def remember(self, author, about, when):
         text = "pool " + " ".join(self.chance.choices(["leak", "index", "storm"], k=2)) + f" n{next(self.numbers)}"
         entities = [self.entities[slot] for slot in about]
         if made := self.write(author, entities, lambda mem: mem.remember(text, about=entities, occurred_at=when)):
-            self.oracle.add(Note(**made, text=text, occurred_at=when or self.record_time))
+            self.oracle.add(Note(**made, text=text, occurred_at=when or self.now))
 
     @rule(
         author=authors,
@@ -171,7 +173,9 @@ class Machine(RuleBasedStateMachine):
     def annotate(self, number, verdicts):
         item = self.pick(number)
         for verdict in verdicts:
-            self.memory.annotate(item.id, verdict, reason="checked", seen=self.memory.position())
+            known = self.memory.position()
+            with pytest.raises(Conflict) if item.verdict(known) == "replaced" else nullcontext():
+                self.memory.annotate(item.id, verdict, reason="checked", seen=known)
             item.verdicts.append((self.wrote(), verdict))
 
     @rule(slot=slots, domain=st.sampled_from(DOMAINS))

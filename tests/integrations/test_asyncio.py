@@ -1,9 +1,11 @@
 import asyncio
+import inspect
 import threading
 
 import pytest
 
 from watchkeep import NotFound
+from watchkeep.core.operations import Group
 
 
 def test_every_call_can_be_awaited(mem):
@@ -58,3 +60,37 @@ def test_a_batch_is_one_transaction_and_a_cancelled_one_is_undone(local):
 
     asyncio.run(main())
     assert [entity.id for entity in local.graph.entities()] == ["x:kept"]
+
+
+def test_the_helpers_are_awaited_too(local):
+    async def main():
+        with pytest.raises(KeyError):
+            async with local.aio.episodes.running("load orders"):
+                raise KeyError("id")
+        await local.aio.dispatch("bot", "look")
+        worker = await local.aio.acting_as("bot", role="worker")
+        assert (await worker.missions.take()).bundle.task == "look"
+        assert await local.aio.tools.schemas() == local.tools.schemas()
+        assert await local.aio.as_of(known_at=1).episodes.find() == []
+        assert await local.aio.position() == local.position()
+
+    asyncio.run(main())
+    assert local.episodes.find()[0].outcome == "failed"
+
+
+def test_nothing_written_by_hand_is_left_blocking(local):
+    def by_hand(calls):
+        for name in dir(calls):
+            member = inspect.getattr_static(calls, name)
+            if isinstance(member, Group):
+                yield from by_hand(getattr(calls, name))
+            elif inspect.isfunction(member) and name[0] != "_":
+                yield inspect.unwrap(member)
+
+    blocking = [
+        function.__name__
+        for function in by_hand(local.aio)
+        if not (inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function))
+    ]
+    assert blocking == ["as_of"]
+    assert {name for name in dir(local) if name[0] != "_"} - set(dir(local.aio)) == {"aio"}

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from types import MethodType
 from typing import (
     Any,
     ClassVar,
@@ -32,7 +33,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import to_json
 
 from watchkeep.core.errors import Forbidden, InvalidInput
-from watchkeep.core.inputs import Count, KnownAt, Name, When, explain
+from watchkeep.core.inputs import Count, KnownAt, Name, When, check_name, check_names, explain
+from watchkeep.core.methods import ReadMethod, WriteMethod
 from watchkeep.core.principals import ADMINS, READERS, Principal, Role, Roles
 from watchkeep.core.results import Answer, Listing, Written
 from watchkeep.core.session import KeyedCall, Session
@@ -46,7 +48,6 @@ A = TypeVar("A", bound=Answer)
 W = TypeVar("W", bound=Written)
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
-Returned = TypeVar("Returned", covariant=True)
 
 
 class Blocking:
@@ -176,14 +177,35 @@ class Operation(Generic[P, R]):
     def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:
         raise NotImplementedError
 
+    @cached_property
+    def _method(self) -> Callable[..., Any]:
+        """A real function, so that `help` and `inspect.signature` show it as they would any method."""
+
+        def method(calls: Calls[Any], /, *args: Any, **kwargs: Any) -> Any:
+            given = dict(zip(self.positional, args, strict=False))
+            if len(given) < len(args) or given.keys() & kwargs.keys():
+                raise InvalidInput(f"{self.name} takes ({', '.join(self.positional)}) once each; name the rest")
+            defaults = {name: value for name, value in calls._defaults.items() if name in self.options}
+            return calls._transport.call(self, self.parse(defaults | given | kwargs))
+
+        # Read as hints, the types lose the validators that they are annotated with.
+        method.__annotations__ = {name: parameter.annotation for name, parameter in self.signature.parameters.items()}
+        hints = get_type_hints(method, self.function.__globals__)
+        shown = [parameter.replace(annotation=hints[name]) for name, parameter in self.signature.parameters.items()]
+        handle = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+        vars(method)["__signature__"] = self.signature.replace(parameters=[handle, *shown])
+        method.__name__ = method.__qualname__ = self.name.rpartition(".")[2]
+        method.__module__, method.__doc__ = self.function.__module__, self.__doc__
+        return method
+
     @overload
     def __get__(self, calls: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, calls: "Calls[Blocking]", owner: type) -> "Method[P, R]": ...
+    def __get__(self, calls: "Calls[Blocking]", owner: type) -> ReadMethod[Callable[P, R]]: ...
     @overload
-    def __get__(self, calls: "Calls[Awaited]", owner: type) -> "Method[P, Coroutine[Any, Any, R]]": ...
+    def __get__(self, calls: "Calls[Awaited]", owner: type) -> ReadMethod[Callable[P, Coroutine[Any, Any, R]]]: ...
     def __get__(self, calls: "Calls[Any] | None", owner: type | None = None) -> Any:
-        return self if calls is None else BoundOperation(self, calls)
+        return self if calls is None else MethodType(self._method, calls)
 
 
 class Read(Operation[P, R]):
@@ -214,18 +236,25 @@ class Listed(Operation[P, R]):
             return stamped(view, cast(Answer, self.result.model_construct(items=items[:limit], cursor=cursor)))
 
 
-class Write(Operation[P, R]):
+class Task(Operation[P, R]):
     options = {"idempotency_key": Name | None}
 
     def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:
-        return session.write_once(cast(type[Written], self.result), lambda tx: self.function(tx, **arguments))
-
-
-class Task(Operation[P, R]):
-    options = Write.options
-
-    def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:
         return cast(BaseModel, self.function(session, **arguments))
+
+    @overload  # type: ignore[override]
+    def __get__(self, calls: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, calls: "Calls[Blocking]", owner: type) -> WriteMethod[Callable[P, R]]: ...
+    @overload
+    def __get__(self, calls: "Calls[Awaited]", owner: type) -> WriteMethod[Callable[P, Coroutine[Any, Any, R]]]: ...
+    def __get__(self, calls: Any, owner: Any = None) -> Any:
+        return super().__get__(calls, owner)
+
+
+class Write(Task[P, R]):
+    def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:
+        return session.write_once(cast(type[Written], self.result), lambda tx: self.function(tx, **arguments))
 
 
 def read(
@@ -244,12 +273,12 @@ def listing(
 
 def write(
     roles: Roles = READERS, **traits: Unpack[Traits]
-) -> Callable[[Callable[Concatenate[Writer, P], W]], Operation[P, W]]:
+) -> Callable[[Callable[Concatenate[Writer, P], W]], Task[P, W]]:
     """A function in one transaction: all of it is written, or none. It gains `idempotency_key`."""
     return lambda function: Write(function, roles, traits)
 
 
-def task(roles: Roles, **traits: Unpack[Traits]) -> Callable[[Callable[Concatenate[Session, P], M]], Operation[P, M]]:
+def task(roles: Roles, **traits: Unpack[Traits]) -> Callable[[Callable[Concatenate[Session, P], M]], Task[P, M]]:
     """A function that opens its own transactions. Its `Session.write_once` honours `idempotency_key`."""
     return lambda function: Task(function, roles, traits)
 
@@ -284,21 +313,6 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
 
-class Method(Protocol[P, Returned]):
-    """An operation as a type checker sees it: its own signature, or that with a shared option."""
-
-    @overload
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Returned: ...
-    @overload
-    def __call__(self, *args: Any, at: When | None, **kwargs: Any) -> Returned: ...
-    @overload
-    def __call__(self, *args: Any, known_at: KnownAt | None, **kwargs: Any) -> Returned: ...
-    @overload
-    def __call__(self, *args: Any, limit: int | None, **kwargs: Any) -> Returned: ...
-    @overload
-    def __call__(self, *args: Any, idempotency_key: str | None, **kwargs: Any) -> Returned: ...
-
-
 class Calls(Generic[CallStyle]):
     """A part of the public API. Its attributes are operations, and groups of further operations."""
 
@@ -307,7 +321,7 @@ class Calls(Generic[CallStyle]):
         self._defaults = defaults or {}
 
 
-C = TypeVar("C", bound=Calls[Any])
+C = TypeVar("C", bound=Calls[Any], covariant=True)
 
 
 class Group(Generic[C]):
@@ -320,21 +334,13 @@ class Group(Generic[C]):
         return self if parent is None else self.calls(parent._transport, parent._defaults)
 
 
-class BoundOperation:
-    def __init__(self, operation: Operation[..., Any], calls: Calls[Any]) -> None:
-        self.operation = operation
-        self.__name__ = operation.name
-        self.__doc__ = operation.__doc__
-        self.__signature__ = operation.signature
-        self._calls = calls
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        operation = self.operation
-        given = dict(zip(operation.positional, args, strict=False))
-        if len(given) < len(args) or given.keys() & kwargs.keys():
-            raise InvalidInput(f"{operation.name} takes ({', '.join(operation.positional)}) once each; name the rest")
-        defaults = {name: value for name, value in self._calls._defaults.items() if name in operation.options}
-        return self._calls._transport.call(operation, operation.parse(defaults | given | kwargs))
+def narrowed(transport: Transport, name: str, role: Role | None, domains: str | Sequence[str] | None) -> Transport:
+    """The transport of a handle's `acting_as`."""
+    if role is not None and role not in get_args(Role):
+        raise InvalidInput(f"{role!r} is not a role; the roles are {', '.join(get_args(Role))}")
+    if not isinstance(name, str):
+        raise InvalidInput(f"the name is text, not {name!r:.80}")
+    return transport.acting_as(check_name(name), role, None if domains is None else check_names(domains))
 
 
 def register(calls: type[Calls[Any]], prefix: str = "") -> dict[str, Operation[..., Any]]:
