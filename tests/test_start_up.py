@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -34,3 +36,11 @@ def test_a_schema_describes_own_and_inherited_fields():
     fields = watchkeep.Hit.model_json_schema()["properties"]
     assert fields["score"]["description"] == "Comparable only within one answer."
     assert fields["sightings"]["description"] == "How many times it has been written."
+
+
+def test_opening_a_store_registers_every_kind_of_record():
+    """One that is not registered would load as a plain `Record`, with none of its policy."""
+    program = "import watchkeep.features, watchkeep.core.records as records; print(*records.KINDS)"
+    registered = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    source = "".join(path.read_text() for path in Path(watchkeep.__file__).parent.rglob("*.py"))
+    assert set(registered.split()) == set(re.findall(r'^class \w+\(\s*\w*Record,\s+kind="(.+?)"', source, re.MULTILINE))

@@ -17,8 +17,8 @@ from watchkeep.core.principals import Role
 from watchkeep.episodes.api import Episodes
 from watchkeep.episodes.models import Episode
 from watchkeep.missions.api import Missions, RunningMission
-from watchkeep.missions.assignments import Assignment
 from watchkeep.missions.bundles import Bundle
+from watchkeep.missions.custody import Assignment
 from watchkeep.missions.write_backs import WriteBack
 from watchkeep.surface import Surface
 from watchkeep.tools.api import Tools

@@ -1,8 +1,8 @@
 """Every feature's index, in the order in which a record reaches them."""
 
+from watchkeep import diagnosis
 from watchkeep.briefs import queries as briefing
 from watchkeep.core.index import Index
-from watchkeep.diagnosis import queries as diagnosis
 from watchkeep.episodes import queries as episodes
 from watchkeep.extraction import queries as extraction
 from watchkeep.feeds import queries as feeds
@@ -64,7 +64,7 @@ POLLERS = {"prometheus": "connectors.prometheus:POLLER", "*": "connectors.wareho
 SENDERS = {"slack": "connectors.webhooks:SLACK", "signed": "connectors.webhooks:SIGNED"}
 
 BRIEF_INPUTS = {
-    "notices": "briefs.notices:notice_entries",
+    "notices": "watch.notices.symptoms:notice_entries",
     "open_missions": "missions.custody:open_missions",
     "lines_given": "missions.deliveries:lines_given",
 }

@@ -54,7 +54,7 @@ def test_a_batch_is_one_transaction_and_a_cancelled_one_is_undone(local):
     async def main():
         written = asyncio.Event()
         cancelled = asyncio.create_task(write("x:undone", written))
-        await written.wait()
+        await asyncio.wait_for(written.wait(), 30)
         cancelled.cancel()
         await write("x:kept", None)
 

@@ -155,7 +155,7 @@ def create(
     return NewToken(**issued.model_dump(), token=token)
 
 
-@listing(ADMINS, within_domains=True)
+@listing(ADMINS, within_domains=True, command="token list")
 def list_tokens(view: View, name: Name | None = None) -> Iterator[Token]:
     """The tokens, oldest first, with those that have expired or been revoked."""
     records = sorted(GRANTS.records(view).items(), key=lambda item: item[1].position)
@@ -212,7 +212,7 @@ class Caller(Answer):
     """The time by the store's clock. `at` is later, if that clock once ran ahead."""
 
 
-@read(EVERYONE)
+@read(EVERYONE, command="whoami")
 def whoami(view: View) -> Caller:
     """The caller's name, role and domains, and the log's position."""
     reader = view.reader

@@ -128,17 +128,6 @@ class Writer(View):
         )
         return cast(R, self._log(record, bodies))
 
-    def append_untyped(
-        self, kind: str, parts: Mapping[str, Any], *, data: dict[str, Any] | None = None, **rest: Any
-    ) -> Record:
-        draft = object.__new__(Record)
-        draft.__dict__ = {
-            "kind": kind,
-            "unencoded": parts,
-            "data": {k: v for k, v in (data or {}).items() if v is not None},
-        }
-        return self.append(draft, **rest)
-
     def annotate(
         self, target: Record, verdict: Verdict, reason: str | None = None, *, successor: int | None = None
     ) -> AnnotationRecord:
