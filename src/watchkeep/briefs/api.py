@@ -82,6 +82,7 @@ def brief(
 
     Args:
         about: An entity to start from. The default is those that the task names.
+        budget: The most tokens to use.
         profile: incident, account, general or your own. The default suits the entities and the task.
         counter: Counts a text's tokens, in place of bytes / 3. It cannot be sent to a server.
         session: An agent whose answers are recorded is not given again what it was given under this name.

@@ -29,6 +29,11 @@ def brief_text(brief: Brief) -> Iterator[Block]:
         yield "Nothing is known yet. Pin a note with `watchkeep remember TEXT --about agent:NAME --tag pinned`."
 
 
+@render.register
+def changed_profile(profile: Profile) -> Iterator[Block]:
+    yield f"Changed the profile {profile.name}. `watchkeep profiles list` shows those in use."
+
+
 @row(Profile, empty="")
 def profile_row(profile: Profile) -> Fields:
     return {
