@@ -9,7 +9,7 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.queries import episodes_of
 from watchkeep.episodes.reading import Chain, load_chains
-from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.episodes.records import EpisodeRecord, FindingRecord
 from watchkeep.episodes.writing import join_incident, open_episode
 from watchkeep.watch.notices.symptoms import Anomaly
 from watchkeep.watch.queries import take_step
@@ -19,7 +19,7 @@ WARNING = DAY
 
 
 class Incident(NamedTuple):
-    record: Record
+    record: EpisodeRecord
     time: int
     entities: tuple[int, ...]
     causes: tuple[int, ...]
@@ -29,28 +29,26 @@ class Incident(NamedTuple):
 def incidents_since(view: View, since: int, *, about: Iterable[int] | None = None) -> list[Incident]:
     """All, or those about these entities, oldest first. Each counts once, and none that is disputed or dropped."""
     among = None if about is None else view.about(about, [EpisodeRecord.kind])
-    threads = load_chains(view, episodes_of(view.db, "incident", among=among, since=since, until=view.at))
+    chains = load_chains(view, episodes_of(view.db, "incident", among=among, since=since, until=view.at))
     return [
         Incident(
-            thread.opening,
-            thread.opening.data["at"],
-            thread.opening.about,
+            chain.opening,
+            chain.opening.at,
+            chain.opening.about,
             tuple(
-                entity for _, finding in thread.visible("finding") if not finding.dropped for entity in finding.about
+                entity for finding in chain.records(FindingRecord) if not finding.dropped for entity in finding.about
             ),
-            thread.members,
+            chain.members,
         )
-        for thread in threads.values()
-        if _counts(thread)
+        for chain in chains.values()
+        if _counts(chain)
     ]
 
 
-def _counts(thread: Chain) -> bool:
-    superseded = thread.closing and thread.closing.data["outcome"] == "superseded"
-    standing = thread.standing
-    return standing.live and not (
-        standing.disputed or superseded or thread.incident or "text" in thread.opening.dropped
-    )
+def _counts(chain: Chain) -> bool:
+    superseded = chain.closing and chain.closing.outcome == "superseded"
+    standing = chain.standing
+    return standing.live and not (standing.disputed or superseded or chain.incident or "text" in chain.opening.dropped)
 
 
 def open_incident(
@@ -61,7 +59,7 @@ def open_incident(
 
     origin, symptom = members[0], members[0].symptom
     known = load_chains(tx, filter(None, (anomaly.incident for anomaly in members)))
-    incident = next((thread.opening for thread in known.values()), None)
+    incident = next((chain.opening for chain in known.values()), None)
     if incident is None:
         about = origin.record.about
         incident = open_episode(

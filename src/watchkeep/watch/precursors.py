@@ -260,6 +260,6 @@ def _stated_onsets(view: View, entities: set[int], since: int) -> Iterator[Sympt
             statuses[check.entity, check.name] = check.status
     nearby = view.about(entities, [EpisodeRecord.kind])
     alerts = episodes_of(view.db, "alert", among=nearby, since=since, happened_by=view.at)
-    for thread in load_chains(view, alerts).values():
-        if thread.standing.live and not thread.standing.disputed and "text" in thread.opening.parts:
-            yield of_alert(alert_of(view, thread))
+    for chain in load_chains(view, alerts).values():
+        if chain.standing.live and not chain.standing.disputed and "text" in chain.opening.parts:
+            yield of_alert(alert_of(view, chain))

@@ -28,7 +28,7 @@ def is_live(view: View, incident: Incident) -> bool:
     record = incident.record
     if record.recorded_at - incident.time <= OLD:
         return True
-    by_hand = record.origin is None and not record.data.get("history")
+    by_hand = record.origin is None and not record.history
     (first_write,) = positions_of(view.db, [NameRecord.kind], limit=1)
     return by_hand and incident.time >= recorded_at(view.db, first_write)
 

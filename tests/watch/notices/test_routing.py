@@ -459,12 +459,14 @@ def test_workloads_of_one_name_in_two_namespaces_are_told_apart(pager):
     assert pager.wait() == ["data", "fallback"]
 
 
-def test_a_recovery_gives_the_sender_s_end_and_the_whole_of_a_rolling_outage(pager, clock):
+@pytest.mark.parametrize("overlap", [False, True])
+def test_a_recovery_gives_the_sender_s_end_and_the_whole_of_a_rolling_outage(pager, clock, overlap):
     old = pager.fire("db", replica="0")
     for number in range(1, 4):
-        pager.wait(19)
+        pager.wait(20 - overlap)
         new = pager.fire("db", replica=str(number))
-        pager.wait()
+        if overlap:
+            pager.wait()
         pager.resolve(old)
         old = new
     end = clock.now

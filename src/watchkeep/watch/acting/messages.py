@@ -17,6 +17,7 @@ from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import MINUTE, moment, show_duration, show_time
 from watchkeep.core.view import View
 from watchkeep.diagnosis.results import Diagnosis
+from watchkeep.episodes.alerts import same_environment
 from watchkeep.episodes.models import fix_key, track_records
 from watchkeep.episodes.reading import load_episodes
 from watchkeep.graph.claims import owners
@@ -25,7 +26,7 @@ from watchkeep.graph.queries import default_name
 from watchkeep.watch.acting.runbooks import runbook_for, section_of, step_text
 from watchkeep.watch.lineage import FAR
 from watchkeep.watch.notices import where_to_look
-from watchkeep.watch.notices.symptoms import Anomaly, worst_first
+from watchkeep.watch.notices.symptoms import Anomaly, spells, worst_first
 from watchkeep.watch.notices.triage import ScoredGroup, Triage
 
 if TYPE_CHECKING:
@@ -161,14 +162,11 @@ def recovery_message(triage: Triage, ended: Sequence[Anomaly], *, unannounced: b
 
 
 def _duration(alike: Sequence[Anomaly]) -> Line:
-    """From the first start to the last end. Occurrences that overlap, as those of several pods do, count once."""
-    spans = sorted((one.symptom.since, one.ended_at or one.symptom.since) for one in alike)
-    start, end, times = spans[0][0], spans[0][1], 1
-    for since, until in spans[1:]:
-        times, end = times + (since > end), max(end, until)
+    start, end = min(one.symptom.since for one in alike), max(one.ended_at or 0 for one in alike)
+    times = spells(alike)
     how = f"came {times} times in" if times > 1 else "lasted"
     text = f"It {how} {show_duration(max(end - start, 0))}, until {show_time(end)} UTC."
-    return Line(text, tuple(one.position for one in alike[:1]))
+    return Line(text, (alike[0].position,))
 
 
 def link(triage: Triage, notice_id: str) -> str | None:
@@ -298,7 +296,7 @@ def _affected(view: View, effects: Sequence[Anomaly]) -> Iterator[Line]:
 
 def _downstream(explanation: Explanation) -> Iterator[Line]:
     """What people look at, however far down it is, and the direct consumers that have not complained yet."""
-    if explanation.scored.group.origin.symptom.environment in _NOT_LIVE:
+    if any(same_environment(explanation.scored.group.origin.symptom.environment, one) for one in _NOT_LIVE):
         return
     view, lineage, failing = explanation.view, explanation.triage.lineage, explanation.scored.group.entities
     hops = lineage.around(failing, "downstream", FAR)

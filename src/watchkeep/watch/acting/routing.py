@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
+from watchkeep.core.log import recorded_at
 from watchkeep.core.time import HOUR, MINUTE, SECOND, WEEK
 from watchkeep.missions.bundles import scope_of
 from watchkeep.watch import queries
@@ -24,6 +25,7 @@ from watchkeep.watch.notices.symptoms import (
     current_anomalies,
     load_anomalies,
     much_worse,
+    spells,
     standing_act,
     worst_first,
 )
@@ -152,8 +154,14 @@ class History:
         began = anomaly.record.written_at
         earlier = [one for one in self.alike(anomaly) if one.ended_at and one.position < anomaly.position]
         # If nothing saw it end, it may have ended as soon as it began.
-        ends = [one.ended_at if one.ended_at and one.ended_at < began else one.record.written_at for one in earlier]
+        seen = [one for one in earlier if one.recovered or (one.ended_at or 0) < began]
+        ends = [*(one.ended_at or 0 for one in seen), *(one.record.written_at for one in earlier)]
         return bool(ends) and 0 <= began - max(ends) < self._calm(earlier)
+
+    def is_unbroken(self, anomaly: Anomaly) -> bool:
+        """Whether it took over from the same trouble with no gap, as when one crashing pod replaces another."""
+        since = anomaly.symptom.since
+        return any(one.symptom.since < since <= (one.ended_at or 0) for one in self.alike(anomaly))
 
     def is_back(self, anomaly: Anomaly) -> bool:
         """Whether the same trouble is going on, or its alert is firing under another name or entity."""
@@ -172,12 +180,8 @@ class History:
         return {*(one.identity for one in symptoms), *(one.evidence[:1] for one in symptoms if one.alert)}
 
     def _calm(self, ended: list[Anomaly]) -> float:
-        """How long this trouble must stay away. Anomalies that overlap, as those of several pods do, count once."""
-        spells, over = 0, 0
-        for anomaly in ended:
-            spells += anomaly.record.written_at >= over
-            over = max(over, anomaly.ended_at or 0, anomaly.record.written_at + 1)
-        return self.recovery_wait * _nth(_CALM, spells)
+        """How long this trouble must stay away, which grows with the times that it has come."""
+        return self.recovery_wait * _nth(_CALM, spells(ended))
 
     def _reaches(self, message: StoredProposal, to: Destination) -> bool:
         here = message.url == to.route.url
@@ -279,7 +283,9 @@ class Router:
         elif unnamed or not all(history.is_flap(one) and history.naming(one, to) for one in untold):
             yield Due(audience, "trouble", members[:1] if members[0] in untold else unnamed or members[:1])
         elif untold:
-            yield from (Covered(one, "held", step.link) for one in untold if (step := history.naming(one, to)))
+            for one in untold:
+                name: StepName = "routed" if history.is_unbroken(one) else "held"
+                yield Covered(one, name, named.link if (named := history.naming(one, to)) else None)
         elif any(self._has_lasted(one, step, to) for one, step in known):
             yield Due(audience, "reminder", members[:1])
 
@@ -310,7 +316,9 @@ class Router:
         """For each destination, what it was told of that is over, and its critical alerts that ended untold."""
         view, history = self._view, self._history
         ended = [one.position for one in history.recent if one.ended_at is not None]
-        positions = queries.told_together(view, [*ended, *queries.ended_uncleared(view, view.now - WEEK)])
+        # A week back from the last pass, so that a watch which was stopped for longer still tells how things ended.
+        last_pass = min(recorded_at(view.db, seen), view.now) if (seen := queries.progress(view)) else view.now
+        positions = queries.told_together(view, [*ended, *queries.ended_uncleared(view, last_pass - WEEK)])
         # A warning that lapses has no recovery, and nor has what ended under format 1.
         anomalies = [
             one
@@ -343,7 +351,7 @@ class Router:
         ended = [
             one
             for one in anomalies
-            if one.pages and one.resolution and one.resolution.recovered and not history.is_back(one)
+            if one.pages and one.recovered and not history.is_back(one)
             if one.warned and one.status != "disputed" and not standing_act(one.steps)
         ]
         untold: dict[tuple[str, Hashable], Audience] = {}

@@ -9,6 +9,7 @@ from watchkeep.core import limits
 from watchkeep.core.text import clip, inline
 from watchkeep.core.time import DAY, HOUR
 from watchkeep.core.view import View
+from watchkeep.episodes.alerts import same_environment
 from watchkeep.episodes.records import spelling_key
 from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import all_entities
@@ -90,7 +91,7 @@ def _explains(origin: Symptom, effect: Symptom, skipped: Collection[int | None] 
     if origin.historical and not effect.historical:
         return False
     # What names no cluster may serve them all.
-    if origin.environment != effect.environment or origin.cluster not in (None, effect.cluster):
+    if not same_environment(origin.environment, effect.environment) or origin.cluster not in (None, effect.cluster):
         return False
     if origin.entity == effect.entity and len({origin.namespace, effect.namespace} - {None}) > 1:
         return False  # Two workloads that share a name.

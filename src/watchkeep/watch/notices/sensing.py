@@ -160,19 +160,19 @@ def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
     untried = {(check.entity, check.name) for check in checks if check.status in ("skipped", "unchecked")}
     anomalies = load_anomalies(view, unended(view, NoticeRecord.kind))
     alerts = [anomaly.symptom.evidence[0] for anomaly in anomalies if anomaly.symptom.kind == "alert"]
-    threads = load_chains(view, [*alerts, *filter(None, (anomaly.incident for anomaly in anomalies))])
-    threads |= load_chains(view, {one.incident for one in threads.values() if one.incident} - threads.keys())
+    chains = load_chains(view, [*alerts, *filter(None, (anomaly.incident for anomaly in anomalies))])
+    chains |= load_chains(view, {one.incident for one in chains.values() if one.incident} - chains.keys())
     for anomaly in anomalies:
         held = anomaly.symptom
         if held.kind == "precursor":
             if anomaly.state == "resolved":
                 yield partial(take_step, target=anomaly.record, name="resolved", time=held.until)
-        elif (now := current.get(held.key)) and not _starts_afresh(view, anomaly, now, threads, after):
+        elif (now := current.get(held.key)) and not _starts_afresh(view, anomaly, now, chains, after):
             del current[held.key]
-            yield from _updates(anomaly, now, threads)
+            yield from _updates(anomaly, now, chains)
         elif now or held.kind not in ("error", "failure", "stale") or (held.entity, held.subject) not in untried:
             reason = "a new notice follows it" if now else unwatched.get(held.key)
-            time, doubt = (view.now, reason) if reason else _ending(view, held, threads)
+            time, doubt = (view.now, reason) if reason else _ending(view, held, chains)
             time = min(max(time, held.since), view.now)
             yield partial(take_step, target=anomaly.record, name="resolved", text=doubt, time=time, recovered=not doubt)
     for symptom in (*_unrecorded(view, [one for one in symptoms if one.until is not None]), *current.values()):
@@ -193,7 +193,7 @@ def _unwatched(view: View, symptoms: list[Symptom]) -> dict[Hashable, str]:
     return found
 
 
-def _ending(view: View, ended: Symptom, threads: dict[int, Chain]) -> tuple[int, str | None]:
+def _ending(view: View, ended: Symptom, chains: dict[int, Chain]) -> tuple[int, str | None]:
     """When a symptom went, and why, if it is not known to have recovered."""
     if ended.kind in OF_SERIES:
         return view.now, None
@@ -202,10 +202,10 @@ def _ending(view: View, ended: Symptom, threads: dict[int, Chain]) -> tuple[int,
         return (passed[-1].time, None) if passed else (view.now, "its check has ended, or fails in another way")
     if ended.alert and (recovered_at := recovery_of(view, ended.alert)) is not None:
         return recovered_at, None
-    thread = threads.get(ended.evidence[0])
-    if thread is None or thread.closing is None:
+    chain = chains.get(ended.evidence[0])
+    if chain is None or chain.closing is None:
         return view.now, "its alert was moved, disputed or withdrawn"
-    return view.now, "no longer heard of" if thread.closing.data["outcome"] == "unknown" else "its alert was closed"
+    return view.now, "no longer heard of" if chain.closing.outcome == "unknown" else "its alert was closed"
 
 
 def _results(view: View, symptom: Symptom) -> list[Check]:
@@ -222,7 +222,7 @@ def _abandoned(view: View, feeds: MonitorHistory, symptom: Symptom) -> bool:
     return feeds.abandoned(symptom.entity, symptom.subject, is_check=symptom.kind == "stale", last_fed=last_fed)
 
 
-def _starts_afresh(view: View, anomaly: Anomaly, now: Symptom, threads: dict[int, Chain], after: int | None) -> bool:
+def _starts_afresh(view: View, anomaly: Anomaly, now: Symptom, chains: dict[int, Chain], after: int | None) -> bool:
     """It is no longer expected, or no longer history, or it has come back since it recovered or was closed."""
     held = anomaly.symptom
     if (held.expected_by is None) != (now.expected_by is None) or (held.historical and not now.historical):
@@ -231,7 +231,7 @@ def _starts_afresh(view: View, anomaly: Anomaly, now: Symptom, threads: dict[int
         return False  # Each occurrence has an episode, and so a key, of its own.
     if not now.historical and now.evidence[0] > max(anomaly.position, after or 0) and _recovered(view, held, now):
         return True
-    closing = _closing(threads.get(anomaly.incident or 0))
+    closing = _closing(chains.get(anomaly.incident or 0))
     return closing is not None and _last_seen(view, now) > closing
 
 
@@ -244,7 +244,7 @@ def _recovered(view: View, held: Symptom, now: Symptom) -> bool:
 
 def _closing(incident: Chain | None) -> int | None:
     closing = incident and incident.closing
-    return closing.position if closing and closing.data["outcome"] != "superseded" else None
+    return closing.position if closing and closing.outcome != "superseded" else None
 
 
 def _last_seen(view: View, symptom: Symptom) -> int:
@@ -253,20 +253,20 @@ def _last_seen(view: View, symptom: Symptom) -> int:
     return max(symptom.evidence, default=0)
 
 
-def _updates(anomaly: Anomaly, now: Symptom, threads: dict[int, Chain]) -> Iterator[Write]:
+def _updates(anomaly: Anomaly, now: Symptom, chains: dict[int, Chain]) -> Iterator[Write]:
     held, step = anomaly.symptom, partial(take_step, target=anomaly.record)
     if name := _revision(anomaly, now):
         size = now.size if held.kind == "alert" else max(now.size, held.size)
         yield partial(step, name=name, text=now.text, quoting=now.evidence, symptom_kind=now.kind, size=size)
-    if _closing(threads.get(anomaly.incident or 0)):
+    if _closing(chains.get(anomaly.incident or 0)):
         # A check or a series is given until its next result. An alert that is firing is never put away.
         if held.kind == "alert":
             yield partial(step, name="released", text="its incident has closed, and it is still firing")
         elif not latest(anomaly.steps, "closed"):
             yield partial(step, name="closed")
     elif held.kind == "alert" and anomaly.incident is None:
-        joined = threads[held.evidence[0]].incident
-        if joined in threads and not _closing(threads[joined]):
+        joined = chains[held.evidence[0]].incident
+        if joined in chains and not _closing(chains[joined]):
             yield partial(step, name="escalated", link=joined)
 
 

@@ -142,6 +142,11 @@ class Anomaly:
         return step.time if step else None
 
     @property
+    def recovered(self) -> bool:
+        """It was seen to recover, and did not merely fall silent."""
+        return bool(self.resolution and self.resolution.recovered)
+
+    @property
     def warned(self) -> bool:
         """It was a live sign of trouble, as against history, something expected or a gap in what is known."""
         symptom = self.symptom
@@ -157,6 +162,15 @@ def worst_first(anomalies: Iterable[Anomaly]) -> list[Anomaly]:
     """Each once."""
     distinct = {one.position: one for one in anomalies}.values()
     return sorted(distinct, key=lambda one: (-one.symptom.severity, -one.symptom.size))
+
+
+def spells(ended: Iterable[Anomaly]) -> int:
+    """How many times trouble came. Anomalies that overlap or touch, as those of several pods do, count once."""
+    count, over = 0, -1
+    for anomaly in sorted(ended, key=lambda one: one.symptom.since):
+        count += anomaly.symptom.since > over
+        over = max(over, anomaly.ended_at or 0)
+    return count
 
 
 def standing_act(steps: Sequence[Step]) -> Step | None:

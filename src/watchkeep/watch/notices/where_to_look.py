@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from statistics import median_high
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from watchkeep.core.results import Answer, Model
 from watchkeep.core.text import plural
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
-from watchkeep.episodes.alerts import Alert
+from watchkeep.episodes.alerts import Alert, environment_of, same_environment
 from watchkeep.episodes.reading import signals_of
 from watchkeep.feeds.changes import Change
 from watchkeep.feeds.samples import list_series, sample_blocks
@@ -115,8 +114,8 @@ def question_of(view: View, group: Group) -> "Question":
 def _made_here(alert: Alert | None, change: Change) -> bool:
     """A change says where it was made in its details, under the same names as an alert does in its labels."""
     labels = {name: value for name, value in change.details.items() if isinstance(value, str)}
-    there = alert and replace(alert, labels=labels).environment
-    return not (alert and alert.environment and there) or there == alert.environment
+    here, there = alert.environment if alert else None, environment_of(labels)
+    return not (here and there) or same_environment(here, there)
 
 
 def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None = None) -> "Iterator[Clue]":
@@ -127,7 +126,8 @@ def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None 
     anomalies = current_anomalies(view, since=onset, about=ids)
     concurrent = [one for one in anomalies if one.warned and abs(one.symptom.since - onset) <= DAY]
     if group:
-        concurrent = [one for one in concurrent if one.symptom.environment == group.origin.symptom.environment]
+        here = group.origin.symptom.environment
+        concurrent = [one for one in concurrent if same_environment(one.symptom.environment, here)]
     for anomaly in {one.position: one for one in (*(group.members if group else ()), *concurrent)}.values():
         symptom = anomaly.symptom
         if symptom.entity and symptom.entity in ids:
