@@ -3,15 +3,11 @@
 A sensitivity is tried first, by replaying the series' stored history.
 """
 
-import json
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from functools import cache, partial
 from typing import Any, NamedTuple
-
-from pydantic import ValidationError
 
 from watchkeep.briefs.entries import Line
 from watchkeep.core.records import Record
@@ -28,7 +24,8 @@ from watchkeep.watch.baselines.deviations import past_deviations
 from watchkeep.watch.baselines.learning import LEAST, MOST, sensitivity
 from watchkeep.watch.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.lineage import Lineage
-from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, PROMETHEUS, Monitor
+from watchkeep.watch.monitors.polling import suggest_monitor
+from watchkeep.watch.monitors.settings import MONITORS, Monitor
 from watchkeep.watch.notices.symptoms import OF_SERIES, Anomaly, anomalies_about, load_anomalies
 from watchkeep.watch.queries import CRITICAL_ENTITY, Write, once_critical, take_step, taken_since
 from watchkeep.watch.records import MissRecord, ProposalRecord
@@ -231,8 +228,7 @@ def coverage(view: View) -> Iterator[Write]:
         if entity.type in _TABLES | _SERVICES and entity.retired_at is None
         if number in missed or (entity.criticality or 0) >= CRITICAL_ENTITY
     }
-    connections = _connections(view)
-    plans = {number: _plan(entity, connections) for number, entity in wanting.items()}
+    plans = {number: _plan(view, entity) for number, entity in wanting.items()}
     waiting = [one for one in pending(view) if one.action == "monitor" and not one.steps]
     still_unwatched = _unwatched(view, [one.record.about[0] for one in waiting])
     for proposal in waiting:
@@ -262,40 +258,16 @@ def _unwatched(view: View, entities: list[int]) -> list[int]:
     return [entity for entity in entities if watched.isdisjoint(same[entity])]
 
 
-def _connections(view: View) -> dict[bool, str]:
-    """The most used connection to a Prometheus (True), and to a database (False)."""
-    uses = Counter(monitor.connection for monitor in MONITORS.all(view).values())
-    ranked = sorted(CONNECTIONS.all(view).items(), key=lambda item: -uses[item[0]])
-    return {connection.driver == PROMETHEUS: name for name, connection in reversed(ranked)}
-
-
-def _plan(entity: Entity, connections: Mapping[bool, str]) -> dict[str, Any]:
-    """Empty when there is nothing to ask."""
-    is_service = entity.type in _SERVICES
-    if (connection := connections.get(is_service)) is None:
-        return {}
-    key = entity.id.partition(":")[2]
-    asks: list[dict[str, Any]]
-    if is_service:
-        query = f"sum(up{{job={json.dumps(key, ensure_ascii=False)}}})"
-        asks = [{"query": query, "metric": "up", "every": timedelta(minutes=5)}]
-    else:
-        relations = sorted(entity.aliases, key=lambda alias: -alias.count("."))
-        asks = [{"table": table, "every": timedelta(hours=1)} for table in (*relations, key)]
-    for ask in asks:
-        try:
-            monitor = Monitor(connection=connection, entity=entity.id, **ask)
-        except ValidationError:
-            continue
-        return {"name": entity.id, "monitor": monitor.model_dump(mode="json", exclude_none=True)}
-    return {}
+def _plan(view: View, entity: Entity) -> dict[str, Any]:
+    """Empty when no connection suits it."""
+    monitor = suggest_monitor(view, entity)
+    return {"name": entity.id, "monitor": monitor.model_dump(mode="json", exclude_none=True)} if monitor else {}
 
 
 def _monitoring(number: int, entity: Entity, plan: dict[str, Any], miss: int | None) -> Draft:
     why = "an incident was missed there" if miss else f"it has criticality {entity.criticality:g}"
-    monitor = plan.get("monitor", {})
-    asks = monitor.get("query") or f"the row count of {monitor.get('table')}"
-    how = f" by {asks} on {monitor['connection']}" if monitor else ""
+    monitor = Monitor(**plan["monitor"]) if plan else None
+    how = f" by {monitor.question} on {monitor.connection}" if monitor else ""
     cost = "; it has no history, so its false alarms are unknown" if miss else ""
     text = f"Monitor {entity.id}{how}: {why}, and nothing watches it{cost}"
     return Draft("monitor", number, Line(text, (miss,) if miss else (), (number,)), plan)

@@ -1,16 +1,18 @@
 """The watch's tables, and the steps that notices and proposals take. Each step is a record of its own."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
-from watchkeep.core.index import Index, broken_seals
+from watchkeep.core.index import Index
 from watchkeep.core.records import EntityRecord, Record
 from watchkeep.core.text import clip, inline
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.watch.baselines.queries import BaselineIndex
+from watchkeep.watch.monitors.settings import PollIndex
 from watchkeep.watch.records import NoticeRecord, ProposalRecord, StepName, StepRecord
 
 Write = Callable[[Writer], Record | None]
@@ -188,53 +190,6 @@ class CriticalIndex(Index):
 def once_critical(view: View) -> list[int]:
     """The entities that have ever been critical. The caller checks what they are now."""
     return view.db.column("SELECT entity FROM once_critical ORDER BY entity")
-
-
-class BaselineIndex(Index):
-    kinds = ("samples",)
-    caches = (
-        Table(
-            "baseline_states",
-            "entity INTEGER, metric TEXT, time INTEGER, linked INTEGER, basis TEXT, position INTEGER,"
-            " points INTEGER, state BLOB, seal INTEGER",
-            key="entity, metric, time",
-            indexes=("linked, metric",),
-            wide=True,
-        ),
-        Table(
-            "baseline_summaries",
-            "entity INTEGER, metric TEXT, linked INTEGER, basis TEXT, position INTEGER,"
-            " calm_until INTEGER, summary BLOB, seal INTEGER",
-            key="entity, metric",
-            indexes=("linked, metric",),
-        ),
-    )
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        for table in self.caches:
-            db.query(f"DELETE FROM {table.name} WHERE entity = ? AND metric = ?", *before.about, before.part("metric"))
-            db.query(f"DELETE FROM {table.name} WHERE linked = 1 AND metric = ?", before.part("metric"))
-
-    def audit(self, db: Connection) -> Iterator[str]:
-        for table in self.caches:
-            yield from broken_seals(db, table)
-
-
-class PollIndex(Index):
-    """How far each monitor has got. Without it a monitor asks again for what is stored, which writes nothing."""
-
-    kinds = ("setting",)
-    caches = (
-        Table(
-            "polls", "monitor INTEGER, polled_at INTEGER, fed_until INTEGER, problems TEXT, seal INTEGER", key="monitor"
-        ),
-    )
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        db.query("DELETE FROM polls WHERE monitor = ?", after.position)
-
-    def audit(self, db: Connection) -> Iterator[str]:
-        return broken_seals(db, self.caches[0])
 
 
 INDEXES: tuple[Index, ...] = (BaselineIndex(), PollIndex(), StepIndex(), CriticalIndex())

@@ -300,6 +300,29 @@ def test_a_flaky_check_goes_quiet_until_it_keeps_failing(local, clock):
     assert not local.watch.reopen(result("fail")[0].id).quiet
 
 
+def test_the_models_that_a_failed_hook_stopped_are_its_victims(pager, local):
+    local.watch.check("model:other", "run", "skipped", kind="run", run="another")
+    local.watch.check("project:shop", "shop-on-run-start-0", "error", kind="run", run="nightly")
+    for name in "ab":
+        local.watch.check(f"model:{name}", "run", "skipped", kind="run", run="nightly")
+    assert pager.wait() == ["fallback"] and "Not built because of it: model:a, model:b\n" in pager.hook.texts()[0]
+    for about in ((), "model:b", "project:shop"):
+        assert [(one.entity, one.victims) for one in local.watch.notices(about)] == [
+            ("project:shop", ["model:a", "model:b"])
+        ]
+
+
+def test_a_series_that_stays_at_a_new_level_is_not_called_recovered(local, clock, hook):
+    local.watch.configure(notify_from=0)
+    local.watch.route(url="env:FALLBACK")
+    steady(local, clock, "model:a")
+    for hour in range(100):
+        if feed(local, clock, a=50 + hour % 3).resolved:
+            break
+    feed(local, clock, a=51)
+    assert "taken as normal" in hook.texts()[-1] and "Recovered" not in " ".join(hook.texts())
+
+
 def test_a_skipped_model_is_a_victim_however_long_it_waits(local, clock):
     chain(local, "model:a", "model:b")
     for day in range(16):

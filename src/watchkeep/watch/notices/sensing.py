@@ -15,7 +15,7 @@ from watchkeep.episodes.reading import Chain, load_chains
 from watchkeep.feeds.checks import Check, latest_checks, read_checks
 from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import describe
-from watchkeep.watch.baselines.deviations import Deviation, current_deviations
+from watchkeep.watch.baselines.deviations import Deviation, current_deviations, ending_of
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
 from watchkeep.watch.monitors.abandoned import MonitorHistory
 from watchkeep.watch.notices.scoring import deviation_size
@@ -195,8 +195,8 @@ def _unwatched(view: View, symptoms: list[Symptom]) -> dict[Hashable, str]:
 
 def _ending(view: View, ended: Symptom, chains: dict[int, Chain]) -> tuple[int, str | None]:
     """When a symptom went, and why, if it is not known to have recovered."""
-    if ended.kind in OF_SERIES:
-        return view.now, None
+    if ended.kind in OF_SERIES and ended.entity:
+        return ending_of(view, ended.entity, ended.subject, ended.since)
     if ended.kind != "alert":
         passed = list(takewhile(lambda check: check.status == "pass", reversed(_results(view, ended))))
         return (passed[-1].time, None) if passed else (view.now, "its check has ended, or fails in another way")

@@ -1,7 +1,7 @@
 """Notices as callers get them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -11,6 +11,7 @@ from watchkeep.core.records import Status
 from watchkeep.core.results import Model
 from watchkeep.core.time import DAY, moment, optional_moment
 from watchkeep.core.view import View
+from watchkeep.feeds.checks import latest_checks
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.walk import Direction
 from watchkeep.watch.incidents import WARNING, incidents_since
@@ -146,7 +147,26 @@ class Triage:
             anomalies = current_anomalies(view, since=since, about=lineage.ids(nodes - searched))
             found |= {anomaly.position: anomaly for anomaly in anomalies}
             searched |= nodes
+        if self._may_involve_a_hook(list(found.values())):
+            return current_anomalies(self.view, since=since)
         return [found[position] for position in sorted(found)]
+
+    def _may_involve_a_hook(self, anomalies: list[Anomaly]) -> bool:
+        """A hook fails on its project and stops the project's models, which no walk leads to."""
+        failed = [one.symptom.entity for one in anomalies if one.symptom.kind in ("error", "failure")]
+        unexplained = not failed and any(one.symptom.kind == "skipped" for one in anomalies)
+        return unexplained or any((self._name(entity) or "").startswith("project:") for entity in failed)
+
+    def _stopped_by_hooks(self, anomalies: Sequence[Anomaly]) -> Iterator[tuple[int, int]]:
+        """The indexes of each skipped run and of the failed hook that stopped it."""
+        if not any(one.symptom.kind == "skipped" for one in anomalies):
+            return
+        index = {(one.symptom.entity, one.symptom.subject): at for at, one in enumerate(anomalies)}
+        checks = latest_checks(self.view, {entity for entity, _ in index if entity})
+        checks = [check for check in checks if (check.entity, check.name) in index]
+        for failed in (check for check in checks if check.status in ("fail", "error")):
+            for skipped in filter(failed.stops, checks):
+                yield index[skipped.entity, skipped.name], index[failed.entity, failed.name]
 
     def _pooled(self, anomalies: list[Anomaly]) -> list[Group]:
         """Dismissed, expected and disputed anomalies each group among themselves, so that none hides a live one."""
@@ -175,6 +195,8 @@ class Triage:
             }
             for index, (entity, (start, end)) in enumerate(zip(entities, spans, strict=True))
         ]
+        for skipped, hook in self._stopped_by_hooks(anomalies):
+            upstream[skipped][hook] = 1
         return [
             Group(anomalies[origin], [anomalies[index] for index in effects])
             for origin, effects in group([anomaly.symptom for anomaly in anomalies], upstream).items()
