@@ -40,9 +40,6 @@ class CaseIndex(Index):
         return broken_seals(db, self.caches[0])
 
 
-INDEXES = (CaseIndex(),)
-
-
 def cached_cases(db: Connection, revision: int) -> list[Row]:
     return db.query("SELECT * FROM cases WHERE revision = ?", revision)
 

@@ -31,7 +31,6 @@ from watchkeep.episodes.vocabulary import FAULTS, REASONS
 
 R = TypeVar("R", bound=Record)
 
-UPDATE = AlertUpdateRecord.kind
 _CLOCK_SKEW = 5 * MINUTE
 _LATE_FOR_A_LIVE_FEED = DAY
 
@@ -81,9 +80,6 @@ class Chain:
     def records(self, kind: type[R]) -> list[R]:
         """Those of one kind that the reader may see."""
         return [event.record for event in self.of(kind) if event.record]
-
-    def visible(self, kind: str) -> list[tuple[Event[Any], Record]]:
-        return [(event, event.record) for event in self.events if event.core.kind == kind and event.record]
 
     @property
     def latest(self) -> EpisodeRecord | AlertUpdateRecord:
