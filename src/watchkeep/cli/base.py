@@ -19,7 +19,6 @@ Does = Literal["read", "write", "change", "manage", "offline"]
 About = Annotated[
     list[str] | None, Option("--about", "-a", metavar="ENTITY", help="An entity, by id or name. Repeat for more.")
 ]
-Limit = Annotated[int | None, Option(help="Show at most this many.")]
 Reason = Annotated[str | None, Option(help="Why, for the record.")]
 AsJson = Annotated[bool, Option("--json", help="Print the whole result as JSON.")]
 

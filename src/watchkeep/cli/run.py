@@ -7,8 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from watchkeep.core.text import printable
 from watchkeep.core.time import show_time
@@ -16,12 +15,9 @@ from watchkeep.core.time import show_time
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from watchkeep.core.results import Listing, Model
+    from watchkeep.core.results import Model
     from watchkeep.core.session import Session
     from watchkeep.memory import Memory
-
-T = TypeVar("T")
-Columns = Mapping[str, Callable[[T], object]]
 
 _WIDTH_IN_A_PIPE = 200
 
@@ -81,7 +77,7 @@ class Run:
         return Console(markup=False, emoji=False, highlight=False, width=width)
 
     def show(self, result: "Model", render: str | Callable[[], object] | None = None) -> None:
-        """Print a result: whole as JSON, else as this text or by this function, and then any caveats."""
+        """Print a result and its caveats: as JSON, as this text, by this function, or as its `render.py` says."""
         if self.json:
             print(result.model_dump_json(indent=2))
             return
@@ -108,17 +104,10 @@ class Run:
                 case Aside():
                     self.warn(block.text)
                 case Table():
-                    rows = list(block.rows)
-                    self.table(rows, {title: itemgetter(title) for row in rows[:1] for title in row}, empty=block.empty)
+                    self._print_table(block.rows, block.empty)
                 case _:
-                    self.fields(block)
+                    self._print_fields(block)
         if getattr(result, "cursor", None):
-            self.warn("there are more; raise --limit to see them")
-
-    def show_listing(self, listing: "Listing[T]", columns: Columns[T], *, empty: str) -> None:
-        """`empty` says what to try next."""
-        self.show(listing, lambda: self.table(listing.items, columns, empty=empty))
-        if listing.cursor and not self.json:
             self.warn("there are more; raise --limit to see them")
 
     def say(self, text: str = "", *, style: str | None = None) -> None:
@@ -127,35 +116,34 @@ class Run:
     def warn(self, text: str) -> None:
         print(f"note: {printable(text)}", file=sys.stderr)
 
-    def table(self, rows: Iterable[T], columns: Columns[T], *, empty: str = "") -> None:
-        """A column that is blank in every row is left out."""
+    def _print_table(self, rows: Iterable[Mapping[str, object]], empty: str) -> None:
         from rich.table import Table
 
-        cells = [[cell(read(row)) for read in columns.values()] for row in rows]
+        cells = [{title: _cell(value) for title, value in row.items()} for row in rows]
         if not cells:
             if empty:
                 self.say(empty)
             return
-        used = [(index, title) for index, title in enumerate(columns) if any(row[index] for row in cells)]
+        widths = {title: width for title in cells[0] if (width := max(len(row[title]) for row in cells))}
         table = Table(box=None, pad_edge=False, header_style="bold")
-        for index, title in used:
+        for title, width in widths.items():
             # Short cells such as ids stay whole, so that they can be copied.
-            table.add_column(title, overflow="fold", no_wrap=max(len(row[index]) for row in cells) <= 16)
+            table.add_column(title, overflow="fold", no_wrap=width <= 16)
         for row in cells:
-            table.add_row(*(row[index] for index, _ in used))
+            table.add_row(*(row[title] for title in widths))
         with self.console.capture() as captured:
             self.console.print(table)
         print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
-    def fields(self, values: Mapping[str, object]) -> None:
+    def _print_fields(self, values: Mapping[str, object]) -> None:
         """A line for each label whose value is not blank."""
-        shown = {label: text for label, value in values.items() if (text := cell(value))}
+        shown = {label: text for label, value in values.items() if (text := _cell(value))}
         width = max(map(len, shown), default=0) + 2
         for label, text in shown.items():
             self.say(label.ljust(width) + text)
 
 
-def cell(value: object) -> str:
+def _cell(value: object) -> str:
     """Any value on one line, where it cannot pass for another row."""
     match value:
         case None | False:
@@ -167,7 +155,7 @@ def cell(value: object) -> str:
         case float():
             return f"{value:.2f}" if abs(value) <= 1 else f"{value:,.6g}"
         case list() | tuple():
-            return ", ".join(map(cell, value))
+            return ", ".join(map(_cell, value))
     return printable(" ".join(str(value).split()))
 
 

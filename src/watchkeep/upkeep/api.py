@@ -29,7 +29,6 @@ from watchkeep.importers.rules import RULES
 from watchkeep.upkeep import retention
 from watchkeep.upkeep.erasure import ErasurePlan, scrub
 from watchkeep.upkeep.history import find_target, history, why
-from watchkeep.upkeep.holds import Hold as Hold
 from watchkeep.upkeep.holds import held_among, hold, holds, release
 from watchkeep.upkeep.retention import Keep, RetentionRule, clock_warnings
 from watchkeep.upkeep.status import status
