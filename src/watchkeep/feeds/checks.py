@@ -11,9 +11,7 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.feeds import queries
 from watchkeep.feeds.queries import EARLIEST
-from watchkeep.feeds.records import CheckKind as CheckKind
-from watchkeep.feeds.records import CheckRecord, JobRunRecord
-from watchkeep.feeds.records import CheckStatus as CheckStatus
+from watchkeep.feeds.records import CheckKind, CheckRecord, CheckStatus, JobRunRecord
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from watchkeep.feeds.checks import CheckKind, CheckStatus, Progress
+from watchkeep.feeds.checks import Progress
+from watchkeep.feeds.records import CheckKind, CheckStatus
 
 FRESHNESS_KEY = "from dbt"
 """The key of a declared freshness check, as stores already hold it."""

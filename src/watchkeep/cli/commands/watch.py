@@ -2,11 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from watchkeep.cli.base import Reason, command
+from watchkeep.cli.base import Reason, command, pairs
 from watchkeep.cli.run import Run
 from watchkeep.core.errors import InvalidInput, Unavailable
 
@@ -92,3 +92,112 @@ def _loop(run: Run, every: str) -> None:
     run.warn(f"watching every {every}; Ctrl-C stops it")
     with suppress(KeyboardInterrupt):
         loop.run()
+
+
+OccurredAt = Annotated[str | None, Option(metavar="TIME", help="When it happened. [default: now]")]
+Named = Annotated[str, Argument(help="An entity, by id or name.")]
+
+
+@command(does="write", example="watch observe table:orders rows 10412\nwatch observe account:main balance -- -250")
+def observe(run: Run, entity: Named, metric: str, value: float, occurred_at: OccurredAt = None) -> None:
+    """Store one point, and judge it. For a file of points, use `watchkeep import`."""
+    time = run.memory.whoami().now if occurred_at is None else occurred_at
+    run.show(run.memory.watch.observe(entity, metric, [(time, value)]))
+
+
+@command(does="write", example='watch check job:backup restore_test fail --message "checksum differs"')
+def check(
+    run: Run,
+    entity: Named,
+    name: Annotated[str, Argument(help="The check's name.")],
+    status: Literal["pass", "warn", "fail", "error", "skipped", "unchecked"],
+    kind: Annotated[Literal["run", "test", "freshness"], Option(help="What was checked.")] = "test",
+    message: Annotated[str | None, Option(help="What the check said.")] = None,
+    run_id: Annotated[str | None, Option("--run", help="The run's id, so that a repeat is stored once.")] = None,
+    occurred_at: OccurredAt = None,
+) -> None:
+    """Record the result of a run, a test or a freshness check."""
+    run.show(
+        run.memory.watch.check(entity, name, status, kind=kind, message=message, run=run_id, occurred_at=occurred_at)
+    )
+
+
+@command(does="write", example='watch change service:checkout deploy "Release 1.4" --detail commit=9f2c1e')
+def change(
+    run: Run,
+    entity: Named,
+    kind: Annotated[str, Argument(help="Such as deploy, config or schema.")],
+    summary: Annotated[str | None, Argument(help="What changed.")] = None,
+    detail: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Repeat for more.")] = None,
+    key: Annotated[str | None, Option(help="The sender's id for it, so that a repeat is stored once.")] = None,
+    occurred_at: OccurredAt = None,
+) -> None:
+    """Record a change to an entity."""
+    run.show(run.memory.watch.change(entity, kind, summary, details=pairs(detail), key=key, occurred_at=occurred_at))
+
+
+@command(
+    does="write",
+    example="watch connect metrics prometheus http://localhost:9090 --password env:PROMETHEUS_TOKEN\n"
+    "watch connect mimir prometheus https://mimir.example/prometheus --option X-Scope-OrgID=shop\n"
+    "watch connect warehouse postgresql env:WAREHOUSE_URL",
+)
+def connect(
+    run: Run,
+    name: str,
+    driver: Annotated[str, Argument(help="prometheus, postgresql, sqlite, duckdb, or a DB-API driver's module.")],
+    target: Annotated[str | None, Argument(help="A URL, path or connection string, or env:NAME or file:PATH.")] = None,
+    user: Annotated[str | None, Option(help="The name to sign in with.")] = None,
+    password: Annotated[str | None, Option(metavar="env:NAME|file:PATH", help="Or a bearer token.")] = None,
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="For the driver, or an HTTP header for Prometheus. Repeat for more."),
+    ] = None,
+) -> None:
+    """Name a Prometheus or a database for monitors to ask."""
+    options = {
+        key: int(value) if key.endswith(("port", "timeout")) and value.isdecimal() else value
+        for key, value in pairs(option).items()
+    }
+    saved = run.memory.watch.connect(name, driver, target, user=user, password=password, options=options)
+    run.show(saved, f"Saved the connection {name}." if saved.changed else "Nothing has changed.")
+
+
+@command(
+    does="change",
+    example="watch monitor errors metrics 'service:{job}' --query 'sum by (job) (rate(http_errors_total[5m]))'\n"
+    "watch monitor orders warehouse model:orders --table shop.orders --updated-column loaded_at --max-age 26h",
+)
+def monitor(
+    run: Run,
+    name: str,
+    connection: str,
+    entity: Annotated[str, Argument(help="What it feeds. With a query, {label} stands for that label's value.")],
+    query: Annotated[str | None, Option(help="PromQL.")] = None,
+    table: Annotated[str | None, Option(help="A table whose rows to count.")] = None,
+    metric: Annotated[str | None, Option(help="[default: a query's name; row_count for a table]")] = None,
+    updated_column: Annotated[str | None, Option(help="The column with each row's time, for freshness.")] = None,
+    max_age: Annotated[str | None, Option(metavar="DURATION", help="Fail when the newest row is older.")] = None,
+    every: Annotated[str | None, Option(metavar="DURATION", help="[default: 5m for a query, 1h for a table]")] = None,
+) -> None:
+    """Ask a Prometheus query, or probe a SQL table, on a schedule."""
+    saved = run.memory.watch.monitor(
+        name,
+        connection,
+        entity,
+        query=query,
+        table=table,
+        metric=metric,
+        updated_column=updated_column,
+        max_age=max_age,
+        every=every,
+    )
+    done = f"Saved the monitor {name}. `watchkeep watch run` polls it; `watchkeep watch poll` tries it now."
+    run.show(saved, done if saved.changed else "Nothing has changed.")
+    if table and not run.json and _is_unknown(run, entity):
+        run.warn(f"nothing else is known of {entity}, so it has no lineage or owner; see `watchkeep graph entities`")
+
+
+def _is_unknown(run: Run, entity: str) -> bool:
+    graph = run.memory.graph
+    return graph.get(entity).entity.placeholder and not graph.facts(entity) and not graph.facts(object=entity)

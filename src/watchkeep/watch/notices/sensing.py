@@ -17,7 +17,7 @@ from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import describe
 from watchkeep.watch.baselines.deviations import Deviation, current_deviations, ending_of
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
-from watchkeep.watch.monitors.abandoned import MonitorHistory
+from watchkeep.watch.monitors.settings import MonitorHistory
 from watchkeep.watch.notices.scoring import deviation_size
 from watchkeep.watch.notices.symptoms import (
     CRITICAL,
