@@ -52,7 +52,7 @@ _NUMBER_OR_RANGE = re.compile(
     rf"(?P<first>{_ANY_YEAR})(?:(?: (?:to|and|or|until|till|through) | ?[-\u2013] ?)(?P<last>{_ANY_YEAR})"
     r"|[-\u2013](?P<short>\d\d)\b)?"
 )
-_ISO_DATE = rf"(?<![\w./-]){_ANY_YEAR}-[01]\d-[0-3]\d"
+_ISO_DATE = re.compile(r"(?<![\w./-])\d{4}-(?:0\d|1[0-2])-[0-3]\d")
 _BEFORE_A_YEAR = rf"\b(?:{_DAY_AND_MONTH}|circa|born|died|years?|fy|[qh][1-4]|spring|summer|autumn|winter)[ -]$|\bfy$"
 _BEFORE_A_TIME = (
     r"\b(?:in|since|during|until|till|throughout|period|early|mid|late|fall"
@@ -111,14 +111,11 @@ def is_date_word(word: str) -> bool:
 
 def years_in(text: str) -> list[int]:
     """The numbers that a text uses as years."""
-    if not _NUMBER_OR_RANGE.search(text):
-        return []
-    return [*_years_in_words(text), *(int(date[:4]) for date in re.findall(_ISO_DATE, text))]
-
-
-def _years_in_words(text: str) -> list[int]:
     years = []
     for found in _NUMBER_OR_RANGE.finditer(text):
+        if _ISO_DATE.match(text, found.start()):
+            years.append(int(found["first"]))
+            continue
         numbers = [int(number) for number in found.group("first", "last") if number]
         if found["short"]:  # a season or a financial year, as in 2015-16
             if int(found["short"]) != (numbers[0] + 1) % 100:
@@ -152,7 +149,7 @@ def _are_years(numbers: list[int], before: str, after: str) -> bool:
 
 def _calendar_spans(text: str, newest: datetime) -> list[_Span]:
     named: list[dict[str, str]] = []
-    years = _years_in_words(text)
+    years = years_in(text)
     for pattern in _CALENDAR:
         if found := [match.groupdict() for match in re.finditer(pattern, text)]:
             named += found

@@ -16,8 +16,7 @@ from watchkeep.recall.keywords import Matches, rarity
 from watchkeep.recall.queries import SPOKEN
 
 _YEAR = 365 * DAY
-# How far each row of `Threads.neighbours` stands from its note.
-_DISTANCES = np.array([[1], [1], [2], [2]])
+_NEIGHBOUR_WEIGHTS = np.array(tuning.NEIGHBOURS)[:, None]
 
 
 @dataclass(frozen=True)
@@ -165,7 +164,7 @@ def _borrowed_words(matches: Matches, notes: Numbers, around: Numbers) -> Scores
     """What each note would gain from the query's words that its neighbours have and it lacks."""
     is_topic = np.bincount(matches.word, matches.role == SPOKEN, len(matches.words)) == 0
     table = matches.table(np.vstack([around, notes]))[is_topic]
-    return np.asarray(np.maximum((table[:, :-1] / _DISTANCES).max(axis=1) - table[:, -1], 0).sum(axis=0))
+    return np.asarray(np.maximum((table[:, :-1] * _NEIGHBOUR_WEIGHTS).max(axis=1) - table[:, -1], 0).sum(axis=0))
 
 
 def _add_second_hop(ranking: Ranking, corpus: VisibleCorpus, coverage: Scores, best_bm25: float) -> None:

@@ -51,6 +51,8 @@ REPORTING_DELAY, REPORTED_LATE = 2 * DAY, 0.8
 
 THREAD_SEEDS = 40
 """Only the neighbours of this many best notes are scored, which bounds the work."""
+NEIGHBOURS = (1.0, 0.7, 0.7, 0.5)
+"""What the note before, the one after, two before and two after lend. An answer follows its question."""
 SELF_CONTAINED_WORDS = 30
 """A note of this many words leans half as much on its neighbours as a bare "yes" does."""
 FILLER_WORDS = 8
