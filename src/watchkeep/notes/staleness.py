@@ -147,7 +147,7 @@ class _Ancestry:
     def _outcome(self, record: Record) -> str:
         """How the work behind an episode, a write-back or a note ended."""
         closing = self._episodes[record.position].closing if record.position in self._episodes else None
-        return str(closing.data["outcome"] if closing else getattr(record, "outcome", None))
+        return str(closing.outcome if closing else getattr(record, "outcome", None))
 
     def doubts(self, record: Record, standing: Standing) -> tuple[str, ...]:
         """A confirmation clears the doubts that were raised before it, for the record and for what derives from it."""
