@@ -20,7 +20,6 @@ from watchkeep.core.settings import Setting
 from watchkeep.core.view import View
 from watchkeep.feeds.records import CheckRecord
 
-PROMETHEUS = "prometheus"
 _LABEL = re.compile(r"\{([^{}]+)\}")
 _PART = r"""(?:[^\W\d][\w$]*|"[^"\\\x00-\x1f]+"|`[^`"'\\;\x00-\x1f]+`)"""
 _SQL_NAME = re.compile(rf"{_PART}(?:\.{_PART}){{0,2}}")
