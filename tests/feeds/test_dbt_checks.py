@@ -19,7 +19,7 @@ def dbt(local, clock, tmp_path):
         (tmp_path / name).write_text(json.dumps({"metadata": metadata, **body}))
         return local.import_file(tmp_path / name, origin=origin)
 
-    def run(results, nodes=None, *, origin=None, rule=True, **args):
+    def run(results, nodes=None, *, origin=None, rule=True, seconds=2, **args):
         clock.advance(hours=1)
         reads = {"test": [MODEL], "model": [FUNCTION] if FUNCTION in results else []}
         listed = {
@@ -29,7 +29,7 @@ def dbt(local, clock, tmp_path):
         source = {"name": "orders", "source_name": "raw", "freshness": {"error_after": {"count": 1}} if rule else {}}
         load("manifest.json", "manifest/v12", origin, nodes=listed, sources={SOURCE: source})
         clock.advance(seconds=5)
-        rows = [{"unique_id": key, "status": status, "execution_time": 2} for key, status in results.items()]
+        rows = [{"unique_id": key, "status": status, "execution_time": seconds} for key, status in results.items()]
         schema = "sources/v3" if SOURCE in results else "run-results/v6"
         return load("results.json", schema, origin, results=rows, args={"which": "build", **args})
 
@@ -88,6 +88,11 @@ def test_a_development_run_raises_no_notice_and_gives_no_sample(local, dbt, orig
 def test_a_target_called_dev_may_be_production(local, dbt, origin):
     dbt({MODEL: "error"}, origin=origin, target="dev")
     assert len(local.watch.run().notices) == 1
+
+
+def test_a_failure_is_kept_though_its_duration_is_no_number(local, dbt):
+    dbt({MODEL: "error"}, seconds="n/a")
+    assert failing(local) == [("model:shop.orders", "run")]
 
 
 def test_a_clock_that_was_set_ahead_hides_no_later_failure(local, clock, dbt):

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import Field
-
 from watchkeep.connectors.dbt import manifest
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import show_duration
@@ -56,7 +54,7 @@ class _Result(Shape):
     timing: list[_Timing] = []
     message: str = ""
     error: str = ""
-    execution_time: float | None = Field(None, allow_inf_nan=False)
+    execution_time: Any = None
     adapter_response: dict[str, Any] = {}
     max_loaded_at: OptionalTime = None
     snapshotted_at: OptionalTime = None
@@ -158,8 +156,8 @@ def _run(result: _Result, artifact: _Results) -> Iterator[Item]:
         entity = manifest.entity_id(key)
         yield Check(entity, "run", "run", status, at, artifact.run, message, reused=reused)
         if status == "pass" and not reused:
-            if result.execution_time:
-                yield Samples(entity, "run_seconds", [(at, result.execution_time)])
+            if seconds := finite(result.execution_time):
+                yield Samples(entity, "run_seconds", [(at, seconds)])
             if (rows := finite(result.adapter_response.get("rows_affected"))) is not None and rows >= 0:
                 yield Samples(entity, "rows_affected", [(at, rows)])
     else:
