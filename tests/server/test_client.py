@@ -6,13 +6,13 @@ import pytest
 import watchkeep
 from tests.support import server
 from watchkeep import Forbidden, InvalidInput, Unavailable
-from watchkeep.client import connection, mirror, remote
+from watchkeep.client import mirror, remote
 from watchkeep.surface import OPERATIONS
 
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(connection, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(remote, "_PAUSES", (0, 0, 0))
 
 
 @pytest.fixture

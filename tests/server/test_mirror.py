@@ -6,14 +6,14 @@ import pytest
 
 import watchkeep
 from watchkeep import Cause, Forbidden, InvalidInput, NotFound, Unavailable
-from watchkeep.client import connection, mirror
+from watchkeep.client import mirror, remote
 
 SLOW = {"db:orders": {"scans": {"before": [1, 2, 1, 2], "during": [90, 95]}}}
 
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
-    monkeypatch.setattr(connection, "_PAUSES", ())
+    monkeypatch.setattr(remote, "_PAUSES", ())
     # On a busy machine even a refused connection can be slow, and the server would then be left alone for a while.
     monkeypatch.setattr(mirror, "_PATIENCE", 0)
     monkeypatch.setattr("watchkeep.upkeep.mirror._PAGE_POSITIONS", 25)
@@ -289,8 +289,8 @@ def test_in_an_outage_a_read_that_the_copy_cannot_answer_is_not_retried(flaky, o
     with opener(operator) as memory:
         flaky.stop()
         memory.recall("anything")
-        monkeypatch.setattr(connection, "_PAUSES", (0,))
-        monkeypatch.setattr(connection.random, "uniform", lambda *_: pytest.fail("it paused to try again"))
+        monkeypatch.setattr(remote, "_PAUSES", (0,))
+        monkeypatch.setattr(remote.random, "uniform", lambda *_: pytest.fail("it paused to try again"))
         with pytest.raises(Unavailable):
             memory.status()
         flaky.start()

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from watchkeep.client.connection import Connection
-from watchkeep.client.remote import RemoteTransport
+from watchkeep.client.remote import Connection, RemoteTransport
 from watchkeep.core.operations import Transport
 
 

@@ -15,9 +15,8 @@ from pydantic import BaseModel, create_model
 
 from watchkeep.access.api import whoami
 from watchkeep.client import wire
-from watchkeep.client.connection import Connection, Refused
 from watchkeep.client.outbox import Entry, Outbox
-from watchkeep.client.remote import RemoteTransport, encode_request, keyed
+from watchkeep.client.remote import Connection, Refused, RemoteTransport, encode_request, keyed
 from watchkeep.client.replica import Replica
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.masking import Masker

@@ -1,18 +1,24 @@
-"""Operations as HTTP requests."""
+"""Operations as HTTP requests to the servers of one store, with timeouts, retries and failover."""
 
+import random
+import re
+import ssl
+import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile
-from typing import TypeVar
+from typing import IO, TypeVar
 
+import httpx2
 from pydantic import BaseModel, ValidationError
 
+from watchkeep.access.api import token_id
 from watchkeep.client import wire
-from watchkeep.client.connection import Connection
 from watchkeep.core import limits
-from watchkeep.core.errors import InvalidInput, Unavailable
+from watchkeep.core.errors import Forbidden, InvalidInput, Unavailable, WatchkeepError
+from watchkeep.core.inputs import parse_duration
 from watchkeep.core.operations import Operation
 from watchkeep.core.principals import Role
 from watchkeep.upkeep.mirror import NO_MIRROR
@@ -24,6 +30,112 @@ _LONG = frozenset(
     {"backtest", "erase", "retention.run", "ledger.verify", "ledger.report"}
     | {"watch.run", "watch.poll", "watch.dry_run", "watch.approve", "extract", "extraction.run", "extraction.explain"}
 )
+_LONG_TIMEOUT_SECONDS = 3600
+_CONNECT_SECONDS = 5
+_PAUSES = (0.1, 0.4, 1.5)
+_ERRORS = {error.__name__: error for error in wire.STATUS_OF}
+_FAILED_AT_A_PROXY = (502, 504)
+
+
+class Refused(Forbidden):
+    """The server does not accept the token at all."""
+
+
+class Connection:
+    def __init__(self, url: str, token: str | None, *, by_hand: bool = False, timeout: float = 30) -> None:
+        addresses, _, options = url.partition("?")
+        self.servers = [_check_address(address) for address in addresses.split(",")]
+        self.timeout = _read_timeout(options) if options else timeout
+        if not isinstance(token, str) or not re.fullmatch("[!-~]+", token := token.strip()):
+            raise Forbidden("a server needs a token: pass token= or set WATCHKEEP_TOKEN; see `watchkeep token create`")
+        self.token_id = token_id(token) or ""
+        headers = {"Authorization": f"Bearer {token}"} | ({wire.BY_HAND: "true"} if by_hand else {})
+        # Loading the system's certificates costs more than a call does, and plain HTTP has no use for them.
+        encrypted = any(server.startswith("https:") for server in self.servers)
+        self._http = httpx2.Client(headers=headers, verify=encrypted or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        self._current = 0
+
+    def post(
+        self,
+        path: str,
+        body: bytes | IO[bytes],
+        headers: Mapping[str, str],
+        *,
+        long: bool = False,
+        retry: bool = True,
+    ) -> bytes:
+        """The answer's body, or the server's error. The request must be safe to repeat."""
+        timeout = max(self.timeout, _LONG_TIMEOUT_SECONDS) if long else self.timeout
+        deadline = time.monotonic() + self.timeout
+        pauses = list(_PAUSES if retry else ())
+        while True:
+            try:
+                response = self._post_to_any(path, body, headers, timeout)
+            except Unavailable:
+                if not pauses or time.monotonic() > deadline:
+                    raise
+                time.sleep(pauses.pop(0) * random.uniform(0.75, 1.25))
+                continue
+            if response.status_code == 200:
+                return response.content
+            if response.status_code != 429 or time.monotonic() + 1 > deadline:
+                raise _error(response)
+            time.sleep(1)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _post_to_any(
+        self, path: str, body: bytes | IO[bytes], headers: Mapping[str, str], timeout: float
+    ) -> httpx2.Response:
+        """Try each server once, starting with the one that answered last."""
+        if self._http.is_closed:
+            raise Unavailable("the connection has been closed")
+        failures = []
+        limits = httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS))
+        for index in [(self._current + step) % len(self.servers) for step in range(len(self.servers))]:
+            if not isinstance(body, bytes):
+                body.seek(0)
+            try:
+                response = self._http.post(self.servers[index] + path, content=body, headers=headers, timeout=limits)
+            except httpx2.HTTPError as error:
+                failures.append(f"{self.servers[index]} cannot be reached: {str(error) or type(error).__name__}")
+                continue
+            if response.status_code in (503, *_FAILED_AT_A_PROXY):
+                failures.append(str(_error(response)))
+                continue
+            self._current = index
+            return response
+        raise Unavailable("; ".join(failures))
+
+
+def _error(response: httpx2.Response) -> WatchkeepError:
+    try:
+        problem = response.json()
+        return (Refused if response.status_code == 401 else _ERRORS[problem["error"]])(problem["detail"])
+    except (ValueError, KeyError, TypeError):
+        answer = f"{response.url} answered {response.status_code} {response.reason_phrase}"
+    if response.status_code == 413:
+        return InvalidInput(f"{answer}; raise the limit on bodies in the proxy in front of the server")
+    return Unavailable(answer if response.status_code >= 500 else f"{answer}; is that a watchkeep server's URL?")
+
+
+def _check_address(address: str) -> str:
+    try:
+        url = httpx2.URL(address.strip())
+        valid = url.scheme in ("http", "https") and url.host and not url.userinfo and (url.port or 0) < 2**16
+    except (httpx2.InvalidURL, ValueError):
+        valid = False
+    if not valid:
+        raise InvalidInput("a server's URL is http(s)://HOST[:PORT][/PATH], with the token given apart")
+    return str(url).rstrip("/")
+
+
+def _read_timeout(options: str) -> float:
+    name, _, value = options.partition("=")
+    if name != "timeout" or not (seconds := parse_duration(value + "s" * value[-1:].isdigit()).total_seconds()):
+        raise InvalidInput("the one option in a server's URL is a timeout, as in ?timeout=10s")
+    return seconds
 
 
 @dataclass(frozen=True)
