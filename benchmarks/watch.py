@@ -1,6 +1,6 @@
 """Seeded simulations of the watch on random graphs, and the speed of a pass.
 
-python benchmarks/watch.py [--runs 100] [rails precursors estate speed]
+python benchmarks/watch.py [--runs 100] [origins precursors estate speed]
 """
 
 import argparse
@@ -64,8 +64,8 @@ class World:
         return self.now - self.random.random() * days * DAY
 
 
-def rails(seed):
-    """The step at which the rails, and a breadth-first search, reach the origin of a fault.
+def origins(seed):
+    """The step at which `investigate`, and a breadth-first search, reach the origin of a fault.
 
     Of 80 models, half are monitored. The fault crosses an edge 4 times in 5, and a monitor shows it 9 times in 10.
     A change comes before it 6 times in 10, among 25 unrelated changes and 3 unrelated alerts.
@@ -98,7 +98,7 @@ def rails(seed):
         memory.watch.run()
         (notice,) = memory.watch.notices(start)
         steps = [lead.entity for lead in memory.watch.investigate(notice.id, steps=80).steps]
-    orders = {"rails": steps, "breadth-first from the notice": world.upstream(notice.entity)}
+    orders = {"investigate": steps, "breadth-first from the notice": world.upstream(notice.entity)}
     orders["breadth-first from the alert"] = world.upstream(start)
     return {name: order.index(origin) + 1 if origin in order else None for name, order in orders.items()}
 
@@ -228,14 +228,14 @@ def speed(series=10_000, changed=100, points=50):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["rails", "precursors", "estate", "speed"])
+    parser.add_argument("parts", nargs="*", default=["origins", "precursors", "estate", "speed"])
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     runs = arguments.runs
     seeds = range(arguments.first_seed, arguments.first_seed + runs)
-    if "rails" in arguments.parts:
-        results = [rails(seed) for seed in seeds]
+    if "origins" in arguments.parts:
+        results = [origins(seed) for seed in seeds]
         for name in results[0]:
             within = [sum((result[name] or 99) <= steps for result in results) for steps in (1, 5)]
             print(f"{name}: the origin first in {within[0]} of {runs} runs, within five steps in {within[1]}")

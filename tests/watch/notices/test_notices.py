@@ -280,7 +280,7 @@ def test_a_retracted_notice_is_not_raised_again(mem):
     assert mem.watch.run().notices == []
 
 
-def test_the_rails_lead_past_the_healthy_to_what_changed(mem, clock):
+def test_investigate_leads_past_the_healthy_to_what_changed(mem, clock):
     for upstream in ("source:healthy", "source:unknown", "source:changed"):
         chain(mem, upstream, "model:a")
     change = mem.watch.change("source:changed", "schema", "dropped a column")
@@ -346,7 +346,7 @@ def test_status_counts_what_the_reader_sees_of_the_watch(mem, clock):
     assert "watch" not in mem.acting_as("sam", role="operator", domains=["sales"]).status().sections
 
 
-def test_the_rails_find_an_unwatched_origin_from_what_is_in_trouble_below_it(mem):
+def test_investigate_finds_an_unwatched_origin_from_what_is_in_trouble_below_it(mem):
     for model in ("model:a", "model:b", "model:c"):
         chain(mem, "source:origin", model)
         mem.episodes.open("RowsLow", about=model, kind="alert")

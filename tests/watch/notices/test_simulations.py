@@ -7,9 +7,9 @@ from watchkeep.core.time import DAY
 from watchkeep.watch.precursors import associate
 
 
-def test_the_rails_always_hold_the_origin_of_a_simulated_fault():
+def test_investigate_always_lists_the_origin_of_a_simulated_fault():
     """How soon they reach it is the benchmark's to measure."""
-    assert [seed for seed in range(4) if simulate.rails(seed)["rails"] is None] == []
+    assert [seed for seed in range(4) if simulate.origins(seed)["investigate"] is None] == []
 
 
 def test_only_a_planted_precursor_is_reported():
