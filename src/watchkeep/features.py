@@ -1,21 +1,25 @@
-"""Every feature's index, in the order in which a record reaches them."""
+"""Where the features are put together: their indexes, and what higher tiers hand down through a `Registry`.
+
+Importing a feature's `queries` also registers its kinds of record.
+"""
 
 from watchkeep import diagnosis
-from watchkeep.briefs import queries as briefing
+from watchkeep.briefs import queries as briefs
 from watchkeep.core.index import Index
 from watchkeep.episodes import queries as episodes
 from watchkeep.extraction import queries as extraction
 from watchkeep.feeds import queries as feeds
 from watchkeep.graph import queries as graph
 from watchkeep.importers import queries as importers
-from watchkeep.missions import queries as dispatch
+from watchkeep.missions import queries as missions
 from watchkeep.notes import queries as notes
 from watchkeep.recall import queries as recall
 from watchkeep.recall.vectors import EmbedAfterCommit
-from watchkeep.review import queries as curation
-from watchkeep.upkeep import queries as maintenance
+from watchkeep.review import queries as review
+from watchkeep.upkeep import queries as upkeep
 from watchkeep.watch import queries as watch
 
+# In the order in which a record reaches them.
 INDEXES: tuple[Index, ...] = (
     *graph.INDEXES,
     *feeds.INDEXES,
@@ -24,13 +28,13 @@ INDEXES: tuple[Index, ...] = (
     recall.SearchIndex(),
     EmbedAfterCommit(),
     *diagnosis.INDEXES,
-    *curation.INDEXES,
-    *briefing.INDEXES,
-    *dispatch.INDEXES,
+    *review.INDEXES,
+    *briefs.INDEXES,
+    *missions.INDEXES,
     *watch.INDEXES,
     *extraction.INDEXES,
     *importers.INDEXES,
-    *maintenance.INDEXES,
+    *upkeep.INDEXES,
 )
 
 # In the order of detection: the more a format takes on trust, the later it is asked.
@@ -63,6 +67,7 @@ POLLERS = {"prometheus": "connectors.prometheus:POLLER", "*": "connectors.wareho
 
 SENDERS = {"slack": "connectors.webhooks:SLACK", "signed": "connectors.webhooks:SIGNED"}
 
+# What a brief shows of the features above it.
 BRIEF_INPUTS = {
     "notices": "watch.notices.symptoms:notice_entries",
     "open_missions": "missions.custody:open_missions",

@@ -93,8 +93,8 @@ class RefIndex(Index):
     tables = (Table("refs", "target INTEGER, kind TEXT, position INTEGER, via TEXT", "target, kind, position, via"),)
 
     def apply(self, db: Connection, record: Record) -> None:
-        ways = {ABOUT: record.about, NEEDS: record.needs, DERIVED: record.derived_from, **record.quotes}
-        for via, targets in ways.items():
+        ways = (ABOUT, record.about), (NEEDS, record.needs), (DERIVED, record.derived_from)
+        for via, targets in (*ways, *record.quotes.items()):
             for target in targets:
                 db.insert("refs", (target, record.kind, record.position, via))
 

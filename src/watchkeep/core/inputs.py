@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError
 
@@ -196,3 +196,14 @@ def reveal(text: str) -> str:
     if not secret.strip():
         raise Unavailable(f"{text} is empty or not set")
     return secret.strip()
+
+
+if TYPE_CHECKING:
+    ModelOrDict: TypeAlias = T | Mapping[str, Any]
+else:
+
+    class ModelOrDict:
+        """Lets a type checker accept a dictionary of a model's fields. Validation turns that into the model."""
+
+        def __class_getitem__(cls, model: type) -> type:
+            return model

@@ -196,9 +196,21 @@ class Record:
         record.__dict__ = core
         return record
 
+    def placed_at(self, position: int, recorded_at: int, header: dict[str, Any]) -> Self:
+        """The record that a draft becomes in the log. It takes over `header`, the fields that its writer gives."""
+        header["kind"], header["position"], header["recorded_at"] = self.kind, position, recorded_at
+        header["data"], header["parts"], header["dropped"] = self.data, {}, {}
+        record = object.__new__(type(self))
+        record.__dict__ = header
+        return record
+
     def encode_core(self) -> bytes:
-        core = {"author": self.author, "source": self.source, "confirmed": self.confirmed}
-        return to_json(core | {name: value for name in _OPTIONAL if (value := getattr(self, name))})
+        own = self.__dict__
+        core = {"author": own["author"], "source": own["source"], "confirmed": own["confirmed"]}
+        for name in _OPTIONAL:
+            if own.get(name):
+                core[name] = own[name]
+        return to_json(core)
 
     def replace(self, **header: Any) -> Self:
         changed = object.__new__(type(self))
@@ -249,8 +261,7 @@ class Record:
 
 def system_record(draft: Record, *, position: int, recorded_at: int) -> Record:
     """A record that the store writes for itself, which has no author."""
-    header = {"author": 0, "source": "system", "confirmed": True, "data": draft.data}
-    return Record.of_kind(draft.kind, position=position, recorded_at=recorded_at, **header)
+    return draft.placed_at(position, recorded_at, {"author": 0, "source": "system", "confirmed": True})
 
 
 def kinds_where(test: Callable[[Policy], object]) -> list[str]:

@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, cast
+from typing import Any
 
 from watchkeep.core import log, masking
 from watchkeep.core.errors import Forbidden, InvalidInput, WatchkeepError
@@ -105,28 +105,27 @@ class Writer(View):
 
         A part is text, JSON data, or bytes, which are stored as they are. One that is None is left out.
         """
-        given = {**draft.unencoded, **(parts or {}), PLACE: self.place}
-        bodies = {name: self._encode(draft, name, body) for name, body in given.items() if body is not None}
-        author = self.number("author", self.reader.name)
-        via = self.number("author", self.reader.via) if self.reader.via else None
-        origin = self.number("origin", self.origin) if self.origin else None
-        record = Record.of_kind(
-            draft.kind,
-            position=self.position + 1,
-            recorded_at=self.at,
-            author=author,
-            source=self.source,
-            confirmed=self.confirmed,
-            data=draft.data,
-            about=_distinct(about),
-            needs=_distinct(needs),
-            domains=_distinct(domains),
-            derived_from=_distinct(derived_from),
-            quotes={part: quoted for part, targets in (quotes or {}).items() if (quoted := _distinct(targets))},
-            origin=origin,
-            via=via,
-        )
-        return cast(R, self._log(record, bodies))
+        bodies = {}
+        for name, body in {**draft.unencoded, **(parts or {}), PLACE: self.place}.items():
+            if body is not None:
+                bodies[name] = self._encode(draft, name, body)
+        header: dict[str, Any] = {
+            "author": self.number("author", self.reader.name),
+            "source": self.source,
+            "confirmed": self.confirmed,
+        }
+        if self.reader.via:
+            header["via"] = self.number("author", self.reader.via)
+        if self.origin:
+            header["origin"] = self.number("origin", self.origin)
+        for name, numbers in ("about", about), ("needs", needs), ("domains", domains), ("derived_from", derived_from):
+            if numbers:
+                header[name] = _distinct(numbers)
+        if quotes:
+            header["quotes"] = {part: quoted for part, targets in quotes.items() if (quoted := _distinct(targets))}
+        record = draft.placed_at(self.position + 1, self.at, header)
+        self._log(record, bodies)
+        return record
 
     def annotate(
         self, target: Record, verdict: Verdict, reason: str | None = None, *, successor: int | None = None
@@ -172,7 +171,7 @@ class Writer(View):
             return str(self.mask(body.decode(errors="surrogateescape"))).encode(errors="surrogateescape")
         try:
             if isinstance(body, str) and name not in draft.json_parts:
-                return str(self.mask(body)).encode()
+                return str(self._masker.data(body)).encode()
             encoded = encode_json(body)
             return (encode_json(self._masker.data(body)) if masking.hints_in(encoded) else encoded).encode()
         except UnicodeEncodeError:
