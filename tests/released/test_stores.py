@@ -1,12 +1,9 @@
 """What any release stored opens whole in this one. Each `format-N` folder comes from scripts/released_store.py."""
 
-import ast
 import gc
 import gzip
-import importlib
 import json
 import operator
-import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -243,37 +240,4 @@ def settings_in_the_code():
 
 @cache
 def writable():
-    return kinds_in_the_code() | {f"setting {setting.section}" for setting in settings_in_the_code()}
-
-
-def kinds_in_the_code():
-    """The first argument of every call of `Writer.append`. Names are logged without it."""
-    kinds, source = {"name", *KINDS}, Path(watchkeep.__file__).parent
-    for path in source.rglob("*.py"):
-        text, module = path.read_text("utf-8"), ".".join(path.relative_to(source.parent).with_suffix("").parts)
-        tree = ast.parse(text if ".append_untyped(" in text else "")
-        for call in calls(tree, r".*\.append_untyped"):
-            if ast.unparse(call.args[0]) != "draft.kind":
-                kinds |= values_of(call.args[0], tree, module)
-    return kinds
-
-
-def writes_a_record(call):
-    names_a_kind = re.fullmatch(r"'[\w-]+'|[A-Z_]+|\w*kind", ast.unparse(call.args[0]))
-    return names_a_kind or re.match(r"(tx|writer)\.", ast.unparse(call.func))
-
-
-def calls(tree, function):
-    found = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-    return [call for call in found if re.fullmatch(function, ast.unparse(call.func))]
-
-
-def values_of(argument, tree, module):
-    """Of a literal, a constant, or a parameter that other functions of its module pass."""
-    if isinstance(argument, ast.Constant):
-        return {argument.value}
-    if (name := ast.unparse(argument)).isupper():
-        return {getattr(importlib.import_module(module), name)}
-    function = next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and argument in ast.walk(node))
-    place = [parameter.arg for parameter in function.args.args].index(name)
-    return {value for call in calls(tree, function.name) for value in values_of(call.args[place], tree, module)}
+    return set(KINDS) | {f"setting {setting.section}" for setting in settings_in_the_code()}
