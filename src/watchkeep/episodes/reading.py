@@ -57,10 +57,6 @@ class Closing(Event[ClosingRecord]):
     def at(self) -> int:
         return self.core.at
 
-    @property
-    def data(self) -> Mapping[str, Any]:
-        return self.core.data
-
     def yields_to(self, outcome: Outcome, *, trusted: bool) -> bool:
         """Whether a later closing overrides this one: a real outcome does `unknown`, a confirmed an observed one."""
         return (self.outcome == "unknown" and outcome != "unknown") or (trusted and not self.trusted)
