@@ -22,10 +22,10 @@ from watchkeep.graph.entities import Entity, describe
 from watchkeep.watch.acting.proposals import Draft, StoredProposal, load_proposals, pending, propose
 from watchkeep.watch.baselines.deviations import past_deviations
 from watchkeep.watch.baselines.learning import LEAST, MOST, sensitivity
-from watchkeep.watch.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.monitors.polling import suggest_monitor
 from watchkeep.watch.monitors.settings import MONITORS, Monitor
+from watchkeep.watch.notices.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.notices.symptoms import OF_SERIES, Anomaly, anomalies_about, load_anomalies
 from watchkeep.watch.queries import CRITICAL_ENTITY, Write, once_critical, take_step, taken_since
 from watchkeep.watch.records import MissRecord, ProposalRecord

@@ -36,9 +36,9 @@ from watchkeep.watch.acting.proposals import (
     take_back,
 )
 from watchkeep.watch.acting.responses import Rehearsal, Trigger, rehearse
-from watchkeep.watch.incidents import open_incident
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.notices import where_to_look
+from watchkeep.watch.notices.incidents import open_incident
 from watchkeep.watch.notices.symptoms import OF_CHECKS, OPEN, State, standing_act
 from watchkeep.watch.notices.triage import Group, Notice, Triage
 from watchkeep.watch.notices.where_to_look import Investigation

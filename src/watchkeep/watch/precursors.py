@@ -22,8 +22,8 @@ from watchkeep.episodes.reading import load_chains
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.feeds.changes import changes_after, read_changes
 from watchkeep.feeds.checks import read_checks
-from watchkeep.watch.incidents import Incident, incidents_since
 from watchkeep.watch.lineage import Lineage
+from watchkeep.watch.notices.incidents import Incident, incidents_since
 from watchkeep.watch.notices.sensing import of_alert, of_check
 from watchkeep.watch.notices.symptoms import OF_SERIES, Symptom, anomalies_about, current_anomalies, record_anomaly
 from watchkeep.watch.queries import Write

@@ -12,8 +12,8 @@ from watchkeep.core.time import DAY, moment
 from watchkeep.core.view import View
 from watchkeep.episodes.alerts import OLD
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, present
-from watchkeep.watch.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.lineage import Lineage
+from watchkeep.watch.notices.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.notices.symptoms import Anomaly, current_anomalies
 from watchkeep.watch.notices.triage import ScoredGroup, Triage
 from watchkeep.watch.queries import unended

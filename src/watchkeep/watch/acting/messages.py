@@ -26,7 +26,7 @@ from watchkeep.graph.queries import default_name
 from watchkeep.watch.acting.runbooks import runbook_for, section_of, step_text
 from watchkeep.watch.lineage import FAR
 from watchkeep.watch.notices import where_to_look
-from watchkeep.watch.notices.symptoms import Anomaly, spells, worst_first
+from watchkeep.watch.notices.symptoms import OF_SERIES, Anomaly, spells, worst_first
 from watchkeep.watch.notices.triage import ScoredGroup, Triage
 
 if TYPE_CHECKING:
@@ -153,7 +153,8 @@ def recovery_message(triage: Triage, ended: Sequence[Anomaly], *, unannounced: b
         why = Line(
             f"No recovery was seen: {_short(resolution.shown())}. Check that it is over.", (resolution.position,)
         )
-        lines = [symptom_line(view, lead, "No longer heard of: "), why]
+        prefix = "No longer flagged: " if lead.symptom.kind in OF_SERIES else "No longer heard of: "
+        lines = [symptom_line(view, lead, prefix), why]
     else:
         prefix = "Fired and recovered: " if unannounced else "Recovered: "
         lines = [symptom_line(view, lead, prefix), _duration(alike)]

@@ -26,9 +26,9 @@ from watchkeep.watch.acting.proposals import (
     why_obsolete,
 )
 from watchkeep.watch.baselines.learning import set_sensitivity
-from watchkeep.watch.incidents import open_incident
 from watchkeep.watch.monitors.polling import poll, put_monitor
 from watchkeep.watch.monitors.settings import MONITORS, Monitor
+from watchkeep.watch.notices.incidents import open_incident
 from watchkeep.watch.notices.triage import Triage
 from watchkeep.watch.queries import deferrals, take_step, taken_since
 from watchkeep.watch.records import StepRecord

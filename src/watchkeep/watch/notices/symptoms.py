@@ -237,11 +237,6 @@ def anomalies_about(view: View, entities: Iterable[int], *, since: int) -> list[
     return [one for one in current_anomalies(view, since=since, about=entities) if one.symptom.since >= since]
 
 
-def open_anomalies(view: View, entities: Iterable[int]) -> list[Anomaly]:
-    """What is amiss with just these entities, neither grouped nor scored. The cost does not grow with the store."""
-    return [anomaly for anomaly in current_anomalies(view, about=entities) if anomaly.state in OPEN]
-
-
 def notice_entries(view: View, around: Neighbourhood, wording: Wording) -> Iterator[Entry]:
     """The lines of a brief for what is amiss nearby. Nothing is grouped or scored, so the cost stays small."""
     anomalies = [one for one in current_anomalies(view, about=around.places) if one.state in OPEN]

@@ -14,10 +14,10 @@ from watchkeep.core.view import View
 from watchkeep.feeds.checks import latest_checks
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.walk import Direction
-from watchkeep.watch.incidents import WARNING, incidents_since
 from watchkeep.watch.lineage import FAR, Distances, Lineage
 from watchkeep.watch.notices import scoring
 from watchkeep.watch.notices.grouping import Owner, Owners, group
+from watchkeep.watch.notices.incidents import WARNING, incidents_since
 from watchkeep.watch.notices.scoring import why_flaky
 from watchkeep.watch.notices.symptoms import (
     CRITICAL,

@@ -16,7 +16,7 @@ from watchkeep.episodes.reading import signals_of
 from watchkeep.feeds.changes import Change
 from watchkeep.feeds.samples import list_series, sample_blocks
 from watchkeep.graph.claims import owners
-from watchkeep.watch.incidents import incidents_since
+from watchkeep.watch.notices.incidents import incidents_since
 from watchkeep.watch.notices.symptoms import current_anomalies
 from watchkeep.watch.notices.triage import HISTORY, Group, Triage
 
