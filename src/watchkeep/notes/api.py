@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from watchkeep.core.errors import Conflict, Forbidden
 from watchkeep.core.ids import record_id
-from watchkeep.core.inputs import Fraction, JsonValue, Name, Names, Text, When, listed
+from watchkeep.core.inputs import Fraction, JsonValue, ModelOrDict, Name, Names, Text, When, listed
 from watchkeep.core.operations import Calls, CallStyle, read, write
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.time import micros_or, optional_micros
@@ -129,7 +129,7 @@ def decide(
     decided_by: Name | None = None,
     approved_by: Name | None = None,
     exception_to: Text | None = None,
-    facts: Sequence[NewFact] = (),
+    facts: Sequence[ModelOrDict[NewFact]] = (),
     evidence: Names = (),
     bundle: Name | None = None,
     domain: Name | None = None,
@@ -140,7 +140,8 @@ def decide(
     It is about `about` and the subjects of its facts. `evidence` is ids of the records that it rests on, and `bundle`
     the one that its maker was given. A person is a name or an entity's id.
     """
-    entities = mention_all(tx, [*listed(about), *(fact.subject for fact in facts)])
+    stated = [NewFact.model_validate(fact) for fact in facts]
+    entities = mention_all(tx, [*listed(about), *(fact.subject for fact in stated)])
     at = micros_or(occurred_at, tx.at)
     decision = record_decision(
         tx,
@@ -155,7 +156,7 @@ def decide(
         bundle=tx.record(bundle, "bundle").position if bundle else None,
         domains=tx.domains_for(entities, domain),
     )
-    for fact in facts:
+    for fact in stated:
         state_fact(
             tx,
             mention(tx, fact.subject),
