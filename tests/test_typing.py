@@ -76,7 +76,6 @@ def test_a_type_checker_refuses_the_wrong_calls_and_no_others(errors):
     assert {int(line) for file, line, _ in errors if file == "program.py"} == wrong
 
 
-@pytest.mark.xfail(strict=True, reason="six lines of the docs pass a dictionary for a model, or ignore a None")
 def test_a_type_checker_accepts_the_examples_in_the_docs(errors):
     assert [error for error in errors if error[0] != "program.py"] == []
 

@@ -17,7 +17,7 @@ from watchkeep.briefs.compose import (
 from watchkeep.briefs.packing import TokenCounter
 from watchkeep.briefs.profiles import DEFINED, Profile, ProfileRoute, all_profiles
 from watchkeep.core.errors import NotFound
-from watchkeep.core.inputs import Count, Name, Names, Text, listed
+from watchkeep.core.inputs import Count, ModelOrDict, Name, Names, Text, listed
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, write
 from watchkeep.core.principals import ADMINS
 from watchkeep.core.results import Answer, Model
@@ -169,7 +169,7 @@ def profiles(view: View) -> Iterable[Profile]:
 def put_profile(
     tx: Writer,
     name: Name,
-    routes: Annotated[Sequence[ProfileRoute], Field(min_length=1, max_length=20)],
+    routes: Annotated[Sequence[ModelOrDict[ProfileRoute]], Field(min_length=1, max_length=20)],
     *,
     recent_days: Annotated[int, Field(ge=1, le=36_500)] = 365,
     types: Names = (),
@@ -185,7 +185,7 @@ def put_profile(
     """
     profile = Profile(
         name=name,
-        routes=list(routes),
+        routes=[ProfileRoute.model_validate(route) for route in routes],
         recent_days=recent_days,
         types=list(listed(types)),
         words=[fold(word) for word in listed(words)],
