@@ -20,6 +20,7 @@ from watchkeep.upkeep import queries as upkeep
 from watchkeep.watch import queries as watch
 
 # In the order in which a record reaches them.
+# In the order in which a record reaches them.
 INDEXES: tuple[Index, ...] = (
     *graph.INDEXES,
     *feeds.INDEXES,
@@ -56,6 +57,8 @@ FORMATS = {
     "post-mortems": "connectors.postmortems:FORMATS",
     "markdown": "connectors.markdown:FORMATS",
 }
+
+# What an import hands to features above it: a worker's report, and an export of a whole store.
 ITEM_WRITERS = {"WriteBack": "connectors.write_backs:apply_write_backs"}
 RESTORERS = {"export": "upkeep.transfer:restore_if_export"}
 
@@ -65,9 +68,11 @@ WATCH = {"clues": "watch.notices.where_to_look:watched", "question": "watch.noti
 # By the driver of a connection. "*" takes any other, as the name of a DB-API module.
 POLLERS = {"prometheus": "connectors.prometheus:POLLER", "*": "connectors.warehouse:POLLER"}
 
+# By the format of a route.
 SENDERS = {"slack": "connectors.webhooks:SLACK", "signed": "connectors.webhooks:SIGNED"}
 
 # What a brief shows of the features above it.
+# What a brief asks of the watch and of missions, which lie above it.
 BRIEF_INPUTS = {
     "notices": "watch.notices.symptoms:notice_entries",
     "open_missions": "missions.custody:open_missions",

@@ -2,7 +2,7 @@
 
 Each kind of record is a subclass of `Record`, declared once in its feature's `records.py`:
 
-    class AttemptRecord(Record, kind="attempt", nature="statement", expires="narratives"):
+    class AttemptRecord(Record, kind="attempt", claim="statement", expires="narratives"):
         episode: int = field(parent=True)
         result: Result
         text: str | None = text_part()
