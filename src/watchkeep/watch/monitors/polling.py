@@ -21,16 +21,8 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.feeds.checks import checks_with_key, end_check
 from watchkeep.graph.entities import Entity, mention
-from watchkeep.watch.monitors.settings import (
-    CONNECTIONS,
-    MONITORS,
-    Connection,
-    Monitor,
-    Progress,
-    has_labels,
-    load_progress,
-    save_progress,
-)
+from watchkeep.watch.monitors.queries import Progress, load_progress, save_progress
+from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, Connection, Monitor, has_labels
 
 _PROBLEMS_KEPT = 5
 _WITHHELD = "its last poll had a problem, which a reader of every domain can see"

@@ -2,23 +2,21 @@
 
 import glob
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, model_validator
 
-from watchkeep.core.backends import database
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.index import Index, broken_seals, sealed
 from watchkeep.core.inputs import Name, Reference, Text, is_reference
 from watchkeep.core.masking import mask
-from watchkeep.core.records import Record, SettingRecord
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
 from watchkeep.core.view import View
 from watchkeep.feeds.records import CheckRecord
+from watchkeep.watch.monitors.queries import PollIndex as PollIndex
 
 _LABEL = re.compile(r"\{([^{}]+)\}")
 _PART = r"""(?:[^\W\d][\w$]*|"[^"\\\x00-\x1f]+"|`[^`"'\\;\x00-\x1f]+`)"""
@@ -118,41 +116,6 @@ def fill(template: str, labels: Mapping[str, str]) -> str:
     if missing := [label for label in _LABEL.findall(template) if not labels.get(label)]:
         raise InvalidInput(f"a series has no label {missing[0]!r}")
     return _LABEL.sub(lambda match: labels[match[1]], template)
-
-
-class Progress(NamedTuple):
-    """How far a monitor has got, and the problems of its last poll, one a line."""
-
-    polled_at: int | None = None
-    fed_until: int | None = None
-    problems: str = ""
-
-
-class PollIndex(Index):
-    """Each monitor's progress. Without it a monitor asks again for what is stored, which writes nothing."""
-
-    kinds = (SettingRecord.kind,)
-    caches = (
-        database.Table(
-            "polls", "monitor INTEGER, polled_at INTEGER, fed_until INTEGER, problems TEXT, seal INTEGER", key="monitor"
-        ),
-    )
-
-    def forget(self, db: database.Connection, before: Record, after: Record) -> None:
-        db.query("DELETE FROM polls WHERE monitor = ?", after.position)
-
-    def audit(self, db: database.Connection) -> Iterator[str]:
-        return broken_seals(db, self.caches[0])
-
-
-def load_progress(db: database.Connection, monitor: Record) -> Progress:
-    rows = db.query("SELECT polled_at, fed_until, problems FROM polls WHERE monitor = ?", monitor.position)
-    return Progress(*rows[0]) if rows else Progress()
-
-
-def save_progress(db: database.Connection, monitor: Record, progress: Progress) -> None:
-    db.query("DELETE FROM polls WHERE monitor = ?", monitor.position)
-    db.insert("polls", sealed(monitor.position, *progress))
 
 
 class _Fed(NamedTuple):
