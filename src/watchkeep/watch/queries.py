@@ -12,7 +12,7 @@ from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.watch.baselines.queries import BaselineIndex
-from watchkeep.watch.monitors.settings import PollIndex
+from watchkeep.watch.monitors.queries import PollIndex
 from watchkeep.watch.records import NoticeRecord, ProposalRecord, StepName, StepRecord
 
 Write = Callable[[Writer], Record | None]
