@@ -5,17 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qs
 
 from watchkeep.core.text import fold
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
 from watchkeep.episodes import queries
 from watchkeep.episodes.reading import Chain, load_chains
-from watchkeep.episodes.records import (
-    AlertUpdateRecord,
-    EpisodeRecord,
-)
+from watchkeep.episodes.records import AlertUpdateRecord, EpisodeRecord
 
 OLD = DAY
 """What is older than this when it arrives is history, unless its sender says that it is firing now."""
@@ -75,11 +71,6 @@ class Alert:
     @property
     def runbook(self) -> str | None:
         return _first({**self.labels, **self.annotations}, ("runbook_url", "runbook", "playbook_url", "playbook"))
-
-    @property
-    def expression(self) -> str | None:
-        """The rule's query, which Prometheus puts in its link."""
-        return next(iter(parse_qs((self.url or "").partition("?")[2]).get("g0.expr", ())), None)
 
     @property
     def heartbeat(self) -> bool:

@@ -18,10 +18,10 @@ from watchkeep.core.session import Session
 from watchkeep.core.time import micros, micros_or, optional_micros, show_time
 from watchkeep.core.view import View
 from watchkeep.ledger import audit
-from watchkeep.ledger.audit import Given, Step, Told
+from watchkeep.ledger.audit import Act, Given, Told
 from watchkeep.missions.bundles import (
     Bundle,
-    Change,
+    CitationChange,
     bundles_of,
     changes_since,
     open_bundle,
@@ -32,9 +32,9 @@ from watchkeep.missions.custody import Mission, State, describe_mission, labelle
 from watchkeep.missions.write_backs import WriteBack, present_write_back, write_back_of
 
 
-class Chain(Answer):
+class ChainOfCustody(Answer):
     mission: Mission
-    steps: list[Step]
+    steps: list[Act]
     bundles: list[Bundle]
     write_back: WriteBack | None
 
@@ -48,7 +48,7 @@ class Knowledge(Answer):
 
 class BundleDiff(Answer):
     bundle: str
-    changes: list[Change]
+    changes: list[CitationChange]
     """What has become of the records that it cites."""
     added: list[BriefItem]
     """What a brief for the same task has now, and the bundle had not."""
@@ -78,14 +78,14 @@ def missions(view: View, agent: Name | None = None, *, state: State | None = Non
 
 
 @read(OPERATORS, command="ledger mission r7k2m9qx")
-def mission(view: View, mission: Name) -> Chain:
+def mission(view: View, mission: Name) -> ChainOfCustody:
     """A mission's whole chain of custody, by its id, its label or the id of one of its bundles."""
     by_label = None if position_of(mission) else next(labelled(view, mission), None)
     position = by_label.position if by_label else open_bundle(view, mission).mission
     if (described := describe_mission(view, position)) is None:
         raise NotFound(f"there is no record {mission!r}")
     report = write_back_of(view, position)
-    return Chain(
+    return ChainOfCustody(
         mission=described,
         steps=audit.mission_steps(view, position),
         bundles=[stamped(view, present_bundle(view, record)) for record in bundles_of(view, position)],

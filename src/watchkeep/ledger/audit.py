@@ -29,7 +29,7 @@ _ACTS_SHOWN = 5
 _ACTS_SEARCHED = 1_000
 
 
-class Step(Model):
+class Act(Model):
     """One record in a chain of custody, or one thing that an agent did."""
 
     id: str
@@ -58,11 +58,11 @@ class Given(Model):
 
 
 class Told(Given):
-    next: list[Step]
+    next: list[Act]
     """The mission's write-back, or the first things that the agent wrote in the following hour."""
 
 
-def mission_steps(view: View, mission: int) -> list[Step]:
+def mission_steps(view: View, mission: int) -> list[Act]:
     records = chain_of(view, mission)
     episode = load_chains(view, [mission]).get(mission)
     closings = episode.records(ClosingRecord) if episode else []
@@ -122,7 +122,7 @@ def _acts_after(view: View, given: Telling) -> list[Record]:
     return list(islice((act for act in soon if act.author == given.agent), _ACTS_SHOWN))
 
 
-def _step(view: View, record: Record) -> Step:
+def _step(view: View, record: Record) -> Act:
     step, said = record.kind, [gist(view, record)]
     match record:
         case BundleRecord():
@@ -135,7 +135,7 @@ def _step(view: View, record: Record) -> Step:
             step, said = "closed", [record.outcome]
         case AnnotationRecord():
             said = [record.verdict, *said]
-    return Step(
+    return Act(
         id=record.id,
         step=step,
         author=view.names.text(record.author),

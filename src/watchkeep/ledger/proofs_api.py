@@ -8,7 +8,6 @@ from typing import Annotated, Any, Concatenate, NamedTuple
 from pydantic import BaseModel, StringConstraints
 
 from watchkeep.core import signing
-from watchkeep.core import signing as tree
 from watchkeep.core.errors import Corrupt, InvalidInput, NotFound, Unavailable
 from watchkeep.core.inputs import KnownAt, Name, Text, When
 from watchkeep.core.operations import A, Calls, CallStyle, Operation, P, Read, listing, stamped, task
@@ -141,8 +140,8 @@ def _cut_back(view: View, note: str) -> str:
     latest = _head_of(note)
     if latest.size <= view.position:
         return note
-    earlier = TreeHead(latest.origin, view.position, tree.root_at(view.db, view.position))
-    if not tree.extends(view.db, earlier, latest.size, latest.root):
+    earlier = TreeHead(latest.origin, view.position, signing.root_at(view.db, view.position))
+    if not signing.extends(view.db, earlier, latest.size, latest.root):
         raise Corrupt("the log's tree is damaged; run `watchkeep ledger verify`")
     try:
         return sign_checkpoint(view.store.key_file.find(public_keys(view.db)[-1]), earlier.size, earlier.root)

@@ -7,14 +7,14 @@ from watchkeep.core.proof.receipts import CheckedReceipt
 from watchkeep.core.render import Block, Fields, Table, render, row
 from watchkeep.core.results import Listing
 from watchkeep.core.text import clip, plural
-from watchkeep.ledger.api import BundleDiff, Chain, Knowledge
+from watchkeep.ledger.api import BundleDiff, ChainOfCustody, Knowledge
 from watchkeep.ledger.audit import Given, Told
 from watchkeep.ledger.proofs_api import SigningKey, Verification
 from watchkeep.missions.records import BundleRecord
 
 
 @render.register
-def mission_chain(chain: Chain) -> Iterator[Block]:
+def mission_chain(chain: ChainOfCustody) -> Iterator[Block]:
     yield chain.mission.model_dump(include={"id", "agent", "task", "state", "outcome"})
     yield ""
     yield Table(

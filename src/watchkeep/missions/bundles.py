@@ -53,7 +53,9 @@ Became = Literal[
 ]
 
 
-class Change(Model):
+class CitationChange(Model):
+    """What has become of a record since a bundle cited it."""
+
     record: str
     became: Became
     line: str
@@ -234,7 +236,7 @@ def present_bundle(view: View, bundle: BundleRecord) -> Bundle:
 # What has happened since to the records that it cites
 
 
-def changes_since(view: View, bundle: BundleRecord) -> list[Change]:
+def changes_since(view: View, bundle: BundleRecord) -> list[CitationChange]:
     then = view.shifted(at=bundle.briefed_at, position=bundle.known_at)
     lines = {
         source: bundle.shown(part) for part in reversed(bundle.line_parts) for source in bundle.quotes.get(part, ())
@@ -246,7 +248,9 @@ def changes_since(view: View, bundle: BundleRecord) -> list[Change]:
         **dict(_verdicts(view, then, cited)),
     }
     return [
-        Change.model_validate({"record": record_id(position), "line": lines.get(position, ""), **found[position]})
+        CitationChange.model_validate(
+            {"record": record_id(position), "line": lines.get(position, ""), **found[position]}
+        )
         for position in cited
         if position in found
     ]

@@ -27,7 +27,7 @@ from watchkeep.episodes.reading import load_chains
 from watchkeep.episodes.records import ClosingRecord, EpisodeRecord
 from watchkeep.episodes.writing import open_episode
 from watchkeep.missions import queries
-from watchkeep.missions.bundles import Bundle, Change, bundles_of, digest
+from watchkeep.missions.bundles import Bundle, CitationChange, bundles_of, digest
 from watchkeep.missions.records import BundleRecord, CustodyRecord, WriteBackRecord
 from watchkeep.missions.write_backs import WRITE_BACK_FILE
 
@@ -157,7 +157,7 @@ class Assignment(Answer):
     receipt: str | None
     """None when no process with the signing key has covered the bundle yet."""
     key: str | None
-    changes: list[Change]
+    changes: list[CitationChange]
     """What has been disputed, replaced or ended since the bundle was put together."""
 
     def save(self, folder: str | Path) -> None:
