@@ -1,3 +1,4 @@
+import json
 import math
 from datetime import UTC, datetime, timedelta
 
@@ -252,3 +253,12 @@ def test_bad_input_is_named_and_writes_nothing(local, arguments, message):
     with pytest.raises(InvalidInput, match=message):
         local.episodes.open("x", about="service:new", **arguments)
     assert local.position() == position
+
+
+def test_a_command_says_how_the_episode_stands(cli):
+    episode = json.loads(cli("episodes", "open", "pool exhausted", "--json").out)["id"]
+    recovered = cli("episodes", "recover", episode).out
+    assert recovered.startswith(f"{episode} is closed: recovered.") and "Add its cause" in recovered
+    assert "Add its cause" not in cli("episodes", "explain", episode, "--fault", "leak").out
+    corrected = cli("episodes", "reclassify", episode, "--fault", "missing_index", "--reason", "the plan shows it").out
+    assert corrected.startswith(f"{episode} is closed") and "missing_index" in corrected and "leak" not in corrected

@@ -56,7 +56,11 @@ def diagnose(
 
 @read(command="backtest\nbacktest --since 2026-01-01")
 def backtest(view: View, *, since: When | None = None, critic: bool = True) -> Backtest:
-    """Replay the closed incidents in order, each with only those closed before it. Nothing is written."""
+    """Replay the closed incidents in order, each with only those closed before it. Nothing is written.
+
+    Args:
+        critic: Test each leading cause against its rivals.
+    """
     from watchkeep.diagnosis.grading import backtest
 
     return backtest(view, since=optional_micros(since), critic=critic)

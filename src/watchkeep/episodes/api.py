@@ -19,13 +19,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.episodes import writing
 from watchkeep.episodes.models import Cause, Episode, TrackRecord, fix_key, track_records
 from watchkeep.episodes.reading import Lag, find_episodes, ingestion_lag, load_episode, signals_of
-from watchkeep.episodes.records import (
-    EpisodeRecord,
-    Kind,
-    Outcome,
-    Result,
-    spelling_key,
-)
+from watchkeep.episodes.records import EpisodeRecord, Kind, Outcome, Result, spelling_key
 from watchkeep.episodes.signals import Signals
 from watchkeep.episodes.vocabulary import FAULTS, REASONS, reasons
 from watchkeep.episodes.writing import (
@@ -183,7 +177,11 @@ def reclassify(
 
 @write(OPERATORS, command="episodes supersede r7k2m9qx --by r3d8w1hc")
 def supersede(tx: Writer, episode: Name, *, by: Name, reason: Text | None = None) -> Episode:
-    """Say that a later episode is the better account of a closed one, which then stops being a precedent."""
+    """Say that a later episode is the better account of a closed one, which then stops being a precedent.
+
+    Args:
+        by: The later episode.
+    """
     opening, successor = tx.get(EpisodeRecord, episode), tx.get(EpisodeRecord, by)
     if opening.position == successor.position or not tx.standing(successor).live:
         raise InvalidInput(f"{episode} cannot be superseded by itself, or by an episode that no longer stands")

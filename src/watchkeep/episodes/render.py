@@ -12,16 +12,18 @@ from watchkeep.episodes.reading import Lag
 
 @render.register
 def written_episode(episode: Episode) -> Iterator[Block]:
+    """Every write returns the episode, so this says how it stands and not what was just done."""
     account = _account(episode)
     if episode.outcome:
-        advice = f" Add its cause when you know it: `watchkeep episodes explain {episode.id}`."
-        yield f"Closed {episode.id} as {episode.outcome}." + advice * (episode.kind == "incident" and not episode.cause)
+        yield f"{episode.id} is closed: {_outcome(episode)}."
     elif episode.attempts:
         yield f"{episode.id} has {plural(len(episode.attempts), 'attempt')}."
     else:
         yield f"{episode.id} is open." if any(account.values()) else f"Opened {episode.kind} {episode.id}."
     if any(account.values()):
         yield account
+    if episode.outcome and episode.kind == "incident" and not episode.cause:
+        yield f"Add its cause when you know it: `watchkeep episodes explain {episode.id} --cause ENTITY --fault NAME`."
     if episode.time_warning:
         yield Aside(episode.time_warning)
 

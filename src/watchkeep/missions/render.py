@@ -10,7 +10,7 @@ from watchkeep.missions.custody import Assignment, Mission
 from watchkeep.missions.write_backs import WriteBack
 
 
-@row(Mission, empty="No missions. Start one with `watchkeep dispatch AGENT TASK`.")
+@row(Mission, empty="No such missions. An operator starts one with `watchkeep dispatch AGENT TASK`.")
 def mission_row(mission: Mission) -> Fields:
     return {
         "id": mission.id,

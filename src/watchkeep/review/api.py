@@ -189,6 +189,9 @@ def settle(
     It is a Conflict if someone has judged the record since the caller reviewed it.
 
     Args:
+        entity: For explain: where the trouble lay.
+        fault: For explain: what kind it was, such as missing_index.
+        fix: For explain: what ended it.
         seen: The log's position at that review.
     """
     if action == "explain":
