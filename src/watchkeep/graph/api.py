@@ -150,6 +150,7 @@ def state(
         valid_to: The first moment when it no longer holds.
         confidence: From 0 to 1.
         evidence: The id of a record that supports it.
+        value: A plain value, in place of an entity.
     """
     record = state_fact(
         tx,
@@ -171,6 +172,7 @@ def end(tx: Writer, fact: Name, *, valid_to: When | None = None, reason: Text | 
 
     Args:
         fact: The fact's id, from `graph facts`.
+        valid_to: When it stopped holding, if not now.
     """
     record = tx.get(FactRecord, fact)
     end_fact(tx, record, micros_or(valid_to, tx.at), reason)
@@ -240,6 +242,7 @@ def walk(
         hops: Go at most this far.
         limit: Reach at most this many entities.
         observed: Include what nobody has confirmed.
+        direction: Upstream is what it needs, and downstream what needs it.
     """
     start = resolve(view, entity)
     reach = walk_from(

@@ -46,7 +46,7 @@ def remember(
     Near copies are listed in the result as `similar`, and are never merged.
 
     Args:
-        text: On the command line, - reads it from standard input.
+        text: What to remember.
         about: An entity, by id or name.
         domain: Who may see it, besides what its entities demand.
         occurred_at: When it happened, if not now.

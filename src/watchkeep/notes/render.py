@@ -64,11 +64,13 @@ def decision_row(decision: Decision) -> Fields:
         "id": decision.id,
         "when": decision.occurred_at,
         "decision": excerpt(decision.text),
+        "about": decision.about,
         "status": None if decision.status == "confirmed" else decision.status,
         "by": decision.decided_by,
         "approved by": decision.approved_by,
         "why": decision.why and excerpt(decision.why),
         "exception to": decision.exception_to,
+        "evidence": decision.evidence,
         "made": _made(decision),
     }
 

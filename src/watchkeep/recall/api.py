@@ -97,7 +97,11 @@ def notes(
 
 @listing(command='decisions --about account:acme --like "discount after an outage"', flags=["about"])
 def decisions(view: View, about: Names = (), *, like: Text | None = None) -> Iterable[Decision]:
-    """Decisions about these entities, newest first; or, with `like`, those that resemble it, best first."""
+    """Decisions about these entities, newest first; or, with `like`, those that resemble it, best first.
+
+    Args:
+        like: Only those that resemble this, best first.
+    """
     entities = resolve_all(view, about)
     if like is None:
         records = decisions_about(view, entities)

@@ -240,7 +240,10 @@ def _diagnosis(explanation: Explanation) -> Iterator[str]:
     times = f"{len(lead.precedents)} times, as " if len(lead.precedents) > 1 else ""
     cause = ": ".join(dict.fromkeys(filter(None, (str(lead.cause), lead.cause.description))))
     seen = f"seen {times}on {nearest.occurred_at.date()} [{nearest.id}]"
-    yield f"{'Likely' if likely else 'Possible'} cause: {_short(cause).rstrip('.') or 'never found'} ({seen})"
+    if cause:
+        yield f"{'Likely' if likely else 'Possible'} cause: {_short(cause).rstrip('.')} ({seen})"
+    else:
+        yield f"{'It is' if likely else 'It may be'} like an incident whose cause was never found ({seen})"
     if lead.fix and (record := lead.track_record):
         tried = record.worked + record.failed
         label = "Fix that worked" if record.worked else "Fix that was used"

@@ -205,7 +205,10 @@ def _ending(view: View, ended: Symptom, chains: dict[int, Chain]) -> tuple[int, 
     chain = chains.get(ended.evidence[0])
     if chain is None or chain.closing is None:
         return view.now, "its alert was moved, disputed or withdrawn"
-    return view.now, "no longer heard of" if chain.closing.outcome == "unknown" else "its alert was closed"
+    return (
+        view.now,
+        "its sender has stopped reporting it" if chain.closing.outcome == "unknown" else "its alert was closed",
+    )
 
 
 def _results(view: View, symptom: Symptom) -> list[Check]:
