@@ -40,6 +40,10 @@ def test_every_command_has_help_json_and_examples_that_parse(path):
             assert re.search("No such file|does not exist", error.format_message())
 
 
+def test_help_names_an_argument_by_its_flag():
+    assert "`--valid-to`" in COMMANDS["graph", "end"].help
+
+
 def test_the_overview_lists_every_command_once_and_each_group_has_help():
     assert sorted(" ".join(OVERVIEW.values()).split()) == sorted(ROOT.commands)
     assert [name for name, command in ROOT.commands.items() if not command.help] == []

@@ -4,7 +4,7 @@ import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
@@ -73,25 +73,24 @@ def derive(operation: Operation[..., Any]) -> None:
     }
 
     def call(run: Run, **typed: Any) -> None:
-        given = {}
+        given: dict[str, Any] = {}
         for name, (_, spelling) in arguments.items():
             if isinstance(spelling, Flags):
                 given[name] = spelling.read(*(typed[flag] for flag in spelling.flags))
             elif typed[name] is not None:
                 given[name] = spelling.read(typed[name])
-        with (
-            progress_bar(operation.name.capitalize())
-            if "progress" in operation.own_parameters
-            else nullcontext() as report
-        ):
-            result = operator.attrgetter(operation.name)(run.memory)(
-                **given, **({"progress": report} if report else {})
-            )
+        with ExitStack() as shown:
+            if "progress" in operation.own_parameters:
+                given["progress"] = shown.enter_context(progress_bar(operation.name.capitalize()))
+            result = operator.attrgetter(operation.name)(run.memory)(**given)
         run.show(result)
 
     parameters = [one for argument in arguments.values() for one in _parameters(operation, *argument)]
     call.__signature__ = inspect.Signature([_keyword("run", Run), *parameters])  # type: ignore[attr-defined]
     call.__doc__ = operation.description
+    for name, (parameter, spelling) in arguments.items():
+        if isinstance(spelling, Spelling) and (flag := _flag(operation, parameter, spelling)):
+            call.__doc__ = call.__doc__.replace(f"`{name}`", f"`{flag}`")
     name = operation.name.rpartition(".")[2].replace("_", "-")
     command(name, does=_does(operation), example=operation.command or "")(call)
 
@@ -113,10 +112,10 @@ def _parameters(
         default = operation.command_limit
     repeats = get_origin(kind) is list
     text = operation.argument_help.get(name, "")
-    if parameter.kind is not parameter.KEYWORD_ONLY and name not in operation.flags:
+    if (flag := _flag(operation, parameter, spelling)) is None:
+        text = f"{text} A dash reads it from standard input.".strip() if spelling.read is read_text else text
         declared: Any = typer.Argument(help=text or None)
     else:
-        flag = "--" + (_singular(name) if repeats else name).replace("_", "-")
         flag = f"{flag}/--no-{flag[2:]}" if kind is bool and default is not False else flag
         text = f"{text} Repeat for more.".strip() if repeats else text
         declared = typer.Option(flag, *_SHORT_FLAGS.get(name, ()), metavar=spelling.metavar, help=text or None)
@@ -124,6 +123,14 @@ def _parameters(
     if default is not parameter.empty and (repeats or not isinstance(default, str | int | float)):
         kind, default = kind | None, None
     yield _keyword(name, Annotated[kind, declared], default)
+
+
+def _flag(operation: Operation[..., Any], parameter: inspect.Parameter, spelling: Spelling) -> str | None:
+    """None for an argument that is given by its position."""
+    if parameter.kind is not parameter.KEYWORD_ONLY and parameter.name not in operation.flags:
+        return None
+    name = _singular(parameter.name) if get_origin(spelling.type) is list else parameter.name
+    return "--" + name.replace("_", "-")
 
 
 def _spelling(annotation: Any) -> Spelling | Flags:
