@@ -60,12 +60,14 @@ def _chart(request: PageRequest, notice: Notice) -> Chart | None:
 
 
 def acknowledge(request: PageRequest) -> Done:
-    return Done("Acknowledged. No message will be sent for it.", request.live.watch.acknowledge(request.posted("item")))
+    return Done(
+        "Acknowledged. Its owner still hears if it gets worse.", request.live.watch.acknowledge(request.posted("item"))
+    )
 
 
 def dismiss(request: PageRequest) -> Done:
     dismissed = request.live.watch.dismiss(request.posted("item"), reason=request.posted("reason"))
-    return Done("Dismissed as a false alarm. Its like will score lower.", dismissed)
+    return Done("Dismissed as a false alarm. Similar notices will score lower.", dismissed)
 
 
 def snooze(request: PageRequest) -> Done:
