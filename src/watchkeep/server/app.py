@@ -1,7 +1,7 @@
 """The server's application: its routes, the console, and the background loop."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -24,16 +24,17 @@ ENDPOINTS = [*monitoring.ENDPOINTS, *calls.ENDPOINTS, *uploads.ENDPOINTS, *webho
 
 
 def create_app(store: Store, *, rate_limit: float = 0, background: bool = False) -> FastAPI:
-    """`rate_limit` is in requests a second for each token; 0 is no limit. `background` runs the loop.
+    """`rate_limit` is in requests a second for each token; 0 is no limit. `background` runs the loop."""
 
-    To add a face, add its routes, let callers in by `app.state.gate`, and append to `app.state.services` any
-    asynchronous context manager that must be open while the server runs.
-    """
-    app = FastAPI(lifespan=_run_services, docs_url=None, redoc_url=None, redirect_slashes=False)
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with mcp.mcp_service(app), _background_work(app) if background else nullcontext():
+            yield
+
+    app = FastAPI(lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.openapi = _document  # type: ignore[method-assign]
     app.state.gate = Gate(store, rate_limit)
     app.state.metrics = monitoring.Metrics(store)
-    app.state.services = [mcp.mcp_service(app), *([_background_work(app)] if background else [])]
     app.state.on_alert = lambda: None
     app.add_middleware(monitoring.MonitoringMiddleware, metrics=app.state.metrics)
     for error in (HTTPException, WatchkeepError):
@@ -47,14 +48,6 @@ def create_app(store: Store, *, rate_limit: float = 0, background: bool = False)
 @cache
 def _document() -> dict[str, Any]:
     return describe(ENDPOINTS)
-
-
-@asynccontextmanager
-async def _run_services(app: FastAPI) -> AsyncIterator[None]:
-    async with AsyncExitStack() as running:
-        for service in app.state.services:
-            await running.enter_async_context(service)
-        yield
 
 
 @asynccontextmanager

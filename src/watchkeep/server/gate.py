@@ -51,7 +51,7 @@ class Rates:
 
 
 class Gate:
-    """Every face of the server lets its callers in through here. It is `app.state.gate`."""
+    """The API, the webhooks, MCP and the console all admit their callers here. It is `app.state.gate`."""
 
     def __init__(self, store: Store, rate_limit: float) -> None:
         self.store = store

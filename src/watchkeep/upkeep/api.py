@@ -147,7 +147,7 @@ def readmit(tx: Writer, text: Text) -> Readmitted:
 def _plan(view: View, target: str, with_derived: bool) -> ErasurePlan:
     everything = view.shifted(reader=replace(view.reader, domains=None))
     plan = ErasurePlan(everything, find_target(view, target), with_derived=with_derived)
-    # Names and kept results are hidden from such a caller even when they are its own.
+    # Names and the results kept for retries are hidden from an admin of some domains, even when they are its own.
     reached = (record for record in everything.stream(sorted(plan.parts)) if record.policy.readers != "store")
     if view.restricted and not all(map(view.sees_record, reached)):
         raise Forbidden(f"erasing {target} reaches beyond the domains of {view.reader.name}; ask an admin of them all")

@@ -137,7 +137,7 @@ def _read_page(view: View, cursor: str | None) -> Page:
 
 
 def _seal(view: View, position: int) -> str:
-    """Differs for other rights, and for another history, as after a restore from an older backup."""
+    """A hash that changes with the reader's domains, and with the log, as after a restore from an older backup."""
     header = lookups.header_at(view.db, position)
     domains = None if view.reader.domains is None else sorted(view.reader.domains)
     return hashlib.sha256(header + encode_json(domains).encode()).hexdigest()[:32]
@@ -151,10 +151,10 @@ def _resume(view: View, cursor: str | None) -> int | None:
     except ValueError:
         return None
     valid = 1 <= through <= seen <= view.position and seal == _seal(view, seen)
-    return through if valid and not _changed_sides(view, through, seen) else None
+    return through if valid and not _visibility_changed(view, through, seen) else None
 
 
-def _changed_sides(view: View, through: int, seen: int) -> bool:
+def _visibility_changed(view: View, through: int, seen: int) -> bool:
     """Whether an entity that the copy could mention has moved into or out of the reader's sight."""
     if not view.restricted:
         return False
@@ -171,7 +171,7 @@ def _as_shown(view: View, record: Record) -> Record | None:
         listed = [pair for pair in record.taken if _may_be_copied(view, targets[pair[0]])]
         return _bare(record.replace(data=DropRecord(cause=record.cause, taken=listed).data))
     if not view.sees_record(record):
-        return _bare(record) if _applies(view, record) else None
+        return _bare(record) if _changes_visible_record(view, record) else None
     parts = {name: record.parts[name] for name in open_parts(view, record) if name != CORE}
     return record.replace(parts=parts, quotes={name: record.quotes[name] for name in record.quotes.keys() & parts})
 
@@ -180,16 +180,16 @@ def _may_be_copied(view: View, record: Record) -> bool:
     return view.sees([record.position]) if isinstance(record, NameRecord) else view.sees_record(record)
 
 
-def _applies(view: View, record: Record) -> bool:
+def _changes_visible_record(view: View, record: Record) -> bool:
     """Whether a hidden record changes one that the reader sees, as a verdict, an end, a closing or a join does."""
     if not isinstance(record, AnnotationRecord | EndRecord | ClosingRecord | JoinRecord):
         return False
     targets = log.load(view.db, [*record.parents, record.member] if isinstance(record, JoinRecord) else record.parents)
-    return any(view.sees_record(target) or _applies(view, target) for target in targets.values())
+    return any(view.sees_record(target) or _changes_visible_record(view, target) for target in targets.values())
 
 
 def _bare(record: Record) -> Record:
-    """Its effect, with neither its text nor its author. It stays hidden in the mirror."""
+    """The record without its text or author, so that only its effect is copied. It stays hidden in the mirror."""
     kept = {name: getattr(record, name) for name in ("position", "recorded_at", "source", "confirmed", "data")}
     return Record.of_kind(record.kind, **kept, author=NOBODY, domains=(WITHHELD,))
 

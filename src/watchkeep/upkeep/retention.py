@@ -29,13 +29,13 @@ from watchkeep.watch.queries import unended
 from watchkeep.watch.records import NoticeRecord, ProposalRecord
 
 _RECORDS_PER_DROP = 500
-# A jump shorter than this is a wrong year or a year of rest, and is believed once the clock has kept to it for a while.
+# A shorter jump may be a wrong year on the clock, or a store that lay idle. It is believed once it has lasted a month.
 _LONGEST_BELIEVED = 548 * DAY
 _PROBATION = 30 * DAY
 
 
 def _check_keep(keep: object) -> str:
-    """What is plain in a timeout is ambiguous here: 6m is likelier to be months, and 90 to be days."""
+    """Refuses 6m and 90, which mean minutes and seconds elsewhere, but here are likelier to mean months and days."""
     if keep in ("forever", "default"):
         return str(keep)
     if isinstance(keep, str) and (match := re.fullmatch(r"([\d.]+) ?m", keep.strip())):
@@ -197,7 +197,7 @@ def _due(view: View, category: Category, positions: list[int], jumps: list[Jump]
 
 
 def _written_by(view: View, records: dict[int, Record]) -> dict[int, int]:
-    """When each was written, at the latest. One that a wrong clock stamped counts from when that was put right."""
+    """The latest time at which each can have been written. Under a wrong clock, that is when it was put right."""
 
     def clock_at(position: int) -> int | None:
         return log.load_cores(view.db, [position])[position].clock

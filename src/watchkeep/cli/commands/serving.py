@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 AgentName = Annotated[
-    str | None, Option(help="The agent's name in the ledger. [default: the token's, else the way in]")
+    str | None, Option(help="The agent's name in the ledger. [default: the token's, else mcp or hook]")
 ]
 Domains = Annotated[
     list[str] | None, Option("--domain", help="Keep it to this domain. Repeat for more. [default: all]")
