@@ -204,3 +204,9 @@ def test_erasing_an_entity_takes_its_profile(local):
     kept = read(local, lambda view: b"".join(filter(None, view.db.column("SELECT body FROM parts"))))
     assert b"secret plan" not in kept and b"shop.main.a" not in kept and b"shop.main.b" in kept
     assert local.import_file(stream(manifest(2, model("b")))).added == 0
+
+
+def test_a_dbt_owner_is_a_team_unless_it_is_written_as_a_person(local, tmp_path):
+    models = model("a", owner="Growth"), model("b", owner="person:dana"), model("c", owner="team:data")
+    local.import_file(write(tmp_path / "manifest.json", manifest(1, *models)))
+    assert [owner.casefold() for _, owner in edges(local, "owned_by")] == ["team:growth", "person:dana", "team:data"]

@@ -138,7 +138,7 @@ class Run:
             first = self._errors[0] if self._errors else f"{self._reports[0].file}: {self._reports[0].skips[0].reason}"
             raise InvalidInput(f"none of the files could be imported; {first}")
         return total(
-            [tracker.report() for tracker in self._reports], self.options.dry_run, list(dict.fromkeys(self._masked))
+            [builder.report() for builder in self._reports], self.options.dry_run, list(dict.fromkeys(self._masked))
         )
 
     def _import(self, source: Source, file: File | None) -> None:
@@ -149,7 +149,7 @@ class Run:
                 raise Forbidden(f"the role ingest may send samples, events, alerts and lineage, but not {format.name}")
             # Most of the parsing is done by now, and other writers have not had to wait for it.
             origin, items = _opening(iter(format.parse(source)))
-            report = self._tracker(source.name, format.name)
+            report = self._new_report(source.name, format.name)
             if source.encoding_guessed:
                 report.remark("read as Windows-1252; if names look wrong, pass --encoding")
             with self.session.write() as tx:
@@ -260,7 +260,7 @@ class Run:
             self._reports.append(report)
             return
         for origin, record in departed:
-            report = self._tracker(origin, "removed")
+            report = self._new_report(origin, "removed")
             with self._guarded(origin), self.session.write() as tx:
                 stamped = tx.stamping(source=record.source, confirmed=record.confirmed, origin=origin, file=origin)
                 job = Job(stamped, self.options, ImportRules(), report, record.scope)
@@ -269,7 +269,7 @@ class Run:
                         stamped.stamping(confirmed=True).annotate(record, "retracted", "its file is gone")
                     self._reports.append(report)
 
-    def _tracker(self, file: str, format: str) -> ReportBuilder:
+    def _new_report(self, file: str, format: str) -> ReportBuilder:
         # The role ingest has no reads, and a difference would tell it what the store holds.
         return ReportBuilder(
             file, format, lists_differences=self.options.dry_run and self.session.principal.role != "ingest"

@@ -1,5 +1,6 @@
 """One file to import, as parsers see it, and what a parser is."""
 
+import codecs
 import gzip
 import io
 import re
@@ -71,10 +72,12 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        from charset_normalizer import from_fp
-
         if self.options.encoding:
             return self.options.encoding
+        if _is_utf8(self.file):
+            return "utf_8"
+        from charset_normalizer import from_fp
+
         self.file.seek(0)
         found = from_fp(cast(BinaryIO, self.file), cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
         if not found:
@@ -180,6 +183,16 @@ class Format:
     holds: str = "record"
     """What it looks for, to say of a file that has none."""
     build_folder: BuildFolder | None = None
+
+
+def _is_utf8(file: IO[bytes]) -> bool:
+    """Reads a block at a time, where the detector holds the whole file. NULs are a sign of UTF-16 or of no text."""
+    file.seek(0)
+    blocks = iter(lambda: file.read(limits.MIB), b"")
+    try:
+        return all("\0" not in text for text in codecs.iterdecode(blocks, "utf_8"))
+    except UnicodeDecodeError:
+        return False
 
 
 def _spool(stream: IO[bytes] | gzip.GzipFile) -> IO[bytes]:

@@ -144,7 +144,7 @@ def parse_manifest(source: Source) -> Iterator[Item]:
     nodes = dict(_nodes(source))
     lines = source.lines_of(_NODE_KEY)
     project = project_name(manifest.metadata, nodes)
-    yield Origin(project, manifest.metadata.generated_at, "dbt", lasting=["team"])
+    yield Origin(project, manifest.metadata.generated_at, "dbt", lasting=["team", "person"])
 
     owners = {group.name: group.owner for group in manifest.groups.values()}
     groups = {member: group for group, members in manifest.group_map.items() for member in members}
@@ -271,4 +271,7 @@ def _team(node: _Described, group_owner: _Owner | None, line: int) -> Entity | N
         return None
     emails = list(listed(owner.email))
     name = " ".join((owner.name or next(iter(emails), "")).split())
-    return Entity(f"team:{name}", name, attributes=present(email=emails), line=line) if name else None
+    # dbt does not say which owners are people, and a guess could take an owner from its route.
+    typed = re.fullmatch(r"(team|person): ?(.+)", name)
+    kind, name = typed.groups() if typed else ("team", name)
+    return Entity(f"{kind}:{name}", name, attributes=present(email=emails), line=line) if name else None
