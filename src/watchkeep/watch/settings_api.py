@@ -115,12 +115,16 @@ def route(
 
 @write(ADMINS, command="watch unroute team:payments")
 def unroute(tx: Writer, owner: Name | None = None) -> Configured:
-    """Remove an owner's route, or the fallback."""
+    """Remove an owner's route, or the fallback.
+
+    Args:
+        owner: A team or a person. With none, the fallback is removed.
+    """
     about = [resolve(tx, owner)] if owner else []
     key = tx.names.text(about[0]) if about else FALLBACK
     if ROUTES.put(tx, None, key, about=about) is None:
         raise NotFound(f"there is no route for {key}" if key else "there is no fallback route")
-    return Configured(name=key or "fallback", changed=True)
+    return Configured(name=key or "fallback", changed=True, removed=True)
 
 
 @listing(OPERATORS, command="watch routes")
@@ -136,7 +140,11 @@ def policy(
 ) -> SavedPolicy:
     """Say whether a kind of action is only suggested, asks for approval or is automatic, in one domain or in all.
 
-    Fixes are limited to 3 an hour unless `per_hour` says otherwise, and go back to `ask` when one fails.
+    Automatic fixes go back to `ask` when one fails.
+
+    Args:
+        domain: Only in this domain. By default, in every domain that has no policy of its own.
+        per_hour: Past this many in an hour, `auto` asks. For fixes the default is 3.
     """
     value = Policy(action=action, domain=domain, mode=mode, per_hour=per_hour or default_policy(action).per_hour)
     put_policy(tx, value)
@@ -181,7 +189,7 @@ def unregister(tx: Writer, name: Name) -> Configured:
     """Remove a handler."""
     if not HANDLERS.remove(tx, name):
         raise NotFound(f"there is no handler {name!r}")
-    return Configured(name=name, changed=True)
+    return Configured(name=name, changed=True, removed=True)
 
 
 @listing(OPERATORS, command="watch handlers")

@@ -27,3 +27,8 @@ def test_a_new_kind_of_monitor_is_a_poller_and_its_registration(local, clock, mo
     clock.advance(minutes=1)
     local.watch.poll()
     assert [one.value for one in local.watch.readings("service:cart", "pods")] == [3, 3]
+
+
+def test_a_removal_is_told_from_a_saving(local):
+    assert not local.watch.connect("shop", "sqlite", "shop.db").removed
+    assert local.watch.disconnect("shop").removed

@@ -191,7 +191,12 @@ def deviations(
     since: When | None = None,
     sensitivity: Sensitivity | None = None,
 ) -> Iterable[Deviation]:
-    """What deviates now. With `since`, what has since then; with `sensitivity`, what would have at that one."""
+    """What deviates now. With `since`, what has since then; with `sensitivity`, what would have at that one.
+
+    Args:
+        metric: Only this metric.
+        sensitivity: Replay stored history at this sensitivity.
+    """
     entities = chosen(view, about)
     if since is None and sensitivity is None:
         found = sorted(current_deviations(view, entities), key=lambda deviation: -deviation.size)
@@ -256,6 +261,8 @@ def expect(
         days: Only on these days, as mon or sat,sun.
         hours: Only in these hours, as 02:00-04:00.
         zone: The time zone of the days and hours.
+        valid_from: Only from this time.
+        valid_to: Only before this time.
     """
     given = {"metric": metric, "late": late, "low": low, "high": high, "days": days, "hours": hours, "zone": zone}
     rule = shaped(Rule, {**given, "valid_from": valid_from, "valid_to": valid_to})

@@ -22,6 +22,7 @@ from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, Connection,
 class Configured(Written):
     name: str
     changed: bool
+    removed: bool = False
 
 
 class NamedConnection(Connection):
@@ -60,7 +61,7 @@ def disconnect(tx: Writer, name: Name) -> Configured:
         raise Conflict(f"{name} is used by the monitor {users[0]!r}; remove that first")
     if CONNECTIONS.put(tx, None, name) is None:
         raise NotFound(f"there is no connection {name!r}")
-    return Configured(name=name, changed=True)
+    return Configured(name=name, changed=True, removed=True)
 
 
 @listing(ADMINS, command="watch connections")
@@ -107,7 +108,7 @@ def unmonitor(tx: Writer, name: Name) -> Configured:
     """Remove a monitor. What it has fed stays."""
     if not polling.remove_monitor(tx, name):
         raise NotFound(f"there is no monitor {name!r}")
-    return Configured(name=name, changed=True)
+    return Configured(name=name, changed=True, removed=True)
 
 
 @listing(OPERATORS, command="watch monitors")
@@ -146,7 +147,8 @@ _ADD_ONE = "Add one with `watchkeep watch connect` and `watchkeep watch monitor`
 
 @render.register
 def configured(result: Configured) -> Iterator[Block]:
-    yield f"Done: {result.name}." if result.changed else "Nothing has changed."
+    verb = "Removed" if result.removed else "Saved"
+    yield f"{verb} {result.name}." if result.changed else "Nothing has changed."
 
 
 @row(NamedConnection, empty="No connections. Add one with `watchkeep watch connect`.")

@@ -16,7 +16,6 @@ from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
 from watchkeep.core.view import View
 from watchkeep.feeds.records import CheckRecord
-from watchkeep.watch.monitors.queries import PollIndex as PollIndex
 
 _LABEL = re.compile(r"\{([^{}]+)\}")
 _PART = r"""(?:[^\W\d][\w$]*|"[^"\\\x00-\x1f]+"|`[^`"'\\;\x00-\x1f]+`)"""
