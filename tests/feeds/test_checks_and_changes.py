@@ -1,6 +1,8 @@
 import pytest
 
 import watchkeep
+from watchkeep.core.errors import NotFound
+from watchkeep.core.ids import record_id
 
 
 def statuses(memory, *about, **options):
@@ -96,3 +98,34 @@ def test_what_one_domain_says_of_a_shared_entity_stays_in_that_domain(local):
         (1, 1),
         (0, 0),
     ]
+
+
+def test_a_shared_entitys_check_fails_for_all_and_its_message_stays_in_its_domain(local, clock):
+    local.graph.state("model:shared", "owned_by", "team:data")
+    local.watch.route("team:data", url="env:DATA")
+    hr = local.acting_as("hanna", role="agent", domains=["hr"])
+    other = local.acting_as("sam", role="operator", domains=["eng"])
+    for _ in range(2):
+        hr.watch.check("model:shared", "run", "error", kind="run", message="layoff payroll", run="1")
+    message_id = record_id(local.position())
+    assert "layoff" in hr.history(message_id).model_dump_json()
+    with pytest.raises(NotFound):
+        other.history(message_id)
+    for reader, message in (hr, "layoff payroll"), (local, "layoff payroll"), (other, None):
+        for found in reader.watch.checks(), reader.watch.checks("model:shared", since="2020-01-01"):
+            assert [(one.status, one.message) for one in found] == [("error", message)]
+    for _ in range(2):
+        local.watch.run()
+        clock.advance(minutes=5)
+    assert [one.owner for one in other.watch.notices()] == ["team:data"]
+    assert [one.action for one in other.watch.proposals(state="any")] == ["route"]
+    assert "layoff" not in other.watch.notices().model_dump_json() + other.history("model:shared").model_dump_json()
+
+
+def test_a_shared_series_is_tuned_for_all_and_the_reason_stays_in_its_domain(local):
+    local.watch.observe("model:shared", "rows", [("2026-01-01", 1)])
+    hr = local.acting_as("hanna", role="operator", domains=["hr"])
+    other = local.acting_as("sam", role="operator", domains=["eng"])
+    hr.watch.tune("model:shared", "rows", 0.5, reason="layoff payroll")
+    assert [one.sensitivity for one in other.watch.baselines()] == [0.5]
+    assert ["layoff" in reader.history("model:shared").model_dump_json() for reader in (hr, other)] == [True, False]

@@ -13,7 +13,7 @@ from watchkeep.core.time import micros_or, moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.feeds.changes import read_changes, record_change
-from watchkeep.feeds.checks import latest_checks, read_checks, record_check
+from watchkeep.feeds.checks import latest_checks, messages_apart, read_checks, record_check
 from watchkeep.feeds.queries import EARLIEST
 from watchkeep.feeds.records import CheckKind, CheckStatus
 from watchkeep.graph.entities import mention, resolve_all
@@ -72,6 +72,7 @@ def checks(view: View, about: Names = (), *, since: When | None = None) -> Itera
         found = read_checks(view, view.linked(resolve_all(view, about)), since=micros_or(since, EARLIEST))
     else:
         raise InvalidInput("since goes with about: name the entities whose history you want")
+    apart = messages_apart(view, found)
     for one in found:
         yield CheckResult(
             id=one.record.id,
@@ -80,7 +81,7 @@ def checks(view: View, about: Names = (), *, since: When | None = None) -> Itera
             kind=one.kind,
             status=one.status,
             occurred_at=moment(one.time),
-            message=one.message,
+            message=apart.get(one.record.position, one.message),
             run=one.run,
         )
 

@@ -52,7 +52,11 @@ def record_check(
 
     A result supersedes those with its `key`, which is by default its name. With `explains`, it is no repeat if it
     brings the first message.
+
+    A result on a shared entity is shared, so that its owner is told. A restricted writer's message is kept apart.
     """
+    domains = tx.domains_for([entity]) if message else ()
+    text = None if domains else message or None
     name, run, key = tx.mask([name, run, key or name])
     number, name = _identify(tx, entity, name, key)
     if number is not None:
@@ -61,13 +65,22 @@ def record_check(
         else:
             earlier = queries.results_of_run(tx.db, entity, name, run)
         same = [one for one in tx.load(CheckRecord, earlier).values() if one.status == status and not one.ended]
-        if same and not (explains and message and not any(one.shown() for one in same)):
+        if same and not (explains and text and not any(one.shown() for one in same)):
             return None
     check = {"name": name, "run": run, "key": key}
-    result = CheckRecord(
-        time=time, check_kind=kind, status=status, first_result=number, check=check, text=message or None
-    )
-    return tx.stamping(source="monitor").append(result, about=[entity])
+    tx = tx.stamping(source="monitor")
+    draft = CheckRecord(time=time, check_kind=kind, status=status, first_result=number, check=check, text=text)
+    result = tx.append(draft, about=[entity])
+    if domains:
+        apart, source = CheckRecord(time=time, check_kind=kind, status=status, text=message), [result.position]
+        tx.append(apart, about=[entity], domains=domains, derived_from=source, quotes={"text": source})
+    return result
+
+
+def messages_apart(view: View, checks: Iterable[Check]) -> dict[int, str | None]:
+    """The messages that were kept apart and that the reader may see, by their results' positions."""
+    positions = view.derived_from((check.record.position for check in checks), [CheckRecord.kind])
+    return {one.derived_from[0]: one.text for one in view.load(CheckRecord, positions).values()}
 
 
 def _identify(tx: Writer, entity: int, name: str, key: str) -> tuple[int | None, str]:

@@ -114,6 +114,8 @@ class CheckIndex(Index):
 
     def apply(self, db: Connection, record: Record) -> None:
         assert isinstance(record, CheckRecord)
+        if record.derived_from:
+            return
         entity, check, result = record.about[0], record.check, (record.check_number, record.time, record.position)
         db.insert("checks", (*result, entity, check.get("name"), check.get("run")))
         # Once a clock that was set ahead has been put right, the results that it dated outrank no others.

@@ -18,7 +18,7 @@ class SamplesRecord(Record, kind="samples", expires="samples", measurement=True)
 
 
 class CheckRecord(Record, kind="check", expires="samples", measurement=True):
-    """One result of a check."""
+    """One result of a check. One that derives from a result only holds that result's message, for one domain."""
 
     time: int
     check_kind: CheckKind = field(stored_as="kind")

@@ -165,8 +165,13 @@ def set_sensitivity(
     """Retracting the record undoes the adjustment, and the one before it holds again."""
     if not LEAST <= value <= MOST:
         raise InvalidInput(f"a sensitivity runs from {LEAST:g} to {MOST:g}, not {value:g}")
-    draft = SensitivityRecord(metric=metric, value=float(value), text=reason)
-    return tx.append(draft, about=[entity], derived_from=derived_from)
+    # A shared series has one sensitivity for all. A restricted writer's reason goes in a verdict, whose text is scoped.
+    apart = reason and tx.domains_for([entity])
+    draft = SensitivityRecord(metric=metric, value=float(value), text=None if apart else reason)
+    record = tx.append(draft, about=[entity], derived_from=derived_from)
+    if apart:
+        tx.annotate(record, "confirmed", reason)
+    return record
 
 
 def adjustments(view: View, entities: Collection[int] | None = None) -> list[SensitivityRecord]:
