@@ -146,12 +146,12 @@ def parse_manifest(source: Source) -> Iterator[Item]:
     project = project_name(manifest.metadata, nodes)
     yield Origin(project, manifest.metadata.generated_at, "dbt", lasting=["team", "person"])
 
-    owners = {group.name: group.owner for group in manifest.groups.values()}
+    group_owners = {group.name: group.owner for group in manifest.groups.values()}
     groups = {member: group for group, members in manifest.group_map.items() for member in members}
     described = {key: node for key, node in nodes.items() if isinstance(node, _Described)}
     built = {node.relation.casefold() for key, node in described.items() if node_type(key) != "source"}
     tests = _tests_by_subject(nodes)
-    teams: dict[str, Entity] = {}
+    owners: dict[str, Entity] = {}
     for key, node in nodes.items():
         line = lines.get(key, 1)
         if node_type(key) in ("analysis", "operation"):
@@ -166,11 +166,11 @@ def parse_manifest(source: Source) -> Iterator[Item]:
         yield Entity(entity_id(key), _name(node), _aliases(node), _attributes(node, group), identifiers, line=line)
         for parent in _parents(key, nodes):
             yield Fact(entity_id(key), "depends_on", entity_id(parent), line=line)
-        if team := _team(node, owners.get(group), line):
-            yield Fact(entity_id(key), "owned_by", team.id, line=line)
-            if team.id not in teams or (team.attributes and not teams[team.id].attributes):
-                teams[team.id] = team
-    yield from teams.values()
+        if owner := _owner(node, group_owners.get(group), line):
+            yield Fact(entity_id(key), "owned_by", owner.id, line=line)
+            if owner.id not in owners or (owner.attributes and not owners[owner.id].attributes):
+                owners[owner.id] = owner
+    yield from owners.values()
     checks = [key for key in nodes if node_type(key) in (*TEST_TYPES, HOOK_TYPE)]
     yield Declared(
         {test_identifier(key): check_name(key) for key in checks},
@@ -260,7 +260,7 @@ def _subject(test: _Node, nodes: dict[str, _Node]) -> str | None:
     return next((key for key in read if nodes[key].name in named), read[0] if read else None)
 
 
-def _team(node: _Described, group_owner: _Owner | None, line: int) -> Entity | None:
+def _owner(node: _Described, group_owner: _Owner | None, line: int) -> Entity | None:
     stated = node.all_meta.get("owner")
     if isinstance(stated, list) and stated:
         stated = stated[0]
