@@ -194,6 +194,18 @@ def test_post_mortems_with_no_named_cause_are_precedents(lab, shared):
         assert all("Prometheus" in answer.episodes[h.precedents[0]].summary for h in answer.hypotheses[:3])
 
 
+@pytest.mark.parametrize("named", [False, True], ids=["causes in prose", "one cause, unalike each time"])
+def test_a_symptom_that_has_nothing_to_do_with_any_precedent_is_unknown(lab, named):
+    cause = Cause(fault="overload") if named else Cause(description="A node ran out of memory")
+    summaries = ["Notebook servers crashed during the lecture", "Cluster nodes failed one after another"]
+    for summary in [*summaries, "Scheduler stopped placing pods", "Uploads hang for students", "Grader is slow"]:
+        lab.closed("overload", summary=summary, cause=cause)
+    for symptom in ("Certificate expires soon", "Mail queue backlog"):
+        answer = lab.memory.diagnose(symptom)
+        assert (answer.verdict, answer.unknown) == ("unknown", "novel")
+    assert lab.memory.diagnose(summaries[0]).verdict != "unknown"
+
+
 def test_an_incident_with_no_cause_is_cited_but_never_likely(lab):
     episodes = [lab.closed(None, cause=None) for _ in range(6)]
     answer = lab.memory.diagnose(ALERT)

@@ -179,7 +179,9 @@ def _why_unknown(live: Live, candidates: Candidates, contenders: list[Contender]
     # Two causes that look alike share their score.
     matched = lead.score + max([0.0, *(rival.score for rival in contenders[1:2])]) >= tuning.WELL_MATCHED
     strange = lead.remoteness > (tuning.REMOTE if matched else tuning.SOMEWHAT_REMOTE)
-    strange = strange or slight or _lacks_its_marks(live, contenders[1:])
+    # Remoteness says nothing of a precedent with no named cause, or of a cause whose occurrences are all unalike.
+    faint = lead.score < tuning.FAINT
+    strange = strange or faint or slight or _lacks_its_marks(live, contenders[1:])
     doubtful = confidence < tuning.DOUBTFUL
     likeness = [channel.to_live()[lead.rows].max() for channel in signal_channels(candidates.grid)]
     agreeing = all(one >= tuning.AGREEING for one in likeness)

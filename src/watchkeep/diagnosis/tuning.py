@@ -93,6 +93,7 @@ PRECEDENT_WORTH, HISTORY_WORTH = 1.9, 1 / 3  # The best odds that a thin history
 USUAL_DISTANCE = 0.6  # of that between causes is presumed to lie between two occurrences of one
 REMOTENESS_COST = 0.15  # Measured: a match counts for less when it is further off than the cause's own occurrences.
 REMOTE, SOMEWHAT_REMOTE, WELL_MATCHED = 0.7, 0.1, 0.7  # Unknown: remote, or somewhat so with a low score.
+FAINT = 0.1  # A leader that scores less is no match: unrelated texts share that much by chance.
 SLIGHT = 0.5  # An incident with under this share of its precedents' movement is not one of them.
 AGREEING = 0.9  # the similarity at which signals vouch for a cause
 FEW_WORDS, WORDS_SHARED = 20, 0.6  # A short symptom is familiar when its precedents hold this share of its words.
