@@ -244,6 +244,9 @@ def test_the_environment_of_an_alert(labels, environment):
 
 def test_production_takes_in_its_regions():
     assert same_environment("production", "prod-eu") and same_environment("prod-eu", "production")
+    assert all(same_environment("production", region) for region in ("eu-west-1", "us-central1", "westeurope", "eu"))
+    assert not any(same_environment("production", other) for other in ("test", "test-eu-west-1", "staging-us"))
+    assert not same_environment("eu-west-1", "us-east-1") and not same_environment("eu-west-1", "staging")
     assert not same_environment("prod-us", "prod-eu") and not same_environment("production", "pre-prod-eu")
 
 

@@ -24,6 +24,7 @@ _ENVIRONMENTS = {
     **dict.fromkeys(("development", "dev"), "development"),
     **{name: name for name in ("preprod", "qa", "uat", "sandbox")},
 }
+_REGION = re.compile(r"((af|ap|apac|asia|ca|emea|eu|europe|me|sa|uk|us|north|south|east|west|central)[-_]?)+\d*")
 _FOREVER = 2**62
 _ALWAYS_FIRING = re.compile(r".*deadmans?(switch|snitch)|infoinhibitor|alwaysfiring")
 
@@ -92,8 +93,12 @@ def environment_of(labels: Mapping[str, str]) -> str | None:
 
 
 def same_environment(one: str, other: str) -> bool:
-    """`production` takes in `prod-eu` and `prod-us`, which differ from each other."""
-    return one in (other, _stage(other)) or other == _stage(one)
+    """`production` takes in `prod-eu`, `prod-us` and a region such as `eu-west-1`, which differ from each other."""
+    return one in (other, _part_of(other)) or other == _part_of(one)
+
+
+def _part_of(environment: str) -> str | None:
+    return "production" if _REGION.fullmatch(environment) else _stage(environment)
 
 
 def _stage(name: str) -> str | None:
