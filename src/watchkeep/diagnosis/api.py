@@ -70,7 +70,11 @@ def backtest(view: View, *, since: When | None = None, critic: bool = True) -> B
 def record(
     session: Session, episode: Name, *, symptom: Symptom = "", signals: Signals | None = None
 ) -> RecordedDiagnosis:
-    """Diagnose an episode and keep the answer, to be graded when the episode closes with a cause."""
+    """Diagnose an episode and keep the answer, to be graded when the episode closes with a cause.
+
+    Args:
+        symptom: What is wrong, beyond what the episode says.
+    """
     from watchkeep.diagnosis.grading import record_diagnosis
 
     with session.read() as view:

@@ -93,7 +93,11 @@ def attempt(
     detail: Text | None = None,
     occurred_at: When | None = None,
 ) -> Episode:
-    """Record something that was tried, and how it went."""
+    """Record something that was tried, and how it went.
+
+    Args:
+        detail: What happened.
+    """
     opening = tx.get(EpisodeRecord, episode)
     record_attempt(tx, opening, action, result, detail=detail, occurred_at=optional_micros(occurred_at))
     return load_episode(tx, opening)

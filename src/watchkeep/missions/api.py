@@ -117,7 +117,11 @@ def fetch(session: Session, bundle: Name) -> Assignment:
 
 @write(REPORTERS, command="missions acknowledge r7k2m9qx --sha256 9f86d0…")
 def acknowledge(tx: Writer, bundle: Name, *, sha256: Name | None) -> Committed:
-    """Take a mission on, giving the hash of the text that arrived. Only one process can: the rest get a Conflict."""
+    """Take a mission on. Only one process can: the rest get a Conflict.
+
+    Args:
+        sha256: The hash of the text that arrived.
+    """
     found = _held(tx, bundle)
     require_open(unrestricted(tx), found.mission)
     if "acknowledged" in steps_of(tx, found):

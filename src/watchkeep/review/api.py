@@ -162,7 +162,11 @@ def payload(view: View, record: Name) -> RawOutput:
 
 @listing(OPERATORS, command="review --kind conflict", flags=["kind"], command_limit=20)
 def review(view: View, kind: Concern | None = None, *, about: Names = ()) -> Iterable[ReviewItem]:
-    """What needs a person's judgement, most used first. Pass each item's id to `settle`."""
+    """What needs a person's judgement, most used first. Pass each item's id to `settle`.
+
+    Args:
+        kind: Only items of this kind.
+    """
     for item in review_queue(view, [kind] if kind else (), resolve_all(view, about)):
         Shown.of(view).add(view, [record.id for record in item.records])
         yield item
