@@ -15,7 +15,7 @@ from watchkeep.briefs.compose import (
     compose_brief,
 )
 from watchkeep.briefs.packing import TokenCounter
-from watchkeep.briefs.profiles import DEFINED, Profile, ProfileRoute, all_profiles
+from watchkeep.briefs.profiles import DEFINED, Profile, ProfileRoute, RemovedProfile, all_profiles
 from watchkeep.core.errors import NotFound
 from watchkeep.core.inputs import Count, ModelOrDict, Name, Names, Text, listed
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, write
@@ -195,12 +195,12 @@ def put_profile(
 
 
 @write(ADMINS, command="profiles remove sourcing")
-def remove_profile(tx: Writer, name: Name) -> Profile:
+def remove_profile(tx: Writer, name: Name) -> RemovedProfile:
     """Remove a profile of your own. A shipped one of the same name comes back."""
     if (profile := DEFINED.get(tx, name)) is None:
         raise NotFound(f"there is no profile {name!r} of your own")
     DEFINED.put(tx, None, name)
-    return profile
+    return RemovedProfile(**dict(profile))
 
 
 class Profiles(Calls[CallStyle]):

@@ -55,6 +55,10 @@ class Profile(Written):
     """It is chosen for tasks with these words."""
 
 
+class RemovedProfile(Profile):
+    """A profile as it was before its removal."""
+
+
 _LINEAGE = [
     ProfileRoute(predicates=[DEPENDS_ON], direction="upstream", hops=6, weight=0.85),
     ProfileRoute(predicates=[DEPENDS_ON], direction="downstream", hops=3, weight=0.6),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from watchkeep.briefs.api import Dossier
 from watchkeep.briefs.compose import Brief
 from watchkeep.briefs.entries import harmless
-from watchkeep.briefs.profiles import Profile
+from watchkeep.briefs.profiles import Profile, RemovedProfile
 from watchkeep.core.render import Block, Fields, Heading, render, row
 from watchkeep.core.text import clip
 from watchkeep.core.time import show_time
@@ -30,8 +30,13 @@ def brief_text(brief: Brief) -> Iterator[Block]:
 
 
 @render.register
-def changed_profile(profile: Profile) -> Iterator[Block]:
-    yield f"Changed the profile {profile.name}. `watchkeep profiles list` shows those in use."
+def saved_profile(profile: Profile) -> Iterator[Block]:
+    yield f"Saved the profile {profile.name}. `watchkeep profiles list` shows those in use."
+
+
+@render.register
+def removed_profile(profile: RemovedProfile) -> Iterator[Block]:
+    yield f"Removed the profile {profile.name}."
 
 
 @row(Profile, empty="")
