@@ -94,7 +94,7 @@ class _Message:
         if self.live and item.sent_at is None and current and not _follows(current, start, item):
             if current.closing is None or current.swept:
                 return self._still_firing(current)
-            if not self._is_late_copy(current):
+            if not self._is_late_copy(current, start):
                 return self._open(self.now, refired=True)
         earlier = self.occurrences.last_begun_by(seen)
         if earlier and not _follows(earlier, start, item):
@@ -140,14 +140,16 @@ class _Message:
         refired_just_then = opening.refired and opening.at < end + _OVERTAKEN
         return self.live and (refired_just_then or self.tx.unconfirmed(opening.at))
 
-    def _is_late_copy(self, ended: Chain) -> bool:
-        """A sender resolves only what it has sent as firing. If the resolution came first, this is that message.
+    def _is_late_copy(self, ended: Chain, start: int) -> bool:
+        """Whether a message that says "firing" was overtaken just now: by its resolution, or by a later occurrence.
 
-        After any other resolution the alert may really have fired again, and a missed page is worse than a second.
+        In any other case the alert may really have fired again, and a missed page is worse than a second.
         """
         opening = ended.opening
-        only_resolved = (opening.details or {}).get("resolution_first")
-        return bool(only_resolved and ended.recovered_at and not self.tx.waited(opening.written_at, _OVERTAKEN))
+        resolution_first = (opening.details or {}).get("resolution_first")
+        superseded = start < opening.at and not opening.refired
+        just_now = not self.tx.waited(opening.written_at, _OVERTAKEN)
+        return bool(ended.recovered_at and just_now and (resolution_first or superseded))
 
     def _is_news(self, chain: Chain, current: Chain | None) -> bool:
         """Whether a dated message is the last word on an occurrence that is open, or was swept before it was sent."""
