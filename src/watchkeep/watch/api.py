@@ -90,6 +90,7 @@ def notices(
 
     Args:
         about: An entity that is the origin or a victim.
+        state: Only those in this state.
         since: How far back resolved notices go, if not six weeks.
     """
     triage, entities = Triage(view), chosen(view, about)
@@ -204,7 +205,12 @@ def report(view: View, *, since: When | None = None) -> Report:
 def proposals(
     view: View, about: Names = (), *, state: ProposalState | Literal["any"] | None = None, action: Action | None = None
 ) -> Iterable[Proposal]:
-    """The proposals that are suggested, waiting or running, or those in one state, newest first."""
+    """The proposals that are suggested, waiting or running, or those in one state, newest first.
+
+    Args:
+        state: Only those in this state.
+        action: Only this kind of action.
+    """
     positions = unended(view, ProposalRecord.kind, since=None if state in _UNDECIDED else 0, about=chosen(view, about))
     for one in load_proposals(view, reversed(positions)):
         if action in (None, one.action):
