@@ -73,6 +73,8 @@ class Policy:
     readers: Literal["all", "operators", "admins", "store"] = "all"
     """Who may read it outside its feature. "store" hides it from all but an admin of every domain."""
     mirrored: bool = True
+    applies_while_hidden: bool = False
+    """It changes another record even for a reader who may not see it, so a mirror gets it without its text."""
 
 
 @dataclass
@@ -239,6 +241,11 @@ class Record:
         """The records that it belongs to, as a closing does to its episode."""
         return [self.data[one.stored_as] for one in self.fields.values() if one.parent and one.stored_as in self.data]
 
+    @property
+    def affected(self) -> list[int]:
+        """The records that it changes, if its kind `applies_while_hidden`."""
+        return self.parents
+
     text: str | None = Field("text", None, decode=bytes.decode)  # type: ignore[assignment]
 
     def part(self, name: str) -> str | None:
@@ -313,7 +320,13 @@ class LinkRecord(Record, kind="link"):
 
 
 class AnnotationRecord(
-    Record, kind="annotation", expires="annotations", remark=True, bookkeeping=True, takes_verdicts=False
+    Record,
+    kind="annotation",
+    expires="annotations",
+    remark=True,
+    bookkeeping=True,
+    takes_verdicts=False,
+    applies_while_hidden=True,
 ):
     """A verdict on another record."""
 

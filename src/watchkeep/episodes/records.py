@@ -65,7 +65,9 @@ class AttemptRecord(Record, kind="attempt", expires="narratives", claim="stateme
         return self.result
 
 
-class ClosingRecord(Record, kind="closing", expires="narratives", claim="statement", remark=True):
+class ClosingRecord(
+    Record, kind="closing", expires="narratives", claim="statement", remark=True, applies_while_hidden=True
+):
     episode: int = field(parent=True)
     outcome: Outcome
     at: int
@@ -99,11 +101,15 @@ class FindingRecord(Record, kind="finding", expires="narratives", claim="memory"
         return "; ".join(f"{part}: {text}" for part, text in said)
 
 
-class JoinRecord(Record, kind="join", remark=True):
+class JoinRecord(Record, kind="join", remark=True, applies_while_hidden=True):
     """An alert or a report becomes a member of an incident."""
 
     episode: int = field(parent=True)
     member: int
+
+    @property
+    def affected(self) -> list[int]:
+        return [self.episode, self.member]
 
     def describe(self, view: View) -> str:
         return f"joined {record_id(self.member)} to {record_id(self.episode)}"

@@ -43,7 +43,7 @@ class FactRecord(Record, kind="fact", claim="memory"):
         return f"{view.names.text(self.subject)} {self.predicate} {said}, from {show_time(self.valid_from)}{until}"
 
 
-class EndRecord(Record, kind="end", expires="annotations", remark=True, bookkeeping=True):
+class EndRecord(Record, kind="end", expires="annotations", remark=True, bookkeeping=True, applies_while_hidden=True):
     """A fact stops holding earlier than was stated."""
 
     fact: int = field(parent=True)

@@ -18,7 +18,6 @@ from watchkeep.core.receipts import open_parts
 from watchkeep.core.records import (
     CORE,
     SHARED,
-    AnnotationRecord,
     DropCause,
     DropRecord,
     EntityRecord,
@@ -31,8 +30,6 @@ from watchkeep.core.records import (
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.session import Session
 from watchkeep.core.view import View
-from watchkeep.episodes.records import ClosingRecord, JoinRecord
-from watchkeep.graph.records import EndRecord
 
 WITHHELD = -1
 """In a mirror, the number of a domain that nobody holds."""
@@ -182,9 +179,9 @@ def _may_be_copied(view: View, record: Record) -> bool:
 
 def _changes_visible_record(view: View, record: Record) -> bool:
     """Whether a hidden record changes one that the reader sees, as a verdict, an end, a closing or a join does."""
-    if not isinstance(record, AnnotationRecord | EndRecord | ClosingRecord | JoinRecord):
+    if not record.policy.applies_while_hidden:
         return False
-    targets = log.load(view.db, [*record.parents, record.member] if isinstance(record, JoinRecord) else record.parents)
+    targets = log.load(view.db, record.affected)
     return any(view.sees_record(target) or _changes_visible_record(view, target) for target in targets.values())
 
 
