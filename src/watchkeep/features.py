@@ -71,7 +71,6 @@ POLLERS = {"prometheus": "connectors.prometheus:POLLER", "*": "connectors.wareho
 # By the format of a route.
 SENDERS = {"slack": "connectors.webhooks:SLACK", "signed": "connectors.webhooks:SIGNED"}
 
-# What a brief shows of the features above it.
 # What a brief asks of the watch and of missions, which lie above it.
 BRIEF_INPUTS = {
     "notices": "watch.notices.symptoms:notice_entries",

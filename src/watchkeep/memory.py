@@ -15,8 +15,8 @@ from watchkeep.core.principals import Principal, Role
 from watchkeep.core.session import Session
 from watchkeep.core.store import Clock, open_store
 from watchkeep.features import INDEXES
-from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.recall.api import attach_embedder
+from watchkeep.transport import LocalTransport
 
 if TYPE_CHECKING:
     from watchkeep.aio import AsyncMemory

@@ -14,9 +14,9 @@ from starlette.routing import Mount, Router
 import watchkeep
 from watchkeep.core.principals import Principal
 from watchkeep.memory import Memory, open_session
-from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.server.app import create_app
 from watchkeep.server.running import http_server, listen, url_of
+from watchkeep.transport import LocalTransport
 
 _numbers = itertools.count()
 

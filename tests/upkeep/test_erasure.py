@@ -17,7 +17,7 @@ from watchkeep.core.settings import Setting
 from watchkeep.episodes.models import Cause
 from watchkeep.graph.entities import mention
 from watchkeep.memory import Memory, open_session
-from watchkeep.missions.deliveries import LocalTransport
+from watchkeep.transport import LocalTransport
 
 
 def test_an_erased_entity_leaves_no_copy_anywhere(local, target):

@@ -11,10 +11,12 @@ from pydantic_core import from_json
 
 from watchkeep.briefs.traversal import Neighbourhood
 from watchkeep.core import lookups
+from watchkeep.core.kinds import EntityRecord
 from watchkeep.core.masking import mask
-from watchkeep.core.records import EntityRecord, Record, Standing
+from watchkeep.core.records import Record
 from watchkeep.core.text import clip, fold, inline, plural
 from watchkeep.core.time import moment
+from watchkeep.core.verdicts import Standing
 from watchkeep.core.view import View
 from watchkeep.graph.entities import describe
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import EntityRecord, Record
+from watchkeep.core.kinds import EntityRecord
+from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.notes.records import NoteRecord
 

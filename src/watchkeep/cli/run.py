@@ -39,7 +39,7 @@ class Run:
     @cached_property
     def memory(self) -> "Memory":
         from watchkeep.memory import Memory, is_server
-        from watchkeep.missions.deliveries import LocalTransport
+        from watchkeep.transport import LocalTransport
 
         if not is_server(self.db):
             return Memory(LocalTransport(self.session), self.defaults)

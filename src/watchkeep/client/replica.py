@@ -13,10 +13,11 @@ from watchkeep.core import log, lookups
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.errors import InvalidInput, Unavailable
 from watchkeep.core.index import Index
+from watchkeep.core.kinds import DropRecord, NameRecord
 from watchkeep.core.operations import Operation
 from watchkeep.core.principals import Principal
 from watchkeep.core.proof.signed_notes import from_base64
-from watchkeep.core.records import SHARED, DropRecord, NameRecord, Record, Space, system_record
+from watchkeep.core.records import SHARED, Record, Space, system_record
 from watchkeep.core.results import Model
 from watchkeep.core.schema import derived_tables
 from watchkeep.core.session import Session

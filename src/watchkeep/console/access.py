@@ -18,7 +18,7 @@ from watchkeep.core.principals import READERS, Principal
 from watchkeep.core.session import Session
 from watchkeep.core.store import Store
 from watchkeep.memory import Memory
-from watchkeep.missions.deliveries import LocalTransport
+from watchkeep.transport import LocalTransport
 
 
 class Door(Protocol):

@@ -8,7 +8,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from watchkeep.core.records import ERASED, EntityRecord
+from watchkeep.core.kinds import EntityRecord
+from watchkeep.core.records import ERASED
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
 from watchkeep.core.view import View

@@ -4,19 +4,8 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from watchkeep.core.backends.database import Connection, Row, Table
-from watchkeep.core.records import (
-    ABOUT,
-    DERIVED,
-    NEEDS,
-    SHARED,
-    AnnotationRecord,
-    CallRecord,
-    DropRecord,
-    EntityRecord,
-    NameRecord,
-    Record,
-    SettingRecord,
-)
+from watchkeep.core.kinds import AnnotationRecord, CallRecord, DropRecord, EntityRecord, NameRecord, SettingRecord
+from watchkeep.core.records import ABOUT, DERIVED, NEEDS, SHARED, Record
 
 
 class Index:

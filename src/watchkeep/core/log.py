@@ -10,10 +10,11 @@ from typing import NamedTuple, cast
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.errors import Corrupt, Unavailable
 from watchkeep.core.ids import record_id
+from watchkeep.core.kinds import DropRecord
 from watchkeep.core.proof import merkle
 from watchkeep.core.proof.header import SALT_BYTES, Header, commit, decode_header, encode_header, opens
 from watchkeep.core.proof.merkle import HASH_BYTES
-from watchkeep.core.records import CORE, PAYLOAD, DropCause, DropRecord, Record, Space
+from watchkeep.core.records import CORE, PAYLOAD, DropCause, Record, Space
 from watchkeep.core.time import SKEW
 
 FORMAT = 2

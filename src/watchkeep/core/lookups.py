@@ -9,9 +9,11 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Row
+from watchkeep.core.kinds import ClockRecord
 from watchkeep.core.log import recorded_at
-from watchkeep.core.records import CORE, UNJUDGED, ClockRecord, Space, Standing, Verdict, settle
+from watchkeep.core.records import CORE, Space, Verdict
 from watchkeep.core.time import LONGEST_SILENCE, Jump
+from watchkeep.core.verdicts import UNJUDGED, Standing, settle
 
 Numbers = Iterable[int]
 _LAST_CHARACTER = "\U0010ffff"

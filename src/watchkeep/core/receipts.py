@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator
 from watchkeep.core import log, lookups, signing
 from watchkeep.core.backends.database import Connection
 from watchkeep.core.errors import Unavailable
+from watchkeep.core.kinds import NameRecord
 from watchkeep.core.proof.receipts import Entry, write_receipt
 from watchkeep.core.proof.signed_notes import TreeHead, split_note
-from watchkeep.core.records import CORE, PAYLOAD, NameRecord, Record
+from watchkeep.core.records import CORE, PAYLOAD, Record
 from watchkeep.core.view import View
 
 

@@ -9,10 +9,11 @@ from watchkeep.core import log
 from watchkeep.core.backends.database import Connection, Database, Table
 from watchkeep.core.errors import Corrupt, InvalidInput
 from watchkeep.core.index import Index
+from watchkeep.core.kinds import KeyRecord
 from watchkeep.core.log import MALFORMED, LogAudit, StoredRecord, name_record, read_log
 from watchkeep.core.proof.merkle import EMPTY_ROOT
 from watchkeep.core.proof.signed_notes import sign_checkpoint
-from watchkeep.core.records import KeyRecord, system_record
+from watchkeep.core.records import system_record
 from watchkeep.core.signing import KeyFile, origin_of
 
 RETIRED_TABLES: tuple[str, ...] = ("vector_hnsw_*",)

@@ -13,9 +13,10 @@ from pydantic_core import from_json, to_json
 from watchkeep.core import limits, log, lookups
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput
 from watchkeep.core.ids import RECORD_ID, position_of
+from watchkeep.core.kinds import CallRecord
 from watchkeep.core.masking import hints_in, without_credentials
 from watchkeep.core.principals import Principal
-from watchkeep.core.records import CallRecord, encode_json
+from watchkeep.core.records import encode_json
 from watchkeep.core.results import Written
 from watchkeep.core.store import Store, Transaction
 from watchkeep.core.time import micros, micros_or

@@ -6,7 +6,8 @@ from typing import Generic, TypeVar, cast
 from pydantic import BaseModel
 
 from watchkeep.core import lookups
-from watchkeep.core.records import Record, SettingRecord
+from watchkeep.core.kinds import SettingRecord
+from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 

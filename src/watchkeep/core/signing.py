@@ -13,6 +13,7 @@ from watchkeep.core import log, lookups
 from watchkeep.core.backends.database import Connection, Database, Mode
 from watchkeep.core.errors import Corrupt, InvalidInput, Unavailable
 from watchkeep.core.files import private_file
+from watchkeep.core.kinds import KeyRecord
 from watchkeep.core.proof import merkle
 from watchkeep.core.proof.merkle import HASH_BYTES
 from watchkeep.core.proof.signed_notes import (
@@ -24,7 +25,6 @@ from watchkeep.core.proof.signed_notes import (
     sign_checkpoint,
     split_note,
 )
-from watchkeep.core.records import KeyRecord
 
 
 class LoggedKey(NamedTuple):

@@ -8,21 +8,12 @@ from watchkeep.core import log, lookups
 from watchkeep.core.backends.database import Connection
 from watchkeep.core.errors import InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.ids import position_of
+from watchkeep.core.kinds import DropRecord, LinkRecord, SettingRecord
 from watchkeep.core.principals import Principal
-from watchkeep.core.records import (
-    ABOUT,
-    DERIVED,
-    PAYLOAD,
-    SHARED,
-    DropRecord,
-    LinkRecord,
-    Record,
-    SettingRecord,
-    Standing,
-    Status,
-)
+from watchkeep.core.records import ABOUT, DERIVED, PAYLOAD, SHARED, Record, Status
 from watchkeep.core.store import Store, Transaction
 from watchkeep.core.time import SKEW, Jump, count_back
+from watchkeep.core.verdicts import Standing
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)

@@ -8,22 +8,9 @@ from typing import Any
 from watchkeep.core import log, masking
 from watchkeep.core.errors import Forbidden, InvalidInput, WatchkeepError
 from watchkeep.core.index import Index
+from watchkeep.core.kinds import AnnotationRecord, DropRecord, EntityRecord, NameRecord
 from watchkeep.core.principals import Principal, Source
-from watchkeep.core.records import (
-    PAYLOAD,
-    PLACE,
-    SHARED,
-    AnnotationRecord,
-    DropCause,
-    DropRecord,
-    EntityRecord,
-    NameRecord,
-    Record,
-    Space,
-    Verdict,
-    encode_json,
-    system_record,
-)
+from watchkeep.core.records import PAYLOAD, PLACE, SHARED, DropCause, Record, Space, Verdict, encode_json, system_record
 from watchkeep.core.store import Store, Transaction
 from watchkeep.core.view import R, View
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index, broken_seals
-from watchkeep.core.records import Record, SettingRecord
+from watchkeep.core.kinds import SettingRecord
+from watchkeep.core.records import Record
 from watchkeep.episodes.queries import with_incidents
 from watchkeep.episodes.records import ClosingRecord, EpisodeRecord, FindingRecord, JoinRecord, SignalsRecord
 

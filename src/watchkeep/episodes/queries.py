@@ -7,7 +7,8 @@ from typing import NamedTuple, get_args
 from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import AnnotationRecord, Record, encode_json
+from watchkeep.core.kinds import AnnotationRecord
+from watchkeep.core.records import Record, encode_json
 from watchkeep.episodes.records import (
     AlertUpdateRecord,
     AttemptRecord,

@@ -10,9 +10,10 @@ from typing import Any, Generic, TypeVar
 
 from watchkeep.core.errors import NotFound
 from watchkeep.core.ids import record_id
-from watchkeep.core.records import PAYLOAD, PLACE, Record, Standing
+from watchkeep.core.records import PAYLOAD, PLACE, Record
 from watchkeep.core.results import Model
 from watchkeep.core.time import DAY, MINUTE, SECOND, moment, optional_moment, show_duration
+from watchkeep.core.verdicts import Standing
 from watchkeep.core.view import View
 from watchkeep.episodes import queries
 from watchkeep.episodes.models import Attempt, Cause, Episode, Finding

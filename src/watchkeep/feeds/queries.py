@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import AnnotationRecord, Record
+from watchkeep.core.kinds import AnnotationRecord
+from watchkeep.core.records import Record
 from watchkeep.feeds.records import ChangeRecord, CheckRecord, JobRunRecord, SamplesRecord
 
 EARLIEST = -(2**62)

@@ -7,7 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from watchkeep.core.backends.database import Row
-from watchkeep.core.records import UNJUDGED, Standing, Status
+from watchkeep.core.records import Status
+from watchkeep.core.verdicts import UNJUDGED, Standing
 from watchkeep.core.view import View
 from watchkeep.graph import queries
 from watchkeep.graph.queries import End, Filters, fact_row, fact_rows

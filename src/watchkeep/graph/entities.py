@@ -14,7 +14,8 @@ from typing import Any, Literal
 from watchkeep.core import lookups
 from watchkeep.core.errors import Forbidden, InvalidInput, NotFound
 from watchkeep.core.inputs import listed
-from watchkeep.core.records import ERASED, SHARED, CallRecord, EntityRecord, LinkRecord, Record
+from watchkeep.core.kinds import CallRecord, EntityRecord, LinkRecord
+from watchkeep.core.records import ERASED, SHARED, Record
 from watchkeep.core.results import Written
 from watchkeep.core.text import fold
 from watchkeep.core.time import optional_moment

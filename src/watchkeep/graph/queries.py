@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import SHARED, EntityRecord, NameRecord, Record
+from watchkeep.core.kinds import EntityRecord, NameRecord
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.graph.records import EndRecord, FactRecord

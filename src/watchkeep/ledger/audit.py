@@ -6,7 +6,8 @@ from itertools import islice, takewhile
 
 from watchkeep.core import lookups
 from watchkeep.core.ids import record_id
-from watchkeep.core.records import AnnotationRecord, Record, kinds_where
+from watchkeep.core.kinds import AnnotationRecord
+from watchkeep.core.records import Record, kinds_where
 from watchkeep.core.results import Model
 from watchkeep.core.time import HOUR, moment
 from watchkeep.core.view import View

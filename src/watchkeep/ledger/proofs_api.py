@@ -10,11 +10,11 @@ from pydantic import BaseModel, StringConstraints
 from watchkeep.core import signing
 from watchkeep.core.errors import Corrupt, InvalidInput, NotFound, Unavailable
 from watchkeep.core.inputs import KnownAt, Name, Text, When
+from watchkeep.core.kinds import KeyRecord
 from watchkeep.core.operations import A, Calls, CallStyle, Operation, P, Read, listing, stamped, task
 from watchkeep.core.principals import ADMINS, EVERYONE, OPERATORS
 from watchkeep.core.proof.signed_notes import BadProof, TreeHead, as_written, sign_checkpoint, split_note, to_base64
 from watchkeep.core.receipts import receipt_for
-from watchkeep.core.records import KeyRecord
 from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.session import Session
 from watchkeep.core.signing import logged_keys, origin_of, public_keys

@@ -12,7 +12,8 @@ from watchkeep.briefs.entries import Line
 from watchkeep.core import log
 from watchkeep.core.errors import Forbidden, InvalidInput
 from watchkeep.core.ids import record_id
-from watchkeep.core.records import SHARED, NameRecord, Record
+from watchkeep.core.kinds import NameRecord
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.time import moment
 from watchkeep.core.view import View

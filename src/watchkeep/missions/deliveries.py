@@ -1,9 +1,8 @@
 """What agents are told: each answer is recorded before it is given, and the records say who was told what."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -11,11 +10,8 @@ from pydantic_core import from_json, to_jsonable_python
 
 from watchkeep.core import log, lookups
 from watchkeep.core.errors import Unavailable
-from watchkeep.core.masking import mask
-from watchkeep.core.operations import Operation
-from watchkeep.core.principals import Role
-from watchkeep.core.records import NameRecord, encode_json
-from watchkeep.core.results import Answer
+from watchkeep.core.kinds import NameRecord
+from watchkeep.core.records import encode_json
 from watchkeep.core.session import Session, mentioned
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
@@ -27,45 +23,9 @@ M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
 Telling = BundleRecord | DeliveryRecord
 
-# These tell the caller nothing from memory, or leave a record of their own.
-_UNRECORDED = frozenset(
-    {"whoami", "search_mode", "ledger.keys", "missions.poll", "missions.fetch", "missions.supplement"}
-)
 _TRIES = 5
 # A session is looked for among this many of an agent's latest answers. At worst a line is given again.
 _SESSION_DELIVERIES = 1_000
-
-
-@dataclass(frozen=True)
-class LocalTransport:
-    """Carries calls to a store that is open in this process."""
-
-    session: Session
-    way: str | None = None
-    """The way in, such as "http" or "mcp". With one, each answer to an agent is recorded as a delivery."""
-    owns_store: bool = False
-
-    def call(self, operation: Operation[..., M], request: BaseModel) -> M:
-        tells = issubclass(operation.result, Answer) and operation.name not in _UNRECORDED
-        if self.way and tells and not self.session.principal.confirms:
-            asked = {name: getattr(request, name) for name in sorted(request.model_fields_set - {"idempotency_key"})}
-            # An answer may repeat words of the question, and is logged exactly as it is given.
-            clean = request.model_copy(update={name: mask(v)[0] for name, v in asked.items() if isinstance(v, str)})
-            return delivered(
-                self.session, self.way, operation.name, asked, lambda: operation.perform(self.session, clean)
-            )
-        return operation.perform(self.session, request)
-
-    def acting_as(self, name: str, role: Role | None, domains: Sequence[str] | None) -> "LocalTransport":
-        principal = self.session.principal.narrowed(name, role, domains)
-        return LocalTransport(replace(self.session, principal=principal), self.way)
-
-    def batch(self) -> AbstractContextManager[object]:
-        return self.session.write()
-
-    def close(self) -> None:
-        if self.owns_store:
-            self.session.store.close()
 
 
 class DroppedMeanwhile(Exception):

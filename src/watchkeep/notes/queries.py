@@ -8,7 +8,8 @@ from pydantic_core import to_json
 from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import SHARED, EntityRecord, Record
+from watchkeep.core.kinds import EntityRecord
+from watchkeep.core.records import SHARED, Record
 from watchkeep.core.view import View
 from watchkeep.core.words import hash_of
 from watchkeep.feeds.records import ChangeRecord

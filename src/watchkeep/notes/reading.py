@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from watchkeep.core.ids import record_id
 from watchkeep.core.principals import Source
-from watchkeep.core.records import SHARED, UNJUDGED, Record, Standing, Status
+from watchkeep.core.records import SHARED, Record, Status
 from watchkeep.core.results import Model, Written
 from watchkeep.core.time import moment, optional_moment
+from watchkeep.core.verdicts import UNJUDGED, Standing
 from watchkeep.core.view import View
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim

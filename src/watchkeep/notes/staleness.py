@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from watchkeep.core.records import EntityRecord, Record, Standing
+from watchkeep.core.kinds import EntityRecord
+from watchkeep.core.records import Record
 from watchkeep.core.time import DAY, micros, show_time
+from watchkeep.core.verdicts import Standing
 from watchkeep.core.view import View
 from watchkeep.episodes.reading import load_chains
 from watchkeep.episodes.records import EpisodeRecord

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection
-from watchkeep.core.records import SHARED, settle
+from watchkeep.core.records import SHARED
+from watchkeep.core.verdicts import settle
 from watchkeep.core.view import View
 from watchkeep.recall import queries as index
 from watchkeep.recall import tuning

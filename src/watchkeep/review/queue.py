@@ -11,7 +11,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from watchkeep.core import lookups
-from watchkeep.core.records import LinkRecord, Record, Status
+from watchkeep.core.kinds import LinkRecord
+from watchkeep.core.records import Record, Status
 from watchkeep.core.results import Model
 from watchkeep.core.time import moment
 from watchkeep.core.view import View

@@ -9,10 +9,10 @@ from starlette.responses import Response
 from watchkeep.client import wire
 from watchkeep.core.operations import Operation
 from watchkeep.core.session import Session
-from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.server.endpoints import Endpoint, answer, read_body
 from watchkeep.server.gate import Gate
 from watchkeep.surface import OPERATIONS
+from watchkeep.transport import LocalTransport
 
 
 def _endpoint(operation: Operation[..., Any]) -> Endpoint:

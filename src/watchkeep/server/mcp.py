@@ -13,9 +13,9 @@ from watchkeep.core import limits
 from watchkeep.core.errors import Forbidden
 from watchkeep.core.principals import READERS
 from watchkeep.memory import Memory
-from watchkeep.missions.deliveries import LocalTransport
 from watchkeep.server.endpoints import JSON, Endpoint
 from watchkeep.tools.api import call
+from watchkeep.transport import LocalTransport
 
 
 class _HandedOver(Response):

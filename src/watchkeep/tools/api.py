@@ -17,8 +17,9 @@ from watchkeep.core.principals import READERS
 from watchkeep.core.results import Model
 from watchkeep.core.session import Session
 from watchkeep.core.text import clip, is_blank
-from watchkeep.missions.deliveries import LocalTransport, delivered
+from watchkeep.missions.deliveries import delivered
 from watchkeep.tools import read_tools, write_tools
+from watchkeep.transport import LocalTransport
 
 Way = Literal["tools", "mcp", "langgraph"]
 

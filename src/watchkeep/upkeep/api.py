@@ -11,10 +11,11 @@ from watchkeep.core import erased, lookups, schema, signing
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Name, Text, parse_duration
+from watchkeep.core.kinds import CallRecord
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, task, write
 from watchkeep.core.principals import ADMINS, OPERATORS, Source
 from watchkeep.core.proof.signed_notes import to_base64
-from watchkeep.core.records import CallRecord, Category
+from watchkeep.core.records import Category
 from watchkeep.core.results import Model, Written
 from watchkeep.core.schema import Progress
 from watchkeep.core.session import Session

@@ -8,19 +8,8 @@ from typing import Any
 from watchkeep.core import log, lookups
 from watchkeep.core.erased import fact_text
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.records import (
-    ABOUT,
-    DERIVED,
-    ERASED,
-    NEEDS,
-    PLACE,
-    CallRecord,
-    KeyRecord,
-    NameRecord,
-    Record,
-    SettingRecord,
-    encode_json,
-)
+from watchkeep.core.kinds import CallRecord, KeyRecord, NameRecord, SettingRecord
+from watchkeep.core.records import ABOUT, DERIVED, ERASED, NEEDS, PLACE, Record, encode_json
 from watchkeep.core.settings import Setting
 from watchkeep.core.store import Store
 from watchkeep.core.view import View

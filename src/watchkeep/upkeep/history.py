@@ -9,9 +9,10 @@ from watchkeep.core.backends.database import Connection
 from watchkeep.core.errors import NotFound
 from watchkeep.core.ids import position_of, record_id
 from watchkeep.core.inputs import Name
+from watchkeep.core.kinds import NameRecord
 from watchkeep.core.operations import listing, read
 from watchkeep.core.principals import Source
-from watchkeep.core.records import ABOUT, NEEDS, PLACE, DropCause, NameRecord, Record, Status, kinds_where
+from watchkeep.core.records import ABOUT, NEEDS, PLACE, DropCause, Record, Status, kinds_where
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.time import moment
 from watchkeep.core.view import View

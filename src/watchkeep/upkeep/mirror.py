@@ -11,22 +11,12 @@ from typing import Any
 from watchkeep.core import limits, log, lookups
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Name
+from watchkeep.core.kinds import DropRecord, EntityRecord, NameRecord, SettingRecord
 from watchkeep.core.operations import Calls, CallStyle, stamped, task
 from watchkeep.core.principals import EVERYONE, OPERATORS
 from watchkeep.core.proof.signed_notes import to_base64
 from watchkeep.core.receipts import open_parts
-from watchkeep.core.records import (
-    CORE,
-    SHARED,
-    DropCause,
-    DropRecord,
-    EntityRecord,
-    NameRecord,
-    Record,
-    SettingRecord,
-    Space,
-    encode_json,
-)
+from watchkeep.core.records import CORE, SHARED, DropCause, Record, Space, encode_json
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.session import Session
 from watchkeep.core.view import View

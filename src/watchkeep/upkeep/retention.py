@@ -15,8 +15,9 @@ from pydantic import PlainValidator
 from watchkeep.core import log, lookups
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import checked, parse_duration
+from watchkeep.core.kinds import CallRecord, ClockRecord
 from watchkeep.core.principals import Source
-from watchkeep.core.records import PAYLOAD, CallRecord, Category, ClockRecord, Record, kinds_where
+from watchkeep.core.records import PAYLOAD, Category, Record, kinds_where
 from watchkeep.core.results import Written
 from watchkeep.core.session import Session
 from watchkeep.core.settings import Setting

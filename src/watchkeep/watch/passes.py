@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from watchkeep.core.ids import record_id
+from watchkeep.core.kinds import DropRecord
 from watchkeep.core.lookups import position_at, positions_of
-from watchkeep.core.records import DropRecord, Record
+from watchkeep.core.records import Record
 from watchkeep.core.results import Answer
 from watchkeep.core.session import Session
 from watchkeep.core.time import SECOND, moment

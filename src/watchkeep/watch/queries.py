@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
-from watchkeep.core.records import EntityRecord, Record
+from watchkeep.core.kinds import EntityRecord
+from watchkeep.core.records import Record
 from watchkeep.core.text import clip, inline
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from statistics import median
 
+from watchkeep.core.kinds import NameRecord
 from watchkeep.core.log import recorded_at
 from watchkeep.core.lookups import positions_of
-from watchkeep.core.records import NameRecord
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.time import DAY, moment
 from watchkeep.core.view import View

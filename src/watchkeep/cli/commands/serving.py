@@ -85,7 +85,7 @@ def _fault(run: Run, event: Any, cause: str) -> dict[str, Any]:
 def _agent(run: Run, way: str, name: str | None, domains: list[str] | None) -> "Memory":
     from watchkeep.core.session import Session
     from watchkeep.memory import Memory, as_agent, is_server
-    from watchkeep.missions.deliveries import LocalTransport
+    from watchkeep.transport import LocalTransport
 
     caller = run.memory
     if run.token and not is_server(run.db):

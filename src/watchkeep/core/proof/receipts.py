@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, cast
 from watchkeep.core.errors import Corrupt, InvalidInput
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import listed
+from watchkeep.core.kinds import DropRecord, NameRecord
 from watchkeep.core.proof import merkle
 from watchkeep.core.proof.header import Header, decode_header, opens
 from watchkeep.core.proof.signed_notes import (
@@ -25,7 +26,7 @@ from watchkeep.core.proof.signed_notes import (
     open_checkpoint,
     to_base64,
 )
-from watchkeep.core.records import CORE, DropCause, DropRecord, NameRecord, Record
+from watchkeep.core.records import CORE, DropCause, Record
 from watchkeep.core.results import Model
 from watchkeep.core.time import moment
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from watchkeep.core.erased import fact_text, was_erased, without_erased
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.records import SHARED, EntityRecord
+from watchkeep.core.kinds import EntityRecord
+from watchkeep.core.records import SHARED
 from watchkeep.core.registry import Registry
 from watchkeep.core.time import MINUTE
 from watchkeep.core.view import View

@@ -12,7 +12,8 @@ from typing import Any
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import check_json, check_name
-from watchkeep.core.records import ERASED, SHARED, EntityRecord
+from watchkeep.core.kinds import EntityRecord
+from watchkeep.core.records import ERASED, SHARED
 from watchkeep.core.text import clip, fold
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer

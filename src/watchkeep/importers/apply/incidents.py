@@ -5,7 +5,8 @@ from pathlib import PurePath
 
 from watchkeep.core import limits
 from watchkeep.core.inputs import check_text
-from watchkeep.core.records import PAYLOAD, AnnotationRecord, Record, encode_json
+from watchkeep.core.kinds import AnnotationRecord
+from watchkeep.core.records import PAYLOAD, Record, encode_json
 from watchkeep.core.text import clip
 from watchkeep.core.time import DAY
 from watchkeep.core.writer import Writer

@@ -4,7 +4,8 @@ from collections import defaultdict
 from functools import cache
 
 from watchkeep.core.inputs import check_text
-from watchkeep.core.records import AnnotationRecord, Record
+from watchkeep.core.kinds import AnnotationRecord
+from watchkeep.core.records import Record
 from watchkeep.core.text import clip
 from watchkeep.graph.entities import named_in
 from watchkeep.importers.apply.job import Job, label

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index, broken_seals, sealed
-from watchkeep.core.records import Record, SettingRecord
+from watchkeep.core.kinds import SettingRecord
+from watchkeep.core.records import Record
 
 
 class Progress(NamedTuple):
