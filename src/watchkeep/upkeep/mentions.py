@@ -26,11 +26,11 @@ _LETTER = rf"[^\W_{_UNSPACED}]"
 _GAP = r"\s[\s>#]*"
 _ACCENTS_AND_INVISIBLES = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]")
 # Curly apostrophes, other hyphens, and the letters whose accent Unicode does not separate.
-_LOOKALIKES = str.maketrans("\u2018\u2019\u02bc\u2010\u2013øłđ\u0131", "'''--oldi") | str.maketrans(
-    {"æ": "ae", "œ": "oe"}
-)
+_LOOKALIKES = dict(zip("\u2018\u2019\u02bc\u2010\u2013øłđ\u0131æœ", [*"'''--oldi", "ae", "oe"], strict=True))
+_LOOKALIKE = re.compile(f"[{''.join(_LOOKALIKES)}]")
 _JSON_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 _MOST_NESTED_JSON = 3
+_PAGE_BYTES = 8_000
 
 
 class Sought:
@@ -58,7 +58,10 @@ class Sought:
         return any(map(self.found_in_reading, readings))
 
     def found_in_reading(self, reading: str) -> bool:
-        return bool(self._clue.search(reading) and self._pattern.search(reading))
+        return self.has_clue_in(reading) and bool(self._pattern.search(reading))
+
+    def has_clue_in(self, reading: str) -> bool:
+        return bool(self._clue.search(reading))
 
     def removed_from(self, content: str) -> str:
         letters = [_fold(letter) for letter in content]
@@ -71,7 +74,7 @@ class Sought:
 def search_log(db: Connection, wanted: Collection[Sought]) -> dict[str, list[Part]]:
     """For each text, the kept parts that hold it. It reads the whole log, once."""
     found: defaultdict[str, list[Part]] = defaultdict(list)
-    for position, name, body in lookups.every_part(db) if wanted else ():
+    for position, name, body in _likely_parts(db, wanted):
         content = body.decode(errors="replace")
         packed_numbers = name != PAYLOAD and "\ufffd" in content and "\0" in content
         readings = list(_readings(content))
@@ -81,10 +84,26 @@ def search_log(db: Connection, wanted: Collection[Sought]) -> dict[str, list[Par
     return found
 
 
+def _likely_parts(db: Connection, wanted: Collection[Sought]) -> Iterator[tuple[int, str, bytes]]:
+    """Small parts are searched for a clue many at a time, which is far quicker than each in turn."""
+    page: list[tuple[int, str, bytes]] = []
+    size = 0
+    for part in lookups.every_part(db) if wanted else ():
+        page.append(part)
+        size += len(part[2])
+        if size > _PAGE_BYTES:
+            readings = _readings(b"\n".join(body for _, _, body in page).decode(errors="replace"))
+            if any(sought.has_clue_in(reading) for reading in readings for sought in wanted):
+                yield from page
+            page, size = [], 0
+    yield from page
+
+
 def _fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return _ACCENTS_AND_INVISIBLES.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_LOOKALIKES)
+    bare = _ACCENTS_AND_INVISIBLES.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return _LOOKALIKE.sub(lambda found: _LOOKALIKES[found[0]], bare)
 
 
 def _readings(content: str) -> Iterator[str]:

@@ -12,8 +12,11 @@ from watchkeep.core.masking.shapes import RULES
 
 _HINTS = tuple({*labels.HINTS, *(hint for rule in RULES for hint in rule.hints)})
 _LONGEST_LABEL = 80
-_LONGEST_REMEMBERED = 300
-_MOST_REMEMBERED = 10_000
+_LONGEST_VALUE = 300
+_MOST_REMEMBERED = 20_000
+
+# One text is looked at when it is written, embedded and briefed. Only hashes are kept, so erasure has nothing to clear.
+_clean: set[int] = set()
 
 
 def hints_in(text: str) -> set[str]:
@@ -23,6 +26,17 @@ def hints_in(text: str) -> set[str]:
 
 def mask(text: str) -> tuple[str, list[str]]:
     """The text with each credential replaced by `[masked:KIND]`, and the kinds that were found."""
+    if hash(text) in _clean:
+        return text, []
+    masked, kinds = _mask(text)
+    if not kinds:
+        if len(_clean) >= _MOST_REMEMBERED:
+            _clean.clear()
+        _clean.add(hash(text))
+    return masked, kinds
+
+
+def _mask(text: str) -> tuple[str, list[str]]:
     if not (hints := hints_in(text)):
         return text, []
     finders = [rule.find for rule in RULES if not hints.isdisjoint(rule.hints)]
@@ -46,7 +60,6 @@ class Masker:
 
     def __init__(self) -> None:
         self.kinds: list[str] = []
-        self._clean: set[str] = set()
 
     def data(self, value: Any, name: object = None, parent: Label | None = None) -> Any:
         """`name` is the value's key. One such as "password" marks it as a credential, as a label does in a text."""
@@ -67,16 +80,11 @@ class Masker:
         return self._text(str(value), label) if name == "password" and type(value) is int and value > 999 else value
 
     def _text(self, text: str, label: Label | None) -> str:
-        if label and "[masked:" not in text and label.assigned(text[:_LONGEST_REMEMBERED]):
+        if label and "[masked:" not in text and label.assigned(text[:_LONGEST_VALUE]):
             text, kinds = _masked(label.kind), [label.kind]
-        elif text in self._clean:
-            return text
         else:
             text, kinds = mask(text)
         self.kinds.extend(kind for kind in kinds if kind not in self.kinds)
-        # An import repeats the same file names and labels in every record.
-        if len(text) <= _LONGEST_REMEMBERED and len(self._clean) < _MOST_REMEMBERED:
-            self._clean.add(text)
         return text
 
 
