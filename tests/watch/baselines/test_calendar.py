@@ -180,6 +180,22 @@ def test_office_hours_that_start_on_a_saturday_are_normal_in_their_second_week(h
     assert max(deviating(range(start, start + 3 * WEEK, HOUR), SHAPES["office"])) < start + WEEK
 
 
+@pytest.mark.parametrize("gap", [5 * MINUTE, 15 * MINUTE])
+@pytest.mark.parametrize("hour", [42, 112, 140])
+def test_a_counter_that_starts_in_a_quiet_spell_does_not_climb_after_its_first_week(gap, hour):
+    chance, detector, total, start = random.Random(hour), Detector(), 0.0, MONDAY + hour * HOUR
+    for time in range(start, start + 3 * WEEK, gap):
+        busy = 9 <= moment(time).hour < 17 and moment(time).weekday() < 5
+        total += chance.gauss(100, 20) if busy else 2 * chance.random()
+        assert detector.step(time, total).test != "climb" or time < start + WEEK
+
+
+def test_a_new_series_that_is_cleared_and_fills_again_climbs_twice():
+    fill = [value + 0.3 * max(index - 300, 0) for index, value in enumerate(noise(450))]
+    found = flagged(fill + noise(2000, 1) + fill, MINUTE)
+    assert {449, 2899} <= set(found)
+
+
 def test_a_climb_is_put_in_words_and_resumes_from_the_cache(local, clock):
     values = [40 + index * 37 % 11 / 10 + max(0, index - 300) * 0.29 for index in range(500)]
     points = [(clock.now - timedelta(hours=499 - index), value) for index, value in enumerate(values)]

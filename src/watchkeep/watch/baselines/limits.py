@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
 
-from watchkeep.core.time import DAY
+from watchkeep.core.time import DAY, HOUR, WEEK
 
 _BLOCKS = 48
 _WIDEST_BLOCK = 128
@@ -126,6 +126,8 @@ class Climb:
     # For each scale, the means of the latest stretches.
     means: list[list[float]] = field(default_factory=list)
     departure: Departure | None = None
+    early_growth: float = 0.0
+    """The rise per point of a climb out of a range under a week old. It may be how every working day grows."""
 
     def size(self, value: float) -> float:
         """0 unless the value is part of a climb. A climb is found a whole range beyond the edge, and is then 1."""
@@ -163,7 +165,7 @@ class Climb:
         if distance > departure.furthest + departure.edge / 2:
             departure.furthest, departure.stalls_at = distance, self.count + departure.patience
         if distance <= departure.edge:
-            self.departure = None
+            self.departure, self.early_growth = None, 0.0
         elif self.count >= min(departure.stalls_at, departure.ends_at):
             # It has levelled off, or growth is the new normal. Either way the old range is no guide.
             self.departure, self.history = None, Envelope()
@@ -189,12 +191,15 @@ class Climb:
         if low * high > 0:
             # What grows by a share of itself grows ever faster.
             growth *= max(means[-1] / centre, 1.0)
-        if abs(rise) / (len(steps) * width) < _FASTER * growth:
+        # A range that has not held for a week may be only a night's or a weekend's.
+        young, rate = old_points * self.gap < WEEK, abs(rise) / (len(steps) * width)
+        if rate < _FASTER * growth or (young and rate < _FASTER * self.early_growth * direction):
             return None
         if abs(rise) < _FURTHER * _wander(history.means[:old]) * math.sqrt(len(steps) * width / history.width):
             return None
         longest = min(3 * old_points, max(60 * DAY // self.gap, 256))
-        patience = max(_STEADY * width, min(2 * DAY // self.gap, 192))
+        patience = max(_STEADY * width, min((8 * HOUR if young else 2 * DAY) // self.gap, 192))
+        self.early_growth = rate * direction if young else 0.0
         return Departure(centre, direction, edge, distance, patience, self.count + patience, self.count + longest)
 
 
