@@ -4,12 +4,13 @@ Each record about an entity is a patch, and a read merges the patches that it kn
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from watchkeep.core import lookups
 from watchkeep.core.errors import Forbidden, InvalidInput, NotFound
@@ -22,9 +23,12 @@ from watchkeep.core.time import optional_moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph import queries
-from watchkeep.graph.queries import default_name, name_key, words_of
+from watchkeep.graph.queries import WORD, default_name, informal_keys, name_key
 
 ENTITY_ID = re.compile(r"[^\W\d][\w.-]*:\S.*")
+
+# A title, or a capitalised word in the middle of a sentence.
+_BEFORE_A_SURNAME = re.compile(r"(?:\b(?:Mrs?|Ms|Dr|Herrn?|Frau)\.?|[\w,] [A-Z][a-z]+) $")
 
 _PAGE = 200
 _LONGEST_NAME_IN_WORDS = 6
@@ -289,9 +293,29 @@ def mention_all(tx: Writer, names: str | Sequence[str]) -> list[int]:
     return list(dict.fromkeys(mention(tx, name) for name in listed(names)))
 
 
+class Mention(NamedTuple):
+    """A name in a text."""
+
+    phrase: str
+    """As it is written there."""
+    entities: list[int]
+    """All that have this name, in order of id. More than one are namesakes, unless they are linked."""
+
+
 def named_in(view: View, text: str) -> list[int]:
-    """The visible entities whose id, name or alias stands in a text, in order. The longest name at a place wins."""
-    words = words_of(text)
+    """The visible entities whose id, name or alias stands in a text, in order."""
+    return list(dict.fromkeys(entity for found in mentions_in(view, text) for entity in found.entities))
+
+
+def mentions_in(view: View, text: str, *, any_case: bool = False) -> list[Mention]:
+    """The names of visible entities in a text, in order. The longest name at a place wins.
+
+    A name may lack its accents or its legal form. It must then look like a firm's name, unless `any_case`: Target Corp
+    is not in "our target", nor Müller GmbH in "ask Anna Müller".
+    """
+    text = unicodedata.normalize("NFC", text)
+    spans = list(WORD.finditer(text))
+    words = [fold(span[0]) for span in spans]
     phrases = [
         [" ".join(words[start:end]) for end in range(min(start + _LONGEST_NAME_IN_WORDS, len(words)), start, -1)]
         for start in range(len(words))
@@ -299,17 +323,30 @@ def named_in(view: View, text: str) -> list[int]:
     keys = list({phrase for starting in phrases for phrase in starting})
     if not (candidates := queries.entities_keyed(view.db, keys)):
         return []
-    called: defaultdict[str, list[int]] = defaultdict(list)
+    exact: defaultdict[str, list[int]] = defaultdict(list)
+    informal: defaultdict[str, list[int]] = defaultdict(list)
     for number, entity in sorted(describe(view, candidates).items(), key=lambda item: item[1].id):
-        for key in {name_key(name) for name in (entity.id, *_names(entity))}:
-            called[key].append(number)
-    found: list[int] = []
+        own = {name_key(name) for name in (entity.id, *_names(entity))}
+        for key in own:
+            exact[key].append(number)
+        for key in {key for name in _names(entity) for key in informal_keys(name)} - own:
+            informal[key].append(number)
+    found: list[Mention] = []
     resume = 0
     for start, starting in enumerate(phrases):
-        if start >= resume and (phrase := next((phrase for phrase in starting if phrase in called), None)):
-            found += called[phrase]
-            resume = start + phrase.count(" ") + 1
-    return list(dict.fromkeys(found))
+        for phrase in starting if start >= resume else ():
+            begin, entities = spans[start].start(), exact.get(phrase, [])
+            if phrase in informal and (any_case or _starts_a_name(text, begin)):
+                entities = entities + informal[phrase]
+            if entities:
+                resume = start + phrase.count(" ") + 1
+                found.append(Mention(text[begin : spans[resume - 1].end()], entities))
+                break
+    return found
+
+
+def _starts_a_name(text: str, at: int) -> bool:
+    return not text[at].islower() and not _BEFORE_A_SURNAME.search(text, max(at - 40, 0), at)
 
 
 def _names(entity: Entity) -> list[str]:

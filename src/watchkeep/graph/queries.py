@@ -2,6 +2,7 @@
 
 import heapq
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -15,16 +16,39 @@ from watchkeep.core.view import View
 from watchkeep.graph.records import EndRecord, FactRecord
 
 # An identifier such as shop.orders or db-01 is one word, so that "db" is not found in it.
-_WORD = re.compile(r"\w+(?:[-.:/@]+\w+)*")
+WORD = re.compile(r"\w+(?:[-.:/@]+\w+)*")
+_LEGAL_FORMS = re.compile(
+    r"(?: (?:ab|ag|aps|a/s|as|asa|b\.?v|co|company|corp|corporation|e\.v|gbr|gmbh|inc|incorporated|k\.?k|kg|kgaa"
+    r"|limited|l\.?l\.?c|llp|lp|ltd|ltda|mbh|n\.?v|ohg|oy|oyj|plc|pte|pty|pvt|s\.?a|s\.?a\.?r\.?l|s\.?a\.?s|se|s\.?l"
+    r"|s\.?p\.?a|s\.?r\.?l|s\.r\.o|sp z o\.o|ug))+$"
+)
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "æ": "ae"})
+_ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(fold(text))
+    return WORD.findall(fold(text))
 
 
 def name_key(name: str) -> str:
     """A name without its case, spacing and outer punctuation, as it might stand in a sentence."""
     return " ".join(words_of(name))[:512] or fold(name)
+
+
+def short_name(name: str) -> str:
+    """The key of a firm's name without its legal form: "müller" for "Müller GmbH & Co. KG"."""
+    key = name_key(name)
+    short = _LEGAL_FORMS.sub("", key)
+    return key if short in (key, "the") else short.removeprefix("the ")
+
+
+def informal_keys(name: str) -> set[str]:
+    """The other ways in which people write a name: without its legal form, and without its accents."""
+    keys = {name_key(name), short_name(name)}
+    if not name.isascii():
+        keys |= {key.translate(_UMLAUTS) for key in keys}
+        keys |= {unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", key))) for key in keys}
+    return keys - {name_key(name)}
 
 
 def default_name(entity_id: str) -> str:
@@ -61,7 +85,7 @@ class EntityNameIndex(Index):
         else:
             entity_id = record.text if isinstance(record, NameRecord) and record.space == "entity" else None
             names = [entity_id, default_name(entity_id)] if entity_id else []
-        return {name_key(name) for name in names if name}
+        return {key for name in names if name for key in (name_key(name), *informal_keys(name))}
 
 
 def fact_row(record: FactRecord) -> Row:
@@ -234,3 +258,15 @@ def names_near(view: View, key: str, *, backwards: bool, rising: bool) -> Iterat
 def entities_keyed(db: Connection, keys: list[str]) -> list[int]:
     """Like `entities_called`, for names that `name_key` has been applied to."""
     return db.column("SELECT entity FROM entity_names WHERE name IN ?", keys)
+
+
+def entities_starting(view: View, key: str) -> Iterator[list[int]]:
+    """Pages of the entities that have ever had a name which goes on from these words. Some may be hidden."""
+    sql = (
+        "SELECT name, entity FROM entity_names WHERE (name, entity) > (?, ?) AND name < ? AND position <= ?"
+        " ORDER BY name, entity LIMIT ?"
+    )
+    after = (f"{key} ", 0)
+    while rows := view.db.query(sql, *after, f"{key}!", view.position, _NAMES_PAGE):
+        yield [entity for _, entity in rows]
+        after = rows[-1]
