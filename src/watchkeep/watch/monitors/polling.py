@@ -1,10 +1,12 @@
-"""Setting monitors, and running those that are due. Each kind of monitor is a `Poller` that a connector registers."""
+"""Setting monitors, running those that are due, and visiting connections. Each connector registers a `Poller`."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -29,21 +31,32 @@ _WITHHELD = "its last poll had a problem, which a reader of every domain can see
 _SERVICES = frozenset({"service", "component", "api", "db", "database", "queue", "cache", "host", "job"})
 
 
-@dataclass
-class Poll:
-    """One run of one monitor. Its poller reports in the last three fields."""
+@dataclass(kw_only=True)
+class Visit:
+    """One turn of a whole connection, such as a cluster's sync. Its poller reports in the last three fields."""
 
     session: Session
     name: str
     connection: Connection
+    now: int
+    forced: bool
+    """It was asked for by name, so nothing should be put off as not yet due."""
+    fed_until: int | None
+    """Up to when the past has been fed, for a poller that backfills. It is kept for the next turn."""
+    points: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Poll(Visit):
+    """One run of one monitor, whose name it bears."""
+
     monitor: Monitor
     entities: tuple[int, ...]
     """The one that it feeds, or none if labels choose them."""
-    now: int
-    fed_until: int | None
-    """Up to when the past has been fed, for a poller that backfills. It is kept for the next poll."""
-    points: int = 0
-    problems: list[str] = field(default_factory=list)
+
+
+V = TypeVar("V", bound=Visit)
 
 
 class Poller(ABC):
@@ -70,12 +83,29 @@ class Poller(ABC):
         """A monitor for an entity that nothing watches."""
         return None
 
+    def visit_every(self, view: View, name: str) -> timedelta | None:
+        """How often the connection of this name is visited, monitors or none. None is never."""
+        return None
+
+    def visit(self, visit: Visit) -> None:
+        """Like `poll`, for the connection as a whole. Visits come before monitors."""
+        raise NotImplementedError
+
 
 POLLERS = Registry[Poller]("POLLERS")
 
 
 def poller_for(connection: Connection) -> Poller:
     return POLLERS[connection.driver if connection.driver in POLLERS else "*"]
+
+
+P = TypeVar("P")
+
+
+def connections_of(view: View, kind: type[P]) -> dict[str, tuple[Connection, P]]:
+    """The connections whose pollers are of this class. A feature declares one for what else it asks of a system."""
+    paired = {name: (one, poller_for(one)) for name, one in CONNECTIONS.all(view).items()}
+    return {name: (one, poller) for name, (one, poller) in paired.items() if isinstance(poller, kind)}
 
 
 class Polled(Model):
@@ -160,33 +190,58 @@ def progress(view: View, monitor: Record) -> Progress:
     return found._replace(problems=_WITHHELD) if found.problems and view.restricted else found
 
 
+def visited(view: View) -> dict[str, tuple[Record, timedelta]]:
+    """The connections that are visited, and how often. A visit may feed any domain, so it takes a reader of all."""
+    if view.restricted:
+        return {}
+    return {
+        name: (record, every)
+        for name, record in CONNECTIONS.records(view).items()
+        if (connection := CONNECTIONS.value(record)) and (every := poller_for(connection).visit_every(view, name))
+    }
+
+
 def status(view: View) -> dict[str, str | int]:
-    """Lines for `status`: how many monitors there are, and what is wrong with each that is failing."""
-    monitors = {name: record for name, (record, _) in visible_monitors(view).items()}
-    problems = {f"monitor {name}": progress(view, record).problems for name, record in monitors.items()}
+    """Lines for `status`: how many monitors there are, and what is wrong with each monitor or visit that is failing."""
+    monitors = {f"monitor {name}": record for name, (record, _) in visible_monitors(view).items()}
+    visits = {f"connection {name}": record for name, (record, _) in visited(view).items()}
+    problems = {label: progress(view, record).problems for label, record in (visits | monitors).items()}
     failing = {label: text.replace("\n", "; ") for label, text in problems.items() if text}
-    return {"monitors": len(monitors), **failing} if monitors else {}
+    return {"monitors": len(monitors), **failing} if monitors else dict(failing)
 
 
 def poll(session: Session, name: str | None = None) -> list[Polled]:
-    """Run each monitor that is due, or the one named, due or not. One that fails does not stop the others."""
+    """Run each visit and monitor that is due, or the one named, due or not. One that fails stops no other."""
     with session.read() as view:
         now, connections, monitors = view.now, CONNECTIONS.all(view), visible_monitors(view)
-        before = {key: load_progress(view.db, record) for key, (record, _) in monitors.items() if name in (None, key)}
-    if name and not before:
+        scheduled = [(key, record, every, None) for key, (record, every) in visited(view).items()]
+        turns = [
+            (key, record, every // timedelta(microseconds=1), monitor, load_progress(view.db, record))
+            for key, record, every, monitor in (
+                *scheduled,
+                *((key, record, monitor.every, monitor) for key, (record, monitor) in monitors.items()),
+            )
+            if name in (None, key)
+        ]
+    if name and not turns:
         raise NotFound(f"there is no monitor {name!r}")
     polled = []
-    for key, (polled_at, fed_until, _) in before.items():
-        record, monitor = monitors[key]
-        if not name and polled_at is not None and now // monitor.step == polled_at // monitor.step:
+    for key, record, step, monitor, (polled_at, fed_until, _) in turns:
+        if not name and polled_at is not None and now // step == polled_at // step:
             continue
         # A clock that was set ahead has fed nothing of the present.
         fed_until = fed_until if (fed_until or 0) <= now else None
-        if connection := connections.get(monitor.connection):
-            done = _run(Poll(session, key, connection, monitor, record.about, now, fed_until))
+        if connection := connections.get(monitor.connection if monitor else key):
+            done = Visit(
+                session=session, name=key, connection=connection, now=now, forced=bool(name), fed_until=fed_until
+            )
+            if monitor:
+                done = attempt(_ask, Poll(**vars(done), monitor=monitor, entities=record.about))
+            else:
+                attempt(poller_for(connection).visit, done)
             points, fed_until, problems = done.points, done.fed_until, done.problems
         else:
-            points, problems = 0, [f"there is no connection {monitor.connection!r}"]
+            points, problems = 0, [f"there is no connection {monitor and monitor.connection!r}"]
         with session.store.transaction("cache") as transaction:
             save_progress(transaction.db, record, Progress(now, fed_until, "\n".join(problems)))
         withheld = problems and session.principal.domains is not None
@@ -194,20 +249,25 @@ def poll(session: Session, name: str | None = None) -> list[Polled]:
     return polled
 
 
-def _run(poll: Poll) -> Poll:
+def _ask(poll: Poll) -> None:
     poller = poller_for(poll.connection)
+    # The connection may have been given another driver since the monitor was set.
+    poller.check_monitor(poll.monitor)
+    poller.poll(poll)
+
+
+def attempt(work: Callable[[V], None], visit: V) -> V:
+    """Do the work, and leave what went wrong in the visit's problems, fit to be stored."""
     try:
-        # The connection may have been given another driver since the monitor was set.
-        poller.check_monitor(poll.monitor)
-        poller.poll(poll)
+        work(visit)
     except (Unavailable, InvalidInput, NotFound, Forbidden) as error:
-        poll.problems.append(str(error))
-    distinct = list(dict.fromkeys(poll.problems))[:_PROBLEMS_KEPT]
-    poll.problems = [_without_secrets(problem, poll.connection) for problem in distinct]
-    return poll
+        visit.problems.append(str(error))
+    distinct = list(dict.fromkeys(visit.problems))
+    visit.problems = [without_secrets(problem, visit.connection) for problem in distinct[:_PROBLEMS_KEPT]]
+    return visit
 
 
-def _without_secrets(problem: str, connection: Connection) -> str:
+def without_secrets(problem: str, connection: Connection) -> str:
     """Drivers and servers can quote what they were given."""
     for value in (connection.target, connection.password, *connection.options.values()):
         if isinstance(value, str) and is_reference(value):
