@@ -90,7 +90,9 @@ class EntityNameIndex(Index):
 
 def fact_row(record: FactRecord) -> Row:
     claim = (record.subject, record.predicate, record.object, record.valid_from, record.valid_to)
-    provenance = (record.author, record.origin, int(record.confirmed), " ".join(map(str, record.domains)))
+    # Its domains by their numbers, and the further entities that it needs by theirs negated.
+    guards = " ".join(map(str, [*record.domains, *(-entity for entity in record.needs)]))
+    provenance = (record.author, record.origin, int(record.confirmed), guards)
     return (record.position, *claim, *provenance, int("value" in record.dropped))
 
 
