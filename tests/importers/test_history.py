@@ -151,7 +151,7 @@ def test_a_mem0_memory_is_replaced_by_its_id_and_not_by_an_older_export(local):
         return stream({"count": 2, "next": "https://example.com/page2", "results": [memory]})
 
     reports = [local.import_file(export(*version)) for version in (("Vegetarian", 1), ("Vegan", 3), ("Pescatarian", 2))]
-    assert [(note.text, note.about) for note in local.notes()] == [("Vegan", ["person:alex"])]
+    assert [(note.text, note.about) for note in local.notes()] == [("Vegan", ["user:alex"])]
     assert "one page of several" in reports[0].remarks[0]
 
 

@@ -36,7 +36,7 @@ def _note(document: Any) -> Iterator[Item]:
         return
     yield Note(
         memory.memory,
-        about=[f"{type}:{name}" for type, name in (("person", memory.user_id), ("agent", memory.agent_id)) if name],
+        about=[f"{type}:{name}" for type, name in (("user", memory.user_id), ("agent", memory.agent_id)) if name],
         at=memory.updated_at or memory.created_at,
         key=memory.id and f"mem0/{memory.id}",
         thread=memory.run_id,

@@ -1,6 +1,7 @@
 """Searching and listing notes and decisions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, TypeVar
 
 from pydantic import BeforeValidator, Field
@@ -14,11 +15,11 @@ from watchkeep.core.results import Answer
 from watchkeep.core.store import Store
 from watchkeep.core.time import optional_micros
 from watchkeep.core.view import View
-from watchkeep.graph.entities import resolve_all
 from watchkeep.notes.api import NoteCalls
 from watchkeep.notes.reading import Decision, Note, present_decisions, present_notes
 from watchkeep.notes.records import DecisionRecord, NoteRecord
-from watchkeep.recall.corpus import Filters, decisions_about, newest_first
+from watchkeep.notes.users import is_user, resolve_known
+from watchkeep.recall.corpus import Filters, asking_about, newest_first
 from watchkeep.recall.embedding import Encoder
 from watchkeep.recall.queries import Kind
 from watchkeep.recall.search import Recall, present_hits, search
@@ -57,7 +58,7 @@ def recall(
 ) -> Recall:
     """Search notes, decisions, episodes and write-backs. A query that matches nothing relevant has no hits.
 
-    A hit has all of `tags`, and any one of each other list.
+    A hit has all of `tags`, and any one of each other list. For a user's own memories, give `about` as user:NAME.
 
     Args:
         kind: note, decision, episode or write-back.
@@ -102,11 +103,11 @@ def decisions(view: View, about: Names = (), *, like: Text | None = None) -> Ite
     Args:
         like: Only those that resemble this, best first.
     """
-    entities = resolve_all(view, about)
+    filters = replace(_about(view, about), kinds=[DecisionRecord.kind])
     if like is None:
-        records = decisions_about(view, entities)
+        records = [one for page in newest_first(view, filters) for one in page if isinstance(one, DecisionRecord)]
     else:
-        found = search(view, like, Filters(about=entities, kinds=[DecisionRecord.kind]), _MOST_ALIKE)
+        found = search(view, like, filters, _MOST_ALIKE)
         records = [hit.appraised.record for hit in found if isinstance(hit.appraised.record, DecisionRecord)]
         if len(records) == _MOST_ALIKE:
             view.degrade(f"these are the {_MOST_ALIKE} most alike; there may be more")
@@ -139,8 +140,8 @@ def _filters(
     start, end = optional_micros(since), optional_micros(until)
     if start is not None and end is not None and end < start:
         raise InvalidInput("until is before since")
-    return Filters(
-        about=resolve_all(view, about),
+    return replace(
+        _about(view, about),
         kinds=listed(kind),
         sources=listed(source),
         statuses=listed(status),
@@ -152,8 +153,11 @@ def _filters(
         since=start,
         until=end,
         ended=ended,
-        items=view.reader.confirms,
     )
+
+
+def _about(view: View, names: Names) -> Filters:
+    return asking_about(view, resolve_known(view, names), [name for name in listed(names) if is_user(name)])
 
 
 class RecallCalls(NoteCalls[CallStyle]):

@@ -13,12 +13,15 @@ from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.words import Word, label
 from watchkeep.notes.records import DecisionRecord
+from watchkeep.notes.users import users_of
 from watchkeep.recall.arrays import Mask, Numbers, Rows, below, find_sorted
-from watchkeep.recall.catalogue import STATES, Catalogue, Selection, Threads, select
+from watchkeep.recall.catalogue import STATES, Catalogue, Known, Selection, Threads, select
 from watchkeep.recall.keywords import Matches
 from watchkeep.recall.queries import KINDS, OCCURRENCE, SOURCES
 
 _PAGE = 100
+# No record points to this number. With no entity at all, a filter would let everything through.
+_NO_ENTITY = 0
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,28 @@ class Filters:
     """Also take notes that are past their end."""
     items: bool = False
     """Also take the values of the key-value store."""
+    owners: Collection[str] = ()
+    """With `about` and `items`, the ids of the users whose values are taken."""
+    users: Collection[int] | None = None
+    """Take personal memories only of the users among these entities. None takes everyone's."""
 
 
 EVERYTHING = Filters()
+
+
+def asking_about(view: View, entities: Collection[int], user_ids: Collection[str] = ()) -> Filters:
+    """What a reader gets who asks about these entities and these users, whom the graph need not know.
+
+    A personal memory needs its user to be asked about. Only an operator who asks about no user gets everyone's.
+    """
+    users = {*user_ids, *map(view.names.text, users_of(view, view.linked(entities)))}
+    operator = view.reader.confirms
+    return Filters(
+        about=entities or ([_NO_ENTITY] if user_ids else []),
+        items=operator,
+        owners=users if operator else (),
+        users=None if operator and not users else entities,
+    )
 
 
 class VisibleCorpus:
@@ -124,6 +146,13 @@ class VisibleCorpus:
         """The notes that point to any of these entities."""
         return self._mask(find_sorted(self.entries, self._entries_at(self._view.about(entities, KINDS)))[0])
 
+    def personal_to_others(self, asked: Iterable[int]) -> Mask:
+        """The notes that are about users, none of whom is among these entities."""
+        personal: Mask = self.column("personal")
+        if not personal.any():
+            return personal
+        return personal & ~self.about(users_of(self._view, self._view.linked(asked)))
+
     def labelled(self, field: str, values: Collection[str]) -> Mask:
         """The notes that have any of these values of a property."""
         return self._mask(self._find([[label(field, value) for value in values]])[1])
@@ -142,6 +171,8 @@ class VisibleCorpus:
                 passes &= column == values[0] if len(values) == 1 else np.isin(column, values)
         if filters.about:
             passes &= self.about(view.linked(filters.about)) | (filters.general and self.column("general"))
+        if filters.users is not None:
+            passes &= ~self.personal_to_others(filters.users)
         for field, value in (
             ("speaker", filters.speaker),
             ("key", filters.key),
@@ -185,12 +216,25 @@ class VisibleCorpus:
 
 def tagged(view: View, tag: str, author: str) -> list[int]:
     """Positions of the records that this author gave this tag, for `among`. Some may be hidden."""
-    catalogue, term = view.cache(Catalogue, Catalogue), label("tag", tag)
-    known = catalogue.known(view)
-    entries = np.frombuffer(catalogue.postings.find(view.db, [term], known.stored)[term], OCCURRENCE)["entry"]
-    entries = entries[entries < known.size]
+    known, entries = _with_label(view, "tag", [tag])
     own = entries[known.columns["author"][entries] == (view.names.number("author", author) or -1)]
     return list(known.columns["position"][own].tolist())
+
+
+def items_of(view: View, users: Collection[str]) -> list[int]:
+    """Positions of every value that the key-value store has held for the users with these ids. Some may be hidden."""
+    if not users:
+        return []
+    known, entries = _with_label(view, "owner", users)
+    return list(known.columns["position"][entries].tolist())
+
+
+def _with_label(view: View, field: str, values: Collection[str]) -> tuple[Known, Numbers]:
+    catalogue = view.cache(Catalogue, Catalogue)
+    known = catalogue.known(view)
+    found = catalogue.postings.find(view.db, {label(field, value) for value in values}, known.stored)
+    entries = np.frombuffer(b"".join(found.values()), OCCURRENCE)["entry"]
+    return known, entries[entries < known.size]
 
 
 def filtered(view: View, filters: Filters) -> tuple[VisibleCorpus, Mask]:
@@ -198,8 +242,8 @@ def filtered(view: View, filters: Filters) -> tuple[VisibleCorpus, Mask]:
     if not filters.about:
         corpus = VisibleCorpus(view, ended=filters.ended, items=filters.items)
         return corpus, corpus.passing(filters)
-    among = view.about(view.linked(filters.about), KINDS)
-    corpus = VisibleCorpus(view, ended=filters.ended, among=among, general=filters.general)
+    among = view.about(view.linked(filters.about), KINDS) + items_of(view, filters.owners)
+    corpus = VisibleCorpus(view, ended=filters.ended, among=among, general=filters.general, items=filters.items)
     return corpus, corpus.passing(replace(filters, about=()))
 
 
@@ -214,5 +258,5 @@ def newest_first(view: View, filters: Filters) -> Iterator[list[Record]]:
 
 def decisions_about(view: View, entities: Iterable[int]) -> list[DecisionRecord]:
     """The decisions taken by `at` about any of these entities or, with none, about anything. Newest first."""
-    pages = newest_first(view, Filters(about=list(entities), kinds=[DecisionRecord.kind]))
+    pages = newest_first(view, replace(asking_about(view, list(entities)), kinds=[DecisionRecord.kind]))
     return [record for page in pages for record in page if isinstance(record, DecisionRecord)]

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.errors import Corrupt
 from watchkeep.core.index import Index
@@ -21,6 +22,7 @@ from watchkeep.core.records import Record
 from watchkeep.core.words import count_terms, label
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.notes.records import NoteRecord, details_of, end_of, occurred_at
+from watchkeep.notes.users import is_user, owner_of_item
 from watchkeep.recall.arrays import Rows, distinct
 from watchkeep.recall.dates import years_in
 from watchkeep.recall.embedding import Space, Vectors, cosines
@@ -78,13 +80,14 @@ ENTRY = np.dtype(
         ("kept", "?"),  # it still has its text
         ("general", "?"),  # it points to no entity
         ("item", "?"),  # a value of the key-value store
+        ("personal", "?"),  # it is about a user
         *TRAITS.descr,
     ]
 )
 # An entry is open to a reader who may see all of its guards: entities by their numbers, domains by theirs negated.
 GUARD = np.dtype([("entry", "<u4"), ("number", "<i8")])
 
-_pack_entry = struct.Struct("<qqqqBB?????").pack
+_pack_entry = struct.Struct("<qqqqBB??????").pack
 _pack_guard = struct.Struct("<Iq").pack
 
 
@@ -121,15 +124,15 @@ class SearchIndex(Index):
         entry = count_entries(db)
         if entry and entry % SEGMENT == 0:
             _seal(db, entry // SEGMENT - 1)
-        db.insert("search_tail", (entry, record.position, *_pack(entry, record)))
+        db.insert("search_tail", (entry, record.position, *_pack(db, entry, record)))
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
-        if is_mission(before) or _pack(0, before) == _pack(0, after):
+        if is_mission(before) or _pack(db, 0, before) == _pack(db, 0, after):
             return
         segment = db.value("SELECT MIN(segment) FROM search_segments WHERE last_position >= ?", after.position)
         if segment is None:
             entry = db.value("SELECT entry FROM search_tail WHERE position = ?", after.position)
-            body, _, postings = _pack(entry, after)
+            body, _, postings = _pack(db, entry, after)
             db.query("UPDATE search_tail SET body = ?, postings = ? WHERE entry = ?", body, postings, entry)
         else:
             entry = _rewrite_sealed(db, segment, before, after)
@@ -186,12 +189,15 @@ def is_mission(record: Record) -> bool:
     return isinstance(record, EpisodeRecord) and record.episode_kind == "mission"
 
 
-def _pack(entry: int, record: Record) -> _Packed:
+def _pack(db: Connection, entry: int, record: Record) -> _Packed:
     text, details = searched_text(record.parts), details_of(record)
     traits, postings = bytes(TRAITS.itemsize), b""
     if text is not None:
         labels = [label("tag", tag) for tag in details.get("tags", ())]
         labels += [label(name, details[name]) for name in ("speaker", "key") if name in details]
+        if isinstance(record, NoteRecord) and record.item:
+            owner = owner_of_item(record.item["namespace"], record.item["key"])
+            labels += [label("owner", owner)] if owner else []
         traits, postings = _pack_text(entry, text, details.get("thread"), details.get("speaker"), labels)
     body = _pack_entry(
         record.position,
@@ -205,9 +211,14 @@ def _pack(entry: int, record: Record) -> _Packed:
         text is not None,
         not record.about,
         isinstance(record, NoteRecord) and record.is_item,
+        text is not None and _is_personal(db, record),
     )
     guards = (*record.about, *record.needs, *(-domain for domain in record.domains))
     return _Packed(body + traits, b"".join([_pack_guard(entry, number) for number in guards]), postings)
+
+
+def _is_personal(db: Connection, record: Record) -> bool:
+    return bool(record.about) and any(is_user(name.text or "") for name in lookups.names_at(db, record.about))
 
 
 def _pack_text(
@@ -257,10 +268,10 @@ def _rewrite_sealed(db: Connection, segment: int, before: Record, after: Record)
     entries = np.frombuffer(db.value("SELECT body FROM search_segments WHERE segment = ?", segment), ENTRY).copy()
     offset = int(np.searchsorted(entries["position"], after.position))
     entry = segment * SEGMENT + offset
-    packed = _pack(entry, after)
+    packed = _pack(db, entry, after)
     entries[offset] = np.frombuffer(packed.body, ENTRY)[0]
     db.query("UPDATE search_segments SET body = ? WHERE segment = ?", entries.tobytes(), segment)
-    old, new = np.frombuffer(_pack(entry, before).postings, POSTING), np.frombuffer(packed.postings, POSTING)
+    old, new = np.frombuffer(_pack(db, entry, before).postings, POSTING), np.frombuffer(packed.postings, POSTING)
     for bucket in np.union1d(old["term"] % BUCKETS, new["term"] % BUCKETS).tolist():
         sql = "DELETE FROM search_postings WHERE bucket = ? AND shelf = ? RETURNING body"
         held = np.frombuffer(db.value(sql, bucket, segment // SHELF) or b"", POSTING)

@@ -25,8 +25,10 @@ from watchkeep.core.store import Store, open_database
 from watchkeep.core.text import plural
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+from watchkeep.graph.entities import find
 from watchkeep.importers.files import check_path
 from watchkeep.importers.rules import RULES
+from watchkeep.notes.users import is_user
 from watchkeep.upkeep import retention
 from watchkeep.upkeep.erasure import ErasurePlan, scrub
 from watchkeep.upkeep.history import find_target, history, why
@@ -92,7 +94,7 @@ def erase(
     It cannot be undone. The log still verifies.
 
     Args:
-        target: A record's id, or an entity's id or name.
+        target: A record's id, or an entity's id or name. A user's key-value items go too.
         dry_run: List what would go, and change nothing.
         with_derived: Also erase its other versions and all that derives from it, even where they do not repeat it.
     """
@@ -147,7 +149,8 @@ def readmit(tx: Writer, text: Text) -> Readmitted:
 
 def _plan(view: View, target: str, with_derived: bool) -> ErasurePlan:
     everything = view.shifted(reader=replace(view.reader, domains=None))
-    plan = ErasurePlan(everything, find_target(view, target), with_derived=with_derived)
+    is_new_user = is_user(target) and not find(view, target)
+    plan = ErasurePlan(everything, target if is_new_user else find_target(view, target), with_derived=with_derived)
     # Names and the results kept for retries are hidden from an admin of some domains, even when they are its own.
     reached = (record for record in everything.stream(sorted(plan.parts)) if record.policy.readers != "store")
     if view.restricted and not all(map(view.sees_record, reached)):

@@ -15,9 +15,12 @@ from watchkeep.core.store import Store
 from watchkeep.core.view import View
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.graph.entities import describe
+from watchkeep.graph.queries import default_name
 from watchkeep.graph.records import FactRecord
 from watchkeep.missions.records import BundleRecord
 from watchkeep.notes.records import NoteRecord
+from watchkeep.notes.users import is_user
+from watchkeep.recall.corpus import items_of
 from watchkeep.upkeep.history import descendants, is_entity, versions
 from watchkeep.upkeep.mentions import SHORT, Part, Sought, search_log
 
@@ -36,10 +39,11 @@ class ErasurePlan:
 
     `barred` is the ids and texts that no import or alert may bring back.
     The view must see every domain: a copy that is hidden from the caller still has to go.
+    The target is a record, or the id of a user who is no entity and so can have only key-value items.
     """
 
-    def __init__(self, view: View, target: Record, *, with_derived: bool) -> None:
-        if isinstance(target, KeyRecord | SettingRecord) or _is_domain(target):
+    def __init__(self, view: View, target: Record | str, *, with_derived: bool) -> None:
+        if isinstance(target, Record) and (isinstance(target, KeyRecord | SettingRecord) or _is_domain(target)):
             raise InvalidInput(f"{target.id} is a key, a setting or a domain. Other records rely on it, so it stays")
         self._view = view
         self._db = view.db
@@ -50,7 +54,11 @@ class ErasurePlan:
         self.barred: set[str] = set()
         self.parts: defaultdict[int, set[str]] = defaultdict(set)
         self._doubts: dict[int, str] = {}
-        erased = self._take_entity(target.position) if is_entity(target) else self._take_record(target)
+        if isinstance(target, str):
+            erased = self._take_items([target])
+            self._doubt_mentions(default_name(target))
+        else:
+            erased = self._take_entity(target.position) if is_entity(target) else self._take_record(target)
         relatives = log.load_cores(self._db, list(self._relatives(erased))).values()
         related = [record.position for record in relatives if not record.policy.bookkeeping]
         if with_derived:
@@ -90,6 +98,7 @@ class ErasurePlan:
         about = [position for _, position, _ in lookups.references(self._db, same, via=ABOUT)]
         self._take(self._all_parts([*same, *about]))
         ids = set(map(view.names.text, same)) - {ERASED}
+        about += self._take_items(list(filter(is_user, ids)))
         self.barred |= ids | aliases
         values = self._identifying_values(same) - ids - names
         holding = self._search(ids | values, names - ids)
@@ -111,6 +120,15 @@ class ErasurePlan:
             if any(sought.found_in(_under_headings(note)) for sought in self._sought.values()):
                 self.barred.add(_under_headings(note))
         return about
+
+    def _take_items(self, users: list[str]) -> list[int]:
+        items = items_of(self._view, users)
+        self._take(self._all_parts(items))
+        return items
+
+    def _doubt_mentions(self, name: str) -> None:
+        mentioning = (record for record, _ in self._mentions(self._search((), [name])[name]))
+        self._doubts |= {one.position: "mentions its name" for one in mentioning if not isinstance(one, CallRecord)}
 
     def _identifying_values(self, entities: list[int]) -> set[str]:
         facts = self._view.load(FactRecord, self._view.about(entities, [FactRecord.kind])).values()

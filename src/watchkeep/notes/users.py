@@ -1,0 +1,50 @@
+"""Users and what is theirs. A user is an entity `user:NAME`, and a memory about one is personal."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from watchkeep.core.inputs import listed
+from watchkeep.core.records import Record
+from watchkeep.core.view import View
+from watchkeep.graph.entities import ENTITY_ID, find, resolve
+
+_PREFIX = "user:"
+# In a namespace, these stand before a user's name.
+_USER_LABELS = ("users", "user")
+# LangGraph's guides put these on either side of the name.
+_TOPIC_LABELS = ("memories", "memory", "preferences", "profile", "profiles")
+
+
+def is_user(entity_id: str) -> bool:
+    return entity_id.startswith(_PREFIX) and bool(ENTITY_ID.fullmatch(entity_id))
+
+
+def users_of(view: View, entities: Iterable[int]) -> set[int]:
+    """The users among these entities."""
+    view.names.fetch(numbers := list(entities))
+    return {entity for entity in numbers if is_user(view.names.text(entity))}
+
+
+def is_for(view: View, record: Record, asked: Iterable[int]) -> bool:
+    """Whether a record may answer a question on these entities: it is not personal, or its user is among them."""
+    users = users_of(view, record.about)
+    return not users or not users.isdisjoint(view.linked(asked))
+
+
+def resolve_known(view: View, names: str | Sequence[str]) -> list[int]:
+    """Like `resolve_all`, but a user of whom nothing is known yet is left out, and is no error."""
+    found = (find(view, name) if is_user(name) else resolve(view, name) for name in listed(names))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def owner_of_item(namespace: Sequence[str], key: str) -> str | None:
+    """The id of the user to whom a key-value item belongs, going by the usual ways to name a namespace."""
+    if spelt_out := next(filter(is_user, namespace), None):
+        return spelt_out
+    for label, name in pairwise([*namespace, key]):
+        if label in _USER_LABELS:
+            return _PREFIX + name
+    for first, second in pairwise(namespace):
+        if first in _TOPIC_LABELS or second in _TOPIC_LABELS:
+            return _PREFIX + (second if first in _TOPIC_LABELS else first)
+    return None
