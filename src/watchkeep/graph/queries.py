@@ -120,7 +120,45 @@ class FactIndex(Index):
             db.query("UPDATE facts SET dropped = 1 WHERE position = ?", after.position)
 
 
-INDEXES = (EntityNameIndex(), FactIndex())
+class ColumnIndex(Index):
+    """The types of entity that each origin's mapped tables define, and the predicates that their columns fill."""
+
+    kinds = ("import",)  # declared by `importers`, which stands above this package
+    tables = (
+        Table(
+            "mapped_columns",
+            "predicate TEXT, origin INTEGER, type TEXT, position INTEGER",
+            key="predicate, origin, type",
+        ),
+    )
+
+    def apply(self, db: Connection, record: Record) -> None:
+        # The scope names the types that a file defines and, joined by "+", the predicates of an association table.
+        format, *names = record.data["scope"].split()
+        if format != "table":
+            return
+        sql = "SELECT DISTINCT predicate FROM facts WHERE position > ? AND position < ? AND origin = ?"
+        filled = set(db.column(sql, record.data["start"], record.position, record.origin))
+        known = set(db.query("SELECT predicate, type FROM mapped_columns WHERE origin = ?", record.origin))
+        for predicate in sorted({NAME_COLUMN, *filled}.difference("+".join(names).split("+"))):
+            for type in names:
+                if (predicate, type) not in known:
+                    db.insert("mapped_columns", (predicate, record.origin, type, record.position))
+
+
+NAME_COLUMN = ""
+"""Stands for the predicate of the column that names a row, which every table has."""
+
+
+def mapped_columns(view: View, predicates: Iterable[str] | None = None) -> list[tuple[str, int, str]]:
+    """The predicate, origin and type of each known column, among these predicates or all."""
+    sql = "SELECT predicate, origin, type FROM mapped_columns WHERE position <= ?"
+    if predicates is None:
+        return view.db.query(sql, view.position)
+    return view.db.query(f"{sql} AND predicate IN ?", view.position, wanted) if (wanted := list(predicates)) else []
+
+
+INDEXES = (EntityNameIndex(), FactIndex(), ColumnIndex())
 
 
 End = Literal["subject", "object"]
