@@ -1,12 +1,13 @@
 """What a parser yields. Items are plain data: times are microseconds since the epoch, or None if the file has none."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from watchkeep.feeds.checks import Progress
 from watchkeep.feeds.records import CheckKind, CheckStatus
+from watchkeep.graph.column_lineage import Reads
 
 FRESHNESS_KEY = "from dbt"
 """The key of a declared freshness check, as stores already hold it."""
@@ -66,6 +67,19 @@ class Note(Item):
     speaker: str | None = None
     until: int | None = None
     tags: Sequence[str] = ()
+
+
+@dataclass(slots=True)
+class ColumnLineage(Item):
+    """Which columns an entity reads of other tables."""
+
+    entity: str
+    tables: Sequence[str]
+    version: str
+    """It changes with the code. One that only begins the stored version knows less of the same code."""
+    trace: Callable[[], Mapping[str, Reads]]
+    """Works it out, for those tables that it can."""
+    at: int | None = None
 
 
 @dataclass(slots=True)

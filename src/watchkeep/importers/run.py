@@ -2,12 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, Any
 
 from watchkeep.core import lookups
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, WatchkeepError
@@ -58,6 +58,8 @@ class Run:
     _references: list[tuple[dict[int, int | None], ReportBuilder]] = field(default_factory=list)
     _queue: deque[File] = field(default_factory=deque)
     _seen: set[str] = field(default_factory=set)
+    _files: list[File] = field(default_factory=list)
+    _surveys: dict[Callable[[Source], Any], list[Any]] = field(default_factory=dict)
     _projects: dict[Path, str] = field(default_factory=dict)
     """The project whose manifest lies in each folder, since its other artifacts do not name it."""
     _unfinished: dict[tuple[str, str], Job] = field(default_factory=dict)
@@ -105,6 +107,22 @@ class Run:
             if file.real_name not in self._seen:
                 self._seen.add(file.real_name)
                 self._queue.append(file)
+                self._files.append(file)
+
+    def _survey(self, read: Callable[[Source], Any]) -> list[Any]:
+        if read not in self._surveys:
+            self._surveys[read] = []
+            for file in self._files:
+                # A file that cannot be read is reported in its own turn.
+                with suppress(InvalidInput), closing((source := file.open(self.options)).file):
+                    self._surveys[read].append(read(source))
+        return self._surveys[read]
+
+    def items(self, format: Format, items: Iterable[Item]) -> ImportReport:
+        """Write what a connector has read from a live system, as if from a file. Its first item names the origin."""
+        origin, rest = _opening(iter(items))
+        self._apply(format, origin, rest, self._new_report(origin.name or format.name, format.name), None)
+        return self._result()
 
     @contextmanager
     def _whole(self) -> Iterator[None]:
@@ -144,6 +162,7 @@ class Run:
     def _import(self, source: Source, file: File | None) -> None:
         with closing(source.file):
             format = choose_format(source)
+            source.survey = self._survey
             caller = self.session.principal
             if caller.role == "ingest" and format.nature != "feed":
                 raise Forbidden(f"the role ingest may send samples, events, alerts and lineage, but not {format.name}")
@@ -152,9 +171,14 @@ class Run:
             report = self._new_report(source.name, format.name)
             if source.encoding_guessed:
                 report.remark("read as Windows-1252; if names look wrong, pass --encoding")
-            with self.session.write() as tx:
-                job = self._job(tx, format, origin, report, file)
-                self._write(job, format, origin, items, file)
+            self._apply(format, origin, items, report, file)
+
+    def _apply(
+        self, format: Format, origin: Origin, items: Iterator[Item], report: ReportBuilder, file: File | None
+    ) -> None:
+        with self.session.write() as tx:
+            job = self._job(tx, format, origin, report, file)
+            self._write(job, format, origin, items, file)
         self._masked += tx.masked
         if job.referred:
             self._references.append((job.referred, report))

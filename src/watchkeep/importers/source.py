@@ -33,6 +33,10 @@ def _nothing_beside(name: str) -> None:
     return None
 
 
+def _no_other_files(read: Callable[["Source"], Any]) -> list[Any]:
+    return []
+
+
 @dataclass
 class Source:
     name: str
@@ -43,6 +47,8 @@ class Source:
     """Opens a file named relative to this one, if it lies within the folder being imported."""
     included: bool = False
     """Another file asked for it."""
+    survey: Callable[[Callable[["Source"], Any]], list[Any]] = _no_other_files
+    """Gives what a function makes of each file in the import, worked out once, for files that refer to each other."""
 
     @classmethod
     def read(cls, stream: IO[bytes], name: str, options: ImportOptions) -> "Source":

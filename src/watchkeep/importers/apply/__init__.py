@@ -15,7 +15,7 @@ from watchkeep.core.time import MINUTE
 from watchkeep.core.view import View
 from watchkeep.graph.records import FactRecord
 from watchkeep.importers import items
-from watchkeep.importers.apply import alerts, graph, incidents, notes, signals
+from watchkeep.importers.apply import alerts, columns, graph, incidents, notes, signals
 from watchkeep.importers.apply.job import Held, Job, prose
 from watchkeep.importers.origins import usual_gap
 from watchkeep.importers.records import ImportRecord
@@ -28,6 +28,7 @@ _HANDED_DOWN = Registry[Callable[[Job, list[Any]], None]]("ITEM_WRITERS")
 _WRITERS: dict[type[items.Item], Callable[[Job, list[Any]], None]] = {
     items.Entity: graph.apply_entities,
     items.Fact: graph.apply_facts,
+    items.ColumnLineage: columns.apply_column_lineage,
     items.Note: notes.apply_notes,
     items.Alert: alerts.apply_alerts,
     items.Incident: incidents.apply_incidents,

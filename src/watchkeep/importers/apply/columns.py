@@ -1,0 +1,29 @@
+"""Column lineage. Tracing SQL is slow, so it is done only for code that has changed."""
+
+from watchkeep.graph.column_lineage import ColumnsRecord, latest_columns
+from watchkeep.importers.apply.job import Job
+from watchkeep.importers.items import ColumnLineage
+
+
+def apply_column_lineage(job: Job, items: list[ColumnLineage]) -> None:
+    records = latest_columns(job.tx, job.numbers(item.entity for item in items))
+    # Each project's manifest has its own say, so that one from development changes nothing in production.
+    own = {one.about: one for one in records if one.snapshot == bool(job.held) and one.speaker in (None, job.origin)}
+    for item in items:
+        with job.writing(item) as tx:
+            time = job.time(item.at)
+            pairs = {table: (job.exact(item.entity), job.exact(table)) for table in item.tables if table != item.entity}
+            outdated = {table: pair for table, pair in pairs.items() if _is_outdated(own.get(pair), item, time)}
+            traced = item.trace() if outdated else {}
+            for table, pair in outdated.items():
+                if table in traced or pair in own:
+                    content = {"version": item.version, "reads": traced.get(table)}
+                    draft = ColumnsRecord(time=time, snapshot=bool(job.held), content=content)
+                    own[pair] = tx.append(draft, about=pair, domains=job.domains_for(pair))
+
+
+def _is_outdated(record: ColumnsRecord | None, item: ColumnLineage, time: int) -> bool:
+    if record is None:
+        return True
+    is_late = not record.snapshot and time < record.time
+    return not is_late and not record.content.get("version", "").startswith(item.version)
