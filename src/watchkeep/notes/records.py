@@ -53,6 +53,12 @@ class DecisionRecord(Record, kind="decision", claim="memory", expires="narrative
     approved_by: str | None = text_part()
 
 
+class DescriptionRecord(Record, kind="description", claim="memory"):
+    """A passage from a catalogue: a table's description, or a line for each of several columns."""
+
+    text: str | None = text_part(prose=True)
+
+
 class RefreshRecord(Record, kind="refresh"):
     """The time to live of some items starts again."""
 
