@@ -61,7 +61,7 @@ def recall(
     A hit has all of `tags`, and any one of each other list. For a user's own memories, give `about` as user:NAME.
 
     Args:
-        kind: note, decision, episode or write-back.
+        kind: note, decision, episode, write-back or description.
         source: human, system, feedback, agent, tool or monitor.
         status: confirmed, observed or disputed.
         since: Only what occurred at or after this.

@@ -27,7 +27,7 @@ from watchkeep.recall.arrays import Rows, distinct
 from watchkeep.recall.dates import years_in
 from watchkeep.recall.embedding import Space, Vectors, cosines
 
-Kind = Literal["note", "decision", "episode", "write-back"]
+Kind = Literal["note", "decision", "episode", "write-back", "description"]
 KINDS: tuple[str, ...] = get_args(Kind)
 """The kinds of record whose `text` part is searched. The index stores places in this list, so add only at its end."""
 _WRITE_BACK = "write-back"  # declared by `missions`, which stands above this package
