@@ -54,6 +54,23 @@ class EndRecord(Record, kind="end", expires="annotations", remark=True, bookkeep
         return f"ended {record_id(self.fact)} at {show_time(self.valid_to)}"
 
 
+class ColumnsRecord(Record, kind="columns", bookkeeping=True):
+    """Which columns the first entity that it is about reads of the second."""
+
+    time: int
+    snapshot: bool
+    content: dict[str, Any] = json_part({})
+    """The "version" of its code, and what it "reads" if that could be traced."""
+
+    @property
+    def speaker(self) -> int | None:
+        """A record replaces the earlier ones of its pair and speaker. All events speak as one."""
+        return self.origin if self.snapshot else None
+
+    def describe(self, view: View) -> str:
+        return f"imported the columns that {view.names.text(self.about[0])} reads of {view.names.text(self.about[1])}"
+
+
 class Predicate(Written):
     name: str
     single: bool
