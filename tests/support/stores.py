@@ -1,6 +1,8 @@
 """A small store with many kinds of record in it, and ways into it behind the product's back."""
 
 import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,6 +28,24 @@ def populate(memory):
     erased = memory.remember("A regrettable remark", about="db:orders")
     memory.erase(erased.id, reason="regretted")
     return SimpleNamespace(note=note, fact=fact, episode=episode, erased=erased)
+
+
+def waiting_writes(memory, count):
+    """Returns once this many writes are queued for a shared commit."""
+    deadline = time.monotonic() + 30
+    while len(memory._transport.session.store._commits._waiting) < count:
+        assert time.monotonic() < deadline, "the write was never queued"
+        time.sleep(0.001)
+
+
+def gathered(memory, *calls):
+    """Makes these writes share one transaction, in this order. Gives their futures, all done."""
+    futures = []
+    with ThreadPoolExecutor(len(calls)) as pool, memory.batch():
+        for call in calls:
+            futures.append(pool.submit(call))
+            waiting_writes(memory, len(futures))
+    return futures
 
 
 @contextmanager

@@ -1,16 +1,16 @@
 """The log's own tables: appending records, loading them, and checking them against their headers and the tree."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple, cast
 
-from watchkeep.core.backends.database import Connection, Table
+from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.errors import Corrupt, Unavailable
 from watchkeep.core.ids import record_id
-from watchkeep.core.kinds import DropRecord
+from watchkeep.core.kinds import DropRecord, SettingRecord
 from watchkeep.core.proof import merkle
 from watchkeep.core.proof.header import SALT_BYTES, Header, commit, decode_header, encode_header, opens
 from watchkeep.core.proof.merkle import HASH_BYTES
@@ -53,6 +53,7 @@ class Head:
     last_drop: int
     last_move: int
     """The position at which an entity last changed domain."""
+    last_setting: int = 0
     rewound: bool = False
     """The log lacks a mark that it once had, as after a restore or a failover to a lagging standby."""
     clock: int | None = None
@@ -79,17 +80,18 @@ def read_head(db: Connection, earlier: Mark = NO_MARK) -> Head:
     rows = db.query(
         "SELECT format, identity, size, recorded_at, frontier,"
         f" (SELECT MAX(position) FROM records WHERE kind = '{DropRecord.kind}'), (SELECT MAX(position) FROM moves),"
+        f" (SELECT MAX(position) FROM records WHERE kind = '{SettingRecord.kind}'),"
         " (SELECT hashes FROM records WHERE position = ?) FROM head",
         earlier[0],
     )
     if len(rows) != 1:
         raise Corrupt(f"the table head has {len(rows)} rows in place of one")
-    version, identity, size, recorded_at, packed, last_drop, last_move, hashes = rows[0]
+    version, identity, size, recorded_at, packed, last_drop, last_move, last_setting, hashes = rows[0]
     if version != FORMAT:
         raise Unavailable(f"the store has changed to format {version} since it was opened; upgrade watchkeep")
     frontier = [packed[start : start + HASH_BYTES] for start in range(0, len(packed), HASH_BYTES)]
     rewound = (hashes or b"")[-HASH_BYTES:] != earlier[1]
-    return Head(identity, size, recorded_at, frontier, last_drop or 0, last_move or 0, rewound)
+    return Head(identity, size, recorded_at, frontier, last_drop or 0, last_move or 0, last_setting or 0, rewound)
 
 
 def read_identity(db: Connection) -> tuple[str, str]:
@@ -121,7 +123,7 @@ def load(db: Connection, positions: Iterable[int]) -> dict[int, Record]:
     """The records at these positions, in the order asked, whoever may see them. Features read through a View."""
     if not (wanted := list(positions)):
         return {}
-    rows = db.query(
+    rows = _reader(db, wanted)(
         f"SELECT position, kind, recorded_at, name, CASE WHEN name != '{PAYLOAD}' THEN body END, dropped"
         " FROM records JOIN parts USING (position) WHERE position IN ?",
         wanted,
@@ -140,7 +142,15 @@ def load(db: Connection, positions: Iterable[int]) -> dict[int, Record]:
 def load_cores(db: Connection, positions: list[int]) -> dict[int, Record]:
     """Like `load`, without the parts."""
     sql = "SELECT position, kind, recorded_at, body FROM records JOIN parts USING (position)"
-    return {row[0]: _parse(*row) for row in db.query(f"{sql} WHERE position IN ? AND name = ?", positions, CORE)}
+    rows = _reader(db, positions)(f"{sql} WHERE position IN ? AND name = ?", positions, CORE)
+    return {row[0]: _parse(*row) for row in rows}
+
+
+def _reader(db: Connection, positions: list[int]) -> Callable[..., list[Row]]:
+    """To read earlier records, those that wait in the buffer need not be sent."""
+    last = max(positions, default=0)
+    firsts = (next(db.waiting(table), None) for table in ("records", "parts"))
+    return db.query if any(row and row[0] <= last for row in firsts) else db.peek
 
 
 def recorded_at(db: Connection, position: int) -> int:

@@ -232,9 +232,7 @@ class Read(Operation[P, R]):
     options = _CLOCKS
 
     def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:
-        with session.read(**options) as view:
-            answer: Answer = self.function(view, **arguments)
-            return stamped(view, answer)
+        return session.answer(lambda view: stamped(view, self.function(view, **arguments)), **options)
 
 
 class Listed(Operation[P, R]):
@@ -249,11 +247,14 @@ class Listed(Operation[P, R]):
         at, known_at, start, limit = options["at"], options["known_at"], 0, options["limit"]
         if options["cursor"]:
             at, known_at, start = _read_cursor(options["cursor"])
-        with session.read(at, known_at) as view:
+
+        def page(view: View) -> Answer:
             items = list(islice(self.function(view, **arguments), start, limit and start + limit + 1))
             # A cursor pins both clocks, so later writes cannot shift the pages.
             cursor = f"{view.at}_{view.position}_{start + limit}" if limit and len(items) > limit else None
             return stamped(view, cast(Answer, self.result.model_construct(items=items[:limit], cursor=cursor)))
+
+        return session.answer(page, at, known_at)
 
 
 class Task(Operation[P, R]):

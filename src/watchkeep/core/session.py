@@ -1,7 +1,8 @@
 """One caller's way into a store: reads, writes, and writes that are safe to repeat under an idempotency key."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -18,13 +19,20 @@ from watchkeep.core.masking import hints_in, without_credentials
 from watchkeep.core.principals import Principal
 from watchkeep.core.records import encode_json
 from watchkeep.core.results import Written
-from watchkeep.core.store import Store, Transaction
+from watchkeep.core.store import Store
 from watchkeep.core.time import micros, micros_or
+from watchkeep.core.transaction import Transaction
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 
 M = TypeVar("M", bound=BaseModel)
 W = TypeVar("W", bound=Written)
+T = TypeVar("T")
+Item = TypeVar("Item")
+When = datetime | date | str | None
+KnownAt = int | When
+
+STEP_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -42,44 +50,74 @@ class Session:
     """Set when the call in hand has an idempotency key."""
 
     @contextmanager
-    def read(
-        self, at: datetime | date | str | None = None, known_at: int | datetime | date | str | None = None
-    ) -> Iterator[View]:
+    def read(self, at: When = None, known_at: KnownAt = None) -> Iterator[View]:
         with self.store.transaction("read") as transaction:
-            position, known_time = self._locate(transaction, known_at)
-            yield View(self.store, transaction, self.principal, micros_or(at, known_time), position)
+            yield self._view(transaction, at, known_at)
+
+    def answer(self, work: Callable[[View], T], at: When = None, known_at: KnownAt = None) -> T:
+        """Like `read`, but a standby may serve it. The work is run again on the primary if the standby fails."""
+        return self.store.read(lambda transaction: work(self._view(transaction, at, known_at)))
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
+        """A transaction of this thread's own, for as long as the block lasts. All other writers wait."""
         with self.store.transaction("write") as transaction:
-            yield Writer(self.store, transaction, self.principal, self.store.now(transaction))
+            yield self._writer(transaction)
+
+    def commit(self, work: Callable[[Writer], T]) -> T:
+        """Do a short piece of writing, whole or not at all, in a transaction that other callers may share.
+
+        The work may be run in another thread, and again after a rollback, so it must change nothing but the store.
+        """
+        return self.store.write(lambda transaction: work(self._writer(transaction)))
 
     def write_once(self, result_type: type[W], work: Callable[[Writer], W]) -> W:
-        """Do a call's writing in one transaction, under its idempotency key, and report what was masked."""
-        with self.write() as tx:
+        """Like `commit`, under the call's idempotency key. The result reports what was masked."""
 
-            def run() -> W:
-                result = work(tx)
-                return result.model_copy(update={"masked": tx.masked}) if tx.masked else result
+        def reporting(tx: Writer) -> W:
+            result = work(tx)
+            return result.model_copy(update={"masked": tx.masked}) if tx.masked else result
 
-            return once(tx, self.call, result_type, run)
+        return self.commit(lambda tx: once(tx, self.call, result_type, lambda: reporting(tx)))
+
+    def in_steps(self, items: Iterable[Item], work: Callable[[Writer, Iterator[Item]], T]) -> list[T]:
+        """Do long work in short transactions. Whoever is waiting, in any process, writes between each and the next.
+
+        `work` is called once for each step, with the next items, which run out when the step's time is up. Each step is
+        durable, so a failure undoes only the one in hand. Inside a batch they are all part of its one transaction.
+        """
+        remaining, results = iter(items), []
+        for first in remaining:
+            with self.write() as tx:
+                results.append(work(tx, _until(time.monotonic() + STEP_SECONDS, first, remaining)))
+        return results
 
     def require_every_domain(self, work: str) -> None:
         if self.principal.domains is not None:
             raise Forbidden(f"{work} spans the whole store, and {self.principal.name} holds only some domains")
 
-    def _locate(self, transaction: Transaction, known_at: int | datetime | date | str | None) -> tuple[int, int]:
-        """`known_at` as both a position and a time."""
-        db, size = transaction.db, transaction.head.size
-        now = self.store.now(transaction)
-        if known_at is None:
-            return size, now
+    def _writer(self, transaction: Transaction) -> Writer:
+        return Writer(self.store, transaction, self.principal, self.store.now(transaction))
+
+    def _view(self, transaction: Transaction, at: When, known_at: KnownAt) -> View:
+        db, position, known = transaction.db, transaction.head.size, self.store.now(transaction)
         if isinstance(known_at, int):
-            if not 0 <= known_at <= size:
-                raise InvalidInput(f"known_at is {known_at}, but the log's positions run from 0 to {size}")
-            return known_at, log.recorded_at(db, known_at)
-        time = micros(known_at)
-        return lookups.position_at(db, time), time
+            if not 0 <= known_at <= position:
+                raise InvalidInput(f"known_at is {known_at}, but the log's positions run from 0 to {position}")
+            position, known = known_at, log.recorded_at(db, known_at)
+        elif known_at is not None:
+            known = micros(known_at)
+            position = lookups.position_at(db, known)
+        return View(self.store, transaction, self.principal, micros_or(at, known), position)
+
+
+def _until(deadline: float, first: Item, rest: Iterator[Item]) -> Iterator[Item]:
+    yield first
+    if time.monotonic() < deadline:
+        for item in rest:
+            yield item
+            if time.monotonic() >= deadline:
+                return
 
 
 def once(tx: Writer, call: KeyedCall | None, result_type: type[M], write: Callable[[], M]) -> M:

@@ -2,168 +2,29 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from watchkeep.core import log, schema, signing
 from watchkeep.core.backends.database import Connection, Database, Mode
 from watchkeep.core.backends.sqlite import SqliteDatabase
+from watchkeep.core.commits import Commits
 from watchkeep.core.errors import InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.index import (
     CORE_INDEXES,
     Index,
 )
-from watchkeep.core.log import NO_MARK, Basis, Head, read_head
-from watchkeep.core.records import ERASED, SHARED, Space
 from watchkeep.core.schema import indexes_by_kind
 from watchkeep.core.signing import KeyFile
+from watchkeep.core.standbys import Standbys
 from watchkeep.core.time import micros
+from watchkeep.core.transaction import Caches, Transaction
 
 T = TypeVar("T")
 Clock = Callable[[], datetime]
-
-_REMEMBERED = 100_000
-
-
-class Names:
-    """The numbers that stand for entities, authors, domains and origins, whoever is reading.
-
-    A name's number is the position of the record that logs it. So a number is never reused, and erasing an entity's id
-    leaves the records that point to it well formed.
-
-    Authors, domains and origins are few and never move, so transactions share the committed ones through `settled`,
-    by number and by name.
-    """
-
-    def __init__(self, db: Connection, settled: dict[Any, Any], committed: int) -> None:
-        self._db, self._settled, self._committed = db, settled, committed
-        self._numbers: dict[tuple[Space, str], int] = {}
-        self._entries: dict[int, tuple[str, int]] = {}
-
-    def number(self, space: Space, text: str) -> int | None:
-        if (number := self._settled.get((space, text))) and number <= self._committed:
-            return int(number)
-        if (space, text) not in self._numbers:
-            rows = self._db.query("SELECT number, domain FROM names WHERE space = ? AND text = ?", space, text)
-            if not rows:
-                return None
-            self.learn(space, text, *rows[0])
-        return self._numbers[space, text]
-
-    def numbers(self, space: Space, texts: Iterable[str]) -> dict[str, int]:
-        """Like `number` for many, in one query. Those that are not known are left out."""
-        wanted = [text for text in set(texts) if "\0" not in text]
-        rows = self._db.query("SELECT text, number, domain FROM names WHERE space = ? AND text IN ?", space, wanted)
-        for row in rows:
-            self.learn(space, *row)
-        return {text: number for text, number, _ in rows}
-
-    def text(self, number: int) -> str:
-        return self._entry(number)[0]
-
-    def domain(self, entity: int) -> int:
-        return self._entry(entity)[1]
-
-    def fetch(self, numbers: Iterable[int]) -> None:
-        """Look up many numbers in one query, ahead of asking for each."""
-        if missing := [number for number in set(numbers).difference(self._entries) if number not in self._settled]:
-            sql = "SELECT space, text, number, domain FROM names WHERE number IN ?"
-            for space, text, number, domain in self._db.query(sql, missing):
-                self._entries[number] = (ERASED if text is None else text, domain)
-                if text is not None:
-                    self._settle(space, text, number)
-
-    def learn(self, space: Space, text: str, number: int, domain: int = SHARED) -> None:
-        if len(self._numbers) >= _REMEMBERED:
-            self._numbers.clear()
-            self._entries.clear()
-        self._numbers[space, text] = number
-        self._entries[number] = (text, domain)
-        self._settle(space, text, number)
-
-    def moved(self, entity: int, domain: int) -> None:
-        self._entries[entity] = (self.text(entity), domain)
-
-    def forget(self) -> None:
-        """After a drop or an undone step, which other transactions do not see."""
-        self._numbers, self._entries, self._settled = {}, {}, {}
-
-    def _settle(self, space: Space, text: str, number: int) -> None:
-        if space != "entity" and number <= self._committed and len(self._settled) < _REMEMBERED:
-            self._settled |= {(space, text): number, number: text}
-
-    def _entry(self, number: int) -> tuple[str, int]:
-        if number in self._settled:
-            return self._settled[number], SHARED
-        if number not in self._entries:
-            self.fetch((number,))
-        return self._entries[number]
-
-
-class Caches:
-    """What a process has worked out from committed records. A drop empties it, so nothing outlives its source."""
-
-    def __init__(self) -> None:
-        self.mark = NO_MARK
-        """The furthest that the log was seen to reach. Any snapshot that begins later must hold it."""
-        self._basis: Basis = ("", 0)
-        self._entries: dict[Hashable, Any] = {}
-        self._lock = threading.Lock()
-
-    def under(self, head: Head) -> dict[Hashable, Any]:
-        basis = head.basis
-        with self._lock:
-            if head.rewound or basis[0] != self._basis[0] or basis > self._basis:
-                self._basis, self._entries, self.mark = basis, {}, head.mark
-            elif head.size > self.mark[0]:
-                self.mark = head.mark
-            # A snapshot from before the drop must not put back what it can still see.
-            return self._entries if basis == self._basis else {}
-
-    def clear(self) -> None:
-        with self._lock:
-            self._entries = {}
-
-
-class Transaction:
-    """What the views and writers of one database transaction share."""
-
-    def __init__(self, db: Connection, caches: Caches) -> None:
-        self.db = db
-        self.head = read_head(db, caches.mark)
-        self.committed_size = self.head.size
-        self.afterwards: dict[Hashable, Callable[[], object]] = {}
-        """What to run once it has committed: once per key, however many calls of a batch ask."""
-        self._shared = caches.under(self.head)
-        self.names = Names(db, self._shared.setdefault(Names, {}), self.committed_size)
-        self._private: dict[Hashable, Any] = {}
-
-    def cache(self, key: Hashable, make: Callable[[], T]) -> T:
-        # What is worked out from uncommitted records stays here, as they may yet be rolled back.
-        entries = self._shared if self.head.size == self.committed_size else self._private
-        found: T = entries[key] if key in entries else entries.setdefault(key, make())
-        return found
-
-    def forget_lookups(self) -> None:
-        self.names.forget()
-        self._private.clear()
-
-    @contextmanager
-    def step(self) -> Iterator[None]:
-        """One call inside a batch: if it fails it leaves nothing, and the batch can go on."""
-        before = self.head.copy(), self.afterwards.copy()
-        self.db.mark()
-        try:
-            yield
-        except BaseException:
-            self.head, self.afterwards = before
-            self.forget_lookups()
-            self.db.undo()
-            raise
-        self.db.release()
 
 
 class Store:
@@ -178,6 +39,8 @@ class Store:
         self.last_signed: str | None = None
         self._attached: dict[type, object] = {}
         self._thread = threading.local()
+        self._commits = Commits(lambda: self._begin("write"))
+        self._standbys = Standbys(database)
         self._key = key
         self._wrote = False
         identity = schema.identify(database, self.indexes)
@@ -228,8 +91,39 @@ class Store:
                 with batch.step():
                     yield batch
             return
+        with self._begin(mode) as transaction:
+            yield transaction
+        _finish(transaction.afterwards.values())
+
+    def write(self, work: Callable[[Transaction], T]) -> T:
+        """Do a short piece of writing, in a transaction that other callers may share. It returns once that is durable.
+
+        The work may be run in another thread, and again after a rollback, so it must change nothing but the store.
+        """
+        if self.writing:
+            with self.transaction("write") as transaction:
+                return work(transaction)
+        result, afterwards = self._commits.run(work, busy=self.database.writers.taken)
+        _finish(afterwards)
+        return result
+
+    def read(self, work: Callable[[Transaction], T]) -> T:
+        """Do some reading on a standby that has all that is committed or, failing that, on the primary."""
+
+        def on_standby(db: Connection, head: log.Head) -> tuple[T, Transaction]:
+            transaction = Transaction(db, self.caches, head)
+            return work(transaction), transaction
+
+        if self.database.standbys and not self.writing and (done := self._standbys.read(on_standby)):
+            _finish(done[1].afterwards.values())
+            return done[0]
+        with self.transaction("read") as transaction:
+            return work(transaction)
+
+    @contextmanager
+    def _begin(self, mode: Mode) -> Iterator[Transaction]:
         with self.database.transaction(mode) as db:
-            transaction = Transaction(db, self.caches)
+            transaction = Transaction(db, self.caches, log.read_head(db, self.caches.mark))
             self._thread.transaction = None if mode == "read" else transaction
             try:
                 yield transaction
@@ -238,11 +132,14 @@ class Store:
             if transaction.head.size > transaction.committed_size:
                 log.write_head(db, transaction.head)
                 self._wrote = True
-        for work in transaction.afterwards.values():
-            work()
 
     def _key_file(self, identity: str) -> KeyFile:
         return KeyFile(self._key or self.database.key_file(identity))
+
+
+def _finish(afterwards: Iterable[Callable[[], object]]) -> None:
+    for work in afterwards:
+        work()
 
 
 def open_store(

@@ -11,8 +11,9 @@ from watchkeep.core.ids import position_of
 from watchkeep.core.kinds import DropRecord, LinkRecord, SettingRecord
 from watchkeep.core.principals import Principal
 from watchkeep.core.records import ABOUT, DERIVED, PAYLOAD, SHARED, Record, Status
-from watchkeep.core.store import Store, Transaction
+from watchkeep.core.store import Store
 from watchkeep.core.time import SKEW, Jump, count_back
+from watchkeep.core.transaction import Transaction
 from watchkeep.core.verdicts import Standing
 
 T = TypeVar("T")

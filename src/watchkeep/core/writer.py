@@ -8,10 +8,11 @@ from typing import Any
 from watchkeep.core import log, masking
 from watchkeep.core.errors import Forbidden, InvalidInput, WatchkeepError
 from watchkeep.core.index import Index
-from watchkeep.core.kinds import AnnotationRecord, DropRecord, EntityRecord, NameRecord
+from watchkeep.core.kinds import AnnotationRecord, DropRecord, EntityRecord, NameRecord, SettingRecord
 from watchkeep.core.principals import Principal, Source
 from watchkeep.core.records import PAYLOAD, PLACE, SHARED, DropCause, Record, Space, Verdict, encode_json, system_record
-from watchkeep.core.store import Store, Transaction
+from watchkeep.core.store import Store
+from watchkeep.core.transaction import Transaction
 from watchkeep.core.view import R, View
 
 
@@ -30,6 +31,11 @@ class Writer(View):
     @property
     def position(self) -> int:
         return self.transaction.head.size
+
+    @property
+    def is_first(self) -> bool:
+        """Whether the call, or the batch that it is in, has written nothing yet."""
+        return self.position == self.transaction.caller_began
 
     def stamping(
         self,
@@ -176,6 +182,8 @@ class Writer(View):
         if isinstance(record, EntityRecord) and record.domain is not None:
             self.names.moved(record.about[0], record.domain)
             self.transaction.head.last_move = record.position
+        elif isinstance(record, SettingRecord):
+            self.transaction.head.last_setting = record.position
         return record
 
 

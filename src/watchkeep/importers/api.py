@@ -119,7 +119,9 @@ def run_import(
             return restored
     run = Run(session, options, progress, str(unpacked_in or ""))
     if session.call and not options.dry_run:
-        return session.write_once(ImportReport, lambda _: run.inputs(inputs))
+        # Files can be read only once, so this shares no transaction, which might have to be run again.
+        with session.write():
+            return session.write_once(ImportReport, lambda _: run.inputs(inputs))
     return run.inputs(inputs)
 
 

@@ -4,15 +4,15 @@ Statements are written once, in the SQL that SQLite and PostgreSQL share. `?` is
 """
 
 import re
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
+from watchkeep.core.backends.turns import ThreadTurns
 from watchkeep.core.errors import Unavailable
 
 Row = tuple[Any, ...]
@@ -24,6 +24,21 @@ write that is `Unavailable` rather than wait for another."""
 WAIT_FOR_WRITER_SECONDS = 300
 
 _BUFFERED_ROWS = 2_000
+
+
+class Undecided(Unavailable):
+    """The answer to a commit was lost, so it may have taken effect."""
+
+
+class Checkpoint(NamedTuple):
+    changes: int
+    waiting: dict[str, int]
+
+
+class Turns(Protocol):
+    def acquire(self, *, timeout: float) -> bool: ...
+
+    def release(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,8 @@ class Connection(ABC):
         self._leading: dict[str, set[Any]] = {}
         """For the tables that `has` has been asked about, at least the first values of their waiting rows."""
         self._lost: Exception | None = None
+        self._changes = 0
+        """Grows whenever the database is sent something that may change it."""
 
     def insert(self, table: str, row: Row) -> None:
         rows = (self._steps[-1] if self._steps else self._waiting).setdefault(table, [])
@@ -72,8 +89,7 @@ class Connection(ABC):
     def has(self, table: str, column: str, value: Any) -> bool:
         """Whether a row may have this value in the table's first column. Unlike a query, it leaves rows waiting."""
         if table not in self._leading:
-            buffers = (self._waiting, *self._steps)
-            self._leading[table] = {row[0] for buffer in buffers for row in buffer.get(table, ())}
+            self._leading[table] = {row[0] for row in self.waiting(table)}
         sql = f"SELECT 1 FROM {table} WHERE {column} = ? LIMIT 1"
         return value in self._leading[table] or bool(self._run(sql, (value,)))
 
@@ -84,10 +100,20 @@ class Connection(ABC):
                 return buffer[table][-1]
         return None
 
+    def waiting(self, table: str) -> Iterator[Row]:
+        """The table's rows that are still in the buffer, in the order of their insertion."""
+        for buffer in (self._waiting, *self._steps):
+            yield from buffer.get(table, ())
+
+    def peek(self, sql: str, *parameters: Any) -> list[Row]:
+        """A query that leaves the waiting rows in the buffer, and so may not see them."""
+        return self._run(sql, parameters)
+
     def query(self, sql: str, *parameters: Any) -> list[Row]:
         """Run any statement, and return its rows if it has any."""
-        words = _words(sql)
-        if self._steps and not (sql.startswith("SELECT") and all(map(words.isdisjoint, self._steps))):
+        words, only_reads = _words(sql), sql.startswith("SELECT")
+        self._changes += not only_reads
+        if self._steps and not (only_reads and all(map(words.isdisjoint, self._steps))):
             self._place_marks()
         if self._waiting:
             self._send(words.intersection(self._waiting))
@@ -137,6 +163,17 @@ class Connection(ABC):
         self._run("ROLLBACK TO SAVEPOINT step", ())
         self.release()
 
+    def checkpoint(self) -> Checkpoint:
+        """Like `mark`, but it never costs a statement, and so cannot always be gone back to."""
+        return Checkpoint(self._changes, {table: len(rows) for table, rows in self._waiting.items()})
+
+    def take_back(self, checkpoint: Checkpoint) -> bool:
+        """Forget the rows since a checkpoint. False if it is too late: the whole transaction must be rolled back."""
+        if self._changes != checkpoint.changes or self._lost or not self._is_open():
+            return False
+        self._waiting = {table: self._waiting[table][:kept] for table, kept in checkpoint.waiting.items()}
+        return True
+
     def reset(self, table: Table) -> None:
         """Leave this table there and empty, without disturbing any reader."""
         self.query(f"DROP TABLE IF EXISTS {table.name}")
@@ -149,12 +186,14 @@ class Connection(ABC):
     def _place_marks(self) -> None:
         while self._steps:
             self._send(list(self._waiting))
+            self._changes += 1
             self._run("SAVEPOINT step", ())
             self._waiting = self._steps.pop(0)
 
     def _send(self, tables: Iterable[str]) -> None:
         for table in tables:
             self._leading.pop(table, None)
+            self._changes += 1
             try:
                 self._insert_rows(table, self._waiting.pop(table))
             except Exception as error:
@@ -173,6 +212,10 @@ class Connection(ABC):
     def tables(self) -> set[str]: ...
 
     @abstractmethod
+    def _is_open(self) -> bool:
+        """Whether no error has ended the transaction."""
+
+    @abstractmethod
     def _stream(self, sql: str) -> Iterator[Row]: ...
 
     @abstractmethod
@@ -185,8 +228,12 @@ class Connection(ABC):
 class Database(ABC):
     name: str
     """For messages: it holds no password."""
+    writers: ThreadTurns
+    """The threads of this process that write, or wait to. They queue here, where they hold no connection."""
     remains: str | None = None
     """Where erased text may outlast all that a client can do about it."""
+    standbys: Sequence["Database"] = ()
+    """Copies that follow this one, and may answer reads."""
 
     @abstractmethod
     def transaction(self, mode: Mode) -> AbstractContextManager[Connection]:
@@ -216,7 +263,7 @@ class Database(ABC):
         """Remove the old versions of rows, where the database keeps them."""
 
     @contextmanager
-    def turn(self, queue: "threading.Semaphore | threading.Lock", mode: Mode) -> Iterator[None]:
+    def turn(self, queue: Turns, mode: Mode) -> Iterator[None]:
         seconds = 0 if mode == "spare" else WAIT_FOR_WRITER_SECONDS
         if not queue.acquire(timeout=seconds):
             raise Unavailable(f"{self.name} has been busy for {seconds} seconds")

@@ -19,10 +19,19 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 
-from watchkeep.core.backends.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Pool, Row, Table
+from watchkeep.core.backends.database import (
+    WAIT_FOR_WRITER_SECONDS,
+    Connection,
+    Database,
+    Mode,
+    Pool,
+    Row,
+    Table,
+    Undecided,
+)
+from watchkeep.core.backends.turns import ThreadTurns
 from watchkeep.core.errors import Corrupt, InvalidInput, Unavailable
 
-Driver = psycopg.Connection[Row]
 Cursor = psycopg.RawCursor[Row]
 
 _MOST_READERS = 16
@@ -45,12 +54,14 @@ _DEFAULTS = {
     "tcp_user_timeout": "50000",
 }
 # Every statement is a look-up by index. A plan to scan, made while a table was small, would outlast its growth.
-_SESSION = f"""
-    SET enable_seqscan = off; SET enable_mergejoin = off; SET enable_hashjoin = off; SET jit = off;
-    SET lock_timeout = '{WAIT_FOR_WRITER_SECONDS}s';
-    SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
-"""
+_SETTINGS = (
+    *("enable_seqscan = off", "enable_mergejoin = off", "enable_hashjoin = off", "jit = off"),
+    f"lock_timeout = '{WAIT_FOR_WRITER_SECONDS}s'",
+)
+_KEEPALIVES = ("tcp_keepalives_idle = 20", "tcp_keepalives_interval = 10", "tcp_keepalives_count = 3")
+_DURABLE = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+# The primary can answer instead, so a standby is not waited for.
+_STANDBY_OPTIONS = {"target_session_attrs": "any", "connect_timeout": "2", "tcp_user_timeout": "5000"}
 _READ_ONLY_FLAGS = ("default_transaction_read_only", "in_hot_standby")
 _LARGEST_REWRITTEN = 64 * 2**20
 
@@ -68,6 +79,11 @@ def _translate(sql: str) -> bytes:
 def _execute(cursor: Cursor, sql: str, parameters: Sequence[Any]) -> None:
     recurs = 0 < len(parameters) <= _MOST_PREPARED_PARAMETERS or sql.startswith("SELECT")
     cursor.execute(_translate(sql), parameters or None, prepare=None if recurs else False)
+
+
+class Driver(psycopg.Connection[Row]):
+    pooled = False
+    """A pooler such as PgBouncer may give each transaction another session, so nothing may be left in one."""
 
 
 class _NumberLoader(Loader):
@@ -98,7 +114,12 @@ class PostgresConnection(Connection):
 
     def commit(self) -> None:
         super().flush()
-        self._run("COMMIT", ())
+        try:
+            self._run("COMMIT", ())
+        except Unavailable as error:
+            if self._is_open() or self._driver.info.transaction_status == TransactionStatus.INERROR:
+                raise
+            raise Undecided(*error.args) from error
 
     def flush(self) -> None:
         super().flush()
@@ -129,6 +150,9 @@ class PostgresConnection(Connection):
 
     def tables(self) -> set[str]:
         return set(self.column("SELECT tablename FROM pg_tables WHERE schemaname = ?", self._database.schema))
+
+    def _is_open(self) -> bool:
+        return self._driver.info.transaction_status == TransactionStatus.INTRANS
 
     def _stream(self, sql: str) -> Iterator[Row]:
         name = f"stream_{next(self._streams)}"
@@ -186,23 +210,27 @@ class PostgresDatabase(Database):
         " dead rows may stay in the files of a table that is large or in use, until VACUUM FULL is run on it"
     )
 
-    def __init__(self, url: str) -> None:
-        self._options, self.schema = _parse(url)
+    def __init__(self, url: str, *, standby: dict[str, str] | None = None) -> None:
+        self._options, self.schema, standbys = _parse(url)
+        if standby:
+            self._options |= {"hostaddr": "", **standby, **_STANDBY_OPTIONS}
+        else:
+            self.standbys = [PostgresDatabase(url, standby=address) for address in standbys]
         hosts, ports, database = (self._options.get(name, "") for name in ("host", "port", "dbname"))
         servers = zip(hosts.split(","), itertools.cycle(ports.split(",")))
         addresses = ",".join(f"{host}:{port}" if port else host for host, port in servers)
         self.name = f"postgresql://{addresses}/{database}?schema={self.schema}"
         self._pool = Pool(self.name, self._connect)
         self._readers = threading.Semaphore(_MOST_READERS)
-        # Threads queue here, so that waiting writers hold no connection.
-        self._writer = threading.Semaphore()
+        self.writers = ThreadTurns()
+        self._settings = (f'search_path = "{self.schema}"', *_SETTINGS)
         # Held to the end of the transaction, this lock makes commit order the same as position order.
-        write = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_lock_number(self.schema)})"
-        self._begin: dict[Mode, str] = {
-            "read": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            "write": write,
-            "cache": f"{write}; SET LOCAL synchronous_commit = off",
-            "spare": "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = off",
+        lock = f"SELECT pg_advisory_xact_lock({_lock_number(self.schema)})"
+        self._opening: dict[Mode, list[str]] = {
+            "read": [],
+            "write": [_DURABLE, lock],
+            "cache": ["SET LOCAL synchronous_commit = off", lock],
+            "spare": ["SET LOCAL synchronous_commit = off"],
         }
 
     def key_file(self, identity: str) -> Path:
@@ -210,7 +238,7 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def transaction(self, mode: Mode) -> Iterator[Connection]:
-        with self.turn(self._readers if mode == "read" else self._writer, mode):
+        with self.turn(self._readers if mode == "read" else self.writers, mode):
             driver = self._started(mode)
             try:
                 connection = PostgresConnection(driver, self)
@@ -226,13 +254,15 @@ class PostgresDatabase(Database):
         """Only a rewrite clears the bytes, but it locks readers out, so a large table just has its space freed."""
         with self.explained(), self._connect() as driver:
             db = PostgresConnection(driver, self)
-            for table in sorted(db.tables()):
+            for table in (f'"{self.schema}".{name}' for name in sorted(db.tables())):
                 if db.value("SELECT pg_relation_size(to_regclass(?))", table):
                     size = db.value("SELECT pg_total_relation_size(to_regclass(?))", table)
                     db.query(f"VACUUM (FULL {size <= _LARGEST_REWRITTEN}, ANALYZE, SKIP_LOCKED) {table}")
 
     def close(self) -> None:
         self._pool.close()
+        for standby in self.standbys:
+            standby.close()
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -254,9 +284,11 @@ class PostgresDatabase(Database):
         return self._start(self._connect(), mode)
 
     def _start(self, driver: Driver, mode: Mode) -> Driver:
+        begin = f"BEGIN ISOLATION LEVEL {'REPEATABLE READ READ ONLY' if mode == 'read' else 'READ COMMITTED'}"
+        settings = [f"SET LOCAL {setting}" for setting in self._settings] if driver.pooled else []
         try:
             with self.explained():
-                driver.execute(self._begin[mode].encode(), prepare=False)
+                driver.execute("; ".join([begin, *settings, *self._opening[mode]]).encode(), prepare=False)
         except BaseException as error:
             lost = driver.broken
             driver.close()
@@ -281,13 +313,18 @@ class PostgresDatabase(Database):
 
     def _connect(self) -> Driver:
         with self.explained():
-            driver = psycopg.connect(autocommit=True, **self._options)
+            driver = Driver.connect(autocommit=True, **self._options)
             driver.prepared_max = _MOST_PREPARED
             driver.adapters.register_loader("numeric", _NumberLoader)
             for kind in (int, bool):
                 driver.adapters.register_dumper(kind, Int8BinaryDumper)
                 driver.adapters.register_dumper(kind, _IntegerDumper)
-            driver.execute(f'SET search_path = "{self.schema}"; {_SESSION}'.encode())
+            # A pooler greets its clients with a process id of its own making.
+            driver.pooled = driver.execute("SELECT pg_backend_pid()").fetchone() != (driver.info.backend_pid,)
+            if driver.pooled:
+                driver.prepare_threshold = None
+            else:
+                driver.execute("; ".join(f"SET {setting}" for setting in (*self._settings, *_KEEPALIVES)).encode())
         if (encoding := driver.info.parameter_status("server_encoding")) != "UTF8":
             driver.close()
             raise InvalidInput(f"{self.name} has the encoding {encoding}; create the database with ENCODING 'UTF8'")
@@ -302,16 +339,16 @@ def _lock_number(name: str) -> int:
     return int.from_bytes(hashlib.sha256(f"watchkeep {name}".encode()).digest()[:7])
 
 
-def _parse(url: str) -> tuple[dict[str, Any], str]:
-    """libpq's options, and the one parameter that is watchkeep's own."""
+def _parse(url: str) -> tuple[dict[str, Any], str, list[dict[str, str]]]:
+    """libpq's options, and the parameters that are watchkeep's own: the schema, and the standbys' addresses."""
     base, _, query = url.partition("?")
-    pairs = query.split("&") if query else []
-    schemas = [unquote(pair.removeprefix("schema=")) for pair in pairs if pair.startswith("schema=")]
-    schema = schemas[-1] if schemas else "watchkeep"
+    pairs = [pair.partition("=") for pair in query.split("&") if pair]
+    own = {name: unquote(value) for name, _, value in pairs if name in ("schema", "standbys")}
+    schema = own.get("schema", "watchkeep")
     if not re.fullmatch(r"[\w-]{1,63}", schema, re.ASCII):
         raise InvalidInput(f"a schema's name is up to 63 letters, digits, _ and -; {schema!r:.80} is not")
     try:
-        options = conninfo_to_dict(f"{base}?{'&'.join(pair for pair in pairs if not pair.startswith('schema='))}")
+        options = conninfo_to_dict(f"{base}?{'&'.join(''.join(pair) for pair in pairs if pair[0] not in own)}")
     except psycopg.Error:
         # The driver's message can quote the password.
         raise InvalidInput(
@@ -319,4 +356,11 @@ def _parse(url: str) -> tuple[dict[str, Any], str]:
         ) from None
     if "," in str(options.get("host", "")):
         options.setdefault("target_session_attrs", "read-write")
-    return {**_DEFAULTS, **options, "client_encoding": "UTF8"}, schema
+    standbys = [_address(standby) for standby in own["standbys"].split(",")] if "standbys" in own else []
+    return {**_DEFAULTS, **options, "client_encoding": "UTF8"}, schema, standbys
+
+
+def _address(standby: str) -> dict[str, str]:
+    if not (found := re.fullmatch(r"(?:\[([\da-fA-F:.]+)\]|([\w.-]+))(?::(\d{1,5}))?", standby.strip())):
+        raise InvalidInput("standbys is a list of HOST or HOST:PORT, with commas between them")
+    return {"host": found[1] or found[2], "port": found[3] or "5432"}

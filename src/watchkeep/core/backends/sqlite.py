@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
@@ -13,10 +12,12 @@ from typing import Any
 from pydantic_core import to_json
 
 from watchkeep.core.backends.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Pool, Row, Table
+from watchkeep.core.backends.turns import ProcessTurns, ThreadTurns
 from watchkeep.core.errors import Corrupt, InvalidInput, Unavailable, WatchkeepError
 from watchkeep.core.files import create_private
 
 _WAIT_FOR_READERS_SECONDS = 10
+_ROWS_PER_INSERT = (64, 16, 4, 3, 2, 1)
 # Erased text must reach neither a free page nor a temporary file.
 _SESSION = """
     PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
@@ -27,6 +28,17 @@ _SESSION = """
 @lru_cache(maxsize=1024)
 def _translate(sql: str) -> str:
     return sql.replace("IN ?", "IN (SELECT value FROM json_each(?))")
+
+
+@lru_cache(maxsize=1024)
+def _insertion(table: str, columns: int, rows: int) -> str:
+    # A failed insert ends the transaction, so OR FAIL spares SQLite the journal that would undo half of one.
+    values = ",".join([f"({','.join('?' * columns)})"] * rows)
+    return f"INSERT OR FAIL INTO {table} VALUES {values}"
+
+
+class _Driver(sqlite3.Connection):
+    synchronous = ""
 
 
 class SqliteConnection(Connection):
@@ -45,6 +57,9 @@ class SqliteConnection(Connection):
 
     def check_storage(self) -> list[str]:
         return [f"SQLite reports: {fault}" for fault in self.column("PRAGMA integrity_check") if fault != "ok"]
+
+    def _is_open(self) -> bool:
+        return self._driver.in_transaction
 
     def _stream(self, sql: str) -> Iterator[Row]:
         try:
@@ -70,8 +85,14 @@ class SqliteConnection(Connection):
             raise self._database.explain(error) from error
 
     def _insert_rows(self, table: str, rows: list[Row]) -> None:
+        """Many rows to a statement, since each statement gives up the GIL and has to wait to get it back."""
+        done = 0
         try:
-            self._driver.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+            for count in _ROWS_PER_INSERT:
+                while len(rows) - done >= count:
+                    values = [value for row in rows[done : done + count] for value in row]
+                    self._driver.execute(_insertion(table, len(rows[0]), count), values)
+                    done += count
         except sqlite3.Error as error:
             raise self._database.explain(error) from error
 
@@ -87,8 +108,7 @@ class SqliteDatabase(Database):
         create_private(self.path)
         self.name = str(path)
         self._pool = Pool(self.name, self._connect)
-        # Threads queue here, where they are woken at once, rather than poll in SQLite's busy handler.
-        self._writer = threading.Lock()
+        self.writers, self._processes = ThreadTurns(), ProcessTurns(self.path)
         self._has_wal = False
 
     def key_file(self, identity: str) -> Path:
@@ -96,10 +116,13 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def transaction(self, mode: Mode) -> Iterator[Connection]:
-        with nullcontext() if mode == "read" else self.turn(self._writer, mode), self._borrow() as driver:
+        with nullcontext() if mode == "read" else self._writing(mode), self._borrow() as driver:
             connection = SqliteConnection(driver, self)
             if mode != "read":
-                connection.query(f"PRAGMA synchronous = {'FULL' if mode == 'write' else 'NORMAL'}")
+                if driver.synchronous != (wanted := "FULL" if mode == "write" else "NORMAL"):
+                    driver.synchronous = ""
+                    connection.query(f"PRAGMA synchronous = {wanted}")
+                    driver.synchronous = wanted
                 if not self._has_wal:
                     _turn_on_wal(connection)
                     self._has_wal = True
@@ -124,7 +147,7 @@ class SqliteDatabase(Database):
         """Deleting zeroes a row, but not the stale copies that page splits have left, so the file is written anew."""
         if self.scrubbed(erasure):
             return
-        with self.turn(self._writer, "write"), closing(self._connect()) as driver:
+        with self._writing("write"), closing(self._connect()) as driver:
             db = SqliteConnection(driver, self)
             # What VACUUM puts in its temporary file is only what is kept.
             db.query("PRAGMA temp_store = FILE")
@@ -133,7 +156,7 @@ class SqliteDatabase(Database):
             db.query(f"PRAGMA user_version = {erasure}")
 
     def empty_wal(self) -> None:
-        with self.turn(self._writer, "write"), closing(self._connect()) as driver:
+        with self._writing("write"), closing(self._connect()) as driver:
             self._truncate_wal(SqliteConnection(driver, self))
 
     def _truncate_wal(self, db: Connection) -> None:
@@ -143,6 +166,7 @@ class SqliteDatabase(Database):
 
     def close(self) -> None:
         self._pool.close()
+        self._processes.tidy()
 
     def explain(self, error: sqlite3.Error) -> WatchkeepError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -155,7 +179,12 @@ class SqliteDatabase(Database):
         return Unavailable(f"{self.name}: {error}")
 
     @contextmanager
-    def _borrow(self) -> Iterator[sqlite3.Connection]:
+    def _writing(self, mode: Mode) -> Iterator[None]:
+        with self.turn(self.writers, mode), self.turn(self._processes, mode):
+            yield
+
+    @contextmanager
+    def _borrow(self) -> Iterator[_Driver]:
         driver = self._pool.take()
         try:
             yield driver
@@ -170,13 +199,13 @@ class SqliteDatabase(Database):
                 else:
                     self._pool.give_back(driver)
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self) -> _Driver:
         frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
         try:
             driver = sqlite3.connect(
                 self.path.as_uri() + ("?mode=ro&immutable=1" if frozen else ""),
                 uri=True,
-                factory=_Frozen if frozen else sqlite3.Connection,
+                factory=_Frozen if frozen else _Driver,
                 timeout=WAIT_FOR_WRITER_SECONDS,
                 isolation_level=None,
                 check_same_thread=False,
@@ -188,7 +217,7 @@ class SqliteDatabase(Database):
         return driver
 
 
-class _Frozen(sqlite3.Connection):
+class _Frozen(_Driver):
     """Reads a store in a read-only folder, where SQLite cannot make its WAL. It sees no change, so it is used once."""
 
 
