@@ -5,13 +5,12 @@ It is kept beside the `depends_on` edges, as one record for each pair of tables,
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from watchkeep.core import limits
-from watchkeep.core.records import Record, json_part
 from watchkeep.core.view import View
 from watchkeep.graph.claims import holding
-from watchkeep.graph.records import DEPENDS_ON
+from watchkeep.graph.records import DEPENDS_ON, ColumnsRecord
 
 Columns = frozenset[str] | None
 """Names in lower case. None is all of a table's."""
@@ -29,8 +28,9 @@ class Reads(NamedTuple):
     all_but: Sequence[str] | None = None
     """With `SELECT *`, it passes on every column except these."""
 
-    def names(self, columns: Collection[str]) -> bool:
-        return not set(columns).isdisjoint({*self.named, *self.rows}.union(*self.feeds.values()))
+    @property
+    def names(self) -> set[str]:
+        return {*self.named, *self.rows}.union(*self.feeds.values())
 
     def spread(self, columns: Columns) -> Columns:
         """Its own columns that are wrong when these are."""
@@ -40,37 +40,16 @@ class Reads(NamedTuple):
         return passed.union(own for own, read in self.feeds.items() if not columns.isdisjoint(read))
 
 
-class ColumnsRecord(Record, kind="columns", bookkeeping=True):
-    """What the first entity that it is about reads of the second."""
-
-    time: int
-    snapshot: bool
-    content: dict[str, Any] = json_part({})
-
-    @property
-    def speaker(self) -> int | None:
-        """A record replaces the earlier ones of its pair and speaker. All events speak as one."""
-        return self.origin if self.snapshot else None
-
-    @property
-    def reads(self) -> Reads | None:
-        """None if the code could not be traced."""
-        stated = self.content.get("reads")
-        return None if stated is None else Reads(*stated)
-
-    def describe(self, view: View) -> str:
-        return f"imported the columns that {view.names.text(self.about[0])} reads of {view.names.text(self.about[1])}"
-
-
 class Use(NamedTuple):
     hops: int
     columns: Columns
     """Its own columns that depend on those asked about."""
     certain: bool
     """False if somewhere on the way it is not known which columns are read, as of a dashboard."""
+    record: int
+    """What says so: the columns that it reads or, if those are not known, its edge."""
     by_name: bool = False
     """Its code names one of them, or something made from one, where `SELECT *` would not."""
-    record: int | None = None
 
 
 def latest_columns(view: View, entities: Iterable[int]) -> list[ColumnsRecord]:
@@ -80,13 +59,38 @@ def latest_columns(view: View, entities: Iterable[int]) -> list[ColumnsRecord]:
     return list({(one.about, one.speaker): one for one in records.values() if standings[one.position].live}.values())
 
 
+def _reads(record: ColumnsRecord) -> Reads | None:
+    stated = record.content.get("reads")
+    return None if stated is None else Reads(*stated)
+
+
+def columns_met(view: View, entity: int) -> set[str]:
+    """The columns of a table that its own code, or that of its readers, names. A bare name may be another table's."""
+    same = set(view.linked_sets([entity])[entity])
+    found: set[str] = set()
+    frontier, seen = same, set(same)
+    while frontier and len(seen) <= limits.WALK_ENTITIES:
+        passing = set()
+        for record in latest_columns(view, frontier):
+            reader, table = record.about
+            if (reads := _reads(record)) and reader in same:
+                found.update(reads.feeds)
+            elif reads and table in frontier:
+                found |= reads.names
+                if reads.all_but is not None:
+                    passing.add(reader)
+        frontier = passing - seen
+        seen |= frontier
+    return found
+
+
 def users_of_columns(view: View, entity: int, columns: Collection[str]) -> dict[int, Use]:
     """Whatever lies downstream, nearest first, except what is known not to use these columns.
 
     Of entities that are linked, the first to be named stands for all.
     """
     start = min(view.linked_sets([entity])[entity])
-    uses = {start: Use(0, frozenset(name.casefold() for name in columns), certain=True)}
+    uses = {start: Use(0, frozenset(name.casefold() for name in columns), certain=True, record=0)}
     frontier = {start}
     # A table is visited again when a longer path brings it more columns.
     while frontier and len(uses) <= limits.WALK_ENTITIES:
@@ -111,42 +115,41 @@ def _one_hop(view: View, tables: Mapping[int, Use]) -> list[tuple[int, Use]]:
     same = view.linked_sets({entity for record in records for entity in record.about})
     traced = defaultdict(list)
     for record in records:
-        if reads := record.reads:
+        if reads := _reads(record):
             traced[tuple(min(same[entity]) for entity in record.about)].append((reads, record.position))
     reached = []
     for table, use in tables.items():
-        for consumer in consumers[table]:
+        for consumer, edge in consumers[table].items():
             for reader in outputs.get(consumer) or [consumer]:
-                for further in _passed_on(use, traced[reader, table]):
-                    reached += [
-                        (consumer, further),
-                        (reader, further._replace(hops=further.hops + (reader != consumer))),
-                    ]
+                for further in _passed_on(use, traced[reader, table], edge):
+                    beyond = further._replace(hops=further.hops + (reader != consumer))
+                    reached += [(consumer, further), (reader, beyond)]
     return reached
 
 
-def _passed_on(use: Use, traced: list[tuple[Reads, int]]) -> Iterator[Use]:
+def _passed_on(use: Use, traced: list[tuple[Reads, int]], edge: int) -> Iterator[Use]:
     if not traced:
-        yield Use(use.hops + 1, None, certain=False)
+        yield Use(use.hops + 1, None, certain=False, record=edge)
     for reads, position in traced:
-        columns, by_name = reads.spread(use.columns), reads.names(use.columns or ())
+        columns, by_name = reads.spread(use.columns), not reads.names.isdisjoint(use.columns or ())
         if by_name or columns != frozenset():
-            yield Use(use.hops + 1, columns, use.certain, by_name, position)
+            yield Use(use.hops + 1, columns, use.certain, position, by_name)
 
 
 def _merged(first: Use, other: Use) -> Use:
     columns = None if first.columns is None or other.columns is None else first.columns | other.columns
     certain, by_name = first.certain or other.certain, first.by_name or other.by_name
-    return Use(min(first.hops, other.hops), columns, certain, by_name, first.record or other.record)
+    return Use(min(first.hops, other.hops), columns, certain, first.record, by_name)
 
 
-def _consumers(view: View, entities: Collection[int]) -> defaultdict[int, list[int]]:
+def _consumers(view: View, entities: Collection[int]) -> defaultdict[int, dict[int, int]]:
+    """For each, its direct consumers and their edges."""
     edges = holding(view, objects=entities, predicates=[DEPENDS_ON]) if entities else []
     same = view.linked_sets({end for edge in edges for end in (edge.subject, edge.object) if end})
     view.names.fetch(same)
-    found: defaultdict[int, list[int]] = defaultdict(list)
+    found: defaultdict[int, dict[int, int]] = defaultdict(dict)
     for edge in edges:
-        found[min(same[edge.object or 0])].append(min(same[edge.subject]))
+        found[min(same[edge.object or 0])][min(same[edge.subject])] = edge.position
     return found
 
 
