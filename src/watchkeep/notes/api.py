@@ -57,7 +57,7 @@ def remember(
         evidence: The id of a record that it rests on. If that is disputed, the note is marked.
     """
     # Within a batch, only the first write pays for the search for near copies.
-    single = tx.position == tx.transaction.committed_size
+    single = tx.is_first
     record, repeated, replaced = write_note(
         tx,
         text,
