@@ -5,7 +5,7 @@ The vectors are a cache. It is filled after each write, and in the background wh
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -200,6 +200,17 @@ def likeness(view: View, corpus: VisibleCorpus, query: str) -> Scores | None:
         view.degrade(f"{plural(int(missing), 'record')} not embedded yet could be found by keywords only")
     unrelated = max(sorted(cosines(probes, wanted).tolist())[len(probes) // 2], tuning.CHANCE_COSINE)
     return np.asarray((found - unrelated) / max(1 - unrelated, 0.01))
+
+
+def likeness_of(view: View, query: str, positions: Collection[int]) -> dict[int, float] | None:
+    """Like `likeness`, by position, for those of these records that are visible and have a vector."""
+    corpus = VisibleCorpus(view, among=frozenset(positions))
+    if not len(corpus):
+        return {}
+    if (found := likeness(view, corpus, query)) is None:
+        return None
+    embedded = ~np.isnan(found)
+    return dict(zip(corpus.positions[embedded].tolist(), found[embedded].tolist(), strict=True))
 
 
 class _Loaded:
