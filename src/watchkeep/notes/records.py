@@ -1,8 +1,13 @@
 """Notes, their repeats, decisions, and the refreshes of key-value items."""
 
-from typing import Any
+from typing import Any, Literal
 
 from watchkeep.core.records import Record, field, json_part, text_part
+
+UNFILED = "inbox:unfiled"
+"""What a message is about when it is tied to no account or other thing."""
+UNCLEAR = "unclear:"
+"""Begins the tag for a name in a note that fits several people."""
 
 
 class NoteRecord(Record, kind="note", claim="memory", expires="narratives"):
@@ -20,11 +25,33 @@ class NoteRecord(Record, kind="note", claim="memory", expires="narratives"):
     details: Any = json_part({})
     """Its "key", "thread", "speaker" and "tags", where it has them."""
 
+    message: int | None = None
+    """For a passage of an imported message, a digest of the message's id."""
+    conversation: int | None = None
+    """A digest of its thread."""
+    said_by: int | None = None
+    audience: list[int] | None = None
+    given: list[int] | None = None
+    """What its importer said that it is about."""
+    continues: bool | None = None
+    """The passage begins within a paragraph."""
+    # As `importers.items.Message` has them. They are kept so that the message can be tied to an account later.
+    parent: int | None = None
+    serial: int | None = None
+    loose: bool | None = None
+    edited_at: int | None = None
+    privacy: Literal["private", "mail"] | None = None
+
     created: int | None = None
     """For an item, when its key was first given a value."""
     ttl: int | None = None
     item: Any = json_part()
     """For an item, its "namespace", "key" and "value"."""
+
+    @property
+    def from_customer(self) -> bool:
+        """Whether its speaker belongs to the account that it is about."""
+        return self.said_by in self.about
 
     @property
     def is_item(self) -> bool:
@@ -63,6 +90,11 @@ class RefreshRecord(Record, kind="refresh"):
     """The time to live of some items starts again."""
 
     items: list[int]
+
+
+def message_text(note: NoteRecord) -> str:
+    """What stands for a note's message in `was_erased`."""
+    return f"message {note.message} {note.occurred_at}"
 
 
 def occurred_at(record: Record) -> int:
