@@ -88,7 +88,8 @@ def damages(table, rows):
 def test_any_damage_to_any_table_is_named(damaged):
     store, tried = damaged.store, 0
     assert damaged(lambda db: None, store.indexes) == ""
-    owners = {table: [index] for index in store.indexes for table in index.tables}
+    names = store.indexes[0]  # which other indexes may read
+    owners = {table: list(dict.fromkeys([names, index])) for index in store.indexes for table in index.tables}
     for table in (*log.TABLES, *owners):
         with store.database.transaction("read") as db:
             rows = db.query(f"SELECT * FROM {table.name} ORDER BY {table.key}")

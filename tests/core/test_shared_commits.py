@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -154,7 +155,7 @@ def test_another_process_writes_between_the_steps_of_long_work(local, session, t
 
     def someone_waits():
         if not target.startswith("postgresql"):
-            with open(f"{target}-next") as place:
+            with Path(f"{target}-next").open() as place:
                 try:
                     return fcntl.flock(place, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
@@ -202,7 +203,7 @@ def test_a_suspended_process_in_the_line_does_not_stop_the_others(tmp_path, monk
     monkeypatch.setattr("watchkeep.core.backends.turns._STALLED_SECONDS", 0.01)
     (path := tmp_path / "store.db").touch()
     first, second = ProcessTurns(path), ProcessTurns(path)
-    with open(f"{path}-next", "w") as suspended:
+    with Path(f"{path}-next").open("w") as suspended:
         fcntl.flock(suspended, fcntl.LOCK_EX)
         assert first.acquire(timeout=30)
         assert not second.acquire(timeout=0.03)
