@@ -17,6 +17,9 @@ SENDERS: Roles = READERS | {"ingest"}
 REPORTERS: Roles = READERS | {"worker"}
 EVERYONE: Roles = SENDERS | REPORTERS
 
+PRIVATE = "private:"
+"""Begins the name of a domain's private part. Its operators hold that too, but an agent only if it is named."""
+
 _MAY_BECOME: dict[Role, Roles] = {"admin": EVERYONE, "operator": EVERYONE - ADMINS}
 _SOURCE_OF_ROLE: dict[Role, Source] = {"agent": "agent", "worker": "agent", "ingest": "monitor"}
 
@@ -41,6 +44,8 @@ class Principal:
         return _SOURCE_OF_ROLE.get(self.role, "human" if self.by_hand else "system")
 
     def holds(self, domain: str | None) -> bool:
+        if domain and domain.startswith(PRIVATE) and domain not in (self.domains or ()):
+            return self.confirms and self.holds(domain.removeprefix(PRIVATE))
         return not domain or self.domains is None or domain in self.domains
 
     def narrowed(self, name: str, role: Role | None, domains: Sequence[str] | None) -> "Principal":

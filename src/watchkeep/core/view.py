@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import TypeVar, cast
 
 from watchkeep.core import log, lookups
@@ -9,7 +10,7 @@ from watchkeep.core.backends.database import Connection
 from watchkeep.core.errors import InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.ids import position_of
 from watchkeep.core.kinds import DropRecord, LinkRecord, SettingRecord
-from watchkeep.core.principals import Principal
+from watchkeep.core.principals import PRIVATE, Principal
 from watchkeep.core.records import ABOUT, DERIVED, PAYLOAD, SHARED, Record, Status
 from watchkeep.core.store import Store
 from watchkeep.core.time import SKEW, Jump, count_back
@@ -96,12 +97,26 @@ class View:
 
     @property
     def restricted(self) -> bool:
-        return self.reader.domains is not None
+        return self.reader.domains is not None or (not self.reader.confirms and self.held_domains is not None)
+
+    @property
+    def held_domains(self) -> frozenset[str] | None:
+        """None if no domain of the store is closed to the reader."""
+        reader = self.reader
+        if reader.domains is not None:
+            return frozenset([*reader.domains, *(PRIVATE + name for name in reader.domains if reader.confirms)])
+        return None if reader.confirms else self._without_private
+
+    @cached_property
+    def _without_private(self) -> frozenset[str] | None:
+        names = [row.text or "" for row in lookups.names_starting(self.db, "domain", "")]
+        held = frozenset(name for name in names if not name.startswith(PRIVATE))
+        return None if len(held) == len(names) else held
 
     def scoped_cache(self, key: Hashable, make: Callable[[], T]) -> T:
         """Like `cache`, but shared only by views to which the same records are open."""
-        domains = self.reader.domains
-        slot: dict[int, T] = self.cache((key, None if domains is None else frozenset(domains)), dict)
+        domains = self.held_domains
+        slot: dict[int, T] = self.cache((key, domains), dict)
         last_move = 0 if domains is None else self.transaction.head.last_move
         if (kept := slot.get(last_move)) is None:
             slot.clear()
