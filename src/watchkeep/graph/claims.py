@@ -11,6 +11,7 @@ from watchkeep.core.records import Status
 from watchkeep.core.verdicts import UNJUDGED, Standing
 from watchkeep.core.view import View
 from watchkeep.graph import queries
+from watchkeep.graph.columns import Columns
 from watchkeep.graph.queries import End, Filters, fact_row, fact_rows
 from watchkeep.graph.records import OWNED_BY, FactRecord, is_single
 
@@ -52,11 +53,14 @@ class Claim(NamedTuple):
         return rival.origin in (None, self.origin)
 
 
-def timeline(claims: Iterable[Claim]) -> list[Claim]:
-    """One subject's claims for a single predicate, less those replaced, each ending where the next takes over."""
+def timeline(claims: Iterable[Claim], tables: Collection[int] = ()) -> list[Claim]:
+    """One subject's claims for a single predicate, less those replaced, each ending where the next takes over.
+
+    `tables` are the origins that have it as a column. Where two of their rows differ, neither corrects the other.
+    """
     if len(stated := sorted(claims)) == 1:
         return stated
-    latest = {(claim.author, claim.origin, claim.start): claim for claim in stated}
+    latest = {c.position if c.origin in tables else (c.author, c.origin, c.start): c for c in stated}
     kept = sorted(latest.values())
     starts = {
         origin: sorted(rival.start for rival in kept if not rival.exception and claim.yields_to(rival))
@@ -240,24 +244,41 @@ def _place(
     """
     found = [claim for claim in _claims(view, rows) if observed or claim.trusted]
     wanted = {claim.position for claim in found if not claim.dropped}
-    singles = [predicate for predicate in {claim.predicate for claim in found} if is_single(view, predicate)]
-    if not singles:
+    predicates = {claim.predicate for claim in found}
+    singles = {predicate for predicate in predicates if is_single(view, predicate)}
+    columns = Columns(view, predicates - singles)
+    if not (timed := singles | columns.predicates):
         return found, [], wanted
-    rivals = [claim for claim in found if claim.predicate in singles]
+    rivals = [claim for claim in found if claim.predicate in timed]
+    many = [claim for claim in found if claim.predicate not in timed]
     if same is None:
         same = view.linked_sets(claim.subject for claim in rivals)
-        rivals = _claims(view, fact_rows(view, {"subject": list(same), "predicate": singles}))
-    grouped: defaultdict[object, list[Claim]] = defaultdict(list)
+        rivals = _claims(view, fact_rows(view, {"subject": list(same), "predicate": sorted(timed)}))
+    slots: defaultdict[tuple[frozenset[int], str, bool], list[Claim]] = defaultdict(list)
     for claim in rivals:
-        grouped[same[claim.subject], claim.predicate, claim.trusted].append(claim)
-    many = [claim for claim in found if claim.predicate not in singles]
-    return many, [timeline(claims) for claims in grouped.values()], wanted
+        slots[same[claim.subject], claim.predicate, claim.trusted].append(claim)
+    if columns.predicates:
+        view.names.fetch(claims[0].subject for claims in slots.values() if len(claims) > 1)
+    timelines = []
+    for (_, predicate, _), claims in slots.items():
+        tables = tables_among(columns, claims) if len(claims) > 1 else set()
+        if predicate in singles or tables:
+            timelines.append(timeline(claims, tables))
+        else:
+            many += [claim for claim in claims if claim.position in wanted]
+    return many, timelines, wanted
+
+
+def tables_among(columns: Columns, claims: Iterable[Claim]) -> set[int]:
+    """The origins of those claims that are cells of a mapped table."""
+    return {c.origin for c in claims if c.origin and c.origin in columns.origins(c.subject, c.predicate)}
 
 
 def _claims(view: View, rows: list[Row]) -> list[Claim]:
     if view.restricted:
-        view.names.fetch([entity for row in rows for entity in (row[1], row[3]) if entity])
-        rows = [row for row in rows if view.sees(filter(None, (row[1], row[3])), map(int, row[9].split()))]
+        guards = [_guards(row) for row in rows]
+        view.names.fetch([entity for entities, _ in guards for entity in entities])
+        rows = [row for row, guard in zip(rows, guards, strict=True) if view.sees(*guard)]
     if not (touched := [row[0] for row in rows if row[11]]):
         return [_claim(row, UNJUDGED, None) for row in rows]
     cuts = queries.end_rows(view.db, touched)
@@ -269,6 +290,12 @@ def _claims(view: View, rows: list[Row]) -> list[Claim]:
     return [
         _claim(row, standing, ends.get(row[0])) for row in rows if (standing := standings.get(row[0], UNJUDGED)).live
     ]
+
+
+def _guards(row: Row) -> tuple[list[int], list[int]]:
+    """The entities and the domains that a reader must see."""
+    further = list(map(int, row[9].split()))
+    return [*filter(None, (row[1], row[3])), *(-n for n in further if n < 0)], [n for n in further if n >= 0]
 
 
 def _claim(row: Row, standing: Standing, cut: int | None) -> Claim:

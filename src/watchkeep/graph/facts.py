@@ -14,7 +14,8 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
-from watchkeep.graph.records import STRUCTURE, EndRecord, FactRecord, is_single
+from watchkeep.graph.columns import maybe_single
+from watchkeep.graph.records import STRUCTURE, EndRecord, FactRecord
 
 
 class Fact(Written):
@@ -53,6 +54,8 @@ def state_fact(
     evidence: Iterable[int] = (),
     quotes: Iterable[int] = (),
     domains: Iterable[int] = (),
+    needs: Iterable[int] = (),
+    passage: list[int] | None = None,
 ) -> FactRecord:
     """`evidence` is records that support the fact; `quotes` is records that it was copied from, and is erased with."""
     if (target is None) == (value is None):
@@ -74,16 +77,20 @@ def state_fact(
             valid_from=start,
             valid_to=valid_to,
             confidence=confidence,
+            passage=passage,
             value=encoded,
         ),
         about=about,
+        needs=[entity for entity in needs if entity not in about],
         domains=tuple(domains) or (() if is_structure else tx.domains_for(about)),
         derived_from=evidence,
         quotes={"value": quotes},
     )
 
 
-def end_fact(tx: Writer, fact: Record, valid_to: int, reason: str | None = None) -> Record | None:
+def end_fact(
+    tx: Writer, fact: Record, valid_to: int, reason: str | None = None, *, evidence: Iterable[int] = ()
+) -> Record | None:
     """Shorten a fact. Returns None, and writes nothing, when it already ends then."""
     found = claims.at_positions(tx, [fact.position])
     if not found or found[0].dropped:
@@ -99,9 +106,9 @@ def end_fact(tx: Writer, fact: Record, valid_to: int, reason: str | None = None)
         return None
     return tx.append(
         EndRecord(fact=fact.position, valid_to=valid_to, text=reason),
-        needs=fact.about,
+        needs=fact.about + fact.needs,
         domains=fact.domains or tx.domains_for(fact.about),
-        derived_from=[fact.position],
+        derived_from=[fact.position, *evidence],
         quotes={"text": [fact.position]} if reason else None,
     )
 
@@ -117,7 +124,7 @@ def present_record(view: View, record: FactRecord) -> Fact:
     """A live fact, with the end that its timeline gives it."""
     predicate = record.predicate
     placed = []
-    if is_single(view, predicate):
+    if maybe_single(view, [predicate]):
         history = claims.over_time(view, subjects=record.about[:1], predicates=[predicate], observed=True)
         placed = [claim for claim in history if claim.position == record.position]
     elif record.position == view.position:

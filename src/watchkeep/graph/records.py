@@ -20,7 +20,7 @@ CONSUMES_API = "consumes_api"
 PROVIDES_API = "provides_api"
 STRUCTURE = (DEPENDS_ON, OWNED_BY, CONSUMES_API, PROVIDES_API)
 
-_BUILT_IN = {DEPENDS_ON: False, OWNED_BY: True}
+BUILT_IN = {DEPENDS_ON: False, OWNED_BY: True}
 
 
 class FactRecord(Record, kind="fact", claim="memory"):
@@ -31,6 +31,8 @@ class FactRecord(Record, kind="fact", claim="memory"):
     valid_from: int
     valid_to: int | None = None
     confidence: float | None = None
+    passage: list[int] | None = None
+    """For a candidate from a conversation: the start and end of its sentence in the note that it derives from."""
     value: Any = json_part(prose=True)
 
     @property
@@ -79,22 +81,27 @@ class Predicate(Written):
 _DECLARED = Setting("predicates", Predicate)
 
 
-def is_single(view: View, predicate: str) -> bool:
-    if predicate in _BUILT_IN:
-        return _BUILT_IN[predicate]
+def declared_single(view: View, predicate: str) -> bool | None:
+    """None when nobody has said either way."""
+    if predicate in BUILT_IN:
+        return BUILT_IN[predicate]
     declared = _DECLARED.get(view, predicate)
-    return declared is not None and declared.single
+    return None if declared is None else declared.single
+
+
+def is_single(view: View, predicate: str) -> bool:
+    return bool(declared_single(view, predicate))
 
 
 def single_predicates(view: View) -> list[str]:
     declared = {name: predicate.single for name, predicate in _DECLARED.all(view).items()}
-    return sorted(name for name, single in (declared | _BUILT_IN).items() if single)
+    return sorted(name for name, single in (declared | BUILT_IN).items() if single)
 
 
 def declare_predicate(tx: Writer, name: str, *, single: bool) -> Predicate:
     predicate = Predicate(name=name, single=single)
-    if name not in _BUILT_IN:
+    if name not in BUILT_IN:
         _DECLARED.put(tx, predicate, name)
-    elif single != _BUILT_IN[name]:
-        raise Conflict(f"{name} is built in, and holds {'one value' if _BUILT_IN[name] else 'many values'}")
+    elif single != BUILT_IN[name]:
+        raise Conflict(f"{name} is built in, and holds {'one value' if BUILT_IN[name] else 'many values'}")
     return predicate
