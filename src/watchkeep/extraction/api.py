@@ -1,17 +1,19 @@
 """`memory.extract`, and `memory.extraction` for its queue and its optional model."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator
+from pydantic import PlainValidator
 
 from watchkeep.core.errors import Conflict, InvalidInput
 from watchkeep.core.ids import position_of, record_id
-from watchkeep.core.inputs import Duration, Name, Names, Reference, check_payload, checked, parse_duration
+from watchkeep.core.inputs import Duration, Name, Names, Reference, When, checked, parse_duration
 from watchkeep.core.operations import Calls, CallStyle, Group, read, task, write
 from watchkeep.core.principals import ADMINS, OPERATORS, READERS
 from watchkeep.core.records import Record
 from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.session import Session
+from watchkeep.core.time import optional_micros
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.models import Episode
@@ -20,6 +22,7 @@ from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.episodes.writing import Explanation, explain_episode
 from watchkeep.extraction import queue
 from watchkeep.extraction.candidates import MODEL, LanguageModel, Url, explanation_by_model
+from watchkeep.extraction.chat import Message, as_text
 from watchkeep.extraction.queries import waiting
 from watchkeep.extraction.queue import keep_raw, text_of
 from watchkeep.extraction.records import ExtractionRecord, RawRecord
@@ -29,6 +32,11 @@ from watchkeep.notes.records import details_of
 from watchkeep.review.spread import gist
 
 _EXPLAINED = ("cause", "fix", "discriminator")
+
+TextOrMessages = Annotated[
+    str | Sequence[Message | Mapping[str, Any]],
+    PlainValidator(checked(as_text), json_schema_input_type=str | list[Message]),
+]
 
 
 class Extracted(Model):
@@ -70,22 +78,27 @@ class ModelChoice(Written):
 @task(READERS)
 def extract(
     session: Session,
-    text: Annotated[str, AfterValidator(checked(check_payload))],
+    text: TextOrMessages,
     *,
     about: Names = (),
     tool: Name | None = None,
+    occurred_at: When | None = None,
+    thread: Name | None = None,
 ) -> Extraction:
-    """Keep tool output or a transcript as a payload, and remember what is worth it, as observations.
+    """Keep tool output, a transcript or chat messages as a payload, and remember what is worth it, as observations.
+
+    A message has `content`, and may have a `role`, a `speaker` and its time, `at`. `occurred_at` dates the rest.
 
     `tool` names the tool that produced it: its failures and quirks become keyed notes about `tool:NAME`. With no model
     the rules run at once; with one, the text waits in the queue.
     """
-    if not text.strip():
+    if not as_text(text).strip():
         raise InvalidInput("text: the text is empty")
 
     def keep(tx: Writer) -> Extraction:
         producer = entity_number(tx, f"tool:{tool.removeprefix('tool:')}") if tool else None
-        return Extraction(id=keep_raw(tx, text, mention_all(tx, about), producer).id, state="waiting")
+        raw = keep_raw(tx, as_text(text), mention_all(tx, about), producer, optional_micros(occurred_at), thread)
+        return Extraction(id=raw.id, state="waiting")
 
     kept = session.write_once(Extraction, keep)
     with session.read() as view:

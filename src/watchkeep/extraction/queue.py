@@ -4,12 +4,14 @@ No transaction is open while a model thinks, and a fault only puts a text off. W
 status, author or domain of what is written.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Literal
 
 from watchkeep.core.errors import WatchkeepError
 from watchkeep.core.principals import Principal
-from watchkeep.core.records import ERASED, Record
+from watchkeep.core.records import ERASED, PAYLOAD, Record
 from watchkeep.core.session import Session
 from watchkeep.core.text import is_blank
 from watchkeep.core.time import DAY, HOUR, SECOND
@@ -26,17 +28,25 @@ from watchkeep.extraction.candidates import (
     by_model,
     by_rules,
 )
+from watchkeep.extraction.cast import Cast, people_named, unmistaken
+from watchkeep.extraction.chat import Turn, news_in, reports_news, turns_in, without_labels, worth_keeping
+from watchkeep.extraction.proposing import propose
 from watchkeep.extraction.queries import MOST_TRIES, Waiting, clear_tries, save_tries, waiting
 from watchkeep.extraction.records import ExtractionRecord, RawRecord
 from watchkeep.graph.entities import named_in
 from watchkeep.graph.facts import state_fact
+from watchkeep.graph.people import PERSON_TYPES, of_type
 from watchkeep.graph.records import DEPENDS_ON, OWNED_BY
-from watchkeep.notes.writing import write_note
+from watchkeep.notes.users import users_of
+from watchkeep.notes.writing import WrittenNote, write_note
+from watchkeep.review.namesakes import UNCLEAR
 
 _FIRST_PAUSE = 30 * SECOND
 _LONGEST_PAUSE = HOUR
 _PER_PASS = 100
 _MOST_NAMED = 5
+# A pronoun is looked up this many characters back.
+_CONTEXT = 500
 # A model reads this much of a text, and the rules read the rest.
 _READ_BY_MODEL = 10 * PASSAGE_CHARACTERS
 
@@ -67,21 +77,20 @@ def distil(session: Session, position: int, model: LanguageModel | None) -> bool
         if (source := view.records([position]).get(position)) is None:
             return False
         text = text_of(view, source) if view.standing(source).live else ""
-        candidates = _by_rules(
-            view.shifted(reader=_author_of(view, source)), source, text, _READ_BY_MODEL if model else 0
-        )
+        reading = view.shifted(reader=_author_of(view, source))
+        turns = _turns_of(reading, text) if _is_talk(source) else []
+        candidates = _by_rules(reading, source, text, turns, _READ_BY_MODEL if model else 0)
         last_drop = view.transaction.head.last_drop
     if model:
         offsets = range(0, min(len(text), _READ_BY_MODEL), PASSAGE_CHARACTERS)
-        candidates = [
-            found for offset in offsets for found in by_model(model, text, offset, from_tool=bool(_tool_of(source)))
-        ] + candidates
+        found = [one for at in offsets for one in by_model(model, text, at, from_tool=bool(_tool_of(source)))]
+        candidates = [one for one in found if not turns or _turn_at(turns, one.start).role == "user"] + candidates
     by: Literal["rules", "model"] = "model" if model else "rules"
     with session.write() as tx:
         # Another process may have done it meanwhile, and erased text must not come back.
         if not waiting(tx, position) or tx.transaction.head.last_drop != last_drop:
             return False
-        _write_extraction(tx, source, candidates, by)
+        _write_extraction(tx, source, text, turns, candidates, by)
         clear_tries(tx.db, position)
     return True
 
@@ -96,14 +105,40 @@ def status_lines(view: View) -> dict[str, str | int]:
     return {"waiting": len(queued) - failed, "failed": failed, **({"last fault": fault} if fault else {})}
 
 
-def _by_rules(view: View, source: Record, text: str, start: int) -> list[Candidate]:
-    found = by_rules(text[start:], lambda sentence: bool(named_in(view, sentence)), from_tool=bool(_tool_of(source)))
-    # A write-back is a memory itself, so a note that says all of it again adds nothing.
-    return [
-        candidate._replace(start=start + candidate.start, end=start + candidate.end)
-        for candidate in found
-        if isinstance(source, RawRecord) or candidate.text != text.strip()
+def _by_rules(view: View, source: Record, text: str, turns: list[Turn], start: int) -> list[Candidate]:
+    """What lies past `start`, up to which a model reads. News is kept from anywhere, word for word, to be quoted."""
+
+    def names_an_entity(sentence: str) -> bool:
+        return bool(named_in(view, sentence))
+
+    if turns:
+        kept = worth_keeping(text, turns, names_an_entity)
+        return [one for one in kept if one.start >= start or reports_news(one.text, _before(text, one))]
+    found = [
+        one._replace(start=start + one.start, end=start + one.end)
+        for one in by_rules(text[start:], names_an_entity, from_tool=bool(_tool_of(source)))
+        # A write-back is a memory itself, so a note that says all of it again adds nothing.
+        if isinstance(source, RawRecord) or one.text != text.strip()
     ]
+    news = news_in(text[:_READ_BY_MODEL]) if _is_talk(source) else ()
+    return sorted([*found, *(one for one in news if not any(k.start < one.end and one.start < k.end for k in found))])
+
+
+def _is_talk(source: Record) -> bool:
+    """Whether people may have written it, and not a tool or an agent."""
+    return isinstance(source, RawRecord) and not source.tool
+
+
+def _turns_of(view: View, text: str) -> list[Turn]:
+    return turns_in(text, cache(lambda name: bool(people_named(view, name))))
+
+
+def _turn_at(turns: list[Turn], offset: int) -> Turn:
+    return turns[max(bisect_right(turns, offset, key=lambda turn: turn.start) - 1, 0)]
+
+
+def _before(text: str, candidate: Candidate) -> str:
+    return text[max(candidate.start - _CONTEXT, 0) : candidate.start]
 
 
 def _put_off(session: Session, one: Waiting, error: WatchkeepError) -> None:
@@ -115,11 +150,26 @@ def _put_off(session: Session, one: Waiting, error: WatchkeepError) -> None:
         save_tries(transaction.db, Waiting(one.position, tries, due, str(error)))
 
 
-def keep_raw(tx: Writer, text: str, about: Sequence[int], tool: int | None) -> Record:
+def keep_raw(
+    tx: Writer, text: str, about: Sequence[int], tool: int | None, said_at: int | None, thread: str | None
+) -> Record:
     entities, held = [*about, *filter(None, [tool])], tx.reader.domains
     read_with = None if held is None else [tx.number("domain", domain) for domain in held]
-    draft = RawRecord(payload=text, payload_type="text", tool=tool, read_with=read_with)
-    return tx.stamping(source="tool", confirmed=False).append(draft, about=entities, domains=tx.domains_for(entities))
+    draft = RawRecord(payload=text, payload_type="text", tool=tool, read_with=read_with, said_at=said_at, thread=thread)
+    names = {turn.speaker for turn in ([] if tool else _turns_of(tx, text))}
+    speakers = sorted(filter(None, (_speaker(tx, name, about) for name in names)))
+    return tx.stamping(source="tool", confirmed=False).append(
+        draft, about=entities, domains=tx.domains_for(entities), quotes={PAYLOAD: speakers} if speakers else None
+    )
+
+
+def _speaker(view: View, name: str, about: Sequence[int]) -> int | None:
+    """The known person of this name. "user" is the one person whom the conversation is about."""
+    if users_of(view, about):
+        return None
+    if name == "user":
+        return unmistaken(view, of_type(view, about, PERSON_TYPES))
+    return next(iter(Cast(view, "", about, None).subjects(name, "")), None)
 
 
 def _tool_of(source: Record) -> int | None:
@@ -143,16 +193,30 @@ def _author_of(view: View, source: Record) -> Principal:
 
 
 def _write_extraction(
-    tx: Writer, source: Record, candidates: Iterable[Candidate], by: Literal["rules", "model"]
+    tx: Writer,
+    source: Record,
+    text: str,
+    turns: list[Turn],
+    candidates: Iterable[Candidate],
+    by: Literal["rules", "model"],
 ) -> Record:
     """Write the memories and take the text off the queue. Each keeps its passage's place in the text."""
     writer = tx.stamping(source="tool", confirmed=False)
     writer.reader = _author_of(tx, source)
-    made = [
-        [record.position, candidate.start, candidate.end]
-        for candidate in candidates
-        for record in _write(writer, source, candidate)
-    ]
+    speakers = {name: _speaker(writer, name, source.about) for name in {t.speaker for t in turns if t.role == "user"}}
+    made = []
+    for candidate in candidates:
+        turn = _turn_at(turns, candidate.start) if turns else None
+        speaker = speakers.get(turn.speaker) if turn else None
+        note = _write_note(writer, source, candidate, turn, speaker)
+        records: list[Record] = [note.record]
+        if not note.repeated and candidate.relation and not any(map(is_blank, candidate.relation)):
+            records += _fact(writer, source, *candidate.relation)
+        # A candidate is shown with its quotation, so a model's own wording makes none.
+        verbatim = candidate.text.split() == text[candidate.start : candidate.end].split()
+        if not note.repeated and verbatim and _is_talk(source) and (not turn or turn.role == "user"):
+            records += propose(writer, note.record, speaker, without_labels(_before(text, candidate)))
+        made += [[record.position, candidate.start, candidate.end] for record in records]
     return writer.append(
         ExtractionRecord(original=source.position, by=by, made=made),
         needs=source.about + source.needs,
@@ -161,29 +225,37 @@ def _write_extraction(
     )
 
 
-def _write(tx: Writer, source: Record, candidate: Candidate) -> list[Record]:
+def _write_note(
+    tx: Writer, source: Record, candidate: Candidate, turn: Turn | None, speaker: int | None
+) -> WrittenNote:
     tool, sources = _tool_of(source), [source.position]
     subjects = [entity for entity in source.about if entity != tool and tx.names.text(entity) != ERASED]
-    about = [*subjects, *named_in(tx, candidate.text)[:_MOST_NAMED]]
+    subjects += filter(None, [speaker])
+    named, unclear = Cast(tx, candidate.text, subjects, speaker).mentioned()
+    about = [*subjects, *named[:_MOST_NAMED]]
     if tool and (candidate.topic in OF_THE_TOOL or not about):
         about = [tool]
+    if turn and not speaker and len(people_named(tx, turn.speaker)) > 1:
+        unclear.append(turn.speaker)
+    raw = source if isinstance(source, RawRecord) else None
     # Whatever hides the text hides what is taken from it.
     hiding = [entity for entity in source.about + source.needs if entity not in about and tx.names.domain(entity)]
-    note = write_note(
+    return write_note(
         tx,
         candidate.text,
         about=list(dict.fromkeys(about)),
         domains=source.domains,
+        occurred_at=(turn and turn.at) or (raw.said_at if raw else None),
         # With no entity, a key such as "pool size" would replace what was said of another system.
         key=candidate.key if about and not is_blank(candidate.key) else None,
-        tags=filter(None, [candidate.topic]),
+        thread=raw.thread if raw else None,
+        speaker=turn.speaker if turn else None,
+        # Nobody but the user is asked about what a user said.
+        tags=filter(None, [candidate.topic, *(UNCLEAR + name for name in unclear if not users_of(tx, about))]),
         needs=hiding,
         derived_from=sources,
         quotes=sources,
     )
-    if note.repeated or not candidate.relation or any(map(is_blank, candidate.relation)):
-        return [note.record]
-    return [note.record, *_fact(tx, source, *candidate.relation)]
 
 
 def _fact(tx: Writer, source: Record, subject: str, predicate: str, said: str) -> list[Record]:

@@ -12,6 +12,9 @@ class RawRecord(Record, kind="raw"):
     tool: int | None = None
     read_with: list[int] | None = None
     """The domains that its writer held. None stands for all."""
+    said_at: int | None = None
+    """The time of whatever it leaves undated."""
+    thread: str | None = text_part()
     payload: str | None = text_part()
 
 

@@ -17,6 +17,7 @@ from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph import claims
+from watchkeep.graph.columns import Columns
 from watchkeep.graph.queries import stated_facts
 from watchkeep.graph.records import FactRecord, is_single
 from watchkeep.missions.deliveries import Telling, tellings_of
@@ -105,7 +106,8 @@ class Witnesses:
         copies = {fact.position, *(c.position for c in held if c.status == "observed" and c.end in ends)}
         confirmed = claims.holding(during, subjects=subjects, predicates=[predicate])
         differing = [claim.position for claim in confirmed if claim.position not in same]
-        rivals = list(view.records(differing).values()) if is_single(view, predicate) else []
+        single = is_single(view, predicate) or claims.tables_among(Columns(view, [predicate]), confirmed)
+        rivals = list(view.records(differing).values()) if single else []
         return [same[position] for position in sorted(copies)], list(same), rivals, len(differing) < len(confirmed)
 
     def _about_note(self, note: NoteRecord) -> tuple[list[Record], list[int], list[Record], bool]:
@@ -179,7 +181,8 @@ def promote_agreed(tx: Writer, positions: list[int] | None = None) -> list[Recor
 def _repeated(view: View) -> list[int]:
     """The observed notes and facts that more than one author could have stated."""
     slots: defaultdict[tuple[int, str], dict[int, int]] = defaultdict(dict)
-    for fact in stated_facts(view.db, position=with_trait(view, "observed")):
+    # Two agents that hand in one conversation are no two witnesses, so a candidate is left for a person.
+    for fact in stated_facts(view.db, position=set(with_trait(view, "observed")) - set(with_trait(view, "candidate"))):
         slots[fact.subject, fact.predicate][fact.position] = fact.author
     facts = [position for authors in slots.values() if len(set(authors.values())) > 1 for position in authors]
     corpus = VisibleCorpus(view)

@@ -27,6 +27,8 @@ from watchkeep.graph.records import FactRecord
 from watchkeep.notes.records import NoteRecord
 from watchkeep.review import settling
 from watchkeep.review.agreement import POLICY, PromotionPolicy, agreed, promote_agreed
+from watchkeep.review.applying import follow_verdict
+from watchkeep.review.namesakes import assign
 from watchkeep.review.queue import Action, Concern, ReviewItem, review_queue
 from watchkeep.review.spread import Derived, Recipient, Spread, memory_kinds, spread_of
 
@@ -40,7 +42,7 @@ _SETTLERS = {
 
 class Settled(Written):
     changes: dict[str, str]
-    """By record id, what became of it: confirmed, retracted, replaced, ended, stated or explained."""
+    """By record id, what became of it: confirmed, retracted, replaced, ended, restored, stated, explained and so on."""
     spread: Spread | None = None
     """After a retraction: what rests on the record, and who was told it."""
 
@@ -87,7 +89,9 @@ class RawOutput(Answer):
 def judge(tx: Writer, target: Record, verdict: Verdict, reason: str | None) -> Annotation:
     if not target.policy.takes_verdicts:
         raise InvalidInput(f"{target.id} is a record of the kind {target.kind}, which takes no verdict")
-    record = tx.stamping(source="feedback").annotate(target, verdict, reason)
+    writer = tx.stamping(source="feedback")
+    record = writer.annotate(target, verdict, reason)
+    follow_verdict(writer, target, verdict)
     return Annotation(id=record.id, target=target.id, verdict=verdict, reason=record.text)
 
 
@@ -188,12 +192,13 @@ def settle(
 
     `confirm` promotes or revalidates a record, and `retract` takes it out of answers. `keep` makes it win over the
     facts that it conflicts with, or its near copies; `keep-all` says that near copies are different things.
-    `explain` gives an incident the `entity` and `fault` of its cause, and a `fix`.
+    `explain` gives an incident the `entity` and `fault` of its cause, and a `fix`. `assign` ties a message to the
+    `entity` that it meant, among namesakes. Confirming a candidate applies it, and retracting it undoes that.
 
     It is a Conflict if someone has judged the record since the caller reviewed it.
 
     Args:
-        entity: For explain: where the trouble lay.
+        entity: For explain: where the trouble lay. For assign: who was meant.
         fault: For explain: what kind it was, such as missing_index.
         fix: For explain: what ended it.
         seen: The log's position at that review.
@@ -209,6 +214,13 @@ def settle(
             finding = tx.record(load_episode(tx, incident).findings[-1])
             raise Conflict(f"{deed(tx, incident, 'explained', finding.position)}: {error}") from None
         return Settled(changes={incident.id: "explained"})
+    if action == "assign":
+        if not entity or fault or fix:
+            raise InvalidInput("assign needs the entity that was meant, and nothing else")
+        note = tx.get(NoteRecord, record)
+        if not tx.standing(note).live:
+            raise Conflict(f"{last_verdict(tx, note)}, so there is nothing to settle")
+        return Settled(changes=assign(tx, note, entity))
     if entity or fault or fix:
         raise InvalidInput("entity, fault and fix go with the action explain")
     kinds = {"keep": [NoteRecord.kind, FactRecord.kind], "keep-all": [NoteRecord.kind]}.get(action, memory_kinds())

@@ -1,5 +1,6 @@
 """The tables that let the review queue look at a few records instead of all."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from watchkeep.core.backends.database import Connection, Table
@@ -10,8 +11,9 @@ from watchkeep.episodes.records import FindingRecord
 from watchkeep.graph.records import DEPENDS_ON, FactRecord
 from watchkeep.notes.records import DecisionRecord, NoteRecord
 from watchkeep.recall.queries import KINDS
+from watchkeep.review.namesakes import unclear_names
 
-Trait = Literal["imported", "observed", "derived"]
+Trait = Literal["imported", "observed", "derived", "said", "unclear", "candidate"]
 
 
 class TraitIndex(Index):
@@ -33,6 +35,22 @@ class TraitIndex(Index):
             db.insert("memory_traits", ("derived", record.position))
         if isinstance(record, FactRecord) and record.predicate != DEPENDS_ON:
             db.insert("fact_slots", (record.predicate, record.subject, record.position))
+        for trait in _from_conversation(record):
+            db.insert("memory_traits", (trait, record.position))
+
+    def forget(self, db: Connection, before: Record, after: Record) -> None:
+        for trait in set(_from_conversation(before)).difference(_from_conversation(after)):
+            db.query("DELETE FROM memory_traits WHERE trait = ? AND position = ?", trait, after.position)
+
+
+def _from_conversation(record: Record) -> Iterator[Trait]:
+    if isinstance(record, FactRecord) and record.passage:
+        yield "candidate"
+    elif isinstance(record, NoteRecord) and record.source == "tool" and "details" in record.parts:
+        if "speaker" in record.details:
+            yield "said"
+        if unclear_names(record):
+            yield "unclear"
 
 
 def with_trait(view: View, trait: Trait, among: list[int] | None = None) -> list[int]:

@@ -6,6 +6,8 @@ Candidates are found in the indexes alone, and each is loaded and examined befor
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cache, cached_property
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,9 +23,11 @@ from watchkeep.episodes.queries import episodes_of, with_confirmed_fault
 from watchkeep.episodes.reading import load_episodes
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
+from watchkeep.graph.columns import Columns
 from watchkeep.graph.queries import stated_facts
 from watchkeep.graph.records import FactRecord, single_predicates
 from watchkeep.missions.deliveries import count_tellings
+from watchkeep.notes.candidates import candidates_about
 from watchkeep.notes.queries import all_upheavals
 from watchkeep.notes.reading import Appraised, appraise, holds
 from watchkeep.notes.records import NoteRecord, occurred_at
@@ -33,14 +37,17 @@ from watchkeep.recall.corpus import Filters, VisibleCorpus
 from watchkeep.recall.search import search
 from watchkeep.review.agreement import Witnesses
 from watchkeep.review.duplicates import NearCopies
+from watchkeep.review.namesakes import choices
 from watchkeep.review.queries import with_several_facts, with_trait
 from watchkeep.review.spread import gist, memory_kinds
 
-Concern = Literal["conflict", "dispute", "duplicate", "incident", "observation", "stale"]
-Action = Literal["confirm", "retract", "keep", "keep-all", "explain"]
+Concern = Literal["conflict", "candidate", "namesake", "dispute", "duplicate", "incident", "observation", "stale"]
+Action = Literal["confirm", "retract", "keep", "keep-all", "explain", "assign"]
 
 _ACTIONS: dict[Concern, list[Action]] = {
     "conflict": ["keep", "retract"],
+    "candidate": ["confirm", "retract"],
+    "namesake": ["assign", "confirm", "retract"],
     "dispute": ["confirm", "retract"],
     "duplicate": ["keep", "keep-all", "retract"],
     "incident": ["explain", "confirm", "retract"],
@@ -87,7 +94,12 @@ class ReviewItem(Model):
     echoes: list[str] = []
     """For an observation: those who repeated it after they were told it."""
     passages: list[str] = []
-    """For an incident: the passages of its report that may state the cause."""
+    """For an incident: the passages of its report that may state the cause. For a candidate: its quotation."""
+    speaker: str | None = None
+    said_at: datetime | None = None
+    """For a candidate: who said it, and when."""
+    choices: list[str] = []
+    """For a namesake: the entities that the name could mean."""
     similar: list[SimilarIncident] = []
 
 
@@ -157,6 +169,11 @@ class _Scope:
         self.pointing = view.about(self.entities, memory_kinds()) if about else None
         self.thorough = thorough
 
+    @cached_property
+    def evidence(self) -> set[int]:
+        """What was said in conversations. It stays true that it was said, so none of it needs confirming."""
+        return set(with_trait(self.view, "said", self.pointing))
+
     def passing(self, **filters: Any) -> Mask:
         return self.corpus.passing(Filters(about=self.entities, **filters))
 
@@ -178,7 +195,7 @@ def conflicts(view: View, subjects: Iterable[int], predicate: str) -> list[list[
 def _conflicts(scope: _Scope) -> Iterator[list[int]]:
     view, pointing = scope.view, scope.pointing
     linked = [entity for link in view.each(LinkRecord) for entity in link.about] if pointing is None else []
-    for predicate in single_predicates(view):
+    for predicate in sorted({*single_predicates(view), *Columns(view).predicates}):
         if pointing is None:
             subjects = with_several_facts(view.db, predicate) + linked
         else:
@@ -186,6 +203,19 @@ def _conflicts(scope: _Scope) -> Iterator[list[int]]:
         for group in conflicts(view, subjects, predicate):
             if pointing is None or any(scope.entities & {claim.subject, claim.object} for claim in group):
                 yield [claim.position for claim in group]
+
+
+def _candidates(scope: _Scope) -> Iterator[list[int]]:
+    view = scope.view
+    standings = view.standings(with_trait(view, "candidate"))
+    facts = view.cores(position for position, standing in standings.items() if standing.verdict is None).values()
+    wanted = [fact for fact in facts if not scope.entities or scope.entities.intersection(fact.about + fact.needs)]
+    return ([fact.position] for fact in wanted)
+
+
+def _namesakes(scope: _Scope) -> Iterator[list[int]]:
+    standings = scope.view.standings(with_trait(scope.view, "unclear", scope.pointing))
+    return ([position] for position, standing in standings.items() if standing.verdict is None)
 
 
 def _disputes(scope: _Scope) -> Iterator[list[int]]:
@@ -198,6 +228,8 @@ def _duplicates(scope: _Scope) -> Iterator[list[int]]:
     groups = copies.among(scope.pointing, None if scope.thorough else _COMPARED)
     standings = scope.view.standings(position for group in groups for position in group)
     for group in groups:
+        if scope.evidence.issuperset(group):
+            continue
         # Confirming them all, after the newest was written, says that they are different things.
         if not all(standings[p].verdict == "confirmed" and (standings[p].annotation or 0) > group[0] for p in group):
             yield group
@@ -214,8 +246,9 @@ def _incidents(scope: _Scope) -> Iterator[list[int]]:
 def _observations(scope: _Scope) -> Iterator[list[int]]:
     texts = scope.corpus.positions[scope.passing(kinds=["note", "decision"], statuses=["observed"])].tolist()
     standings = scope.view.standings(with_trait(scope.view, "observed", scope.pointing))
+    candidates = set(with_trait(scope.view, "candidate", scope.pointing))
     others = [position for position, standing in standings.items() if standing.verdict is None]
-    return ([position] for position in sorted(texts + others))
+    return ([position] for position in sorted({*texts, *others} - scope.evidence - candidates))
 
 
 def _maybe_stale(scope: _Scope) -> Numbers:
@@ -236,11 +269,13 @@ def _about_the_changed(view: View, corpus: VisibleCorpus) -> Mask:
 
 
 def _stale(scope: _Scope) -> Iterator[list[int]]:
-    return ([position] for position in _maybe_stale(scope).tolist())
+    return ([position] for position in _maybe_stale(scope).tolist() if position not in scope.evidence)
 
 
 _FINDERS: dict[Concern, Finder] = {
     "conflict": _conflicts,
+    "candidate": _candidates,
+    "namesake": _namesakes,
     "dispute": _disputes,
     "duplicate": _duplicates,
     "incident": _incidents,
@@ -259,6 +294,7 @@ class _Examiner:
     def __init__(self, view: View) -> None:
         self._view = view
         self._witnesses = Witnesses(view)
+        self._candidates = cache(lambda subject: {one.fact.position: one for one in candidates_about(view, [subject])})
 
     def examine(self, kind: Concern, memories: Sequence[Appraised]) -> _Assessment | None:
         first = memories[0]
@@ -270,6 +306,10 @@ class _Examiner:
                 return _Assessment([f"{first.record.predicate} holds one value at a time, and these differ"])
             case "duplicate":
                 return _Assessment(["these say nearly the same, so one may be out of date"])
+            case "candidate":
+                return self._candidate(first.record)
+            case "namesake":
+                return self._namesake(first.record)
             case "dispute":
                 return self._dispute(first)
             case "incident":
@@ -277,7 +317,11 @@ class _Examiner:
             case "observation":
                 return self._observation(first)
             case "stale":
-                reasons = _stale_reasons(first)
+                # An open candidate is listed as such, and one that was overtaken needs nothing.
+                is_open = (
+                    isinstance(first.record, FactRecord) and first.record.passage and not first.standing.confirmed_at
+                )
+                reasons = [] if is_open else _stale_reasons(first)
                 return _Assessment(reasons) if reasons else None
 
     def _is_current(self, memory: Appraised) -> bool:
@@ -290,6 +334,25 @@ class _Examiner:
             history = claims.over_time(view, subjects=record.about[:1], predicates=[record.predicate], observed=True)
             return any(c.position == record.position and (c.end is None or c.end > view.at) for c in history)
         return True
+
+    def _candidate(self, fact: Record) -> _Assessment | None:
+        found = self._candidates(fact.about[0]).get(fact.position)
+        if found is None or found.overtaken_by:
+            return None
+        ending = self._view.records(found.contradicts).values()
+        reasons = [f"{found.speaker or 'someone'} said so on {moment(found.said_at).date()}"]
+        if found.copies:
+            reasons.append(f"it was said {len(found.copies) + 1} times")
+        if ending:
+            reasons.append(f"confirming it ends {_and([rival.id for rival in ending])}")
+        extras = {"passages": [found.quote], "speaker": found.speaker, "said_at": moment(found.said_at)}
+        return _Assessment(reasons, [found.message, *ending], found.copies, extras)
+
+    def _namesake(self, note: Record) -> _Assessment | None:
+        view = self._view
+        options = {name: list(map(view.names.text, entities)) for name, entities in choices(view, note).items()}
+        reasons = [f"{name} could be {' or '.join(ids)}" for name, ids in options.items()]
+        return _Assessment(reasons, extras={"choices": list(chain(*options.values()))}) if options else None
 
     def _dispute(self, memory: Appraised) -> _Assessment:
         view = self._view

@@ -10,6 +10,8 @@ from watchkeep.review.api import Annotation, CurrentPolicy, Promotion, Quarantin
 from watchkeep.review.queue import ReviewItem
 from watchkeep.review.spread import Spread
 
+_WITH_FLAGS = {"explain": "explain --entity ID --fault NAME", "assign": "assign --entity ID"}
+
 
 @render.register(Listing[ReviewItem])
 def queue_items(queue: Listing[ReviewItem]) -> Iterator[Block]:
@@ -35,7 +37,7 @@ def _item(item: ReviewItem, position: int) -> Iterator[Block]:
     for other in item.similar:
         cause = f" (cause: {_short(str(other.cause), 100)})" if other.cause else ""
         yield f"    like {other.id}: {_short(other.summary, 100)}{cause}"
-    actions = ["explain --entity ID --fault NAME" if action == "explain" else action for action in item.actions]
+    actions = [_WITH_FLAGS.get(action, action) for action in item.actions]
     yield f"  watchkeep settle {item.id} {' | '.join(actions)} --seen {position}"
 
 

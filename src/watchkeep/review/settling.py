@@ -7,10 +7,12 @@ from watchkeep.core.writer import Writer
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.facts import end_fact, state_fact
 from watchkeep.graph.records import EndRecord, FactRecord
+from watchkeep.notes.candidates import candidates_about
 from watchkeep.notes.reading import claims_made
 from watchkeep.notes.records import DecisionRecord, NoteRecord
 from watchkeep.recall.corpus import VisibleCorpus
 from watchkeep.review.agreement import Witnesses
+from watchkeep.review.applying import follow_verdict
 from watchkeep.review.duplicates import NearCopies
 from watchkeep.review.queue import conflicts
 
@@ -27,6 +29,10 @@ def confirm(tx: Writer, record: Record, reason: str | None) -> Changes:
 
 def retract(tx: Writer, record: Record, reason: str | None) -> Changes:
     """An observation goes with its equal copies, and a decision with the facts that it made."""
+    if isinstance(record, FactRecord) and record.passage:
+        said = [[one.fact, *one.copies] for one in candidates_about(tx, [record.subject])]
+        equal = next((facts for facts in said if any(fact.position == record.position for fact in facts)), [record])
+        return _judge_all(tx, list(equal), "retracted", reason)
     observed = tx.status(record) == "observed"
     copies = Witnesses(tx).agreement(record).copies if observed else [record]
     return _judge_all(tx, copies + _own_facts(tx, record), "retracted", reason)
@@ -51,7 +57,8 @@ def _win_conflict(tx: Writer, fact: FactRecord, reason: str | None) -> Changes:
         if ends := tx.derived_from([fact.position], [EndRecord.kind]):
             raise Conflict(f"{deed(tx, fact, 'ended', ends[-1])}, and is in no conflict now")
         raise Conflict(f"{fact.id} is in no conflict now; to promote or revalidate it, confirm it")
-    changes = _judge_all(tx, [fact], "confirmed", reason)
+    tx.annotate(fact, "confirmed", reason)
+    changes = {fact.id: "confirmed"}
     if winner.exception and not all(rival.exception for rival in group.values()):
         return changes | _adopt(tx, fact, winner)
     # Ending a rival keeps what it says about earlier times, and brings no older fact back.
@@ -93,9 +100,11 @@ def _own_facts(tx: Writer, record: Record) -> list[Record]:
 
 
 def _judge_all(tx: Writer, records: list[Record], verdict: Verdict, reason: str | None) -> Changes:
+    changes: Changes = {}
     for record in records:
         tx.annotate(record, verdict, reason)
-    return {record.id: verdict for record in records}
+        changes |= {record.id: verdict} | follow_verdict(tx, record, verdict)
+    return changes
 
 
 def _replace(tx: Writer, losers: list[Record], winner: Record, reason: str | None) -> Changes:

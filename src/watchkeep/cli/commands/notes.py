@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from pydantic_core import from_json
 from typer import Argument, FileBinaryRead, Option
 
 from watchkeep.cli.base import About, command, json_or_text
@@ -66,9 +67,11 @@ def _read_fact(text: str) -> dict[str, Any]:
 @command(does="write", example="extract deploy.log --about checkout --tool kubectl")
 def extract(
     run: Run,
-    file: Annotated[FileBinaryRead, Argument(help="Tool output or a transcript; - is standard input.")],
+    file: Annotated[FileBinaryRead, Argument(help="Tool output, a transcript or JSON messages; - is standard input.")],
     about: About = None,
     tool: Annotated[str | None, Option(help="The tool that produced it.")] = None,
+    occurred_at: Annotated[str | None, Option(metavar="TIME", help="When it was said, if not now.")] = None,
+    thread: Annotated[str | None, Option(help="The conversation that it belongs to.")] = None,
 ) -> None:
     """Remember what is worth it in a raw text."""
     from charset_normalizer import from_bytes
@@ -77,7 +80,19 @@ def extract(
         raise InvalidInput(f"the limit is {limits.PAYLOAD_BYTES // limits.MIB} MiB, and the file is larger")
     if (text := from_bytes(raw).best()) is None:
         raise InvalidInput("the file is not text in any known encoding")
-    run.show(run.memory.extract(str(text), about=about or (), tool=tool))
+    given = str(text) if tool else _messages_in(str(text)) or str(text)
+    run.show(run.memory.extract(given, about=about or (), tool=tool, occurred_at=occurred_at, thread=thread))
+
+
+def _messages_in(text: str) -> list[dict[str, Any]]:
+    """A JSON list of chat messages, alone or under "messages". Empty for any other text."""
+    try:
+        data = from_json(text)
+    except ValueError:
+        return []
+    listed = data.get("messages") if isinstance(data, dict) else data
+    is_chat = isinstance(listed, list) and all(isinstance(m, dict) and m.keys() & {"role", "speaker"} for m in listed)
+    return listed if is_chat and any("content" in message or "text" in message for message in listed) else []
 
 
 @command(does="write", example="extraction use-model http://localhost:11434/v1 llama3.2")

@@ -1,0 +1,273 @@
+"""Conversations: messages as a transcript, the turns of a transcript, and what is worth keeping of each."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, ValidationError
+
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.inputs import Name, When, check_payload
+from watchkeep.core.results import Model
+from watchkeep.core.time import micros, moment
+from watchkeep.extraction.candidates import Candidate, topic_of
+from watchkeep.extraction.statements import statements_in
+from watchkeep.notes.assertions import plain, sentences
+from watchkeep.notes.figures import figures_in
+
+Role = Literal["user", "assistant", "system", "tool"]
+
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("user", "human", "customer"), "user"),
+    **dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+}
+
+
+def _text_of(content: Any) -> Any:
+    """Content may be missing, as in a tool call, or be a list of parts, of which only those of text count."""
+    if isinstance(content, dict | list):
+        parts = [content] if isinstance(content, dict) else content
+        texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+        return "\n".join(text for text in texts if isinstance(text, str))
+    return "" if content is None else content
+
+
+def _time_of(when: Any) -> Any:
+    """A number is a Unix time, in seconds or milliseconds."""
+    if isinstance(when, int | float) and not isinstance(when, bool) and 0 < when < 1e13:
+        return moment(int(when * (1e3 if when > 1e11 else 1e6)))
+    return when
+
+
+class Message(Model):
+    """One message of a chat, as OpenAI's API and mem0 take it. Further keys are ignored."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    role: Name = "user"
+    """user, assistant, system or tool. Anything else is taken for the speaker's name."""
+    content: Annotated[str, BeforeValidator(_text_of)] = Field("", validation_alias=AliasChoices("content", "text"))
+    speaker: Name | None = Field(None, validation_alias=AliasChoices("speaker", "name"))
+    at: Annotated[When | None, BeforeValidator(_time_of)] = Field(
+        None, validation_alias=AliasChoices("at", "timestamp", "created_at", "occurred_at", "date", "time")
+    )
+
+
+def as_text(given: object) -> str:
+    """A text as it is, and messages as a transcript."""
+    if not isinstance(given, str):
+        listed = [given] if isinstance(given, Mapping | Message) else given
+        if not isinstance(listed, list | tuple):
+            raise InvalidInput("give a text, or a list of messages with a role and content")
+        given = _transcript(_message(one, number) for number, one in enumerate(listed, 1))
+    check_payload(given)
+    return given
+
+
+def _message(given: object, number: int) -> Message:
+    try:
+        message = Message.model_validate(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidInput(": ".join(map(str, [f"message {number}", *fault["loc"], fault["msg"]]))) from None
+    if "content" not in message.model_fields_set and _ROLES.get(message.role.lower(), "user") == "user":
+        raise InvalidInput(f"message {number} has no content")
+    return message
+
+
+def _transcript(messages: Iterable[Message]) -> str:
+    """Lines after a message's first are indented, so that no text can pass for another speaker's turn."""
+    lines = []
+    for message in messages:
+        if content := message.content.strip():
+            role = _ROLES.get(message.role.lower())
+            name = re.sub(r"[\[\]\s]+", " ", message.speaker or ("" if role else message.role)).strip()
+            time = f"[{moment(micros(message.at)).isoformat()}] " if message.at else ""
+            label = f"{name} [{role or 'user'}]" if name else role or "user"
+            lines.append(f"{time}{label}: " + "\n  ".join(content.splitlines()))
+    return "\n".join(lines)
+
+
+class Turn(NamedTuple):
+    start: int
+    end: int
+    role: Role
+    speaker: str
+    at: int | None
+
+
+_HEADER = re.compile(
+    r"^(?:\[(?P<time>\d{4}-\d\d-\d\d[\d:.+TZ -]{0,25})\] )?"
+    r"(?:(?P<speaker>[^\s\[\]][^\n\[\]]{0,600}) \[(?P<role>user|assistant|system|tool)\]"
+    r"|(?P<label>[^\W\d][\w.'-]*(?: [^\W\d][\w.'-]*){0,2})):\s",
+    re.MULTILINE,
+)
+
+
+def turns_in(text: str, is_person: Callable[[str], bool]) -> list[Turn]:
+    """Empty unless the text opens with a turn: a role, a known person or a dated name, and a colon."""
+    first = _HEADER.match(text, len(text) - len(text.lstrip()))
+    if not first or (not (label := first["label"]) and not first["role"]):
+        return []
+    if label and not (label.lower() in _ROLES or (first["time"] and label.istitle()) or is_person(label)):
+        return []
+    headers = [
+        h for h in _HEADER.finditer(text) if h["role"] or h["label"].lower() in _ROLES or _is_name(h, first, is_person)
+    ]
+    ends = [*(header.start() for header in headers[1:]), len(text)]
+    return [_turn(header, end) for header, end in zip(headers, ends, strict=True)]
+
+
+def _is_name(header: re.Match[str], first: re.Match[str], is_person: Callable[[str], bool]) -> bool:
+    """Between a user and an assistant, "Ingredients:" begins no turn."""
+    among_people = (first["label"] or "user").lower() not in _ROLES
+    return bool(header["time"]) or (among_people and header["label"].istitle()) or is_person(header["label"])
+
+
+def _turn(header: re.Match[str], end: int) -> Turn:
+    label = header["label"] or header["role"]
+    role = _ROLES.get(label.lower())
+    try:
+        at = micros(header["time"].strip()) if header["time"] else None
+    except (InvalidInput, ValueError):
+        at = None
+    return Turn(header.end(), end, role or "user", header["speaker"] or role or label, at)
+
+
+_MOST_PER_TURN = 20
+_MOST_KEPT = 2_000
+_LONGEST = 500
+_SHORT_ANSWER = 8
+
+_OPENING = re.compile(
+    r"(?:(?:(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)|thanks|thank you)(?: [\w-]+){0,2}?|ok"
+    r"(?:ay)?|oh|well"
+    r"|great|cool|sure|perfect|awesome|actually|also|by the way|btw|fyi|sorry|so|and|anyway)\s*[,!:.–—-]+\s*)*",
+    re.IGNORECASE,
+)
+_OF_ONESELF = re.compile(
+    r"\b(?:I|i(?= \w|'m|'ve)|(?i:im|my|mine|we|our|ours|call me|(?:gives?|makes?) me|allergic|vegan|vegetarian))\b"
+)
+_SMALL_TALK = re.compile(
+    r"(?:(?:thanks|thank you|many thanks|cheers|sorry|let me|let's|talk|see you|have a|nice|glad|sounds|looking forward"
+    r"|hope)\b(?!.*\b(?:I'm|I am|I have|we are|we're|we have)\b)"
+    r"|(?:I|we)(?:'m| am|'re| are) (?:\w+ )?(?:fine|good|well|great|ok|okay|back|here|done|sorry|not sure|all set)"
+    r"(?:\W*$|,? (?:thanks|thank you|too|for now))"
+    r"|(?:I|we)(?:'m| am| was)? (?:really |just )?(?:appreciate|hope|wonder\w*|looking forward|see\W*$"
+    r"|agree\W*$|understand\W*$"
+    r"|think so|guess|(?:don't|do not) (?:know|understand)\W*$|(?:have|had|got) (?:a|another|one more) "
+    r"(?:quick )?question"
+    r"|need (?:some |your )?help\W*$|(?:like|love) (?:it|that|this)\W*$)"
+    r"|(?:I|we)(?:'ll| will) (?:try|check|take a look|have a look|think about|let you know|get back|give|do that)"
+    r"|my (?:bad|mistake|pleasure|apologies)|(?:that|this|it)(?:'s| is| was)? (?:all|exactly|just|help\w+"
+    r"|answers|what)\b"
+    r"|can you hear|(?:tell|show|give|help) me\b(?!.*\b(?:I'm|I am|my|our)\b))",
+    re.IGNORECASE,
+)
+_PLEASANTRY = re.compile(
+    r"(?:\W|\b(?:hi|hello|hey|there|yes|yeah|no|nope|ok|okay|sure|thanks|thank|you|please|great|good|fine|cool"
+    r"|perfect|bye"
+    r"|not|really|nothing|that's|all|it|else|for|now|sounds)\b)*+",
+    re.IGNORECASE,
+)
+_ASKS_OF_THEM = re.compile(r"\b(?:your?|any)\b(?!.*\b(?:help|else|today)\b)", re.IGNORECASE)
+_STANDING_WISH = re.compile(r"(?:please )?(?:always|never|from now on|remember|(?:don't|do not) ever)\b", re.IGNORECASE)
+_CARRIES_ON = re.compile(r"(?:he|she|they|his|her|their)\b", re.IGNORECASE)
+_BEFORE_A_QUESTION = re.compile(
+    r"(?:[,;]|\s[-–—]+)\s*(?:so |and |but )?(?:can|could|would|will|do|does|is|are|should|what|which|where|how|any)\b",
+    re.I,
+)
+_REASON = re.compile(r"\b(?:since|because|given that|as) (?=(?:I|we|my|our)\b)", re.IGNORECASE)
+_ASKING = re.compile(
+    r"(?:can|could|would|will|do|does|did|is|are|am|should|what|which|where|when|who|why|how|if)\b", re.I
+)
+
+
+def worth_keeping(text: str, turns: list[Turn], names_an_entity: Callable[[str], bool]) -> list[Candidate]:
+    """What people say of themselves, their firm and known things. Of the others, only faults and decisions."""
+    kept: list[Candidate] = []
+    question = ""
+    for turn in turns:
+        said = text[turn.start : turn.end]
+        if turn.role == "user":
+            found = _from_a_person(said, question, text[max(turn.start - _LONGEST, 0) : turn.start], names_an_entity)
+        else:
+            found = _from_a_program(said, turn.role, names_an_entity)
+        for candidate in islice(found, _MOST_PER_TURN):
+            kept.append(candidate._replace(start=turn.start + candidate.start, end=turn.start + candidate.end))
+        asked = [said[start:end] for start, end in sentences(said[: 10 * _LONGEST]) if said[end - 1] == "?"]
+        question = asked[-1] if asked and turn.role == "assistant" and _ASKS_OF_THEM.search(asked[-1]) else ""
+        if len(kept) >= _MOST_KEPT:
+            break
+    return kept
+
+
+def _from_a_program(said: str, role: Role, names_an_entity: Callable[[str], bool]) -> Iterator[Candidate]:
+    for start, end in sentences(said) if role != "system" else ():
+        sentence = " ".join(said[start : min(end, start + _LONGEST)].split())
+        topic = topic_of(sentence, from_tool=False)
+        if topic in ("failure", "decision") and "?" not in sentence and names_an_entity(sentence):
+            yield Candidate(start, end, sentence, topic)
+
+
+def _from_a_person(
+    said: str, question: str, before: str, names_an_entity: Callable[[str], bool]
+) -> Iterator[Candidate]:
+    last: Candidate | None = None
+    for place, (begin, stop) in enumerate(sentences(said)):
+        start, end = _asserting(plain(said[begin : min(stop, begin + _LONGEST)]), begin)
+        words = " ".join(said[start:end].split())
+        sentence, topic = plain(words), topic_of(words, from_tool=False)
+        news = reports_news(sentence, before + said[max(start - _LONGEST, 0) : start])
+        found = None
+        if _PLEASANTRY.fullmatch(sentence) or (_SMALL_TALK.match(sentence) and not news):
+            pass
+        elif last and _CARRIES_ON.match(sentence) and end - last.start < _LONGEST:
+            # "She is allergic to nuts" means nothing without the sentence before it.
+            last = last._replace(end=end, text=f"{last.text} {words}")
+            continue
+        elif " " in sentence and (
+            news or topic or _OF_ONESELF.search(sentence) or _STANDING_WISH.match(sentence) or names_an_entity(sentence)
+        ):
+            found = Candidate(start, end, words, topic)
+        elif question and not place and len(words.split()) <= _SHORT_ANSWER:
+            found = Candidate(start, end, f"{question} {words}")
+        if last:
+            yield last
+        last = found
+    if last:
+        yield last
+
+
+def news_in(text: str) -> Iterator[Candidate]:
+    """The sentences of a text without turns that report news."""
+    spans = ((start, end) for start, end in sentences(text) if end - start <= _LONGEST)
+    news = (span for span in spans if reports_news(text[slice(*span)], text[max(span[0] - _LONGEST, 0) : span[0]]))
+    return (Candidate(start, end, " ".join(text[start:end].split())) for start, end in islice(news, _MOST_PER_TURN))
+
+
+def without_labels(text: str) -> str:
+    """A transcript's words alone, so that "he" is not taken for whoever spoke last."""
+    return _HEADER.sub("", text)
+
+
+def reports_news(sentence: str, before: str = "") -> bool:
+    """Whether it tells of a departure, a role, an approval or a figure. Any day will do to find that out."""
+    return any(statements_in(sentence, moment(0).date())) or bool(figures_in(sentence, before))
+
+
+def _asserting(sentence: str, offset: int) -> tuple[int, int]:
+    """Where a sentence lies without its greeting and, if it asks something, without the question."""
+    opening = _OPENING.match(sentence)
+    start, end = opening.end() if opening else 0, len(sentence)
+    if sentence.endswith("?"):
+        if not _ASKING.match(sentence, start) and (question := _BEFORE_A_QUESTION.search(sentence, start)):
+            end = question.start()
+        elif reason := _REASON.search(sentence, start):
+            start, end = reason.end(), reason.end() + len(re.split(r"[,?]", sentence[reason.end() :])[0])
+        else:
+            end = start
+    return offset + start, offset + end
