@@ -54,7 +54,10 @@ class Entity(Written):
 def existing(view: View, entities: Iterable[int]) -> set[int]:
     """Those of them that exist for this reader: something visible defines or mentions each."""
     wanted = _open(view, entities)
-    defined = {entity for _, entity in view.pointers_to(wanted, [EntityRecord.kind])} if wanted else set()
+    patches = view.pointers_to(wanted, [EntityRecord.kind]) if wanted else []
+    # Someone who is known only from private mail is defined in that mail's domain.
+    visible = view.cores(position for position, _ in patches) if view.restricted else dict(patches)
+    defined = {entity for position, entity in patches if position in visible}
     return defined | _mentioned(view, [entity for entity in wanted if entity not in defined])
 
 
