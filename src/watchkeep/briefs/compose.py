@@ -13,6 +13,7 @@ from watchkeep.briefs.facts import gather_facts
 from watchkeep.briefs.memories import OPEN_THREAD, episode_entries, gather_changes, gather_memories, note_entries
 from watchkeep.briefs.packing import Packed, TokenCounter, pack, text_of, without
 from watchkeep.briefs.profiles import choose_profile
+from watchkeep.briefs.tables import table_entries
 from watchkeep.briefs.traversal import Neighbourhood, explore
 from watchkeep.core.ids import record_id
 from watchkeep.core.registry import Registry
@@ -98,6 +99,7 @@ def compose_brief(
     gather_changes(view, around, wording, room, gathered)
     gather_memories(view, around, wording, task, agent or view.reader.name, room, gathered)
     gathered.entries += [*INPUTS["notices"](view, around, wording), *_overdue_imports(view, around)]
+    gathered.entries += table_entries(view, around, wording, task)
     packed = without(pack(_title(wording, anchors), gathered, budget, counter), given)
     return _finish(view, wording, packed, counter, anchors=anchors, profile=profile.name)
 
