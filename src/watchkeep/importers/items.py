@@ -83,6 +83,14 @@ class ColumnLineage(Item):
 
 
 @dataclass(slots=True)
+class Description(Item):
+    """What a table and its columns are said to hold, as passages to search. They replace its earlier ones."""
+
+    entity: str
+    passages: Sequence[str]
+
+
+@dataclass(slots=True)
 class Samples(Item):
     entity: str | None
     metric: str

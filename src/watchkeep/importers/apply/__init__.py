@@ -29,6 +29,7 @@ _WRITERS: dict[type[items.Item], Callable[[Job, list[Any]], None]] = {
     items.Entity: graph.apply_entities,
     items.Fact: graph.apply_facts,
     items.ColumnLineage: columns.apply_column_lineage,
+    items.Description: columns.apply_descriptions,
     items.Note: notes.apply_notes,
     items.Alert: alerts.apply_alerts,
     items.Incident: incidents.apply_incidents,

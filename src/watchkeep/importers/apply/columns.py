@@ -1,11 +1,16 @@
-"""Column lineage. Tracing SQL is slow, so it is done only for code that has changed."""
+"""What a catalogue says of columns: their lineage and their descriptions."""
 
-from watchkeep.graph.column_lineage import ColumnsRecord, latest_columns
-from watchkeep.importers.apply.job import Job
-from watchkeep.importers.items import ColumnLineage
+from watchkeep.core.erased import was_erased, without_erased
+from watchkeep.graph.column_lineage import latest_columns
+from watchkeep.graph.records import ColumnsRecord
+from watchkeep.importers.apply.job import Job, prose
+from watchkeep.importers.items import ColumnLineage, Description
+from watchkeep.notes.descriptions import descriptions_of
+from watchkeep.notes.records import DescriptionRecord
 
 
 def apply_column_lineage(job: Job, items: list[ColumnLineage]) -> None:
+    """Tracing SQL is slow, so it is done only for code that has changed."""
     records = latest_columns(job.tx, job.numbers(item.entity for item in items))
     # Each project's manifest has its own say, so that one from development changes nothing in production.
     own = {one.about: one for one in records if one.snapshot == bool(job.held) and one.speaker in (None, job.origin)}
@@ -27,3 +32,19 @@ def _is_outdated(record: ColumnsRecord | None, item: ColumnLineage, time: int) -
         return True
     is_late = not record.snapshot and time < record.time
     return not is_late and not record.content.get("version", "").startswith(item.version)
+
+
+def apply_descriptions(job: Job, items: list[Description]) -> None:
+    held = descriptions_of(job.tx, job.numbers(item.entity for item in items))
+    for item in items:
+        with job.writing(item) as tx:
+            entity = job.exact(item.entity)
+            masked = (tx.mask(prose(passage) or "") for passage in item.passages)
+            texts = dict.fromkeys(without_erased(tx, text) for text in masked if not was_erased(tx, text))
+            for old in held[entity]:
+                if old.text in texts:
+                    del texts[old.text]
+                elif old.text and old.origin == job.origin and (tx.confirmed or not old.confirmed):
+                    tx.annotate(old, "replaced", "the description changed")
+            for text in texts:
+                tx.append(DescriptionRecord(text=text), about=[entity], domains=job.domains_for([entity]))
