@@ -20,7 +20,6 @@ from watchkeep.upkeep import queries as upkeep
 from watchkeep.watch import queries as watch
 
 # In the order in which a record reaches them.
-# In the order in which a record reaches them.
 INDEXES: tuple[Index, ...] = (
     *graph.INDEXES,
     *feeds.INDEXES,
@@ -59,8 +58,14 @@ FORMATS = {
 }
 
 # What an import hands to features above it: a worker's report, and an export of a whole store.
-ITEM_WRITERS = {"WriteBack": "connectors.write_backs:apply_write_backs"}
+ITEM_WRITERS = {
+    "Message": "extraction.proposing:propose_imported",
+    "WriteBack": "connectors.write_backs:apply_write_backs",
+}
 RESTORERS = {"export": "upkeep.transfer:restore_if_export"}
+
+# What review asks of extraction, once it knows whom a message meant.
+MESSAGE_READERS = {"candidates": "extraction.proposing:propose"}
 
 # What diagnosis asks of the watch, which lies above it.
 WATCH = {"clues": "watch.notices.where_to_look:watched", "question": "watch.notices.where_to_look:notice_question"}
@@ -69,7 +74,11 @@ WATCH = {"clues": "watch.notices.where_to_look:watched", "question": "watch.noti
 POLLERS = {"prometheus": "connectors.prometheus:POLLER", "*": "connectors.warehouse:POLLER"}
 
 # By the format of a route.
-SENDERS = {"slack": "connectors.webhooks:SLACK", "signed": "connectors.webhooks:SIGNED"}
+SENDERS = {
+    "slack": "connectors.webhooks:SLACK",
+    "signed": "connectors.webhooks:SIGNED",
+    "slack-app": "connectors.slack_app:SENDER",
+}
 
 # What a brief asks of the watch and of missions, which lie above it.
 BRIEF_INPUTS = {

@@ -13,8 +13,9 @@ from watchkeep.core.errors import InvalidInput
 from watchkeep.core.text import clip
 from watchkeep.feeds.checks import Measure, Progress
 from watchkeep.feeds.records import CheckStatus
+from watchkeep.graph.column_lineage import Reads
 from watchkeep.importers.documents import CamelShape, Time, each, shaped
-from watchkeep.importers.items import Check, Entity, Fact, Item, JobRun, Origin, Samples, Tally, present
+from watchkeep.importers.items import Check, ColumnLineage, Entity, Fact, Item, JobRun, Origin, Samples, Tally, present
 from watchkeep.importers.source import Format, Source
 from watchkeep.importers.values import finite
 
@@ -46,8 +47,12 @@ class _Assertion(CamelShape):
     severity: str = ""
 
 
+class _InputField(_Named):
+    field: str = ""
+
+
 class _ColumnLineage(CamelShape):
-    input_fields: list[_Named] = []
+    input_fields: list[_InputField] = []
 
 
 class _Facet(CamelShape):
@@ -60,6 +65,8 @@ class _Facet(CamelShape):
     identifiers: list[_Named] = []
     assertions: list[_Assertion] = []
     fields: list[_Field] | dict[str, _ColumnLineage] = []
+    dataset: list[_InputField] = []
+    """The columns that bear on the whole of a dataset, as a filter's do."""
     tags: list[dict[str, Any]] = []
     job: _Named | None = None
     row_count: Any = None
@@ -199,6 +206,7 @@ def _items(run: _Run) -> Iterator[Item]:
             team = f"{_OWNER_TYPES[prefix]}:{name}" if prefix in _OWNER_TYPES and name else f"team:{owner}"
             yield Fact(entity, "owned_by", team, valid_from=run.first)
         yield from _assertions(run, entity)
+        yield from _column_lineage(entity, run.facet(entity, "columnLineage"), run.last)
     for subject, upstream in run.edges:
         yield Fact(subject, "depends_on", upstream, valid_from=run.first)
     if run.job and run.id:
@@ -211,14 +219,13 @@ def _items(run: _Run) -> Iterator[Item]:
 
 def _entity(run: _Run, entity: str, node: _Named) -> Entity:
     symlinks = run.facet(entity, "symlinks").identifiers
-    fields, lineage = run.facet(entity, "schema").fields, run.facet(entity, "columnLineage").fields
+    fields = run.facet(entity, "schema").fields
     parent = run.facet(entity, "parent").job
     attributes = present(
         description=clip(run.facet(entity, "documentation").description.strip(), 1000),
         group=node.namespace,
         labels={str(tag.get("key")): str(tag.get("value")) for tag in run.facet(entity, "tags").tags},
         columns=dict(_columns(fields)) if isinstance(fields, list) else None,
-        column_lineage=_column_lineage(lineage) if isinstance(lineage, dict) else None,
         parent=parent and parent.path,
     )
     identifiers = [_dataset(other) for other in symlinks]
@@ -233,8 +240,19 @@ def _columns(fields: list[_Field], prefix: str = "") -> Iterator[tuple[str, str]
         yield from _columns(column.fields, f"{prefix}{column.name.casefold()}.")
 
 
-def _column_lineage(fields: dict[str, _ColumnLineage]) -> dict[str, list[str]]:
-    return {column: sorted({source.name for source in read.input_fields}) for column, read in fields.items()}
+def _column_lineage(entity: str, facet: _Facet, at: int) -> Iterator[ColumnLineage]:
+    def read_of(table: str, inputs: list[_InputField]) -> list[str]:
+        return sorted({one.field.casefold() for one in inputs if _dataset(one) == table})
+
+    fields = facet.fields if isinstance(facet.fields, dict) else {}
+    inputs = {name.casefold(): lineage.input_fields for name, lineage in fields.items()}
+    reads = {}
+    for table in sorted({_dataset(one) for listed in (facet.dataset, *inputs.values()) for one in listed}):
+        feeds = {name: read for name in inputs if (read := read_of(table, inputs[name]))}
+        reads[table] = Reads(feeds, read_of(table, facet.dataset))
+    if reads:
+        version = hashlib.sha256(json.dumps(reads, sort_keys=True).encode()).hexdigest()[:16]
+        yield ColumnLineage(entity, list(reads), version, reads.copy, at)
 
 
 def _assertions(run: _Run, entity: str) -> Iterable[Check]:

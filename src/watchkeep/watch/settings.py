@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from watchkeep.core.inputs import Count, Fraction, Name, Reference
+from watchkeep.core.inputs import Count, Fraction, Name, Reference, is_reference
 from watchkeep.core.records import SHARED
 from watchkeep.core.registry import Registry
 from watchkeep.core.results import Model
@@ -97,6 +97,21 @@ class Post(NamedTuple):
     """The same for each attempt."""
     proposed_at: int
     now: int
+    notice: str | None = None
+    """The one that a message leads with."""
+    thread: str | None = None
+    """Where an earlier message about it was `posted`."""
+
+
+class Revision(NamedTuple):
+    """What the first message of a thread should now say."""
+
+    secret: str | None
+    thread: str
+    text: str
+    status: str
+    notice: str | None
+    """The one that can still be acted on."""
 
 
 class Outcome(NamedTuple):
@@ -105,6 +120,8 @@ class Outcome(NamedTuple):
     detail: str
     wait: float = 0
     """For how many microseconds the receiver asks to be left alone."""
+    posted: str | None = None
+    """The message's address, if others can reply to it."""
 
 
 class Sender(NamedTuple):
@@ -112,20 +129,25 @@ class Sender(NamedTuple):
 
     send: Callable[[Post], Outcome]
     signs: bool
+    """It needs a secret."""
+    revise: Callable[[Revision], Outcome] | None = None
+    address: re.Pattern[str] | None = None
+    """What it takes in place of a webhook's URL. That is no secret."""
 
 
 SENDERS = Registry[Sender]("SENDERS")
 
 
-def default_format(secret: str | None) -> str:
-    """The first that signs if there is a secret, and else the first that does not."""
-    return next(name for name, sender in SENDERS.items() if sender.signs == bool(secret))
+def default_format(url: str, secret: str | None) -> str:
+    """The one whose address this is. For a webhook, the first that signs if there is a secret, or does not if none."""
+    own = (name for name, sender in SENDERS.items() if sender.address and sender.address.fullmatch(url))
+    return next(own, None) or next(name for name, sender in SENDERS.items() if sender.signs == bool(secret))
 
 
 class Route(Model):
     owner: Name | None = None
     """None is the fallback."""
-    url: Reference
+    url: Name
     format: Name
     """The name of its sender."""
     secret: Reference | None = None
@@ -136,6 +158,11 @@ class Route(Model):
     def _signs(self) -> Self:
         if self.format not in SENDERS:
             raise ValueError(f"the format must be {' or '.join(SENDERS)}")
+        if address := SENDERS[self.format].address:
+            if not address.fullmatch(self.url):
+                raise ValueError(f"the format {self.format} takes a channel as its url, such as slack:#on-call")
+        elif not is_reference(self.url):
+            raise ValueError("url: a secret is never stored; name it as env:NAME or file:PATH")
         if SENDERS[self.format].signs != (self.secret is not None):
             raise ValueError(f"the format {self.format} {'takes no' if self.secret else 'needs a'} secret")
         return self

@@ -104,10 +104,11 @@ def route(
     """Send an owner's notices to a webhook or, with no owner, all that have no other route.
 
     `url` and `secret` are references: env:NAME or file:PATH. With a secret the format is `signed`, else `slack`.
+    For a Slack app, `url` is slack:#CHANNEL and `secret` names its bot token.
     """
     about = [mention(tx, owner)] if owner else []
     key = tx.names.text(about[0]) if about else FALLBACK
-    format = format or default_format(secret)
+    format = format or default_format(url, secret)
     fields = {"owner": key or None, "url": url, "format": format, "secret": secret, "domains": listed(domains)}
     value = shaped(Route, fields)
     return Configured(name=key or "fallback", changed=ROUTES.put(tx, value, key, about=about) is not None)

@@ -25,6 +25,7 @@ from watchkeep.watch.acting.proposals import (
     remove_monitor,
     why_obsolete,
 )
+from watchkeep.watch.acting.threads import thread_for
 from watchkeep.watch.baselines.learning import set_sensitivity
 from watchkeep.watch.monitors.polling import poll, put_monitor
 from watchkeep.watch.monitors.settings import MONITORS, Monitor
@@ -185,9 +186,10 @@ def _prepare(session: Session, tx: Writer, proposal: StoredProposal) -> tuple[At
                 tx, plan["name"], Monitor(**plan["monitor"])
             )
         case "route":
-            text = "\n".join(line.text for line in proposal.grounds)
-            post = _post(tx, record, plan["url"], plan["secret"], "notice", plan["data"] | {"text": text})
-            return partial(SENDERS[plan["format"]].send, post), None
+            thread = thread_for(tx, proposal) if SENDERS[plan["format"]].revise else None
+            post = _post(tx, record, plan["url"], plan["secret"], "notice", plan["data"] | {"text": proposal.text})
+            post = post._replace(notice=record_id(record.notice or 0), thread=thread.address if thread else None)
+            return partial(SENDERS[plan["format"]].send, post), thread.first.record if thread else None
         case "fix":
             return _remedy(tx, proposal), None
 
@@ -212,7 +214,7 @@ def _remedy(tx: Writer, proposal: StoredProposal) -> Attempt:
     remedy = Remedy(proposal=record.id, notice=record_id(record.notice or 0), entity=entity, **proposal.plan)
     if handler.url and handler.secret:
         post = _post(tx, record, handler.url, handler.secret, "fix", dict(remedy))
-        return partial(SENDERS[default_format(handler.secret)].send, post)
+        return partial(SENDERS[default_format(handler.url, handler.secret)].send, post)
     function = (tx.store.attached(BoundHandlers) or BoundHandlers())[handler.name]
 
     def call() -> Outcome:
@@ -236,15 +238,22 @@ def _finish(tx: Writer, proposal: StoredProposal, outcome: Outcome, made: Record
         until = max(held or 0, tx.now + min(SLOWEST_RETRY, FIRST_RETRY * 2 ** (attempts - 1)))
         take_step(tx, proposal.record, "deferred", outcome.detail, until=until, held_until=held)
     elif outcome.result == "succeeded":
-        _end(tx, proposal, "succeeded", outcome.detail, made)
+        _end(tx, proposal, "succeeded", outcome.detail, made, outcome.posted)
     else:
         if made and proposal.action == "monitor":
             remove_monitor(tx, proposal)
         _end(tx, proposal, "failed", outcome.detail)
 
 
-def _end(tx: Writer, proposal: StoredProposal, result: Ending, detail: str, made: Record | None = None) -> None:
-    take_step(tx, proposal.record, result, detail, link=made and made.position)
+def _end(
+    tx: Writer,
+    proposal: StoredProposal,
+    result: Ending,
+    detail: str,
+    made: Record | None = None,
+    posted: str | None = None,
+) -> None:
+    take_step(tx, proposal.record, result, detail, link=made and made.position, posted=posted)
     for episode in tx.records([proposal.episode or 0]).values():
         # Someone may have closed or retracted the episode meanwhile, and their word stands.
         with suppress(Conflict, NotFound):

@@ -49,7 +49,7 @@ class Proposal(Written):
     episode: str | None
     """The record of the action itself."""
     made: str | None
-    """The incident, monitor or sensitivity that it made."""
+    """The incident, monitor or sensitivity that it made, or the message that it replied to."""
     proposed_at: datetime
     retry_at: datetime | None
 
@@ -101,6 +101,11 @@ class StoredProposal:
             Line(text, tuple(records), tuple(entities), tuple(records))
             for text, records, entities in self.record.grounds
         ]
+
+    @property
+    def text(self) -> str:
+        """A message's words."""
+        return "\n".join(line.text for line in self.grounds)
 
     @property
     def last(self) -> str | None:
