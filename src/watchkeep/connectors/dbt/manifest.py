@@ -7,13 +7,25 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
+from watchkeep.connectors.dbt.code import Code, Table
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import listed
 from watchkeep.core.text import clip
 from watchkeep.importers.documents import OptionalTime, Shape, shaped
-from watchkeep.importers.items import Declared, Entity, Fact, Item, Origin, Skip, Tally, present
+from watchkeep.importers.items import (
+    ColumnLineage,
+    Declared,
+    Description,
+    Entity,
+    Fact,
+    Item,
+    Origin,
+    Skip,
+    Tally,
+    present,
+)
 from watchkeep.importers.source import Source
 
 ENTITY_TYPES = ("model", "seed", "snapshot", "source", "exposure", "metric", "function")
@@ -21,6 +33,8 @@ TEST_TYPES = ("test", "unit_test")
 HOOK_TYPE = "operation"
 
 _NODE_MAPS = ("nodes", "sources", "exposures", "metrics", "semantic_models", "saved_queries", "functions", "unit_tests")
+_DESCRIPTION_CHARACTERS = 4_000
+_PASSAGE_CHARACTERS = 500
 _NODE_KEY = r'"([a-z_]+\.[^"\n]+)": *\{\n'
 
 
@@ -29,6 +43,7 @@ class Metadata(Shape):
     invocation_id: str = ""
     project_name: str = ""
     project_id: str = ""
+    adapter_type: str = ""
 
 
 class _Owner(Shape):
@@ -41,6 +56,7 @@ class _Config(Shape):
     group: str = ""
     meta: dict[str, Any] = Field(default_factory=dict)
     freshness: dict[str, Any] = Field(default_factory=dict)
+    loaded_at_field: str = ""
 
 
 class _DependsOn(Shape):
@@ -80,6 +96,9 @@ class _Described(_Node):
     type: str = ""
     maturity: str = ""
     url: str = ""
+    loaded_at_field: str = ""
+    raw_code: str = Field("", validation_alias=AliasChoices("raw_code", "raw_sql"))
+    compiled_code: str = Field("", validation_alias=AliasChoices("compiled_code", "compiled_sql"))
 
     @property
     def all_meta(self) -> dict[str, Any]:
@@ -164,8 +183,14 @@ def parse_manifest(source: Source) -> Iterator[Item]:
         if node.relation and (node_type(key) != "source" or node.relation.casefold() not in built):
             identifiers.append(f"relation:{node.relation.casefold()}")
         yield Entity(entity_id(key), _name(node), _aliases(node), _attributes(node, group), identifiers, line=line)
-        for parent in _parents(key, nodes):
+        yield Description(entity_id(key), list(_passages(node)), line=line)
+        parents = _parents(key, nodes)
+        for parent in parents:
             yield Fact(entity_id(key), "depends_on", entity_id(parent), line=line)
+        if node.raw_code or node.compiled_code:
+            tables = [_table(parent, described[parent]) for parent in parents if parent in described]
+            code = Code(node.raw_code, node.compiled_code, manifest.metadata.adapter_type, tables)
+            yield ColumnLineage(entity_id(key), [table.id for table in tables], code.version, code.trace, line=line)
         if owner := _owner(node, group_owners.get(group), line):
             yield Fact(entity_id(key), "owned_by", owner.id, line=line)
             if owner.id not in owners or (owner.attributes and not owners[owner.id].attributes):
@@ -192,6 +217,25 @@ def _nodes(source: Source) -> Iterator[tuple[str, _Node]]:
                 yield key, shaped(_Described if node_type(key) in ENTITY_TYPES else _Node, node)
             except InvalidInput as error:
                 raise InvalidInput(f"{key:.200}: {error}") from None
+
+
+def _passages(node: _Described) -> Iterator[str]:
+    """Each begins with the table's name. Columns share passages, as a project can describe tens of thousands."""
+    if text := node.description.strip():
+        yield f"{node.name}: {clip(text, _DESCRIPTION_CHARACTERS)}"
+    lines: list[str] = []
+    for name, column in node.columns.items():
+        if text := " ".join(str(column.get("description") or "").split()):
+            lines.append(f"{node.name}.{name}: {clip(text, _DESCRIPTION_CHARACTERS)}")
+        if sum(map(len, lines)) >= _PASSAGE_CHARACTERS:
+            yield "\n".join(lines)
+            lines = []
+    if lines:
+        yield "\n".join(lines)
+
+
+def _table(key: str, node: _Described) -> Table:
+    return Table(entity_id(key), node.name, node.source_name, node.relation)
 
 
 def _name(node: _Described) -> str:
@@ -224,6 +268,7 @@ def _attributes(node: _Described, group: str) -> dict[str, Any]:
         checksum=str(node.checksum.get("checksum") or ""),
         materialized=node.config.materialized,
         freshness=_has_freshness(node),
+        loaded_at_field=node.loaded_at_field or node.config.loaded_at_field,
         kind=node.type,
         maturity=node.maturity,
         url=node.url,
