@@ -17,6 +17,7 @@ from watchkeep.episodes.records import AlertUpdateRecord, ClosingRecord
 from watchkeep.watch.acting.performing import perform_due
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, pending, present
 from watchkeep.watch.acting.responses import responses, withdrawals
+from watchkeep.watch.acting.threads import revise_threads
 from watchkeep.watch.adjustments import coverage, dismissals, misses
 from watchkeep.watch.baselines.learning import is_known, watched
 from watchkeep.watch.monitors.polling import poll
@@ -85,6 +86,8 @@ def run_pass(session: Session, *, polling: bool = True) -> Pass:
             degraded.append("no monitor is polled and no action is taken inside a batch")
         elif learnt:
             attempted += perform_due(session)
+        if not batched:
+            problems += revise_threads(session)
         if start != after:
             with session.store.transaction("cache") as transaction:
                 save_progress(transaction.db, start)
