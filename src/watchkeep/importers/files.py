@@ -1,6 +1,7 @@
 """Which files an import reads (those given, those in the folders given, and their includes), and in what format."""
 
 import os
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,8 @@ from functools import cache
 from glob import glob
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.registry import Registry
@@ -18,7 +20,7 @@ from watchkeep.importers.source import BuildFolder, Format, Source, Unrecognised
 _PASSED_OVER = {"node_modules", "__pycache__", "dbt_packages", "site-packages"}
 _DATA_SUFFIXES = {
     "", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".gz", ".txt", ".md", ".markdown",
-    ".mdx", ".qmd", ".rmd", ".erb",
+    ".mdx", ".qmd", ".rmd", ".erb", ".eml", ".mbox", ".mbx", ".vtt", ".srt", ".zip",
 }  # fmt: skip
 
 
@@ -32,6 +34,8 @@ class File:
     hops: int = 0
     hidden_prefix: str = ""
     """For an upload, the temporary folder that it was unpacked in, which is no part of its name."""
+    members: tuple[Path, ...] = ()
+    """The files of a folder that is read whole."""
 
     @property
     def name(self) -> str:
@@ -46,13 +50,21 @@ class File:
 
     def open(self, options: ImportOptions) -> Source:
         try:
-            with self.path.open("rb") as stream:
+            with self._zipped() if self.members else self.path.open("rb") as stream:
                 source = Source.read(stream, self.name, options)
         except (OSError, ValueError) as error:
             raise InvalidInput(str(getattr(error, "strerror", error)).lower()) from None
         source.beside = lambda target: self._open_beside(target, options)
         source.included = self.hops > 0
         return source
+
+    def _zipped(self) -> IO[bytes]:
+        packed = TemporaryFile()  # noqa: SIM115
+        with zipfile.ZipFile(packed, "w", strict_timestamps=False) as archive:
+            for member in self.members:
+                archive.write(member, member.relative_to(self.path))
+        packed.seek(0)
+        return packed
 
     def include(self, target: str) -> list["File"]:
         """The files that an include names. It may be a pattern."""
@@ -98,6 +110,19 @@ def files_at(path: Path, hidden_prefix: str = "") -> list[File]:
     if not files:
         raise InvalidInput("the folder holds no file to import")
     return files
+
+
+def with_whole_folders(files: list[File]) -> list[File]:
+    """The same files, with those that only make sense together as one."""
+    found, groupers = {file.path for file in files}, [one.folder_of for one in formats().values() if one.folder_of]
+    groups: dict[Path, list[File]] = {}
+    for file in files:
+        folder = next(filter(None, (folder_of(file.path, found) for folder_of in groupers)), None)
+        groups.setdefault(folder or file.path, []).append(file)
+    return [
+        group[0] if path in found else replace(group[0], path=path, members=tuple(file.path for file in group))
+        for path, group in groups.items()
+    ]
 
 
 def _walk(top: Path) -> Iterator[Path]:
@@ -154,13 +179,18 @@ def choose_format(source: Source) -> Format:
     name = source.options.format
     if name and name not in formats():
         raise InvalidInput(f"there is no format {name!r}; choose from {', '.join(sorted(formats()))}")
+    for format in formats().values():
+        if format.binary and (name == format.name if name else format.detect(source)):
+            return format
     if not source.is_zip and not source.head.strip():
         raise Unrecognised("the file is empty")
     if name:
         return formats()[name]
     if "json-schema.org" in str(source.first.get("$schema")):
         raise Unrecognised("this is a JSON Schema, which describes a format and holds no data")
-    if found := next((format for format in formats().values() if format.detect(source)), None):
+    # A zip that was merely found in a folder is no table, whatever pattern a mapping has.
+    tried = [one for one in formats().values() if one.folder_of or not source.name.lower().endswith(".zip")]
+    if found := next((format for format in tried if not format.binary and format.detect(source)), None):
         return found
     if source.first:
         raise Unrecognised(f"JSON in no format that watchkeep reads (its keys: {', '.join(source.first):.100})")

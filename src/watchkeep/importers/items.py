@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from watchkeep.feeds.checks import Progress
 from watchkeep.feeds.records import CheckKind, CheckStatus
@@ -67,6 +67,53 @@ class Note(Item):
     speaker: str | None = None
     until: int | None = None
     tags: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    name: str | None
+    address: str | None = None
+    """An email address, in lower case."""
+    handle: str | None = None
+    """Their id in a chat or a help desk, such as `zendesk/123`."""
+    is_bot: bool = False
+
+    @property
+    def shown(self) -> str | None:
+        return self.name or self.address or self.handle
+
+
+@dataclass(slots=True)
+class Message(Item):
+    """A mail, a post, a comment or a speaker's turn: only what its speaker newly wrote."""
+
+    text: str
+    key: str
+    """The same in every file that holds the message. Equal keys at different times are two messages."""
+    thread: str
+    speaker: Person | None = None
+    audience: Sequence[Person] = ()
+    at: int | None = None
+    within: tuple[int, int] | None = None
+    """For a turn, how far into the call it comes, and how long the call is."""
+    title: str = ""
+    """The subject, the channel or the call's name."""
+    parent: str | None = None
+    """The key of the message that it answers."""
+    serial: int | None = None
+    """It tells apart messages with one key and time."""
+    loose: bool = False
+    """It stands in a channel, where the message before it may be on another matter."""
+    edited_at: int | None = None
+    privacy: Literal["private", "mail"] | None = None
+    """Mail is private unless a customer takes part."""
+
+
+@dataclass(slots=True)
+class OwnDomain(Item):
+    """A mail domain of one's own staff."""
+
+    name: str
 
 
 @dataclass(slots=True)

@@ -5,11 +5,11 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, BinaryIO, Literal, cast
 
@@ -51,7 +51,7 @@ class Source:
     """Gives what a function makes of each file in the import, worked out once, for files that refer to each other."""
 
     @classmethod
-    def read(cls, stream: IO[bytes], name: str, options: ImportOptions) -> "Source":
+    def read(cls, stream: IO[bytes], name: str, options: ImportOptions | None = None) -> "Source":
         file = _spool(stream)
         if file.read(2) == _GZIP:
             with file as packed:
@@ -60,7 +60,7 @@ class Source:
                     file = _spool(gzip.GzipFile(fileobj=packed, mode="rb"))
                 except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                     raise InvalidInput(f"the gzip file is damaged or cut short ({error})") from None
-        return cls(name, file, options)
+        return cls(name, file, options or ImportOptions())
 
     @cached_property
     def is_zip(self) -> bool:
@@ -189,6 +189,10 @@ class Format:
     holds: str = "record"
     """What it looks for, to say of a file that has none."""
     build_folder: BuildFolder | None = None
+    binary: bool = False
+    """It decodes the bytes itself, as mail must, whose parts each have their own encoding."""
+    folder_of: Callable[[Path, Collection[Path]], Path | None] | None = None
+    """For a file among those found, the folder that it is part of. Such a folder is read whole, as if it were a zip."""
 
 
 def _is_utf8(file: IO[bytes]) -> bool:

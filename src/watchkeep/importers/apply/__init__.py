@@ -15,7 +15,7 @@ from watchkeep.core.time import MINUTE
 from watchkeep.core.view import View
 from watchkeep.graph.records import FactRecord
 from watchkeep.importers import items
-from watchkeep.importers.apply import alerts, columns, graph, incidents, notes, signals
+from watchkeep.importers.apply import alerts, columns, graph, incidents, messages, notes, signals
 from watchkeep.importers.apply.job import Held, Job, prose
 from watchkeep.importers.origins import usual_gap
 from watchkeep.importers.records import ImportRecord
@@ -31,6 +31,8 @@ _WRITERS: dict[type[items.Item], Callable[[Job, list[Any]], None]] = {
     items.ColumnLineage: columns.apply_column_lineage,
     items.Description: columns.apply_descriptions,
     items.Note: notes.apply_notes,
+    items.OwnDomain: messages.apply_own_domains,
+    items.Message: messages.apply_messages,
     items.Alert: alerts.apply_alerts,
     items.Incident: incidents.apply_incidents,
     items.WriteBack: lambda job, reports: _HANDED_DOWN["WriteBack"](job, reports),
@@ -69,6 +71,7 @@ def apply_items(job: Job, stream: Iterable[items.Item], progress: Callable[[int]
     if job.invalid and not includes and job.report.counts.keys() == {""}:
         raise InvalidInput(job.invalid[0])
     graph.link_identical(job)
+    messages.remark_on_messages(job)
     return includes
 
 

@@ -15,6 +15,7 @@ from watchkeep.core.time import HOUR, micros_or, show_time
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.graph.entities import ENTITY_ID, entity_number, find, mention
+from watchkeep.importers.conversations.directory import Directory
 from watchkeep.importers.items import Item
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.origins import IMPORTS_READ
@@ -93,6 +94,9 @@ class Job:
     erased_ids: set[str] = field(default_factory=set)
     """New ids for what was erased under another."""
     earlier_notes: dict[str, list[Record]] | None = None
+    directory: Directory | None = None
+    private_domain: str | None = None
+    """Where its private messages went."""
     known: dict[str, int] = field(default_factory=dict)
     """The numbers of the ids in the chunk in hand."""
     start: int = 0

@@ -1,0 +1,255 @@
+"""Mail, chat and calls. A message is known by its own id, whichever file brings it."""
+
+import hmac
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+from watchkeep.core.erased import was_erased, without_erased
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.kinds import EntityRecord
+from watchkeep.core.records import ERASED
+from watchkeep.core.registry import Registry
+from watchkeep.core.results import Model
+from watchkeep.core.settings import Setting
+from watchkeep.core.text import clip, plural
+from watchkeep.core.time import DAY, SECOND
+from watchkeep.core.view import View
+from watchkeep.core.writer import Writer
+from watchkeep.graph.entities import Entity, entity_number, link_entities, links_between
+from watchkeep.importers.apply.job import Job, label
+from watchkeep.importers.conversations.directory import (
+    OWN_DOMAINS,
+    Directory,
+    Own,
+    is_firms_domain,
+    is_from_conversation,
+)
+from watchkeep.importers.conversations.filing import Filing, Said, of_every_domain, open_domains, untouched
+from watchkeep.importers.conversations.names import person_key
+from watchkeep.importers.conversations.queries import any_message, passages_of
+from watchkeep.importers.items import Message, OwnDomain, Person
+from watchkeep.notes.records import NoteRecord, message_text
+
+_READERS = Registry[Callable[[Job, list[Any]], None]]("ITEM_WRITERS")
+_SAME_MOMENT = 2 * SECOND
+_PAGE = 1000
+
+
+class _Tied(Model):
+    directory: int
+    """A digest of who was who when the messages were last tied."""
+
+
+_TIED = Setting("conversations", _Tied)
+
+
+def apply_own_domains(job: Job, items: list[OwnDomain]) -> None:
+    tx = of_every_domain(job.tx)
+    for domain in sorted(filter(is_firms_domain, {item.name for item in items})):
+        if OWN_DOMAINS.put(tx, Own(), domain):
+            job.directory = None
+
+
+def apply_messages(job: Job, items: list[Message]) -> None:
+    tx = of_every_domain(job.tx)
+    if job.directory is None or job.directory.last_drop != tx.transaction.head.last_drop:
+        job.directory = Directory(tx)
+    if not any_message(tx.db):
+        _TIED.put(tx, _Tied(directory=_digest(tx, job.directory.summary())))
+    filing, written = Filing(tx, job.directory), []
+    for item in sorted(items, key=lambda item: item.at or 0):
+        with job.writing(item) as stamped:
+            written += _apply(job, filing, of_every_domain(stamped), item)
+    _hand_on(job, written)
+    # People, and the place for what is tied to nothing, serve every import: they do not take this one's domain.
+    job.start = tx.position
+
+
+def _apply(job: Job, filing: Filing, tx: Writer, item: Message) -> list[NoteRecord]:
+    number, domains = _digest(tx, item.key.encode(errors="replace")), job.domains_for([])
+    known = [note for note in tx.load(NoteRecord, passages_of(tx.db, number)).values() if _is_same(note, item)]
+    if any(note.dropped.get("text") == "erased" for note in known):
+        if was_erased(tx, message_text(known[0])):
+            job.leave_out(item)
+            return []
+        known = [note for note in known if not note.dropped]
+    old = untouched(tx, known) if known else []
+    if known and not (old and _has_changed(tx, old[0], item, domains if job.placer.domain else ())):
+        job.report.count("messages", "unchanged")
+        return []
+    whole = unicodedata.normalize("NFC", item.text.replace("\0", "").encode(errors="replace").decode()).strip()
+    text = without_erased(tx, tx.mask(whole))
+    if text == ERASED or (item.speaker and _was_erased(tx, filing.directory, item.speaker)):
+        job.leave_out(item)
+        return []
+    if not text:
+        return []
+    said = _said(job, filing, tx, item, text, domains)
+    said.core["message"] = number
+    people = _People(filing, tx, said)
+    said.core["said_by"] = people.entity(item.speaker) if item.speaker else None
+    said.core["audience"] = list(dict.fromkeys(filter(None, map(people.entity, item.audience))))
+    people.name_the_new()
+    if item.speaker and not item.speaker.name and (known := filing.directory.people.get(said.core["said_by"])):
+        said.details["speaker"] = known.name
+    written = filing.file(tx, said, old)
+    job.report.count("messages", "added" if not old else "changed" if written else "unchanged", clip(text, 100))
+    if written:
+        _note_in_report(job, filing, written, domains)
+    return written
+
+
+def _is_same(note: NoteRecord, item: Message) -> bool:
+    """Ids are reused, and some formats have none, so equal ones at different times are two messages."""
+    apart = item.at is not None and note.dated and abs(note.occurred_at - item.at) > _SAME_MOMENT
+    return not apart and (not item.serial or note.serial in (None, item.serial))
+
+
+def _has_changed(tx: Writer, note: NoteRecord, item: Message, domains: tuple[int, ...]) -> bool:
+    was_edited = (item.edited_at or 0) > (note.edited_at or 0)
+    is_current = (item.edited_at or 0) == (note.edited_at or 0)
+    hidden_since = (bool(domains) and not open_domains(tx, note)) or (item.privacy == "private" and not note.privacy)
+    return was_edited or (is_current and hidden_since)
+
+
+def _said(job: Job, filing: Filing, tx: Writer, item: Message, text: str, domains: tuple[int, ...]) -> Said:
+    at = job.time(item.at)
+    if item.at is None and item.within:
+        # A call of unknown date has just ended, so that none of it lies in the future.
+        offset, length = item.within
+        at += offset if job.dated else offset - length
+    if not 0 <= at <= job.horizon + 365 * DAY:
+        raise InvalidInput("its date is before 1970, or over a year ahead")
+    parent = _digest(tx, item.parent.encode(errors="replace")) if item.parent else None
+    thread = label(item.thread)
+    # A reply may name only the mail before it, whose own thread began earlier.
+    earlier = [note for note in filing.notes_of(parent) if not note.loose and note.occurred_at <= at + DAY]
+    if earlier:
+        thread = max(earlier, key=lambda note: note.occurred_at).details.get("thread", thread)
+    names = {"thread": thread, "speaker": item.speaker and item.speaker.shown, "title": item.title}
+    core = {
+        "occurred_at": at,
+        "dated": item.at is not None or None,
+        "conversation": _digest(tx, thread.encode()),
+        "parent": parent,
+        "serial": item.serial,
+        "loose": item.loose or None,
+        "edited_at": item.edited_at,
+        "privacy": item.privacy,
+        "given": job.given_entity(),
+    }
+    details = tx.mask({name: label(value) for name, value in names.items() if value and value.strip()})
+    return Said(text, {name: value for name, value in core.items() if value or name == "occurred_at"}, details, domains)
+
+
+def _was_erased(tx: Writer, directory: Directory, person: Person) -> bool:
+    if not tx.transaction.head.last_drop:
+        return False
+    keys = [f"person:{key}" for key in (person.address, person.handle) if key]
+    if not person.address and person.name and not directory.called(person.name):
+        keys.append(f"speaker {' '.join(person_key(person.name))}")
+    return any(was_erased(tx, key) for key in keys)
+
+
+class _People:
+    """The entities for one message's people. Someone new is known only to those who may read the message."""
+
+    def __init__(self, filing: Filing, tx: Writer, said: Said) -> None:
+        self._filing, self._directory, self._tx, self._said = filing, filing.directory, tx, said
+        self._met: dict[int, Person] = {}
+
+    def entity(self, person: Person) -> int | None:
+        directory = self._directory
+        if person.is_bot or _was_erased(self._tx, directory, person):
+            return None
+        if key := person.address or person.handle:
+            found = directory.reached_by.get(key) or set()
+            # Several contacts can share an address, such as info@.
+            number = min(found & directory.called(person.name or "") or found, default=None)
+        elif (
+            len(person_key(key := person.name or "")) < 2
+            or any(map(str.isdigit, key))
+            or len(found := directory.called(key)) > 1
+        ):
+            return None
+        else:
+            number = min(found, default=None)
+        if number is None:
+            id = label(f"person:{key}")
+            number = entity_number(self._tx, id)
+            directory.add_person(number, Entity(id=id, type="person", name=label(person.name or key), placeholder=True))
+        self._met[number] = person
+        return number
+
+    def name_the_new(self) -> None:
+        tx, directory, at = self._tx, self._directory, self._said.core["occurred_at"]
+        with_customer = any(directory.accounts_of(number, at) for number in self._met)
+        domains = self._filing.domains(self._said, with_customer=with_customer)
+        for number, person in self._met.items():
+            entity = directory.people[number]
+            aliases = (
+                [person.handle] if person.handle and number not in directory.reached_by.get(person.handle, ()) else []
+            )
+            name = label(person.name) if person.name and is_from_conversation(entity) and entity.placeholder else None
+            if name or aliases:
+                names = {"name": name, "aliases": [*entity.aliases, *aliases] if aliases else None}
+                tx.append(EntityRecord(names={k: v for k, v in names.items() if v}), about=[number], domains=domains)
+                update = {"name": name or entity.name, "aliases": [*entity.aliases, *aliases], "placeholder": False}
+                directory.add_person(number, entity.model_copy(update=update))
+
+
+def _note_in_report(job: Job, filing: Filing, notes: list[NoteRecord], domains: tuple[int, ...]) -> None:
+    job.noted.add(("messages",))
+    job.domains.update(notes[0].domains)
+    job.report.held["tied_to_an_account"] += any(not filing.directory.accounts.isdisjoint(note.about) for note in notes)
+    if notes[0].domains != domains:
+        job.report.held["private"] += 1
+        job.private_domain = filing.tx.names.text(notes[0].domains[-1])
+
+
+def remark_on_messages(job: Job) -> None:
+    if job.private_domain:
+        job.report.remark(
+            f"kept private: {plural(job.report.held['private'], 'message')} (mail with no known customer or marked "
+            "private, direct messages, private channels, internal notes). You can read them; an agent can only if "
+            f"its token names the domain {job.private_domain}"
+        )
+
+
+def tie_anew(job: Job) -> None:
+    """After any import: join the people who have turned out to be one, and move messages to their accounts."""
+    tx = of_every_domain(job.tx)
+    directory = Directory(tx)
+    if _link_doubles(job, tx.stamping(confirmed=True), directory):
+        directory = Directory(tx)
+    if not _TIED.put(tx, _Tied(directory=_digest(tx, directory.summary()))):
+        return
+    written: list[NoteRecord] = []
+    for notes in Filing(tx, directory).tie_anew():
+        if all(map(job.tx.sees_record, notes)):
+            job.report.count("messages", "changed", clip(notes[0].shown(), 100))
+        if len(written := written + notes) >= _PAGE:
+            _hand_on(job, written)
+            written = []
+    _hand_on(job, written)
+
+
+def _link_doubles(job: Job, tx: Writer, directory: Directory) -> bool:
+    start = tx.position
+    for made, known, reason in list(directory.doubles()):
+        # A link that someone has undone stays undone.
+        if tx.names.domain(made) == tx.names.domain(known) and not links_between(tx, made, known):
+            link_entities(tx, made, known, reason)
+            job.report.count("links", "added", number=job.tx.sees([made]))
+    return tx.position > start
+
+
+def _hand_on(job: Job, notes: list[NoteRecord]) -> None:
+    if notes and "Message" in _READERS:
+        _READERS["Message"](job, [(note, note.said_by) for note in notes])
+
+
+def _digest(view: View, content: bytes) -> int:
+    """It outlasts an erasure, so it is salted, as the digests of erased ids are. Any JSON reader can hold it."""
+    return int.from_bytes(hmac.digest(view.store.identity.encode(), content, "sha256")[:7]) >> 3

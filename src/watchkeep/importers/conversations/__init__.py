@@ -1,0 +1,1 @@
+"""Working out whom a message comes from and which account it speaks of."""

@@ -1,0 +1,232 @@
+"""Writing a message as notes, each tied to its account, and tying them anew when the store learns who is who."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from watchkeep.core.principals import PRIVATE
+from watchkeep.core.records import PLACE
+from watchkeep.core.writer import Writer
+from watchkeep.graph.entities import entity_number, mentions_in
+from watchkeep.graph.people import ACCOUNT_TYPES, DEAL_TYPES, PERSON_TYPES, of_type
+from watchkeep.importers.conversations.directory import Directory
+from watchkeep.importers.conversations.passages import (
+    REMEMBERED,
+    Accounts,
+    Earlier,
+    Passage,
+    Scene,
+    choose,
+    cut,
+    leaves,
+)
+from watchkeep.importers.conversations.queries import before_in_thread, every_passage, passages_of
+from watchkeep.notes.records import UNCLEAR, UNFILED, NoteRecord
+
+_MOST_MENTIONS = 5
+_THREADS_KEPT = 2000
+_NO_DOMAIN = "messages"
+# The title of a deal or a ticket is ordinary words, and says nothing of whose it is.
+_OF_A_CUSTOMER = {*PERSON_TYPES, *ACCOUNT_TYPES, *DEAL_TYPES, "case", "ticket"}
+_IN_CONFIDENCE = re.compile(
+    r"\b(?:(?:just|keep (?:this|it)|strictly|stays?|remains?) between us|between you and me|off the record"
+    r"|in (?:strict )?confidence|keep (?:this|it) (?:private|confidential|to yourself)|unter uns|im Vertrauen)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Said:
+    """A message with its people looked up. It can be put together again from its notes."""
+
+    text: str
+    core: dict[str, Any]
+    """The plain fields that all its notes share."""
+    details: dict[str, Any]
+    domains: tuple[int, ...]
+    """Without the private one."""
+
+    @property
+    def at(self) -> int:
+        return int(self.core["occurred_at"])
+
+
+class Filing:
+    """Its writer holds every domain: a note on an account that the importer cannot see is still hidden with it."""
+
+    def __init__(self, tx: Writer, directory: Directory) -> None:
+        self.tx = tx
+        self.directory = directory
+        self._threads: dict[int, list[Earlier]] = {}
+
+    def file(self, tx: Writer, said: Said, old: Sequence[NoteRecord] = ()) -> list[NoteRecord]:
+        """Write its notes, in place of the old ones, unless they would be the same. `tx` stamps them."""
+        directory = self.directory
+        audience = self._accounts_of(said.core.get("audience", ()), said.at)
+        given = frozenset(map(directory.one, said.core.get("given", ()))) & directory.accounts
+        titled = self._named_in(said.details.get("title", "")) or given
+        speaker, unclear = self._speaker(said, audience or titled)
+        earlier = self._earlier(said)
+        theirs = self._accounts_of([speaker] if speaker else [], said.at)
+        scene = Scene(said.at, theirs, audience, titled, earlier, bool(said.core.get("loose")))
+        passages = cut(said.text, scene, directory)
+        earlier[:] = [*earlier[1 - REMEMBERED :], leaves(passages, said.at)]
+
+        domains = self.domains(said, with_customer=bool(scene.parties))
+        subjects = [self._subjects(passage, said, speaker) for passage in passages]
+        for passage in passages:
+            passage.unclear |= unclear
+        if old and self._is_as_filed(old, said, passages, subjects, domains):
+            return []
+        sources = list(filter(None, [speaker, said.core.get("said_by")]))
+        written = []
+        for passage, about in zip(passages, subjects, strict=True):
+            tags = {"tags": sorted(UNCLEAR + name for name in passage.unclear)} if passage.unclear else {}
+            before = next((note.position for note in old if passage.text[:40] in note.shown()), None)
+            before = before or (old[0].position if old else None)
+            core = said.core | {"said_by": speaker, "continues": passage.continues or None, "revises": before}
+            written.append(
+                tx.append(
+                    NoteRecord(**core, details=said.details | tags),
+                    parts={"text": passage.text.encode()},  # as bytes, which are not masked a second time
+                    about=about or self._other_subjects(passage),
+                    needs=sorted(passage.accounts.difference(about)),
+                    domains=domains,
+                    derived_from=[before] if before else (),
+                    quotes={"text": sources, "details": sources},
+                )
+            )
+        for note in old:
+            successor = next((new for new in written if new.revises == note.position), written[0])
+            tx.annotate(note, "replaced", successor=successor.position)
+        return written
+
+    def domains(self, said: Said, *, with_customer: bool) -> tuple[int, ...]:
+        """Mail is private unless it is business with a customer."""
+        privacy = said.core.get("privacy")
+        if privacy is None or (privacy == "mail" and with_customer and not _IN_CONFIDENCE.search(said.text)):
+            return said.domains
+        within = self.tx.names.text(said.domains[0]) if said.domains else _NO_DOMAIN
+        return (*said.domains, self.tx.domain_number(PRIVATE + within))
+
+    def _accounts_of(self, people: Sequence[int], at: int) -> Accounts:
+        return frozenset(one for person in people for one in self.directory.accounts_of(person, at))
+
+    def _named_in(self, title: str) -> Accounts:
+        return frozenset(one for name in self.directory.names.find(title, any_case=True) for one in name.accounts)
+
+    def _speaker(self, said: Said, context: Accounts) -> tuple[int | None, set[str]]:
+        """Who spoke or, if their name fits several people, that name."""
+        directory, known, name = self.directory, said.core.get("said_by"), said.details.get("speaker")
+        if known and not directory.is_only_a_name(directory.one(known)):
+            return directory.one(known), set()
+        if not name or not (namesakes := directory.called(name)):
+            return known, set()
+        chosen = choose(namesakes, self._named_in(name) or context, said.at, directory)
+        return chosen, set() if chosen else {name}
+
+    def _subjects(self, passage: Passage, said: Said, speaker: int | None) -> list[int]:
+        """Staff are left out: a brief reaches an account's owner, and would find their other customers there."""
+        directory = self.directory
+        others = [one for one in said.core.get("given", ()) if directory.one(one) not in directory.accounts]
+        if len(passage.accounts) != 1:
+            return [] if passage.accounts else others
+        people = [*filter(None, [speaker]), *sorted(passage.people)]
+        theirs = [one for one in people if directory.accounts_of(one, said.at) == passage.accounts]
+        return list(dict.fromkeys([*passage.accounts, *theirs, *others]))
+
+    def _other_subjects(self, passage: Passage) -> list[int]:
+        """The services and other things that it names. A note about nothing could enter any brief."""
+        found = [] if passage.accounts else mentions_in(self.tx, passage.text)
+        named = [one.entities[0] for one in found if len(one.entities) == 1]
+        things = [one for one in named if not of_type(self.tx, [one], _OF_A_CUSTOMER)]
+        return things[:_MOST_MENTIONS] or [entity_number(self.tx, UNFILED)]
+
+    def _is_as_filed(
+        self,
+        old: Sequence[NoteRecord],
+        said: Said,
+        passages: list[Passage],
+        subjects: list[list[int]],
+        domains: tuple[int, ...],
+    ) -> bool:
+        def ties(*entities: int) -> set[int]:
+            return set(of_type(self.tx, map(self.directory.one, entities), PERSON_TYPES | ACCOUNT_TYPES))
+
+        before = [(note.text, ties(*note.about, *note.needs), note.details.get("tags", [])) for note in old]
+        after = [
+            (one.text, ties(*about, *one.accounts), sorted(UNCLEAR + name for name in one.unclear))
+            for one, about in zip(passages, subjects, strict=True)
+        ]
+        return before == after and (old[0].domains, old[0].edited_at) == (domains, said.core.get("edited_at"))
+
+    def _earlier(self, said: Said) -> list[Earlier]:
+        thread = said.core["conversation"]
+        kept = self._threads.pop(thread, None)
+        if kept is None or (kept and kept[-1].at > said.at):
+            notes = self._live(before_in_thread(self.tx.db, thread, said.at, 3 * REMEMBERED))
+            notes = notes or self.notes_of(said.core.get("parent"))
+            kept = [self._left_by(list(same)) for _, same in groupby(notes, lambda one: (one.message, one.occurred_at))]
+        if len(self._threads) >= _THREADS_KEPT:
+            del self._threads[next(iter(self._threads))]
+        self._threads[thread] = kept
+        return kept
+
+    def _left_by(self, notes: list[NoteRecord]) -> Earlier:
+        one, accounts = self.directory.one, self.directory.accounts
+        passages = [Passage(note.shown(), frozenset(map(one, note.about + note.needs)) & accounts) for note in notes]
+        return leaves(passages, notes[0].occurred_at)
+
+    def notes_of(self, message: int | None) -> list[NoteRecord]:
+        return self._live(passages_of(self.tx.db, message)) if message else []
+
+    def _live(self, positions: list[int]) -> list[NoteRecord]:
+        live = [position for position, standing in self.tx.standings(positions).items() if standing.live]
+        return list(self.tx.load(NoteRecord, live).values()) if live else []
+
+    def tie_anew(self) -> Iterator[list[NoteRecord]]:
+        """Go through every message in its thread's order, and yield the new notes of each that changes."""
+        for (thread, _), rows in groupby(every_passage(self.tx), itemgetter(0)):
+            messages: dict[tuple[int | None, int | None], list[NoteRecord]] = {}
+            for note in self.tx.load(NoteRecord, [position for _, position in rows]).values():
+                messages.setdefault((note.message, note.serial), []).append(note)
+            for versions in messages.values():
+                if not (live := untouched(self.tx, versions)):
+                    self._threads.pop(thread, None)
+                    continue
+                tx = self.tx.stamping(origin=self.tx.names.text(live[0].origin or 0))
+                tx.place = live[0].json(PLACE)
+                if written := self.file(tx, self._said(live), live):
+                    yield written
+
+    def _said(self, notes: list[NoteRecord]) -> Said:
+        first = notes[0]
+        text = "".join((" " if note.continues else "\n\n") + note.shown() for note in notes).strip()
+        core = {name: getattr(first, name) for name, field in first.fields.items() if field.stored_as in first.data}
+        details = {name: value for name, value in first.details.items() if name != "tags"}
+        return Said(text, core, details, open_domains(self.tx, first))
+
+
+def untouched(tx: Writer, versions: Sequence[NoteRecord]) -> list[NoteRecord]:
+    """A message's live notes. None if a person has judged, edited or erased any: their word stands."""
+    standings = tx.standings(note.position for note in versions)
+    for note in versions:
+        standing = standings[note.position]
+        by_import = standing.verdict == "replaced" and standing.successor in standings
+        if note.dropped or not note.origin or not (standing.verdict is None or by_import):
+            return []
+    return [note for note in versions if standings[note.position].live]
+
+
+def open_domains(tx: Writer, note: NoteRecord) -> tuple[int, ...]:
+    """The domain that its import was given, if any."""
+    return tuple(one for one in note.domains[:1] if tx.names.text(one) != PRIVATE + _NO_DOMAIN)
+
+
+def of_every_domain(tx: Writer) -> Writer:
+    wider = tx.stamping()
+    wider.reader = replace(tx.reader, role="admin", domains=None)
+    return wider
