@@ -247,6 +247,10 @@ class Layout:
         return self.column("routine").nonzero()[0]
 
     @cached_property
+    def personal(self) -> Numbers:
+        return self.column("personal").nonzero()[0]
+
+    @cached_property
     def mean_length(self) -> float:
         return mean_length(self.column("length"))
 

@@ -148,10 +148,10 @@ class VisibleCorpus:
 
     def personal_to_others(self, asked: Iterable[int]) -> Mask:
         """The notes that are about users, none of whom is among these entities."""
-        personal: Mask = self.column("personal")
-        if not personal.any():
-            return personal
-        return personal & ~self.about(users_of(self._view, self._view.linked(asked)))
+        personal = self._mask(self.layout.personal)
+        if len(self.layout.personal):
+            personal &= ~self.about(users_of(self._view, self._view.linked(asked)))
+        return personal
 
     def labelled(self, field: str, values: Collection[str]) -> Mask:
         """The notes that have any of these values of a property."""

@@ -43,6 +43,12 @@ _CALENDAR = _patterns(
     rf"(?:(?P<near>today|yesterday|last night)|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)}))",
 )
 _MAY_NAME_A_DATE = re.compile(rf"\d|day|week|month|year|night|\b(?:{'|'.join(_MONTHS)})")
+_ASKS_WHEN = (
+    r"\W*(?:(?:since |until )?when (?:did|do|does|is|are|was|were|will|has|have)|how long"
+    r"|(?:[io]n )?(?:what|which) (?:year|month|week|day|date))\b"
+)
+TIME_WORDS = f"yesterday today tonight tomorrow ago recently last next weekend {' '.join([*_UNIT_DAYS, *_WEEKDAYS])}"
+"""The words by which a text says when something happened."""
 _DATE_WORD = rf"[\d-]+|{_DAY}|{_MONTH}|{_UNIT}|\w+day|last|past|night|ago|{'|'.join(_COUNTS)}"
 
 # Four digits are a port, a size or an id as often as a year, so only the words around them can make them one.
@@ -103,6 +109,10 @@ def period_named(query: str, now: int, newest: int) -> Period | None:
         return None
     start, end = min(span[0] for span in spans), max(span[1] for span in spans)
     return Period(micros(start), micros(end), start.year, (end - timedelta(days=1)).year, bool(years_in(text)))
+
+
+def asks_when(query: str) -> bool:
+    return bool(re.match(_ASKS_WHEN, query, re.IGNORECASE))
 
 
 def is_date_word(word: str) -> bool:

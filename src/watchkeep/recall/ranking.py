@@ -1,27 +1,31 @@
 """The ranker: a pure function from a query and the visible notes to a score for each note, as a sum of signals."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from watchkeep.core.time import DAY
-from watchkeep.core.words import VAGUE_WORDS, Word, names_in
+from watchkeep.core.words import VAGUE_WORDS, names_in, words
 from watchkeep.recall import tuning
 from watchkeep.recall.arrays import Mask, Numbers, Scores, below, distinct
 from watchkeep.recall.catalogue import Threads
 from watchkeep.recall.corpus import VisibleCorpus
-from watchkeep.recall.dates import Period, is_date_word
+from watchkeep.recall.dates import TIME_WORDS, Period, is_date_word
 from watchkeep.recall.keywords import Matches, rarity
 from watchkeep.recall.queries import SPOKEN
 
 _YEAR = 365 * DAY
+_TIME_WORDS = words(TIME_WORDS)
 _NEIGHBOUR_WEIGHTS = np.array(tuning.NEIGHBOURS)[:, None]
 
 
 @dataclass(frozen=True)
 class Query:
-    words: Sequence[Word]
+    matches: Matches
+    """Where its words occur."""
+    names: Mask
+    """By word, those that `likeness` leaves out of account."""
     allowed: Mask
     """The notes that pass the filters. The others still give context."""
     period: Period | None = None
@@ -31,6 +35,7 @@ class Query:
     """By note, how close its entities are to those that the query names."""
     by_asker: Mask | None = None
     """The notes spoken by the query's "I"."""
+    asks_when: bool = False
 
 
 @dataclass
@@ -70,33 +75,49 @@ class Ranking:
 
 
 def rank(corpus: VisibleCorpus, query: Query) -> Ranking:
-    matches = corpus.match(query.words)
+    matches = query.matches
     ranking = Ranking(matches, query.allowed, np.zeros(matches.size), np.zeros(matches.size, np.bool_))
     bm25 = matches.by_note(matches.score)
     best_bm25 = float((bm25 * query.allowed).max()) or 1.0
     keywords, coverage = bm25 / best_bm25, matches.coverage()
     has_words = keywords > 0
     if query.likeness is not None:
-        ranking.add(
-            "meaning", _meaning(query.likeness, query.allowed, keywords), relevant=query.likeness >= tuning.SIMILAR
-        )
-        has_words &= ~(query.likeness < tuning.UNRELATED) | (coverage >= tuning.ENOUGH_WORDS)
+        close = _close_in_meaning(corpus, query.likeness, query.allowed)
+        ranking.add("meaning", _meaning(query.likeness, query.allowed, keywords), relevant=close)
+        doubted = (query.likeness < tuning.UNRELATED) & (coverage < tuning.ENOUGH_WORDS) & ~close
+        # The model cannot doubt a match on a name that it was not shown.
+        doubted[matches.note[query.names[matches.word]]] = False
+        has_words &= ~doubted
     ranking.add("keywords", keywords, relevant=has_words)
-    spoken = np.zeros(matches.size, np.bool_) if query.by_asker is None else query.by_asker.copy()
     if matches.role.any():
         ranking.add("title", np.minimum(matches.by_note(matches.title_shares()), 1) ** 2)
-        spoken[matches.note[matches.role == SPOKEN]] = True
     wording = np.maximum(ranking.scores, 0)
-    if spoken.any():
-        ranking.add("speaker", _distinctive(spoken))
+    voices = _voices(query)
+    if (spoken := voices > 0).any():
+        ranking.add("speaker", voices * _distinctive(voices == 1).max())
     if query.nearness is not None:
         ranking.add("entity", query.nearness, relevant=query.nearness > 0)
     if query.period:
         _add_time(ranking, corpus, query.period, spoken)
+    if query.asks_when:
+        ranking.add("when", _tells_when(corpus) * wording / (wording.max() or 1))
     if corpus.threads:
         _add_thread_context(ranking, corpus, corpus.threads, wording, best_bm25)
     _add_second_hop(ranking, corpus, coverage, best_bm25)
     return ranking
+
+
+def _close_in_meaning(corpus: VisibleCorpus, likeness: Scores, allowed: Mask) -> Mask:
+    """The notes that are more like the query than the best of so many unrelated ones would be."""
+    close = likeness >= max(_best_by_chance(len(likeness)), tuning.SIMILAR)
+    if len(personal := corpus.layout.personal) and len(own := personal[allowed[personal]]):
+        close[own] = likeness[own] >= max(_best_by_chance(len(own)), tuning.SIMILAR_IF_PERSONAL)
+    return close
+
+
+def _best_by_chance(notes: int) -> float:
+    """The highest of n normal values lies near sqrt(2 ln n) standard deviations."""
+    return min(tuning.CHANCE_SPREAD * math.sqrt(2 * math.log(notes)), tuning.SURELY_SIMILAR)
 
 
 def _meaning(likeness: Scores, allowed: Mask, keywords: Scores) -> Scores:
@@ -112,6 +133,25 @@ def _meaning(likeness: Scores, allowed: Mask, keywords: Scores) -> Scores:
     return meaning
 
 
+def _voices(query: Query) -> Scores:
+    """By note: 1 if the first speaker whom the query names said it, less for another of them, else 0."""
+    matches = query.matches
+    voices = np.zeros(matches.size)
+    if (rows := matches.role == SPOKEN).any():
+        voices[matches.note[rows]] = tuning.SECOND_SPEAKER
+        voices[matches.note[rows & (matches.word == matches.word[rows].min())]] = 1
+    if query.by_asker is not None:
+        voices[query.by_asker] = 1
+    return voices
+
+
+def _tells_when(corpus: VisibleCorpus) -> Mask:
+    """The notes that place something in time, by a year or by a word such as "yesterday"."""
+    tells: Mask = corpus.column("first_year") > 0
+    tells[corpus.match(_TIME_WORDS).note] = True
+    return tells
+
+
 def _distinctive(notes: Mask) -> Scores:
     """What nearly every note has sets none of them apart."""
     return np.asarray(notes * (1 - np.count_nonzero(notes) / (len(notes) + 1)))
@@ -121,8 +161,8 @@ def _add_time(ranking: Ranking, corpus: VisibleCorpus, period: Period, spoken: M
     """Favours what happened in the period, and texts that speak of its years."""
     nearly = (corpus.times >= period.start) & (corpus.times < period.end + tuning.REPORTING_DELAY)
     during = nearly & (corpus.times < period.end)
-    words = [word.text.lower() for word in ranking.matches.words]
-    asks_nothing_else = all(is_date_word(word) or word in VAGUE_WORDS for word in words)
+    asked = [word.text.lower() for word in ranking.matches.words]
+    asks_nothing_else = all(is_date_word(word) or word in VAGUE_WORDS for word in asked)
     signal = _distinctive(nearly) * np.where(during, 1, tuning.REPORTED_LATE)
     ranking.add("date", signal, relevant=during & (spoken | asks_nothing_else))
     # A text that mentions the year says little about one day or month of it, if there are notes from that time.
@@ -144,16 +184,15 @@ def _add_thread_context(
     notes = below(distinct(np.append(threads.neighbours[:, seeds], seeds)), size)
     around = threads.neighbours[:, notes]
     lengths = corpus.column("length")
-    reliance = (
-        threads.trust[notes] * tuning.SELF_CONTAINED_WORDS / (lengths[notes] + float(tuning.SELF_CONTAINED_WORDS))
-    )
+    reliance = threads.trust * tuning.SELF_CONTAINED_WORDS / (lengths + float(tuning.SELF_CONTAINED_WORDS))
     borrowed, answers = np.zeros((2, size))
-    borrowed[notes] = reliance * _borrowed_words(ranking.matches, notes, around) / best_bm25
-    answers[notes] = reliance * np.append(wording * corpus.column("asks"), 0)[around[0]]
+    borrowed[notes] = reliance[notes] * _borrowed_words(ranking.matches, notes, around) / best_bm25
+    answers[notes] = reliance[notes] * np.append(wording * corpus.column("asks"), 0)[around[0]]
     best_in_thread = np.zeros(threads.number.max() + 1)
     np.maximum.at(best_in_thread, threads.number[seeds], wording[seeds])
 
     ranking.add("filler", (threads.trust > 0) * np.maximum(1 - lengths / tuning.FILLER_WORDS, 0))
+    ranking.add("question", reliance * corpus.column("asks"))
     ceiling = np.where(ranking.matches.coverage() > 0, np.inf, tuning.JUST_BELOW * ranking.scores[seeds].max())
     ranking.add("neighbours", borrowed, relevant=borrowed > tuning.STRONG_LINK, ceiling=ceiling)
     ranking.add("reply", answers, relevant=answers > tuning.STRONG_LINK, ceiling=ceiling)

@@ -20,8 +20,9 @@ from watchkeep.recall import tuning
 from watchkeep.recall.arrays import Mask, Numbers, Scores
 from watchkeep.recall.catalogue import CONFIRMED, DISPUTED, OBSERVED
 from watchkeep.recall.corpus import EVERYTHING, Filters, VisibleCorpus, filtered
-from watchkeep.recall.dates import period_named
+from watchkeep.recall.dates import asks_when, period_named
 from watchkeep.recall.ranking import Query, Ranking, rank
+from watchkeep.recall.topic import common_names, without_names
 from watchkeep.recall.vectors import likeness
 
 _STATUS_FACTORS = np.zeros(4)
@@ -92,13 +93,17 @@ def _understand(view: View, corpus: VisibleCorpus, query: str, allowed: Mask, su
     if len(wanted := words(query)) > _QUERY_WORDS:
         view.degrade(f"keywords came from the query's first {_QUERY_WORDS} distinct words only")
     about_the_asker = _FIRST_PERSON.search(query) and not _SECOND_PERSON.search(query)
+    matches = corpus.match(wanted[:_QUERY_WORDS])
+    names = common_names(query, matches)
     return Query(
-        wanted[:_QUERY_WORDS],
+        matches,
+        names,
         allowed,
         period_named(query, view.now, corpus.layout.newest),
-        likeness=likeness(view, corpus, query),
+        likeness=likeness(view, corpus, without_names(query, matches, names)),
         nearness=subjects.nearness(corpus) if subjects.named else None,
         by_asker=corpus.labelled("speaker", _ASKERS) if about_the_asker else None,
+        asks_when=asks_when(query),
     )
 
 
@@ -180,6 +185,7 @@ _REASONS = {
     "speaker": "was said by someone the query names",
     "date": "happened in the period the query names",
     "years": "speaks of the years the query names",
+    "when": "says when something happened",
     "neighbours": "stands next to notes that match",
     "reply": "answers a question that matches",
     "thread": "is in a thread that matches",

@@ -11,10 +11,12 @@ WEIGHTS = {
     "entity": 0.5,
     "date": 0.9,
     "years": 1.0,
+    "when": 0.4,
     "neighbours": 0.8,
     "reply": 0.5,
     "thread": 0.3,
     "filler": -0.3,
+    "question": -0.25,
     "hop": 0.8,
 }
 
@@ -29,8 +31,14 @@ LENGTH_OFFSET = 8
 
 CHANCE_COSINE = 0.05
 """Under any model, two texts score at least this just for being language."""
-SIMILAR = 0.21
-"""The likeness at which a note is relevant without sharing a word with the query."""
+SIMILAR, SURELY_SIMILAR = 0.21, 0.3
+"""The likeness at which a note is relevant without sharing a word with the query, in a small store and a large one."""
+CHANCE_SPREAD = 0.068
+"""The standard deviation of likeness among unrelated texts. It sets how the bar rises between those two."""
+SIMILAR_IF_PERSONAL = 0.1
+"""The bar starts here for a user's own notes: they are few, and a missed allergy costs more than a stray hit."""
+COMMON_NAME_SHARE, COMMON_NAME_NOTES = 0.15, 5
+"""A name in this share of the notes, and at least this many, is left out of the query that is embedded."""
 UNRELATED, ENOUGH_WORDS = 0.14, 1 / 3
 """Below this likeness, a note is relevant only if it holds this share of the query's words."""
 IMAGINED_NOTES = 10
@@ -38,8 +46,10 @@ IMAGINED_NOTES = 10
 LEAST_SPREAD = 0.3
 """Where even the best note is a poor match, small differences in likeness are noise, and are not scaled up."""
 
-# Entities and dates
+# Speakers, entities and dates
 
+SECOND_SPEAKER = 0.5
+"""In "What did Ana tell Bo?", Bo's notes count this much of Ana's."""
 NEIGHBOUR_NEARNESS = 0.4
 """A note about the neighbour of a named entity counts this much of one about the entity itself."""
 HUB_FACTS = 50
