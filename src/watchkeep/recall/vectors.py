@@ -7,6 +7,7 @@ import logging
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ class Backlog:
 
     def __init__(self, store: Store, encoder: Encoder) -> None:
         self.encoder = encoder
+        self.kept_query = cache(encoder.query)
         self._store = store
         self._filling = threading.Lock()
         self._starting = threading.Lock()
@@ -183,12 +185,15 @@ _BLOCKS_PER_QUERY = 16
 _SMALL_SCOPE = 1 / 4
 
 
-def likeness(view: View, corpus: VisibleCorpus, query: str) -> Scores | None:
-    """By note: 0 for an unrelated text, 1 for the same meaning, NaN with no vector. None if no embedder can tell."""
+def likeness(view: View, corpus: VisibleCorpus, query: str, *, keep: bool = False) -> Scores | None:
+    """By note: 0 for an unrelated text, 1 for the same meaning, NaN with no vector. None if no embedder can tell.
+
+    `keep` is for a query that is a constant of the program: it is embedded only once.
+    """
     if (backlog := view.store.attached(Backlog)) is None or not backlog.encoder.understands(query):
         return None
     try:
-        probes, wanted = backlog.encoder.space().probes, backlog.encoder.query(query)
+        probes, wanted = backlog.encoder.space().probes, (backlog.kept_query if keep else backlog.encoder.query)(query)
         scan = _Scan(view, backlog, corpus, wanted)
         found = scan.cosines()
         if len(lacking := np.isnan(found).nonzero()[0]):
