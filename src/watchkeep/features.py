@@ -11,6 +11,7 @@ from watchkeep.extraction import queries as extraction
 from watchkeep.feeds import queries as feeds
 from watchkeep.graph import queries as graph
 from watchkeep.importers import queries as importers
+from watchkeep.importers.conversations import queries as conversations
 from watchkeep.missions import queries as missions
 from watchkeep.notes import queries as notes
 from watchkeep.recall import queries as recall
@@ -34,11 +35,16 @@ INDEXES: tuple[Index, ...] = (
     *watch.INDEXES,
     *extraction.INDEXES,
     *importers.INDEXES,
+    *conversations.INDEXES,
     *upkeep.INDEXES,
 )
 
 # In the order of detection: the more a format takes on trust, the later it is asked.
 FORMATS = {
+    "mail": "connectors.mail:FORMATS",
+    "slack": "connectors.slack_export:FORMATS",
+    "transcripts": "connectors.transcripts:FORMATS",
+    "zendesk": "connectors.zendesk:FORMATS",
     "dbt": "connectors.dbt.results:FORMATS",
     "openlineage": "connectors.openlineage:FORMATS",
     "otlp": "connectors.otlp:FORMATS",
