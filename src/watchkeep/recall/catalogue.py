@@ -115,7 +115,7 @@ class Catalogue:
         """It is extended no further than the view's snapshot, which cannot name the domains of later entries."""
         if view.restricted:
             self._read_moves(view)
-        key = None if view.reader.domains is None else frozenset(view.reader.domains)
+        key = view.held_domains
         scope = self._scopes[key] = self._scopes.pop(key) if key in self._scopes else Scope()
         if len(self._scopes) > _READERS_KEPT:
             del self._scopes[next(iter(self._scopes))]
@@ -141,7 +141,7 @@ class Catalogue:
 
     def _open_entries(self, view: View, start: int, stop: int) -> Numbers:
         is_open = self._columns["kept"][start:stop].copy()
-        if (names := view.reader.domains) is not None:
+        if (names := view.held_domains) is not None:
             held = {SHARED, *(self._destinations.get(name) or view.names.number("domain", name) for name in names)}
             guards = index.read_guards(view.db, start, stop)
             numbers = distinct(guards["number"])

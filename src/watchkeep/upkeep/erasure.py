@@ -15,10 +15,12 @@ from watchkeep.core.store import Store
 from watchkeep.core.view import View
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.graph.entities import describe
+from watchkeep.graph.people import PERSON_TYPES, of_type
 from watchkeep.graph.queries import default_name
 from watchkeep.graph.records import FactRecord
+from watchkeep.importers.conversations.names import person_key
 from watchkeep.missions.records import BundleRecord
-from watchkeep.notes.records import NoteRecord
+from watchkeep.notes.records import NoteRecord, message_text
 from watchkeep.notes.users import is_user
 from watchkeep.recall.corpus import items_of
 from watchkeep.upkeep.history import descendants, is_entity, versions
@@ -59,6 +61,7 @@ class ErasurePlan:
             self._doubt_mentions(default_name(target))
         else:
             erased = self._take_entity(target.position) if is_entity(target) else self._take_record(target)
+        self._take_messages()
         relatives = log.load_cores(self._db, list(self._relatives(erased))).values()
         related = [record.position for record in relatives if not record.policy.bookkeeping]
         if with_derived:
@@ -92,6 +95,10 @@ class ErasurePlan:
     def _take_entity(self, entity: int) -> list[int]:
         view = self._view
         same = sorted(view.linked([entity]))
+        same = sorted(view.linked([*same, *view.names.numbers("entity", self._as_speaker(same)).values()]))
+        # Whoever has not written yet is barred too, under each id that an import of their messages would give them.
+        people = describe(view, of_type(view, same, PERSON_TYPES)).values()
+        self.barred |= self._as_speaker(same) | {f"speaker {' '.join(person_key(one.name))}" for one in people}
         entities = describe(view, same).values()
         aliases = {alias for entity in entities for alias in entity.aliases}
         names = {entity.name for entity in entities} | aliases
@@ -120,6 +127,23 @@ class ErasurePlan:
             if any(sought.found_in(_under_headings(note)) for sought in self._sought.values()):
                 self.barred.add(_under_headings(note))
         return about
+
+    def _as_speaker(self, entities: list[int]) -> set[str]:
+        """The ids that conversations give to a person with these addresses and handles."""
+        people = of_type(self._view, entities, PERSON_TYPES)
+        aliases = {alias for person in describe(self._view, people).values() for alias in person.aliases}
+        keys = aliases | self._identifying_values(people)
+        return {f"person:{key.lower()}" for key in keys if "@" in key or "/" in key}
+
+    def _take_messages(self) -> None:
+        """A message that goes takes its earlier versions along, and no import brings it back."""
+        seen: set[int] = set()
+        while fresh := sorted(self.parts.keys() - seen):
+            seen.update(fresh)
+            cores = log.load_cores(self._db, fresh).values()
+            notes = [note for note in cores if isinstance(note, NoteRecord) and note.message is not None]
+            self.barred.update(map(message_text, notes))
+            self._take(self._all_parts(note.revises for note in notes if note.revises))
 
     def _take_items(self, users: list[str]) -> list[int]:
         items = items_of(self._view, users)
