@@ -1,7 +1,7 @@
 """The watch's tables, and the steps that notices and proposals take. Each step is a record of its own."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Table
@@ -53,7 +53,10 @@ class StepIndex(Index):
             indexes=("name, time", "link"),
         ),
     )
-    caches = (Table("watch_progress", "one INTEGER, position INTEGER", key="one"),)
+    caches = (
+        Table("watch_progress", "one INTEGER, position INTEGER", key="one"),
+        Table("look_turns", "entity INTEGER, looked_at INTEGER, wait INTEGER", key="entity"),
+    )
 
     def apply(self, db: Connection, record: Record) -> None:
         if not isinstance(record, StepRecord):
@@ -177,6 +180,17 @@ def progress(view: View) -> int | None:
 def save_progress(db: Connection, position: int) -> None:
     sql = "INSERT INTO watch_progress VALUES (1, ?) ON CONFLICT (one) DO UPDATE SET position = excluded.position"
     db.query(sql, position)
+
+
+def look_turns(db: Connection) -> dict[int, tuple[int, int]]:
+    """For each entity, when it was last looked at to learn its normal, and how long the next look waits."""
+    return {entity: (looked_at, wait) for entity, looked_at, wait in db.query("SELECT * FROM look_turns")}
+
+
+def save_look_turns(db: Connection, looked_at: int, waits: Mapping[int, int]) -> None:
+    db.query("DELETE FROM look_turns WHERE entity IN ?", list(waits))
+    for entity, wait in waits.items():
+        db.insert("look_turns", (entity, looked_at, wait))
 
 
 class CriticalIndex(Index):

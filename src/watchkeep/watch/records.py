@@ -11,7 +11,7 @@ Kind = Literal[
 Action = Literal["route", "incident", "fix", "monitor", "sensitivity"]
 StepName = Literal[
     "worsened", "aggravated", "eased", "triaged", "routed", "held", "cleared", "acknowledged", "snoozed", "dismissed",
-    "reopened", "escalated", "released", "closed", "resolved",
+    "reopened", "escalated", "released", "closed", "resolved", "looked", "attended", "shown",
     "approved", "rejected", "withdrawn", "started", "deferred", "succeeded", "failed", "unknown", "undone",
 ]  # fmt: skip
 
@@ -57,6 +57,10 @@ class StepRecord(Record, kind="watch_step", expires="narratives"):
     """Whether a resolved notice was seen to recover. Format 1 did not say."""
     held_until: int | None = None
     """The end of a webhook's Retry-After."""
+    posted: str | None = None
+    """The address of a message that begins a thread."""
+    digest: int | None = None
+    """Of the status that is `shown` on that message."""
     text: str | None = text_part(prose=True)
 
 

@@ -50,7 +50,7 @@ def connect(
     """Name a Prometheus or a database for monitors to ask. Give secrets by reference, as env:NAME or file:PATH."""
     fields = {"driver": driver, "target": target, "user": user, "password": password, "options": options or {}}
     connection = shaped(Connection, fields)
-    polling.poller_for(connection).check_connection(connection)
+    connection = polling.poller_for(connection).check_connection(connection) or connection
     return Configured(name=name, changed=CONNECTIONS.put(tx, connection, name) is not None)
 
 

@@ -68,8 +68,8 @@ class Poller(ABC):
     """Whether `suggest` is asked about services, and not about data."""
 
     @abstractmethod
-    def check_connection(self, connection: Connection) -> None:
-        """Raise InvalidInput if it cannot be used. Stored connections are not checked again."""
+    def check_connection(self, connection: Connection) -> Connection | None:
+        """Raise InvalidInput if it cannot be used, or return another to store in its place. It is checked once."""
 
     @abstractmethod
     def check_monitor(self, monitor: Monitor) -> None:

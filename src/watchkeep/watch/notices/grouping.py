@@ -11,7 +11,7 @@ from watchkeep.core.time import DAY, HOUR
 from watchkeep.core.view import View
 from watchkeep.episodes.alerts import same_environment
 from watchkeep.episodes.records import spelling_key
-from watchkeep.graph.claims import owners
+from watchkeep.graph.claims import holding, owners
 from watchkeep.graph.entities import all_entities
 from watchkeep.watch.lineage import FAR, Lineage
 from watchkeep.watch.notices.symptoms import Symptom
@@ -133,10 +133,12 @@ class Owners:
         self._view, self._lineage = view, lineage
 
     def of(self, symptoms: Sequence[Symptom]) -> list[Owner]:
-        """For each: its entity's owner, else the team in its alert's label, else the owner of the nearest entity."""
+        """For each: its entity's owner, else the team in its alert's label, else its namespace's or a neighbour's."""
         own = owners(self._view, {one.entity for one in symptoms if one.entity})
         found = {entity: self._owner(owner, entity) for entity, owner in own.items()}
-        found |= self._nearest({one.entity for one in symptoms if one.entity and not one.team} - own.keys())
+        unowned = {one.entity for one in symptoms if one.entity and not one.team} - own.keys()
+        found |= self._of_namespaces(unowned)
+        found |= self._nearest(unowned - found.keys())
         return [
             self._labelled(one.team, one.entity)
             if one.team and one.entity not in own
@@ -146,6 +148,20 @@ class Owners:
 
     def _owner(self, owner: int, of: int | None) -> Owner:
         return Owner(self._view.names.text(owner), owner, of)
+
+    def _of_namespaces(self, entities: set[int]) -> dict[int, Owner]:
+        view = self._view
+        claims = holding(view, subjects=entities, predicates=["part_of"]) if entities else []
+        within = {
+            c.subject: c.object for c in claims if c.object and view.names.text(c.object).startswith("namespace:")
+        }
+        owner_of = owners(view, within.values()) if within else {}
+        return {
+            entity: self._owner(owner_of[namespace], namespace)
+            for member, namespace in within.items()
+            if namespace in owner_of
+            for entity in self._lineage.same(member) & entities
+        }
 
     def _nearest(self, entities: set[int]) -> dict[int, Owner]:
         """Downstream before upstream. Most have an owner close by, so a short walk comes first."""

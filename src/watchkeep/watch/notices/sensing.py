@@ -261,9 +261,10 @@ def _updates(anomaly: Anomaly, now: Symptom, chains: dict[int, Chain]) -> Iterat
     if name := _revision(anomaly, now):
         size = now.size if held.kind == "alert" else max(now.size, held.size)
         yield partial(step, name=name, text=now.text, quoting=now.evidence, symptom_kind=now.kind, size=size)
-    if _closing(chains.get(anomaly.incident or 0)):
-        # A check or a series is given until its next result. An alert that is firing is never put away.
-        if held.kind == "alert":
+    if _closing(incident := chains.get(anomaly.incident or 0)):
+        # A check or a series is given until its next result. An alert that is firing is never put away, and nor is
+        # anything by an incident that an agent opened for it, or no person might ever hear of it.
+        if held.kind == "alert" or (incident and incident.opening.source == "agent"):
             yield partial(step, name="released", text="its incident has closed, and it is still firing")
         elif not latest(anomaly.steps, "closed"):
             yield partial(step, name="closed")

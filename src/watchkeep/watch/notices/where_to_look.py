@@ -17,6 +17,7 @@ from watchkeep.feeds.changes import Change
 from watchkeep.feeds.samples import list_series, sample_blocks
 from watchkeep.graph.claims import owners
 from watchkeep.watch.notices.incidents import incidents_since
+from watchkeep.watch.notices.looks import kept_looks
 from watchkeep.watch.notices.symptoms import current_anomalies
 from watchkeep.watch.notices.triage import HISTORY, Group, Triage
 
@@ -100,7 +101,7 @@ def question_of(view: View, group: Group) -> "Question":
     return Question(
         origin.text or "",
         [view.names.text(entity) for entity in origin.about],
-        merged(*alerts.values(), *own.values()),
+        merged(*alerts.values(), *own.values(), kept_looks(view, members).looks),
         origin.since,
         own={*alerts, *filter(None, (one.incident for one in members))},
         victims=[view.names.text(entity) for one in members for entity in one.record.about],
