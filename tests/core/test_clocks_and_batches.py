@@ -48,6 +48,34 @@ def test_an_idempotency_key_belongs_to_its_author_and_its_call(mem):
     assert mem.acting_as("other").graph.state("x:a", "n", value=1, idempotency_key="k").id != first.id
 
 
+def test_a_result_is_kept_for_a_week_and_its_key_for_good(local, clock):
+    before = local.remember("Names the author and the entity", about="db:orders") and local.position()
+    first = local.remember("Queued in a mirror", about="db:orders", idempotency_key="k")
+    assert local.position() == before + 1, "the key needs no record of its own"
+    clock.advance(days=6)
+    local.retention.run()
+    assert local.remember("Queued in a mirror", about="db:orders", idempotency_key="k") == first
+    clock.advance(days=2)
+    local.retention.run()
+    with pytest.raises(Conflict, match="nothing was written"):
+        local.remember("Queued in a mirror", about="db:orders", idempotency_key="k")
+    local.rebuild()
+    with pytest.raises(Conflict, match="nothing was written"):
+        local.remember("Queued in a mirror", about="db:orders", idempotency_key="k")
+    assert local.note(first.id).sightings == 1
+
+
+def test_an_erasure_takes_the_results_that_copy_from_it_and_no_others(local):
+    secret = local.remember("The vault phrase is xylophone", about="db:vault", idempotency_key="own")
+    assert local.remember("The vault phrase is saxophone", about="db:vault", idempotency_key="near").similar
+    other = local.remember("Nothing to do with it", idempotency_key="other")
+    local.erase(secret.id, reason="secret")
+    for text, key in ("The vault phrase is xylophone", "own"), ("The vault phrase is saxophone", "near"):
+        with pytest.raises(Conflict, match="dropped"):
+            local.remember(text, about="db:vault", idempotency_key=key)
+    assert local.remember("Nothing to do with it", idempotency_key="other") == other
+
+
 def test_a_handle_never_widens(mem):
     bot = mem.acting_as("bot", role="agent", domains=["hr"])
     assert bot.acting_as("helper").whoami().domains == ["hr"]

@@ -115,7 +115,7 @@ def test_any_damage_to_any_table_is_named(damaged):
             "UPDATE parts SET salt = NULL, body = NULL, dropped = 'erased' WHERE position = {note} AND name = 'text'",
             "no drop",
         ),
-        ("UPDATE records SET recorded_at = recorded_at - 1 WHERE position = {note}", "not what its header says"),
+        ("UPDATE records SET recorded_at = recorded_at - 1 WHERE position = {note}", "time, header or hash"),
         ("DELETE FROM records WHERE position = {note}", "is missing"),
     ],
 )

@@ -5,9 +5,11 @@ import hmac
 import re
 import secrets
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Literal
 
+from watchkeep.core import lookups
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from watchkeep.core.inputs import Duration, Name, Names, Reference, check_name, parse_duration
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, task, write
@@ -79,15 +81,40 @@ def token_id(token: str) -> str | None:
 
 
 def authenticate(store: Store, token: str) -> Principal:
-    """The holder of a live token; any other is Forbidden. Nothing is cached, so a revocation holds at once."""
-    identifier = token_id(token)
-    with Session(store, Principal("server")).read() as view:
-        grant = GRANTS.get(view, identifier) if identifier else None
+    """The holder of a live token; any other is Forbidden."""
+    with read_grants(store) as grants:
+        return grants.holder(token)
+
+
+class Grants:
+    """The tokens in one snapshot. What is loaded is kept only until a token changes, so a revocation holds at once."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._loaded = view.transaction.since(Grants, lookups.last_setting(view.db, GRANTS.section))
+
+    def holder(self, token: str) -> Principal:
+        identifier = token_id(token)
+        grant: Grant | None = self._loaded.get(identifier)
+        if identifier and not grant and (grant := GRANTS.get(self._view, identifier)):
+            self._loaded[identifier] = grant
         if grant is None or not hmac.compare_digest(grant.sha256, _digest(token)):
             raise Forbidden("the token is not known here; an admin makes one with `watchkeep token create`")
-        if (state := grant.state(view)) != "live":
+        if (state := grant.state(self._view)) != "live":
             raise Forbidden(f"the token of {grant.name} is {state}")
-    return grant.holder
+        return grant.holder
+
+    def signers(self) -> dict[str, Grant]:
+        """The live tokens that have a signing secret, by id."""
+        if "signers" not in self._loaded:
+            self._loaded["signers"] = {key: one for key, one in GRANTS.all(self._view).items() if one.signing_secret}
+        return {key: one for key, one in self._loaded["signers"].items() if one.state(self._view) == "live"}
+
+
+@contextmanager
+def read_grants(store: Store) -> Iterator[Grants]:
+    with Session(store, Principal("server")).read() as view:
+        yield Grants(view)
 
 
 def live_grants(view: View) -> dict[str, Grant]:

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from watchkeep.core.backends.database import Connection, Row, Table
-from watchkeep.core.kinds import AnnotationRecord, CallRecord, DropRecord, EntityRecord, NameRecord, SettingRecord
+from watchkeep.core.kinds import AnnotationRecord, DropRecord, EntityRecord, NameRecord, SettingRecord
 from watchkeep.core.records import ABOUT, DERIVED, NEEDS, SHARED, Record
 
 
@@ -106,7 +106,14 @@ class AnnotationIndex(Index):
 
 class SettingIndex(Index):
     kinds = (SettingRecord.kind,)
-    tables = (Table("settings", "section TEXT, name TEXT, position INTEGER", key="section, name, position"),)
+    tables = (
+        Table(
+            "settings",
+            "section TEXT, name TEXT, position INTEGER",
+            key="section, name, position",
+            indexes=("section, position",),
+        ),
+    )
 
     def apply(self, db: Connection, record: Record) -> None:
         if isinstance(record, SettingRecord) and (setting := record.setting):
@@ -115,19 +122,6 @@ class SettingIndex(Index):
     def forget(self, db: Connection, before: Record, after: Record) -> None:
         if isinstance(after, SettingRecord) and "setting" in after.dropped:
             db.query("DELETE FROM settings WHERE section = ? AND position = ?", after.section, after.position)
-
-
-class CallIndex(Index):
-    kinds = (CallRecord.kind,)
-    tables = (Table("calls", "author INTEGER, digest BLOB, position INTEGER", key="author, digest"),)
-
-    def apply(self, db: Connection, record: Record) -> None:
-        if isinstance(record, CallRecord) and record.key:
-            db.insert("calls", (record.author, record.key, record.position))
-
-    def forget(self, db: Connection, before: Record, after: Record) -> None:
-        if isinstance(before, CallRecord) and before.key and "key" in after.dropped:
-            db.query("DELETE FROM calls WHERE author = ? AND digest = ?", before.author, before.key)
 
 
 class DropIndex(Index):
@@ -140,4 +134,4 @@ class DropIndex(Index):
             db.insert("drops", (target, record.position, record.cause))
 
 
-CORE_INDEXES = (NameIndex(), RefIndex(), AnnotationIndex(), SettingIndex(), CallIndex(), DropIndex())
+CORE_INDEXES = (NameIndex(), RefIndex(), AnnotationIndex(), SettingIndex(), DropIndex())

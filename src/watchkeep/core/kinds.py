@@ -112,7 +112,7 @@ class SettingRecord(Record, kind="setting", readers="admins", takes_verdicts=Fal
 
 
 class CallRecord(Record, kind="call", readers="store", bookkeeping=True, takes_verdicts=False, mirrored=False):
-    """The result of a write that had an idempotency key."""
+    """The result of a write that had an idempotency key. Only format 1 wrote these."""
 
     key: bytes | None = bytes_part()
     outcome: Any = json_part()

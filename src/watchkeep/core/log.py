@@ -10,9 +10,18 @@ from typing import NamedTuple, cast
 from watchkeep.core.backends.database import Connection, Row, Table
 from watchkeep.core.errors import Corrupt, Unavailable
 from watchkeep.core.ids import record_id
-from watchkeep.core.kinds import DropRecord, SettingRecord
+from watchkeep.core.kinds import DropRecord
 from watchkeep.core.proof import merkle
-from watchkeep.core.proof.header import SALT_BYTES, Header, commit, decode_header, encode_header, opens
+from watchkeep.core.proof.header import (
+    SALT_BYTES,
+    Header,
+    commit,
+    decode_header,
+    encode_header,
+    opens,
+    pack_header,
+    unpack_header,
+)
 from watchkeep.core.proof.merkle import HASH_BYTES
 from watchkeep.core.records import CORE, PAYLOAD, DropCause, Record, Space
 from watchkeep.core.time import SKEW
@@ -53,11 +62,12 @@ class Head:
     last_drop: int
     last_move: int
     """The position at which an entity last changed domain."""
-    last_setting: int = 0
     rewound: bool = False
     """The log lacks a mark that it once had, as after a restore or a failover to a lagging standby."""
     clock: int | None = None
     """What the clock read when the call in hand began."""
+    retry_key: str | None = None
+    """That of the call in hand, until a record has taken it."""
 
     @property
     def mark(self) -> Mark:
@@ -80,18 +90,17 @@ def read_head(db: Connection, earlier: Mark = NO_MARK) -> Head:
     rows = db.query(
         "SELECT format, identity, size, recorded_at, frontier,"
         f" (SELECT MAX(position) FROM records WHERE kind = '{DropRecord.kind}'), (SELECT MAX(position) FROM moves),"
-        f" (SELECT MAX(position) FROM records WHERE kind = '{SettingRecord.kind}'),"
         " (SELECT hashes FROM records WHERE position = ?) FROM head",
         earlier[0],
     )
     if len(rows) != 1:
         raise Corrupt(f"the table head has {len(rows)} rows in place of one")
-    version, identity, size, recorded_at, packed, last_drop, last_move, last_setting, hashes = rows[0]
+    version, identity, size, recorded_at, packed, last_drop, last_move, hashes = rows[0]
     if version != FORMAT:
         raise Unavailable(f"the store has changed to format {version} since it was opened; upgrade watchkeep")
     frontier = [packed[start : start + HASH_BYTES] for start in range(0, len(packed), HASH_BYTES)]
     rewound = (hashes or b"")[-HASH_BYTES:] != earlier[1]
-    return Head(identity, size, recorded_at, frontier, last_drop or 0, last_move or 0, last_setting or 0, rewound)
+    return Head(identity, size, recorded_at, frontier, last_drop or 0, last_move or 0, rewound)
 
 
 def read_identity(db: Connection) -> tuple[str, str]:
@@ -115,7 +124,7 @@ def append(db: Connection, head: Head, record: Record, parts: Mapping[str, bytes
         db.insert("parts", (record.position, name, salt, body, None))
     header = encode_header(record.position, record.kind, record.recorded_at, commitments)
     hashes = merkle.append(head.frontier, head.size, merkle.leaf_hash(header))
-    db.insert("records", (record.position, record.kind, record.recorded_at, header, b"".join(hashes)))
+    db.insert("records", (record.position, record.kind, record.recorded_at, pack_header(commitments), b"".join(hashes)))
     head.size, head.recorded_at = record.position, record.recorded_at
 
 
@@ -199,7 +208,9 @@ class StoredRecord(NamedTuple):
         return record
 
     def insert(self, db: Connection) -> None:
-        db.insert("records", self[:5])
+        packed = pack_header(decode_header(self.header).commitments)
+        header = packed if unpack_header(*self[:3], packed) == self.header else self.header
+        db.insert("records", (*self[:3], header, self.hashes))
         for name, part in self.parts.items():
             db.insert("parts", (self.position, name, *part))
 
@@ -211,7 +222,8 @@ def read_log(db: Connection) -> Iterator[StoredRecord]:
         " FROM records LEFT JOIN parts USING (position) ORDER BY position"
     )
     for fields, parts in groupby(rows, itemgetter(slice(5))):
-        yield StoredRecord._make((*fields, {row[5]: StoredPart(*row[6:]) for row in parts if row[5] is not None}))
+        kept = {row[5]: StoredPart(*row[6:]) for row in parts if row[5] is not None}
+        yield StoredRecord._make((*fields[:3], unpack_header(*fields[:4]), fields[4], kept))
 
 
 def name_record(position: int) -> str:
@@ -255,7 +267,7 @@ class LogAudit:
     def _faults(self, stored: StoredRecord) -> Iterator[str]:
         if not (header := self._header(stored)):
             self.frontier = None
-            yield "its header or its hash in the table records was changed"
+            yield "its kind, time, header or hash in the table records was changed"
             return
         if header[:3] != stored[:3]:
             yield "its position, kind or time in the table records is not what its header says"

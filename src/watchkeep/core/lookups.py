@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from watchkeep.core.backends.database import Connection, Row
 from watchkeep.core.kinds import ClockRecord
 from watchkeep.core.log import recorded_at
+from watchkeep.core.proof.header import unpack_header
 from watchkeep.core.records import CORE, Space, Verdict
 from watchkeep.core.time import LONGEST_SILENCE, Jump
 from watchkeep.core.verdicts import UNJUDGED, Standing, settle
@@ -73,7 +74,8 @@ def position_at(db: Connection, time: int) -> int:
 
 
 def header_at(db: Connection, position: int) -> bytes:
-    return bytes(db.value("SELECT header FROM records WHERE position = ?", position))
+    (row,) = db.query("SELECT position, kind, recorded_at, header FROM records WHERE position = ?", position)
+    return unpack_header(*row)
 
 
 # Parts. None of these gives a core.
@@ -89,6 +91,11 @@ def part_bodies(db: Connection, positions: Numbers, names: Iterable[str]) -> lis
     """The position, name and body of those of these parts that are still kept, in no order."""
     sql = "SELECT position, name, body FROM parts WHERE position IN ? AND name IN ? AND dropped IS NULL"
     return db.query(sql, list(positions), list(names))
+
+
+def part_sql(column: str, name: str) -> str:
+    """An expression for a feature's own query: the body of one part of the record in this column."""
+    return f"(SELECT body FROM parts WHERE parts.position = {column} AND name = '{name}')"
 
 
 def every_part(db: Connection) -> Iterator[tuple[int, str, bytes]]:
@@ -256,6 +263,10 @@ def setting_positions(db: Connection, section: str, key: str | None = None) -> l
     """Every value that a section, or one key in it, has had, in log order."""
     sql = "SELECT position FROM settings WHERE section = ?"
     return sorted(db.column(sql, section) if key is None else db.column(f"{sql} AND name = ?", section, key))
+
+
+def last_setting(db: Connection, section: str) -> int:
+    return int(db.value("SELECT MAX(position) FROM settings WHERE section = ?", section) or 0)
 
 
 # Drops and clocks

@@ -33,14 +33,16 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import to_json
 
 from watchkeep.core.errors import Forbidden, InvalidInput
+from watchkeep.core.idempotency import KeyedCall
 from watchkeep.core.inputs import Count, KnownAt, Name, When, check_name, check_names, explain
 from watchkeep.core.methods import ReadMethod, WriteMethod
 from watchkeep.core.principals import ADMINS, READERS, Principal, Role, Roles
+from watchkeep.core.records import Record
 from watchkeep.core.results import Answer, Listing, Written
-from watchkeep.core.session import KeyedCall, Session
+from watchkeep.core.session import Session
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
-from watchkeep.core.writer import Writer
+from watchkeep.core.writer import WriteHook, Writer
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=BaseModel, covariant=True)
@@ -109,6 +111,8 @@ class Traits(TypedDict, total=False):
     """Its command creates a missing store."""
     flags: Sequence[str]
     """Positional arguments that its command takes as flags."""
+    likely: Callable[[Mapping[str, Any]], Record | None]
+    """From a write's arguments, the kind and the parts of the record that it will probably append."""
 
 
 class Operation(Generic[P, R]):
@@ -123,6 +127,7 @@ class Operation(Generic[P, R]):
         self.command = traits.get("command")
         self.command_limit = traits.get("command_limit")
         self.creates_store = traits.get("creates_store", False)
+        self.likely = traits.get("likely")
         self.flags = traits.get("flags", ())
         self.name = function.__name__
         """Its path in the API, such as "graph.state", once it has one."""
@@ -275,7 +280,16 @@ class Task(Operation[P, R]):
 
 class Write(Task[P, R]):
     def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:
-        return session.write_once(cast(type[Written], self.result), lambda tx: self.function(tx, **arguments))
+        store, prepared = session.store, {}
+        if self.likely and not store.writing and (record := self.likely(arguments)):
+            hooks = [index for index in store.indexes_of(record.kind) if isinstance(index, WriteHook)]
+            prepared = {type(hook): hook.prepare(store, record) for hook in hooks}
+
+        def work(tx: Writer) -> Written:
+            tx.prepared = prepared
+            return cast(Written, self.function(tx, **arguments))
+
+        return session.write_once(cast(type[Written], self.result), work)
 
 
 def read(

@@ -50,7 +50,7 @@ KINDS: dict[str, type["Record"]] = {}
 _REQUIRED: Any = object()
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
 _NUMBER_LISTS = ("about", "needs", "domains", "derived_from")
-_OPTIONAL = ("data", *_NUMBER_LISTS, "quotes", "origin", "via", "clock")
+_OPTIONAL = ("data", *_NUMBER_LISTS, "quotes", "origin", "via", "clock", "retry_key")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +144,8 @@ class Record:
     via: int | None = None
     clock: int | None = None
     """What the writer's clock read, if that was well before `recorded_at`, which never goes back."""
+    retry_key: str | None = None
+    """On the first record of a call that had an idempotency key, a digest of that key."""
     data: Mapping[str, Any] = _NOTHING
     """The kind's plain fields as they are stored. Features read them as attributes."""
     parts: dict[str, bytes]

@@ -1,23 +1,16 @@
 """One caller's way into a store: reads, writes, and writes that are safe to repeat under an idempotency key."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
-from pydantic import BaseModel
-from pydantic_core import from_json, to_json
-
-from watchkeep.core import limits, log, lookups
-from watchkeep.core.errors import Conflict, Forbidden, InvalidInput
-from watchkeep.core.ids import RECORD_ID, position_of
-from watchkeep.core.kinds import CallRecord
-from watchkeep.core.masking import hints_in, without_credentials
+from watchkeep.core import log, lookups
+from watchkeep.core.errors import Forbidden, InvalidInput
+from watchkeep.core.idempotency import KeyedCall, once
 from watchkeep.core.principals import Principal
-from watchkeep.core.records import encode_json
 from watchkeep.core.results import Written
 from watchkeep.core.store import Store
 from watchkeep.core.time import micros, micros_or
@@ -25,7 +18,6 @@ from watchkeep.core.transaction import Transaction
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 
-M = TypeVar("M", bound=BaseModel)
 W = TypeVar("W", bound=Written)
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -33,13 +25,6 @@ When = datetime | date | str | None
 KnownAt = int | When
 
 STEP_SECONDS = 0.2
-
-
-@dataclass(frozen=True)
-class KeyedCall:
-    key: str
-    request: bytes
-    """The operation and its arguments, which a repeat must match."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +63,9 @@ class Session:
             result = work(tx)
             return result.model_copy(update={"masked": tx.masked}) if tx.masked else result
 
-        return self.commit(lambda tx: once(tx, self.call, result_type, lambda: reporting(tx)))
+        if (call := self.call) is None:
+            return self.commit(reporting)
+        return self.commit(lambda tx: once(tx, call, result_type, lambda: reporting(tx)))
 
     def in_steps(self, items: Iterable[Item], work: Callable[[Writer, Iterator[Item]], T]) -> list[T]:
         """Do long work in short transactions. Whoever is waiting, in any process, writes between each and the next.
@@ -118,58 +105,3 @@ def _until(deadline: float, first: Item, rest: Iterator[Item]) -> Iterator[Item]
             yield item
             if time.monotonic() >= deadline:
                 return
-
-
-def once(tx: Writer, call: KeyedCall | None, result_type: type[M], write: Callable[[], M]) -> M:
-    """A write that is repeated under the same key returns its first result, and writes nothing."""
-    if call is None:
-        return write()
-    # A name that was taken on by another caller has keys of its own.
-    digest = hashlib.sha256(encode_json([tx.reader.via, call.key]).encode()).digest()
-    request = _fingerprint(call.request)
-    author = tx.names.number("author", tx.reader.name)
-    if position := tx.db.value("SELECT position FROM calls WHERE author = ? AND digest = ?", author, digest):
-        return result_type.model_validate(_replay(tx, position, call.key, request))
-    start = tx.position
-    result = write()
-    if tx.position > start:
-        dumped = tx.mask(result.model_dump(mode="json"))
-        outcome = encode_json({"request": request, "result": dumped}).encode()
-        quoted = [tx.position, *mentioned(tx, dumped)]
-        tx.append(CallRecord(key=digest, outcome=outcome), quotes={"outcome": quoted})
-    return result
-
-
-def _fingerprint(request: bytes) -> str:
-    """It is taken after masking, since a short password could be guessed from a hash of the rest."""
-    if hints_in(request.decode()) and (masked := without_credentials(given := from_json(request))) != given:
-        request = to_json(masked)
-    return hashlib.sha256(request).hexdigest()
-
-
-def mentioned(view: View, value: Any) -> Iterator[int]:
-    """The records and entities whose ids stand in some JSON data, so that a copy of it can be erased with them."""
-    for text in dict.fromkeys(_strings(value)):
-        for record_id in RECORD_ID.findall(text):
-            if (position := position_of(record_id)) and position <= view.position:
-                yield position
-        could_be_entity = ":" in text and len(text) <= limits.NAME_CHARACTERS and "\0" not in text
-        if could_be_entity and (entity := view.names.number("entity", text)):
-            yield entity
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _strings(item)
-
-
-def _replay(tx: Writer, position: int, key: str, request: str) -> Any:
-    record = cast(CallRecord, log.load(tx.db, [position])[position])
-    if (outcome := record.outcome) is None:
-        raise Conflict(f"the idempotency key {key!r} has been used, and its result has since been dropped")
-    if outcome["request"] != request:
-        raise Conflict(f"the idempotency key {key!r} has been used for a different call")
-    return outcome["result"]

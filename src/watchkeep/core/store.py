@@ -11,6 +11,7 @@ from typing import TypeVar
 from watchkeep.core import log, schema, signing
 from watchkeep.core.backends.database import Connection, Database, Mode
 from watchkeep.core.backends.sqlite import SqliteDatabase
+from watchkeep.core.calls import CallIndex
 from watchkeep.core.commits import Commits
 from watchkeep.core.errors import InvalidInput, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.index import (
@@ -32,7 +33,7 @@ class Store:
         self, database: Database, indexes: Sequence[Index], *, clock: Clock | None, key: Path | None, create: bool
     ) -> None:
         self.database = database
-        self.indexes = (*CORE_INDEXES, *indexes)
+        self.indexes = (*CORE_INDEXES, CallIndex(), *indexes)
         self.indexes_of = indexes_by_kind(self.indexes)
         self.clock: Clock = clock or (lambda: datetime.now(UTC))
         self.caches = Caches()

@@ -5,10 +5,10 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from watchkeep.core import log, masking
+from watchkeep.core import calls, log, masking
 from watchkeep.core.errors import Forbidden, InvalidInput, WatchkeepError
 from watchkeep.core.index import Index
-from watchkeep.core.kinds import AnnotationRecord, DropRecord, EntityRecord, NameRecord, SettingRecord
+from watchkeep.core.kinds import AnnotationRecord, DropRecord, EntityRecord, NameRecord
 from watchkeep.core.principals import Principal, Source
 from watchkeep.core.records import PAYLOAD, PLACE, SHARED, DropCause, Record, Space, Verdict, encode_json, system_record
 from watchkeep.core.store import Store
@@ -25,6 +25,8 @@ class Writer(View):
         self.confirmed = author.confirms
         self.origin: str | None = None
         self.place: dict[str, Any] | None = None
+        self.prepared: Mapping[type, Any] = {}
+        """What each `WriteHook` worked out for this call before its turn came, by the hook's class."""
         self._masker = masking.Masker()
         self.masked = self._masker.kinds
 
@@ -116,6 +118,8 @@ class Writer(View):
                 header[name] = _distinct(numbers)
         if quotes:
             header["quotes"] = {part: quoted for part, targets in quotes.items() if (quoted := _distinct(targets))}
+        if (head := self.transaction.head).retry_key:
+            header["retry_key"], head.retry_key = head.retry_key, None
         record = draft.placed_at(self.position + 1, self.at, header)
         self._log(record, bodies)
         return record
@@ -152,6 +156,7 @@ class Writer(View):
             after.dropped = before.dropped | dict.fromkeys(parts[position], cause)
             for index in self.store.indexes_of(before.kind):
                 index.forget(self.db, before, after)
+        calls.forget_results(self.db, parts)
         self.transaction.head.last_drop = drop.position
         self.transaction.forget_lookups()
         return drop
@@ -182,13 +187,15 @@ class Writer(View):
         if isinstance(record, EntityRecord) and record.domain is not None:
             self.names.moved(record.about[0], record.domain)
             self.transaction.head.last_move = record.position
-        elif isinstance(record, SettingRecord):
-            self.transaction.head.last_setting = record.position
         return record
 
 
 class WriteHook(Index):
     """An index that is also told of each live write, so that a lower tier need not call its feature."""
+
+    def prepare(self, store: Store, likely: Record) -> object:
+        """Slow work for a record that a call will probably write, done while nobody waits. See `Writer.prepared`."""
+        return None
 
     def on_append(self, tx: Writer, record: Record) -> None:
         """Follows `apply`, but not on a rebuild or a copy. It appends nothing, and may use `tx.after_commit`."""

@@ -1,11 +1,9 @@
 """A bundle is a brief as one agent was given it: how it is stored, who may read it, and what has changed since."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from watchkeep.briefs.entries import Line
@@ -13,6 +11,7 @@ from watchkeep.core import log
 from watchkeep.core.errors import Forbidden, InvalidInput
 from watchkeep.core.ids import record_id
 from watchkeep.core.kinds import NameRecord
+from watchkeep.core.mentions import possible_ids
 from watchkeep.core.records import SHARED, Record
 from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.time import moment
@@ -24,9 +23,6 @@ from watchkeep.graph import claims
 from watchkeep.graph.records import FactRecord
 from watchkeep.missions import queries
 from watchkeep.missions.records import BundleRecord
-
-# What may be an entity's id, with the few words after it, as an id can hold spaces.
-_MAYBE_ID = re.compile(r'(?<![\w.-])(?=([^\W\d][\w.-]*:[^\s"]+(?: [^\s"]+){0,5}))')
 
 
 class Bundle(Answer, Written):
@@ -100,9 +96,8 @@ def widened(view: View, scope: Scope, *sources: Record) -> Scope:
 
 def entities_in(view: View, text: str) -> list[int]:
     """The visible entities whose ids stand in a text, such as a title or a caveat, that cites no record of them."""
-    starts = {start for found in _MAYBE_ID.findall(text) for start in accumulate(found.split(), "{} {}".format)}
-    ids = starts | {start.rstrip(",.:;)") for start in starts}
-    return sorted(entity for entity in view.names.numbers("entity", ids).values() if view.sees([entity])) if ids else []
+    named = view.names.numbers("entity", possible_ids(text))
+    return sorted(entity for entity in named.values() if view.sees([entity]))
 
 
 def unrestricted(view: View) -> View:

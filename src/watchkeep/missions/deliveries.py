@@ -8,15 +8,16 @@ from typing import TypeVar
 from pydantic import BaseModel
 from pydantic_core import from_json, to_jsonable_python
 
-from watchkeep.core import log, lookups
+from watchkeep.core import lookups
 from watchkeep.core.errors import Unavailable
 from watchkeep.core.kinds import NameRecord
+from watchkeep.core.mentions import Mentions
 from watchkeep.core.records import encode_json
-from watchkeep.core.session import Session, mentioned
+from watchkeep.core.session import Session
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.missions import queries
-from watchkeep.missions.bundles import entities_in, scope_of
+from watchkeep.missions.bundles import Scope, widened
 from watchkeep.missions.records import BundleRecord, DeliveryRecord
 
 M = TypeVar("M", bound=BaseModel)
@@ -46,48 +47,47 @@ def delivered(session: Session, way: str, operation: str, request: object, answe
     `way` and `operation` are the program's own words, such as "mcp" and "recall".
     """
 
+    asked = to_jsonable_python(request, fallback=repr, bytes_mode="base64", inf_nan_mode="strings")
+    in_request = Mentions(encode_json(asked))
+
     def copy() -> M:
-        with session.read() as view:
-            before = view.transaction.head.last_drop
+        before = session.store.caches.last_drop
         result = answer()
-        with session.write() as tx:
+        told = encode_json(result.model_dump(mode="json"))
+        named = {"request": in_request, "answer": Mentions(told)}
+
+        def record(tx: Writer) -> None:
             if tx.transaction.head.last_drop != before:
                 raise DroppedMeanwhile
-            _record(tx, way, operation, request, result)
+            agent = tx.number("author", tx.reader.name)
+            _record(tx, DeliveryRecord(agent=agent, way=way, operation=operation, request=asked), told, named)
+
+        session.commit(record)
         return result
 
     return retry_after_drops(copy)
 
 
-def _record(tx: Writer, way: str, operation: str, request: object, result: BaseModel) -> None:
-    asked = to_jsonable_python(request, fallback=repr, bytes_mode="base64", inf_nan_mode="strings")
-    told = result.model_dump(mode="json")
-    answer = encode_json(told)
-    named = entities_in(tx, answer.replace("\\n", "\n"))
-    quotes = {"request": _open_to_reader(tx, asked), "answer": _open_to_reader(tx, told) + named}
-    scope = scope_of(tx, [*quotes["request"], *quotes["answer"]])
+def _record(tx: Writer, draft: DeliveryRecord, answer: str, named: dict[str, Mentions]) -> None:
+    """It quotes what its parts name, less what is hidden: an id that an agent merely typed is not one it was told."""
+    positions = {position for one in named.values() for position in one.records}
+    records = {position: one for position, one in tx.cores(positions).items() if not isinstance(one, NameRecord)}
+    numbers = tx.names.numbers("entity", {text for one in named.values() for text in one.entities})
+    entities = {text: entity for text, entity in numbers.items() if tx.sees([entity])}
+    told = {part: [position for position in one.records if position in records] for part, one in named.items()}
+    scope = widened(tx, Scope(list(entities.values()), []), *records.values())
     tx.append(
-        DeliveryRecord(agent=tx.number("author", tx.reader.name), way=way, operation=operation, request=asked),
+        draft,
         # Bytes are not masked again, so the answer is stored exactly as it is given.
         parts={"answer": answer.encode()},
         needs=scope.entities,
         domains=scope.domains or tx.domains_for(scope.entities),
-        derived_from=[position for position in quotes["answer"] if position not in scope.entities],
-        quotes=quotes,
+        derived_from=told["answer"],
+        quotes={
+            part: [*told[part], *sorted(entities[text] for text in one.entities & entities.keys())]
+            for part, one in named.items()
+        },
     )
-
-
-def _open_to_reader(tx: Writer, value: object) -> list[int]:
-    """What it mentions, less what is hidden: an id that an agent merely typed is not something it was told."""
-    return [
-        position
-        for position, source in log.load(tx.db, mentioned(tx, value)).items()
-        if (
-            source.space == "entity" and tx.sees([position])
-            if isinstance(source, NameRecord)
-            else tx.sees_record(source)
-        )
-    ]
 
 
 def tellings_of(

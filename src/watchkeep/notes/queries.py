@@ -79,9 +79,19 @@ def unreplaced(db: Connection, hashes: Iterable[int]) -> set[int]:
     return set(db.column(f"SELECT position FROM note_hashes AS h WHERE hash IN ? AND NOT {replaced}", known))
 
 
-def latest_with_hash(db: Connection, value: int, before: int, limit: int) -> list[int]:
-    sql = "SELECT position FROM note_hashes WHERE hash = ? AND position < ? ORDER BY position DESC LIMIT ?"
-    return db.column(sql, value, before, limit)
+def latest_texts(db: Connection, hashes: Collection[int], before: int, limit: int) -> dict[int, bytes]:
+    """The texts of the latest notes with each of these hashes, by position.
+
+    It seldom sends the rows that wait, so those of all the notes in one commit can travel together.
+    """
+    latest = "SELECT position FROM note_hashes WHERE hash = ? AND position < ? ORDER BY position DESC LIMIT ?"
+    each = f"SELECT position, {lookups.part_sql('latest.position', 'text')} FROM ({latest}) AS latest"
+    values = [value for one in hashes for value in (one, before, limit)]
+    texts = dict[int, bytes](db.peek(" UNION ALL ".join([each] * len(hashes)), *values))
+    unsent = [position for value, position in db.waiting("note_hashes") if value in hashes and position < before]
+    if wanted := {*unsent[-limit:], *(position for position, text in texts.items() if text is None)}:
+        texts |= {position: text for position, _, text in lookups.part_bodies(db, wanted, ["text"])}
+    return texts
 
 
 class Repeats(NamedTuple):

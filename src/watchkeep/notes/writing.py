@@ -1,10 +1,13 @@
 """Writing notes and decisions. A repeated note adds a sighting, a key replaces, and a near copy is pointed out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from watchkeep.core import lookups
+from pydantic_core import to_json
+
 from watchkeep.core.errors import Conflict, InvalidInput
+from watchkeep.core.masking import mask
+from watchkeep.core.records import Record
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
@@ -81,6 +84,15 @@ def write_note(
     return WrittenNote(record, bool(same), _replace_keyed(tx, record, details["key"], own) if key else [])
 
 
+def likely_note(arguments: Mapping[str, Any]) -> Record | None:
+    """The words that `remember` will store, unless they hold a credential."""
+    text, speaker = arguments["text"], arguments["speaker"]
+    if mask(text)[1] or (speaker and mask(speaker)[1]):
+        return None
+    details = {"details": to_json({"speaker": speaker})} if speaker else {}
+    return Record.of_kind(NoteRecord.kind, parts={"text": text.encode(), **details})
+
+
 def _add_sighting(tx: Writer, note: NoteRecord, derived_from: Iterable[int]) -> None:
     """It also derives from what its writer was working from, so that review can tell an echo from a second witness."""
     entities = note.about + note.needs
@@ -126,9 +138,8 @@ def near_copies(view: View, note: NoteRecord) -> list[NoteRecord]:
     from rapidfuzz import fuzz, process, utils
 
     hashes = {queries.entities_hash(note.about + note.needs, home) for home in (note.domains, ())}
-    latest = [p for value in hashes for p in queries.latest_with_hash(view.db, value, note.position, _LATEST_COMPARED)]
-    bodies = sorted(lookups.part_bodies(view.db, latest, ["text"]), reverse=True)
-    texts = {position: body.decode()[:_COMPARED_CHARACTERS] for position, _, body in bodies}
+    latest = sorted(queries.latest_texts(view.db, hashes, note.position, _LATEST_COMPARED).items(), reverse=True)
+    texts = {position: body.decode()[:_COMPARED_CHARACTERS] for position, body in latest}
     alike = process.extract(
         note.shown()[:_COMPARED_CHARACTERS],
         texts,

@@ -1,20 +1,22 @@
 """From a request's token to a session, within the token's rate."""
 
+import asyncio
 import base64
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from pydantic import TypeAdapter, ValidationError
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from watchkeep.access.api import authenticate, token_id
+from watchkeep.access.api import Grants, read_grants, token_id
 from watchkeep.client import wire
 from watchkeep.core.errors import Forbidden, InvalidInput
 from watchkeep.core.inputs import explain
@@ -57,6 +59,8 @@ class Gate:
         self.store = store
         self.rates = Rates(rate_limit)
         self._writers = CapacityLimiter(_WRITER_THREADS)
+        self._unchecked: deque[tuple[str, Future[Principal]]] = deque()
+        self._checker = ThreadPoolExecutor(1, "watchkeep-tokens")
 
     async def write(self, work: Callable[..., T], *arguments: object) -> T:
         """Run work that may wait for the log's one writer, in threads apart from those of reads and readiness."""
@@ -64,16 +68,39 @@ class Gate:
 
     def admit(self, token: str) -> Principal:
         """The token's holder, or an HTTPException of 401 or 429. It reads the store, so call it in a thread."""
+        with read_grants(self.store) as grants:
+            return self._admit(grants, token)
+
+    def _admit(self, grants: Grants, token: str) -> Principal:
         try:
-            principal = authenticate(self.store, token)
+            principal = grants.holder(token)
         except Forbidden as error:
             raise unauthorized(str(error)) from None
         self.rates.charge(token_id(token) or "")
         return principal
 
+    def _admit_waiting(self) -> None:
+        """Requests that have arrived together share one look at the store, taken after the last of them came."""
+        arrived = [self._unchecked.popleft() for _ in range(len(self._unchecked))]
+        if not (waiting := {answer: token for token, answer in arrived if answer.set_running_or_notify_cancel()}):
+            return
+        try:
+            with read_grants(self.store) as grants:
+                for answer, token in waiting.items():
+                    try:
+                        answer.set_result(self._admit(grants, token))
+                    except HTTPException as refusal:
+                        answer.set_exception(refusal)
+        except Exception as error:
+            for answer in waiting:
+                if not answer.done():
+                    answer.set_exception(error)
+
     async def session(self, request: Request, *, basic: bool = False) -> Session:
-        token = presented_token(request, basic=basic)
-        principal = await run_in_threadpool(self.admit, token)
+        token, admitted = presented_token(request, basic=basic), Future[Principal]()
+        self._unchecked.append((token, admitted))
+        self._checker.submit(self._admit_waiting)
+        principal = await asyncio.wrap_future(admitted)
         request.state.caller = token_id(token)
         principal = replace(principal, by_hand=request.headers.get(wire.BY_HAND) == "true")
         return Session(self.store, wire.narrowed(principal, _narrowings(request)))

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from watchkeep.access.api import live_grants
+from watchkeep.access.api import read_grants
 from watchkeep.client import wire
 from watchkeep.connectors.alertmanager import WEBHOOK
 from watchkeep.core.errors import InvalidInput, Unavailable
@@ -64,9 +64,9 @@ def find_signer(
 ) -> tuple[str, Principal]:
     """The id and the holder of the live token whose secret signed this body."""
     signed, unreadable = scheme.signed_bytes(headers, body), False
-    with Session(store, Principal("server")).read() as view:
-        grants = live_grants(view)
-    for identifier, grant in grants.items():
+    with read_grants(store) as grants:
+        signers = grants.signers()
+    for identifier, grant in signers.items():
         try:
             if grant.signing_secret and scheme.matches(headers, signed, reveal(grant.signing_secret)):
                 return identifier, grant.holder

@@ -197,7 +197,7 @@ def _copied(record: Record) -> CopiedRecord:
         position=record.position,
         kind=record.kind,
         recorded_at=record.recorded_at,
-        core=record.encode_core().decode(),
+        core=record.replace(retry_key=None).encode_core().decode(),
         parts={name: to_base64(body) for name, body in record.parts.items()},
         dropped=record.dropped,
     )

@@ -14,6 +14,7 @@ from pydantic import PlainValidator
 
 from watchkeep.core import log, lookups
 from watchkeep.core.errors import InvalidInput
+from watchkeep.core.idempotency import expire_results
 from watchkeep.core.inputs import checked, parse_duration
 from watchkeep.core.kinds import CallRecord, ClockRecord
 from watchkeep.core.principals import Source
@@ -96,6 +97,8 @@ def expire(session: Session, *, dry_run: bool = False, trust_clock: bool = False
     """
     expired: Counter[Category] = Counter()
     spared = 0
+    while not dry_run and session.commit(expire_results):
+        pass
     for category in get_args(Category):
         with session.read() as view:
             candidates = _candidates(view, category, [] if trust_clock else _doubted(view))
@@ -212,6 +215,6 @@ def _written_by(view: View, records: dict[int, Record]) -> dict[int, int]:
 
 
 def _copies_in_calls(view: View, positions: list[int]) -> Iterator[tuple[int, set[str]]]:
-    """The results kept for idempotent retries. Other quotations have a category, and a time, of their own."""
+    """The results that format 1 kept for retries. Other quotations have a category, and a time, of their own."""
     calls = [position for _, position, _ in lookups.references(view.db, positions, kinds=[CallRecord.kind])]
     return ((position, {"outcome"}) for position, call in log.load(view.db, calls).items() if "outcome" in call.parts)

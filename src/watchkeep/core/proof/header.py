@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
+from watchkeep.core.proof.merkle import HASH_BYTES
+
 SALT_BYTES = 16
 
 
@@ -29,6 +31,22 @@ def encode_header(position: int, kind: str, recorded_at: int, commitments: Mappi
     """Compact JSON. The kind and the part names are the program's own words, which need no escaping."""
     parts = ",".join([f'"{name}":"{commitment.hex()}"' for name, commitment in commitments.items()])
     return f'{{"position":{position},"kind":"{kind}","time":{recorded_at},"parts":{{{parts}}}}}'.encode()
+
+
+def pack_header(commitments: Mapping[str, bytes]) -> bytes:
+    """A header as a store keeps it, beside the record's position, kind and time, in under half the bytes."""
+    return b"\0".join([",".join(commitments).encode(), b"".join(commitments.values())])
+
+
+def unpack_header(position: int, kind: str, recorded_at: int, stored: bytes) -> bytes:
+    """The header's own bytes. Format 1 stored those as they are, and what is damaged is also left as it is."""
+    if isinstance(stored, bytes) and not stored.startswith(b"{"):
+        listed, _, digests = stored.partition(b"\0")
+        names = listed.decode(errors="replace").split(",")
+        if len(digests) == len(names) * HASH_BYTES:
+            commitments = {name: digests[n * HASH_BYTES : (n + 1) * HASH_BYTES] for n, name in enumerate(names)}
+            return encode_header(position, kind, recorded_at, commitments)
+    return stored
 
 
 def decode_header(data: bytes) -> Header:
