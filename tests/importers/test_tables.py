@@ -8,7 +8,7 @@ import pytest
 
 import watchkeep
 from tests.support.imports import edges, write
-from watchkeep.connectors.tables.mapped import suggest_mapping
+from watchkeep.connectors.tables.drafts import suggest_mapping
 from watchkeep.core.time import micros
 from watchkeep.feeds.samples import list_series, read_samples
 

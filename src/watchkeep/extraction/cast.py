@@ -7,6 +7,7 @@ from functools import cached_property
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.graph import claims
+from watchkeep.graph.columns import STATES, is_closed
 from watchkeep.graph.entities import describe, mentions_in
 from watchkeep.graph.people import ACCOUNT_TYPES, DEAL_TYPES, EMPLOYER, PERSON_TYPES, ROLES, employers, of_type
 from watchkeep.graph.records import FactRecord
@@ -22,8 +23,6 @@ _GREETED = re.compile(r"^\W*(?:hi|hello|hey|dear|thanks)\b[^,.!]{0,30}[,.!]", re
 _THIRD_PERSON = re.compile(r"\b(?:he|she|his|her|him)\b", re.IGNORECASE)
 _POSSESSOR = re.compile(r"\b([A-Z][\w&.-]*)'s? (?:\w+ )?(?:budget|discount|contract|deal|renewal|price|headcount)")
 _SENTENCES_BACK = 3
-_STAGES = ("stage", "stage_name", "status", "is_closed")
-_CLOSED = re.compile(r"closed|won|lost|expired|cancel|true", re.IGNORECASE)
 
 
 def unmistaken(view: View, entities: Iterable[int], preferred: Iterable[int] = ()) -> int | None:
@@ -166,8 +165,8 @@ class Cast:
 
     def open_deal(self, account: int) -> int | None:
         view, deals = self._view, self._deals([account])
-        stages = view.load(FactRecord, (c.position for c in claims.holding(view, subjects=deals, predicates=_STAGES)))
-        closed = {fact.subject for fact in stages.values() if _CLOSED.match(str(fact.value))}
+        stages = view.load(FactRecord, (c.position for c in claims.holding(view, subjects=deals, predicates=STATES)))
+        closed = {fact.subject for fact in stages.values() if is_closed(fact)}
         return unmistaken(view, [deal for deal in deals if deal not in closed])
 
     def _deals(self, accounts: list[int]) -> list[int]:

@@ -1,10 +1,19 @@
 """A column of a mapped table holds one value for its row, though the same predicate may hold many elsewhere."""
 
+import re
 from collections.abc import Iterable
 
 from watchkeep.core.view import View
 from watchkeep.graph.queries import mapped_columns
-from watchkeep.graph.records import BUILT_IN, declared_single, is_single
+from watchkeep.graph.records import BUILT_IN, FactRecord, declared_single, is_single
+
+STATES = ("stage", "stage_name", "status", "is_closed")
+"""The predicates that say whether a deal or a ticket is over."""
+_CLOSED = re.compile(r"closed|won|lost|solved|resolved|done|expired|cancel|true", re.IGNORECASE)
+
+
+def is_closed(fact: FactRecord) -> bool:
+    return fact.predicate in STATES and bool(_CLOSED.match(str(fact.value)))
 
 
 class Columns:

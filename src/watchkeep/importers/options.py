@@ -19,11 +19,15 @@ class ColumnReference(Model):
     by: Literal["key", "name"] = "key"
     spellings: dict[str, str] = {}
     """What this table writes, and what the other table calls the same thing."""
+    separator: Annotated[str, Field(min_length=1, max_length=8)] | None = None
+    """What stands between them, where a cell lists several."""
 
 
 class ColumnValue(Model):
     column: Name
     type: Literal["text", "number", "date", "boolean"] = "text"
+    spellings: dict[str, str] = {}
+    """For text: a code in the table, and what to keep in its place."""
 
 
 class TableMapping(Model):

@@ -79,7 +79,7 @@ def import_(
 def _suggest(run: Run, inputs: list[Any], encoding: str | None) -> None:
     import yaml
 
-    from watchkeep.connectors.tables.mapped import suggest_mapping
+    from watchkeep.connectors.tables.drafts import suggest_mapping
 
     draft = suggest_mapping(inputs, encoding=encoding)
     print(json.dumps(list(yaml.safe_load_all(draft)), indent=2) if run.json else draft.rstrip())
