@@ -25,7 +25,10 @@ from watchkeep.importers.apply import (
 from watchkeep.importers.apply.alerts import subject_for
 from watchkeep.importers.apply.graph import hide_shared_facts, report_dangling
 from watchkeep.importers.apply.job import NAMELESS, Held, Job, label
-from watchkeep.importers.files import File, choose_format, files_at, order, why_empty
+from watchkeep.importers.apply.messages import tie_anew
+from watchkeep.importers.conversations.directory import Directory
+from watchkeep.importers.conversations.queries import any_message
+from watchkeep.importers.files import File, choose_format, files_at, order, why_empty, with_whole_folders
 from watchkeep.importers.items import Alert, Include, Item, Origin, Remark, Skip
 from watchkeep.importers.options import ImportOptions, turn_of
 from watchkeep.importers.queries import last_imports
@@ -60,6 +63,7 @@ class Run:
     _seen: set[str] = field(default_factory=set)
     _files: list[File] = field(default_factory=list)
     _surveys: dict[Callable[[Source], Any], list[Any]] = field(default_factory=dict)
+    _directory: Directory | None = None
     _projects: dict[Path, str] = field(default_factory=dict)
     """The project whose manifest lies in each folder, since its other artifacts do not name it."""
     _unfinished: dict[tuple[str, str], Job] = field(default_factory=dict)
@@ -71,7 +75,7 @@ class Run:
         with self._whole():
             for path in sorted((given for given in inputs if isinstance(given, Path)), key=lambda path: order(path)[0]):
                 with self._guarded(str(path).removeprefix(self.hidden_prefix)):
-                    self._enqueue(files_at(path, self.hidden_prefix))
+                    self._enqueue(with_whole_folders(files_at(path, self.hidden_prefix)))
             self._queue = deque(sorted(self._queue, key=lambda file: turn_of(file.name, self.options.mapping)))
             self._seen.update(map(repr, streams))
             for stream in streams:
@@ -90,11 +94,26 @@ class Run:
                     self._remember_domain(name, self.options.domain)
                 if not self.options.origin:
                     self._end_departed(name)
+            self._tie_messages()
             # Only now, since a later file often defines what an earlier one refers to.
             for referred, report in self._references:
                 with self.session.read() as view:
                     report_dangling(view, referred, report)
         return self._result()
+
+    def _tie_messages(self) -> None:
+        """Earlier messages may belong to the accounts and people that these files have brought."""
+        kinds = {kind for report in self._reports for kind in report.counts}
+        if not self.session.principal.confirms or kinds.isdisjoint({"entities", "facts", "messages"}):
+            return
+        with self.session.read() as view:
+            if not any_message(view.db):
+                return
+        report = self._new_report("conversations", "tied to accounts")
+        with self.session.write() as tx:
+            tie_anew(Job(tx.stamping(source="tool", confirmed=False), self.options, ImportRules(), report, "messages"))
+        if report.counts:
+            self._reports.append(report)
 
     def _check_time(self) -> None:
         with self.session.read() as view:
@@ -169,7 +188,7 @@ class Run:
             # Most of the parsing is done by now, and other writers have not had to wait for it.
             origin, items = _opening(iter(format.parse(source)))
             report = self._new_report(source.name, format.name)
-            if source.encoding_guessed:
+            if not format.binary and source.encoding_guessed:
                 report.remark("read as Windows-1252; if names look wrong, pass --encoding")
             self._apply(format, origin, items, report, file)
 
@@ -178,7 +197,10 @@ class Run:
     ) -> None:
         with self.session.write() as tx:
             job = self._job(tx, format, origin, report, file)
+            job.directory, self._directory = self._directory, None
             self._write(job, format, origin, items, file)
+        # Reading it costs as much as the CRM is large, so a folder of mail shares one.
+        self._directory = job.directory if report.counts.keys() <= {"messages", ""} else None
         self._masked += tx.masked
         if job.referred:
             self._references.append((job.referred, report))

@@ -1,0 +1,281 @@
+"""Whom and which account a message is tied to, who may read it, and what erasure does to it."""
+
+import json
+import mailbox
+from email.message import EmailMessage
+
+import pytest
+
+import watchkeep
+
+DANA, TOM = "Dana Okafor <dana@seller.example>", "Tom Reyes <tom@seller.example>"
+JONAS, HANK = "Jonas Weber <jonas@mueller.example>", "Hank Scorpio <hank@gx.example>"
+MUELLER, GLOBEX, UNFILED = "account:A1", "account:A2", "inbox:unfiled"
+MAPPING = [
+    {"file": "accounts.csv", "type": "account", "key": "id", "name": "name"},
+    {
+        "file": "contacts.csv",
+        "type": "contact",
+        "key": "id",
+        "name": "name",
+        "references": {"account": {"column": "account", "type": "account"}},
+        "values": {"email": "email"},
+    },
+]
+
+
+class Office:
+    """Writes files, imports them, and reads back what became of them."""
+
+    def __init__(self, memory, folder):
+        self.memory, self.folder, self.count = memory, folder, 0
+
+    def crm(self, accounts=(), contacts=()):
+        (folder := self.folder / "crm").mkdir(exist_ok=True)
+        rows = ["id,name", "A1,Müller GmbH", "A2,Globex Inc", *accounts]
+        (folder / "accounts.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
+        rows = [
+            "id,name,email,account",
+            "C1,Jonas Weber,Jonas@Mueller.example,A1",
+            "C2,Hank Scorpio,hank@gx.example,A2",
+        ]
+        (folder / "contacts.csv").write_text("\n".join([*rows, *contacts]) + "\n", encoding="utf-8")
+        return self.memory.import_file(folder, mapping=MAPPING, origin="crm", at="2025-01-01")
+
+    def mail(self, sender, to, text, subject="Hello", **headers):
+        self.count += 1
+        mail = EmailMessage()
+        mail["From"], mail["To"], mail["Subject"] = sender, to, subject
+        mail["Date"], mail["Message-ID"] = f"Mon, 3 Mar 2025 10:{self.count:02}:00 +0000", f"<{self.count}@x.example>"
+        for name, value in headers.items():
+            mail[name.replace("_", "-")] = value
+        mail.set_content(text)
+        (path := self.folder / f"{self.count}.eml").write_bytes(bytes(mail))
+        return path
+
+    def slack(self, channels, private=()):
+        """Each channel's posts as (seconds, text) or (seconds, text, more fields)."""
+        (root := self.folder / "slack").mkdir(exist_ok=True)
+        dana = {"id": "U1", "profile": {"real_name": "Dana Okafor", "email": "dana@seller.example"}}
+        (root / "users.json").write_text(json.dumps([dana]))
+        (root / "channels.json").write_text(json.dumps([{"name": name} for name in channels if name not in private]))
+        for name, posts in channels.items():
+            (root / name).mkdir(exist_ok=True)
+            day = [{"user": "U1", "ts": stamp(at), "text": text, **dict(*more)} for at, text, *more in posts]
+            (root / name / "2025-03-03.json").write_text(json.dumps(day))
+        return root
+
+    def call(self, *turns):
+        self.count += 1
+        cues = [f"00:{n:02}.000 --> 00:{n:02}.900\n<v {who}>{text}\n" for n, (who, text) in enumerate(turns)]
+        (path := self.folder / f"2025-03-{self.count:02} call.vtt").write_text("\n".join(["WEBVTT\n", *cues]), "utf-8")
+        return path
+
+    def take(self, *paths, crm=None, **options):
+        """`crm` says whether the CRM comes "first" or "last"."""
+        if crm == "first":
+            self.crm()
+        report = self.memory.import_file(list(paths), **options)
+        if crm == "last":
+            self.crm()
+        return report
+
+    def on(self, entity):
+        return {note.text for note in self.memory.notes(about=entity)}
+
+
+def stamp(seconds):
+    return f"{1741000000 + seconds}.000100"
+
+
+def texts(memory):
+    return {note.text for note in memory.notes()}
+
+
+@pytest.fixture
+def office(local, tmp_path):
+    return Office(local, tmp_path)
+
+
+either_order = pytest.mark.parametrize("crm", ["first", "last"])
+
+
+@either_order
+def test_mail_is_tied_by_address_domain_and_name(mem, tmp_path, crm):
+    office = Office(mem, tmp_path)
+    office.take(
+        office.mail(JONAS, DANA, "We sign on Thursdays."),
+        office.mail("Petra Klein <petra@eu.mueller.example>", DANA, "I am new here."),
+        office.mail(DANA, HANK, "Here is the quote."),
+        office.mail(TOM, DANA, "Mueller's discount was a one-off."),
+        office.mail(TOM, DANA, "Lunch?"),
+        crm=crm,
+    )
+    assert office.on(MUELLER) == {"We sign on Thursdays.", "I am new here.", "Mueller's discount was a one-off."}
+    assert office.on("contact:C1") == {"We sign on Thursdays."}
+    assert office.on(GLOBEX) == {"Here is the quote."}
+    assert office.on(UNFILED) == {"Lunch?"}
+    position = mem.status().position
+    office.crm()
+    assert mem.status().position == position
+
+
+@either_order
+def test_a_message_on_two_customers_is_cut_between_them(office, crm):
+    text = "Müller will renew. They want three years.\n\nGlobex may churn. The budget is gone.\n\nGlobex pays more than Müller."
+    aside = "Globex had the same fault. They got a refund. Your fix ships on Monday."
+    office.take(office.mail(TOM, DANA, text), office.mail(DANA, JONAS, aside), crm=crm)
+    assert office.on(MUELLER) == {"Müller will renew. They want three years.", "Your fix ships on Monday."}
+    assert office.on(GLOBEX) == {"Globex may churn. The budget is gone."}
+    brief = office.memory.brief("Prepare the renewal: budget, refund, churn", about=MUELLER).text
+    assert "three years" in brief
+    assert not [word for word in ("Globex", "budget is gone", "got a refund") if word in brief]
+
+
+@either_order
+def test_a_neighbour_in_a_channel_is_tied_only_as_an_answer(office, crm):
+    in_thread = {"thread_ts": stamp(9000)}
+    posts = [
+        (0, "Can Müller have 8%?"),
+        (10, "Approved, this once"),
+        (20, "globex wants 30%"),
+        (30, "They would churn otherwise"),
+        (5000, "Müller signed"),
+        (5010, "Initech asked for 40% off"),
+        (9000, "Hank Scorpio called", in_thread),
+        (99000, "Sent the contract", in_thread),
+    ]
+    office.take(office.slack({"deals": posts, "acct-mueller": [(0, "The pilot starts in May")]}), crm=crm)
+    assert office.on(MUELLER) == {
+        "Can Müller have 8%?",
+        "Approved, this once",
+        "Müller signed",
+        "The pilot starts in May",
+    }
+    assert office.on(GLOBEX) == {"globex wants 30%", "Hank Scorpio called", "Sent the contract"}
+
+
+def test_staff_tie_nothing_though_the_crm_lists_them_as_contacts(office):
+    office.crm(["A3,Seller Ltd"], ["C3,Dana Okafor,dana@seller.example,A3", "C4,Tom Reyes,tom@seller.example,A1"])
+    office.take(
+        office.mail(DANA, JONAS, "Seller can offer 5%."),
+        office.mail(DANA, HANK, "Here is the quote."),
+        office.mail(TOM, DANA, "Lunch?"),
+    )
+    assert (office.on(MUELLER), office.on(GLOBEX)) == ({"Seller can offer 5%."}, {"Here is the quote."})
+    assert office.on(UNFILED) == {"Lunch?"}
+
+
+def test_a_public_mail_domain_and_a_common_word_tie_nothing(office):
+    office.crm(["A3,Target Corp"], ["C3,Bo Lind,bo@gmail.com,A3"])
+    office.take(office.mail("Mum <mum@gmail.com>", DANA, "Did you hit your target? Frau Müller says hello."))
+    assert len(office.on(UNFILED)) == 1
+
+
+@pytest.mark.parametrize("crm_first", [True, False])
+def test_namesakes_are_one_or_a_question(office, crm_first):
+    annas = ["C3,Anna Schmidt,anna@mueller.example,A1", "C4,Anna Schmidt,anna@gx.example,A2"]
+    if crm_first:
+        office.crm(contacts=annas)
+    office.take(
+        office.call(("Weber, Jonas", "Hello"), ("Anna Schmidt", "Our budget is fixed")),
+        office.call(("Dana Okafor", "Go on"), ("Anna Schmidt", "We want a refund")),
+    )
+    office.crm(contacts=annas)
+    assert (office.on("contact:C3"), office.on("contact:C4")) == ({"Our budget is fixed"}, set())
+    (unclear,) = (note for note in office.memory.notes() if note.tags)
+    assert (unclear.text, unclear.tags, unclear.about) == ("We want a refund", ["unclear:Anna Schmidt"], [UNFILED])
+
+
+@either_order
+def test_an_agent_reads_business_with_customers_and_nothing_private(mem, tmp_path, crm):
+    office = Office(mem, tmp_path)
+    report = office.take(
+        office.mail(JONAS, DANA, "We sign on Thursdays."),
+        office.mail(JONAS, DANA, "Between you and me, I am interviewing."),
+        office.mail(JONAS, DANA, "My operation is in May.", Sensitivity="Private"),
+        office.mail("Ida Frost <ida@clinic.example>", DANA, "Your results are in."),
+        office.slack({"deals": [(0, "Müller signed")], "D01": [(0, "Müller is a pain")]}, private=["D01"]),
+        crm=crm,
+    )
+    assert any("private:messages" in remark for remark in report.remarks)
+    assert len(texts(mem)) == 6
+    assert "a pain" in mem.brief("Prepare the Müller renewal").text
+    for domains in (None, []):
+        bot = mem.acting_as("bot", role="agent", domains=domains)
+        assert texts(bot) == {"We sign on Thursdays.", "Müller signed"}
+        assert not bot.recall("results pain operation interviewing").hits
+        assert "a pain" not in bot.brief("Prepare the Müller renewal").text
+        with pytest.raises(watchkeep.NotFound):
+            bot.about("person:ida@clinic.example")
+    assert len(texts(mem.acting_as("assistant", role="agent", domains=["private:messages"]))) == 6
+    with pytest.raises(watchkeep.Forbidden):
+        mem.acting_as("bot", role="agent").acting_as("bot", domains=["private:messages"])
+
+
+def test_an_operator_of_one_domain_reads_the_private_mail_that_they_import(office):
+    seller = office.memory.acting_as("dana", role="operator", domains=["sales"])
+    seller.import_file(office.mail(TOM, DANA, "Your bonus is 9,000."))
+    assert [hit.text for hit in seller.recall("bonus").hits] == ["Your bonus is 9,000."]
+    assert not seller.acting_as("bot", role="agent").recall("bonus").hits
+    assert not office.memory.acting_as("fin", role="operator", domains=["finance"]).recall("bonus").hits
+
+
+def test_a_domain_that_is_given_later_moves_the_messages(office):
+    office.take(export := office.slack({"deals": [(0, "We hold the price")]}))
+    assert office.take(export, domain="sales").changed == 1
+    assert not texts(office.memory.acting_as("bot", role="agent", domains=[]))
+
+
+def test_a_mail_is_one_message_in_any_file(office):
+    first = office.mail(JONAS, DANA, "Yes\nFrom now on we pay yearly.")
+    office.take(first)
+    box = mailbox.mbox(office.folder / "all.mbox")
+    box.add(first.read_bytes())
+    box.add(office.mail(JONAS, DANA, "Yes").read_bytes())
+    box.close()
+    report = office.take(office.folder / "all.mbox")
+    assert (report.added, report.unchanged) == (1, 1)
+    position = office.memory.status().position
+    office.take(office.folder)
+    assert office.memory.status().position == position
+
+
+def test_an_edit_replaces_a_post_and_an_older_export_does_not_undo_it(office):
+    office.take(office.slack({"deals": [(0, "The cap is 100")]}))
+    office.take(office.slack({"deals": [(0, "The cap is 150", {"edited": {"ts": stamp(60)}})]}))
+    office.take(office.slack({"deals": [(0, "The cap is 100")]}))
+    assert texts(office.memory) == {"The cap is 150"}
+
+
+def test_a_retracted_message_stays_so(office):
+    office.take(mail := office.mail(JONAS, DANA, "We will cancel."))
+    office.memory.annotate(next(iter(office.memory.notes())).id, "retracted", reason="wrong")
+    office.take(mail, crm="first")
+    assert not texts(office.memory)
+
+
+@either_order
+def test_erasing_a_person_takes_their_messages_for_good(office, crm):
+    files = [
+        office.mail(JONAS, DANA, "My salary is zanzibar."),
+        office.mail(DANA, JONAS, "Noted."),
+        office.call(("Jonas Weber", "I live in quillon"), ("Dana Okafor", "Nice")),
+    ]
+    office.take(*files, crm=crm)
+    office.memory.erase("contact:C1", reason="asked")
+    later = [office.mail(JONAS, DANA, "More zanzibar."), office.call(("Weber, Jonas", "More quillon"))]
+    assert office.take(*files, *later, crm="first").added == 0
+    assert texts(office.memory) == {"Noted.", "Nice"}
+    office.memory.export(dump := office.folder / "dump.jsonl")
+    assert not [word for word in ("zanzibar", "quillon", "jonas") if word in dump.read_text().lower()]
+    office.memory.readmit("contact:C1")
+    office.take(*files, crm="first")
+    assert "My salary is zanzibar." in office.on(MUELLER)
+
+
+def test_erasing_a_colleague_takes_their_messages_too(office):
+    office.take(mail := office.mail(DANA, JONAS, "Here is the quote."), crm="first")
+    office.memory.erase("Dana Okafor", reason="left")
+    office.take(mail)
+    assert not texts(office.memory)
