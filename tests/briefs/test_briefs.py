@@ -150,7 +150,7 @@ def test_the_account_walk_reaches_its_own_things_and_no_other_account(mem):
     mem.remember("Their renewal is at risk.", about="account:globex")
     brief = mem.brief("prepare the acme renewal")
     assert (brief.profile, cited_in(brief, "notes")) == ("account", [own.id])
-    assert "Maxine Example (person:max)" in brief.text
+    assert "managed_by Maxine Example (since" in brief.text
     assert "globex" not in brief.text
     assert "ticket:2" not in brief.text
 

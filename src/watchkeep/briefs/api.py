@@ -29,10 +29,11 @@ from watchkeep.episodes.models import Episode
 from watchkeep.episodes.reading import find_episodes
 from watchkeep.feeds.changes import read_changes
 from watchkeep.graph import claims
-from watchkeep.graph.entities import Entity, describe, resolve, resolve_all
+from watchkeep.graph.entities import Entity, describe, resolve
 from watchkeep.graph.facts import Fact, present
 from watchkeep.importers.queries import attributes_of
 from watchkeep.notes.reading import Decision, Note, notes_about, present_decisions, present_notes
+from watchkeep.notes.users import resolve_known
 from watchkeep.recall.corpus import decisions_about
 
 T = TypeVar("T")
@@ -87,8 +88,9 @@ def brief(
         counter: Counts a text's tokens, in place of bytes / 3. It cannot be sent to a server.
         session: An agent whose answers are recorded is not given again what it was given under this name.
     """
-    anchors, given = resolve_all(view, about), INPUTS["lines_given"](view, session) if session else ()
-    return compose_brief(view, task, anchors, budget, profile, counter=counter or count_tokens, given=given).brief
+    anchors, given = resolve_known(view, about), INPUTS["lines_given"](view, session) if session else ()
+    count = counter or count_tokens
+    return compose_brief(view, task, anchors, budget, profile, counter=count, given=given, from_task=not about).brief
 
 
 @read(command="boot triage-bot")

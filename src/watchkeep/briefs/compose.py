@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from watchkeep.briefs.anchors import Anchors, anchors_in
 from watchkeep.briefs.entries import Entry, Gathered, Line, Section, Wording, harmless
 from watchkeep.briefs.facts import gather_facts
 from watchkeep.briefs.memories import OPEN_THREAD, episode_entries, gather_changes, gather_memories, note_entries
 from watchkeep.briefs.packing import Packed, TokenCounter, pack, text_of, without
 from watchkeep.briefs.profiles import choose_profile
+from watchkeep.briefs.queries import given_names
+from watchkeep.briefs.salience import asked_for
 from watchkeep.briefs.tables import table_entries
 from watchkeep.briefs.traversal import Neighbourhood, explore
 from watchkeep.core.ids import record_id
@@ -23,8 +26,9 @@ from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.episodes.queries import events_of
 from watchkeep.episodes.records import ClosingRecord
-from watchkeep.graph.entities import named_in
+from watchkeep.graph.entities import Mention
 from watchkeep.importers.origins import overdue_origins
+from watchkeep.notes.candidates import candidates_about
 from watchkeep.notes.staleness import PINNED
 from watchkeep.recall.arrays import Mask
 from watchkeep.recall.catalogue import CONFIRMED
@@ -39,7 +43,6 @@ _SHORTEST_LINE_TOKENS = 12
 # The walk reads the facts of one entity for so many tokens of budget, and of at least so many entities.
 _TOKENS_PER_ENTITY, _FEWEST_ENTITIES = 25, 40
 _LONGEST_EXCERPT = 4_000
-_ANCHORS_FROM_TASK = 20
 _ANCHORS_IN_TITLE = 5
 _BOOT_MEMORIES = 60
 _BOOT_EXCERPT = 900
@@ -66,6 +69,8 @@ class Brief(Answer):
     tokens: int
     anchors: list[str] = []
     profile: str | None = None
+    candidates: dict[str, list[str]] = {}
+    """For each name in the task that is unclear, the ids of the entities that it could mean."""
 
 
 class Composed(NamedTuple):
@@ -85,23 +90,32 @@ def compose_brief(
     agent: str | None = None,
     counter: TokenCounter = count_tokens,
     given: Sequence[str] = (),
+    from_task: bool = True,
 ) -> Composed:
-    """With no anchors, they are the entities that the task names.
+    """With no anchors, they are the entities that the task names, unless `from_task` is false.
 
     `agent` is whose open threads it shows, if not the reader's. Lines that were `given` before are left out.
     """
-    anchors = list(anchors) or _anchors_in(view, task)
+    anchors, unclear = anchors_in(view, task) if from_task and not anchors else Anchors(anchors)
     profile = choose_profile(view, profile_name, task, {view.names.text(a).partition(":")[0] for a in anchors})
-    around = explore(view, anchors, profile, effort=max(budget // _TOKENS_PER_ENTITY, _FEWEST_ENTITIES))
+    asked = asked_for(task, [*map(view.names.text, anchors), *given_names(view, anchors).values()])
+    around = explore(view, anchors, profile, asked, effort=max(budget // _TOKENS_PER_ENTITY, _FEWEST_ENTITIES))
     wording = Wording(view, around, task, characters=min(budget, _LONGEST_EXCERPT))
     gathered, room = Gathered(), budget // _SHORTEST_LINE_TOKENS + 5
-    gather_facts(view, around, wording, gathered)
+    reports = candidates_about(view, around.places) if around.of_business else []
+    messages = around.admitted(report.message for report in reports)
+    mixed = around.own_parts(messages)
+    reports = [one for one in reports if one.message in messages and one.message.position not in mixed]
+    gather_facts(view, around, wording, reports, gathered)
     gather_changes(view, around, wording, room, gathered)
-    gather_memories(view, around, wording, task, agent or view.reader.name, room, gathered)
+    # What matches the words of an unclear task would mix the affairs of all its candidates.
+    if anchors or not unclear:
+        gather_memories(view, around, wording, task, agent or view.reader.name, room, reports, gathered)
+    gathered.entries += [_candidates(wording, name) for name in unclear]
     gathered.entries += [*INPUTS["notices"](view, around, wording), *_overdue_imports(view, around)]
     gathered.entries += table_entries(view, around, wording, task)
-    packed = without(pack(_title(wording, anchors), gathered, budget, counter), given)
-    return _finish(view, wording, packed, counter, anchors=anchors, profile=profile.name)
+    packed = without(pack(_title(wording, anchors, unclear), gathered, budget, counter), given)
+    return _finish(view, wording, packed, counter, anchors=anchors, profile=profile.name, unclear=unclear)
 
 
 def _finish(
@@ -112,6 +126,7 @@ def _finish(
     *,
     anchors: Sequence[int] = (),
     profile: str | None = None,
+    unclear: Sequence[Mention] = (),
 ) -> Composed:
     lines = wording.with_naming_records(packed.lines)
     items = [
@@ -134,6 +149,7 @@ def _finish(
         tokens=count(text),
         anchors=list(map(view.names.text, anchors)),
         profile=profile,
+        candidates={name.phrase: list(map(view.names.text, name.entities)) for name in unclear},
     )
     return Composed(brief, lines, anchors)
 
@@ -144,16 +160,14 @@ def _overdue_imports(view: View, around: Neighbourhood) -> Iterator[Entry]:
         yield Entry("caveats", 1.5, text)
 
 
-def _anchors_in(view: View, task: str) -> list[int]:
-    named = named_in(view, task)
-    if len(named) > _ANCHORS_FROM_TASK:
-        view.degrade(f"the task names {len(named)} entities; the walk began from the first {_ANCHORS_FROM_TASK}")
-    return named[:_ANCHORS_FROM_TASK]
+def _candidates(wording: Wording, name: Mention) -> Entry:
+    text = f"“{name.phrase}” could mean {' or '.join(map(wording.introduce, name.entities))}; give the id as `about`."
+    return Entry("caveats", 3.0, text, entities=tuple(name.entities))
 
 
-def _title(wording: Wording, anchors: Sequence[int]) -> Line:
+def _title(wording: Wording, anchors: Sequence[int], unclear: Sequence[Mention]) -> Line:
     if not anchors:
-        return Line("# Brief (the task names no known entity)")
+        return Line(f"# Brief ({'a name in the task is unclear' if unclear else 'the task names no known entity'})")
     shown = tuple(anchors[:_ANCHORS_IN_TITLE])
     more = f" and {len(anchors) - len(shown)} more" if len(anchors) > len(shown) else ""
     return Line(f"# Brief on {harmless(', '.join(map(wording.introduce, shown)))}{more}", entities=shown)

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from pydantic_core import from_json
-
+from watchkeep.briefs.boundary import type_of
+from watchkeep.briefs.profiles import TECHNICAL_TYPES
+from watchkeep.briefs.queries import naming_records
 from watchkeep.briefs.traversal import Neighbourhood
-from watchkeep.core import lookups
-from watchkeep.core.kinds import EntityRecord
 from watchkeep.core.masking import mask
 from watchkeep.core.records import Record
 from watchkeep.core.text import clip, fold, inline, plural
@@ -19,6 +18,9 @@ from watchkeep.core.time import moment
 from watchkeep.core.verdicts import Standing
 from watchkeep.core.view import View
 from watchkeep.graph.entities import describe
+from watchkeep.graph.people import PERSON_TYPES
+from watchkeep.graph.queries import default_name
+from watchkeep.notes.records import details_of, occurred_at
 
 Section = Literal[
     "identity",
@@ -54,7 +56,7 @@ HEADINGS: dict[Section, str] = {
 _MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])\(")
 _WORD = re.compile(r"[^\W_]+")
 _SENTENCE_START = re.compile(r"(?<=[.!?。])\s+|\n")
-_NAME_CHARACTERS = 60
+_NAME_CHARACTERS = 80
 _SHORTEST_EXCERPT = 120
 
 DOUBTED = "rests on something disputed or retracted"
@@ -78,6 +80,10 @@ class Entry(NamedTuple):
     """Of two entries with the same meaning, only the better is shown."""
     loaded: Record | None = None
     """The cited record, if it is at hand, so that a bundle need not load it again."""
+    context: tuple[int, ...] = ()
+    """Records that are cited first, and may have a line of their own too, such as the question before an answer."""
+    fuller: "Entry | None" = None
+    """The same with its lesser details, for when room is left."""
 
 
 Loader = Callable[[Mapping[Any, float]], list[Entry]]
@@ -142,11 +148,12 @@ class Wording:
 
     def __init__(self, view: View, around: Neighbourhood, task: str, characters: int) -> None:
         self._view = view
-        self._around = around
+        self.around = around
         self._task = task
         self._characters = characters
         self._names: dict[int, str | None] = {}
         self._sources: defaultdict[int, list[int]] = defaultdict(list)
+        self._people: defaultdict[str | None, set[int]] = defaultdict(set)
 
     def learn(self, entities: Iterable[int]) -> None:
         if not (new := [entity for entity in dict.fromkeys(entities) if entity not in self._names]):
@@ -155,14 +162,15 @@ class Wording:
         view.names.fetch(new)
         self._names |= dict.fromkeys(new)
         # Most names only repeat the id, and a glance at them is far cheaper than describing the entity.
-        patches = dict(view.pointers_to(new, [EntityRecord.kind]))
-        for position, _, names in sorted(lookups.part_bodies(view.db, patches, ["names"])) if patches else ():
-            if _says_more(from_json(names).get("name"), view.names.text(patches[position])):
-                self._sources[patches[position]].append(position)
+        for position, entity, name in naming_records(view, new):
+            if self._says_more(name, entity):
+                self._sources[entity].append(position)
         if named := [entity for entity in new if entity in self._sources]:
             for number, found in describe(view, named).items():
-                if _says_more(found.name, found.id):
+                if self._says_more(found.name, number):
                     self._names[number] = clip(found.name, _NAME_CHARACTERS)
+                    if found.type in PERSON_TYPES:
+                        self._people[found.name].add(self.around.stands_for.get(number, number))
 
     def learn_subjects(self, abouts: Iterable[tuple[int, ...]]) -> None:
         self.learn(filter(None, map(self._subject_of, set(abouts))))
@@ -175,8 +183,25 @@ class Wording:
         return f"{name} ({entity_id})" if name else entity_id
 
     def name(self, entity: int) -> str:
-        """How a line names an entity. An anchor is only its id, since the title has introduced it."""
-        return self._view.names.text(entity) if entity in self._around.anchors else self.introduce(entity)
+        """How a line names an entity. A technical anchor is only its id, since the title has introduced it."""
+        if self.is_bare(entity):
+            return self.called(entity)
+        return self._view.names.text(entity) if entity in self.around.anchors else self.introduce(entity)
+
+    def called(self, entity: int) -> str:
+        """Its name or, failing that, its id."""
+        self.learn([entity])
+        return self._names[entity] or self._view.names.text(entity)
+
+    def is_bare(self, entity: int) -> bool:
+        """Whether lines give its name alone. Two people with one name keep their ids."""
+        if not self._goes_by_name(entity):
+            return False
+        self.learn([entity])
+        return bool(name := self._names[entity]) and len(self._people[name]) <= 1
+
+    def said_by(self, message: Record) -> str:
+        return ", ".join(filter(None, (details_of(message).get("speaker"), show_day(occurred_at(message)))))
 
     def person(self, name: str, among: tuple[int, ...]) -> str:
         entity = self._view.names.number("entity", name)
@@ -198,9 +223,9 @@ class Wording:
         A brief's only anchor goes without saying, unless `always`.
         """
         entity = self._subject_of(about)
-        if entity is None or (self._around.anchors == [entity] and not always):
+        if entity is None or (self.around.anchors == [entity] and not always):
             return "", ()
-        place = self._around.places.get(entity)
+        place = self.around.places.get(entity)
         if place is None or place.side is None:
             return f"{self.name(entity)}: ", (entity,)
         distance = place.side if place.hops == 1 else f"{plural(place.hops, 'hop')} {place.side}"
@@ -230,8 +255,15 @@ class Wording:
         """From 0 to 1, by how many of the task's words the text has."""
         return min(1.0, len(self._task_words & _words(text)) / 2)
 
+    def _goes_by_name(self, entity: int) -> bool:
+        return not self.around.technical and type_of(self._view, entity) not in TECHNICAL_TYPES
+
+    def _says_more(self, name: str, entity: int) -> bool:
+        entity_id = self._view.names.text(entity)
+        return name != default_name(entity_id) if self._goes_by_name(entity) else not _words(name) <= _words(entity_id)
+
     def _subject_of(self, about: tuple[int, ...]) -> int | None:
-        return self._around.nearest(about) or next(iter(about), None)
+        return self.around.nearest(about) or next(iter(about), None)
 
     @cached_property
     def _task_words(self) -> set[str]:
@@ -240,7 +272,3 @@ class Wording:
 
 def _words(text: str) -> set[str]:
     return set(_WORD.findall(fold(text)))
-
-
-def _says_more(name: str | None, entity_id: str) -> bool:
-    return name is not None and not _words(name) <= _words(entity_id)

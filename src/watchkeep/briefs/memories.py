@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from watchkeep.briefs.conversations import Told, weigh_notes
 from watchkeep.briefs.entries import DOUBTED, Candidate, Entry, Gathered, Section, Wording, remarks, sentence, show_day
 from watchkeep.briefs.queries import notes_ended
 from watchkeep.briefs.traversal import Neighbourhood
@@ -24,8 +25,11 @@ from watchkeep.episodes.records import EpisodeRecord, FindingRecord
 from watchkeep.feeds.queries import changes_to
 from watchkeep.feeds.records import ChangeRecord
 from watchkeep.graph.claims import Claim
+from watchkeep.notes.candidates import Candidate as Reported
 from watchkeep.notes.reading import Appraised, appraise, claims_made, decider
 from watchkeep.notes.records import NoteRecord, details_of, end_of, occurred_at
+from watchkeep.notes.users import users_of
+from watchkeep.recall.arrays import Mask, Numbers, Scores
 from watchkeep.recall.catalogue import CONFIRMED, DISPUTED, OBSERVED
 from watchkeep.recall.corpus import Filters, VisibleCorpus, tagged
 from watchkeep.recall.queries import Kind
@@ -49,6 +53,8 @@ _OLD, _OVERTAKEN, _DOUBTED = 0.85, 0.7, 0.6
 _STILL_OPEN, _EXPLAINED = 1.5, 1.2
 # The nearness of the agent's own open threads, whatever they are about.
 _OWN_THREAD = 0.8
+# A message's score if it were worth all, and what is left of a note's once a later one has overtaken it.
+_MESSAGE, _OUTDATED = 1.3, 0.6
 _CHANGE_HALF_LIFE = 2 * DAY
 _HITS = 12
 _WEAKEST_HIT = 0.3
@@ -74,7 +80,14 @@ class _Marking(NamedTuple):
 
 
 def gather_memories(
-    view: View, around: Neighbourhood, wording: Wording, task: str, agent: str, room: int, into: Gathered
+    view: View,
+    around: Neighbourhood,
+    wording: Wording,
+    task: str,
+    agent: str,
+    room: int,
+    reports: Sequence[Reported],
+    into: Gathered,
 ) -> None:
     """The best `room` of each kind become candidates."""
     hits = _hits(view, around, task, room)
@@ -91,7 +104,13 @@ def gather_memories(
     scores = (nearness * (0.6 + 0.3 * half_life / (half_life + age)) + 0.5 * matches) * _STATE_WORTH[states]
     # Each memory's place in `sections`, below.
     where = np.where(states == DISPUTED, 2, np.where(threads, 3, states == OBSERVED))
-    notes = partial(note_entries, view, wording, at_hand=[hit.appraised for hit in hits])
+    told: dict[int, Told] = {}
+    if around.of_business:
+        plain = corpus.passing(Filters(kinds=["note"])) & ~threads & (states != DISPUTED) & (nearness > 0)
+        told = weigh_notes(view, around, corpus, plain, matched, reports)
+        fresh = 0.85 + 0.15 * half_life / (half_life + age)
+        _rescore(scores, positions, plain, told, fresh * np.sqrt(nearness) + 0.2 * matches * bool(around.asked))
+    notes = partial(note_entries, view, wording, at_hand=[hit.appraised for hit in hits], told=told)
     others = {"decision": partial(decision_entries, view, wording), "episode": partial(episode_entries, view, wording)}
     for kind, (usual, worth) in _KINDS.items():
         places = corpus.passing(Filters(kinds=[kind])).nonzero()[0]
@@ -101,20 +120,45 @@ def gather_memories(
             scores[places] *= _episode_worth(view, positions[places].tolist())
         ranked = places[scores[places].argsort(kind="stable")[::-1]]
         sections: list[Section] = [usual, "observations", "conflicts", "work"]
-        best, load = ranked[:room], others.get(kind, notes)
+        best, load = ranked[: min(room, np.count_nonzero(scores[ranked]))], others.get(kind, notes)
         into.candidates += [
-            Candidate(worth * score, sections[section], kind, position, load)
+            Candidate(worth * score, sections[section], _sort(kind, position, told), position, load)
             for score, section, position in zip(
                 scores[best].tolist(), where[best].tolist(), positions[best].tolist(), strict=True
             )
         ]
-        for section, count in enumerate(np.bincount(where[ranked[room:]]).tolist()):
+        for section, count in enumerate(np.bincount(where[ranked[len(best) :]]).tolist()):
             into.unread[sections[section]] += count
+
+
+def _rescore(scores: Scores, positions: Numbers, notes: Mask, told: Mapping[int, Told], closeness: Scores) -> None:
+    """A message scores by what it tells. A note was written to be kept, so what it tells only shifts its score."""
+    places = dict(zip(positions[notes].tolist(), notes.nonzero()[0].tolist(), strict=True))
+    for position, place in places.items():
+        if not (one := told.get(position)) or not one.worth:
+            scores[place] = 0
+        elif one.text:
+            scores[place] = _MESSAGE * one.worth * closeness[place]
+        else:
+            scores[place] *= 0.75 + 0.75 * one.worth
+    for position, one in told.items():
+        if one.later is not None:
+            rivals = [scores[places[later.position]] for later in one.later]
+            scores[places[position]] = _OUTDATED * min([scores[places[position]], *filter(None, rivals)])
+
+
+def _sort(kind: str, position: int, told: Mapping[int, Told]) -> str:
+    """Messages were weighed against each other already, so each is of its own sort."""
+    return f"message {position}" if position in told and told[position].text else kind
 
 
 def _nearness(view: View, around: Neighbourhood) -> dict[int, float]:
     """By position, for the memories that point into the neighbourhood or were caused there. Some may be hidden."""
-    tiers = {entity: max(round(place.weight, 1), 0.05) for entity, place in around.places.items()}
+    # What is known of a user is personal, so reaching one brings nothing.
+    passed = users_of(view, [entity for entity, place in around.places.items() if place.hops])
+    tiers = {
+        entity: max(round(place.weight, 1), 0.05) for entity, place in around.places.items() if entity not in passed
+    }
     nearness = _caused(view, around)
     for position, entity in view.pointers_to(tiers, _KINDS) if tiers else ():
         nearness[position] = max(tiers[entity], nearness.get(position, 0))
@@ -123,7 +167,8 @@ def _nearness(view: View, around: Neighbourhood) -> dict[int, float]:
 
 def _hits(view: View, around: Neighbourhood, task: str, room: int) -> list[Found]:
     """The best matches for the task in the neighbourhood, and among memories about nothing in particular."""
-    hits = search(view, task, Filters(about=around.places, general=True), _HITS if around.anchors else room)
+    filters = Filters(about=around.places, general=True, users=around.anchors)
+    hits = search(view, task, filters, _HITS if around.anchors else room)
     return [hit for hit in hits if hit.score / hits[0].score >= _WEAKEST_HIT]
 
 
@@ -186,38 +231,63 @@ def note_entries(
     scores: Mapping[int, float],
     section: Section | None = None,
     at_hand: Iterable[Appraised] = (),
+    told: Mapping[int, Told] = {},
 ) -> list[Entry]:
     """`section` overrides the one that each would have by its status and tags. Those `at_hand` are not loaded again."""
     entries = []
-    for memory in _load(view, wording, scores, at_hand):
-        record, text, mark = memory.record, memory.record.shown(), _marking(view, wording, memory)
+    memories = _load(view, wording, scores, at_hand)
+    own = wording.around.own_parts(memory.record for memory in memories)
+    for memory in memories:
+        record, how = memory.record, told.get(memory.record.position, Told(1.0, ""))
+        if not (text := how.text or own.get(record.position, record.shown())):
+            continue
+        mark = _marking(view, wording, memory._replace(marks=memory.marks._replace(old=None)) if how.text else memory)
         details = details_of(record)
         end = end_of(record)
         ended = end is not None and end <= view.now
         said = remarks(
-            show_day(occurred_at(record)),
-            f"said by {details['speaker']}" if "speaker" in details else None,
+            wording.said_by(record),
+            f"latest of {len(how.alike) + 1:,} alike" if how.alike else None,
+            _outdated(record, how.later),
             None if end is None else f"{'ended' if ended else 'until'} {show_day(end)}",
             record.describe(view),
             *mark.warnings,
         )
         lead, named = wording.subject(record.about)
-        entities = named + mark.entities
+        entities, asked = named + mark.entities, ""
+        lead = "" if _is_the_speakers(wording, record, named) else lead
+        if how.question:
+            question, words = how.question
+            asked = f"{question.details['speaker']}: “{wording.excerpt(words, 0.1)}” — "
         is_work = OPEN_THREAD in details.get("tags", ()) and not ended and not memory.standing.disputed
         entries.append(
             Entry(
                 section or ("work" if is_work else mark.section or ("changes" if ended else "notes")),
                 mark.share * scores[record.position],
-                lead + wording.excerpt(text) + said,
+                lead + asked + wording.excerpt(text) + said,
                 (record.position,),
                 entities,
-                mark.quoted,
-                record.kind,
-                meaning=(" ".join(fold(text).split()), entities[:1], ended),
+                (*mark.quoted, *(later.position for later in how.later or ())),
+                _sort(record.kind, record.position, told),
+                meaning=(" ".join(fold(asked + text).split()), entities[:1], ended),
                 loaded=record,
+                context=(how.question[0].position,) if how.question else (),
             )
         )
     return entries
+
+
+def _is_the_speakers(wording: Wording, message: Record, subject: tuple[int, ...]) -> bool:
+    """Whether the subject of a message is only the person who spoke, whom its line names anyway."""
+    return any(wording.called(entity) == details_of(message).get("speaker") for entity in subject)
+
+
+def _outdated(note: Record, later: Sequence[Record] | None) -> str | None:
+    if not later:
+        return None if later is None else "earlier statement, since superseded"
+    # An observation cannot put an end to what is confirmed.
+    fate = "contradicted, unconfirmed," if note.confirmed and not later[0].confirmed else "superseded"
+    return f"earlier statement, {fate} on {show_day(occurred_at(later[0]))}"
 
 
 def decision_entries(view: View, wording: Wording, scores: Mapping[int, float]) -> list[Entry]:
@@ -248,6 +318,8 @@ def _load(
     if missing := [position for position in positions if position not in found]:
         found |= {memory.record.position: memory for memory in appraise(view, view.records(missing).values())}
     memories = [m for m in map(found.get, positions) if m and m.standing.live and "text" in m.record.parts]
+    admitted = {record.position for record in wording.around.admitted(memory.record for memory in memories)}
+    memories = [memory for memory in memories if memory.record.position in admitted]
     wording.learn_subjects([memory.record.about for memory in memories])
     return memories
 
@@ -258,8 +330,12 @@ def _marking(view: View, wording: Wording, memory: Appraised) -> _Marking:
     if status == "confirmed" and not any(marks):
         return _Marking()
     dispute, quoted = wording.dispute(standing)
+    # Whoever ran an import is not the source of its messages, and their heading says that they are unconfirmed.
+    is_quoted = record.origin and "speaker" in details_of(record) and status == "observed"
     warnings = (
-        None if standing.trusted(record.confirmed) else f"unconfirmed, from {view.names.text(record.author)}",
+        None
+        if standing.trusted(record.confirmed) or is_quoted
+        else f"unconfirmed, from {view.names.text(record.author)}",
         dispute,
         f"stale: {', '.join(marks.stale[:2])}" if marks.stale else None,
         DOUBTED if marks.doubts else None,
@@ -294,7 +370,8 @@ def _fate(view: View, claims: Sequence[Claim]) -> str | None:
 
 def episode_entries(view: View, wording: Wording, scores: Mapping[int, float], *, work: bool = False) -> list[Entry]:
     """Alerts that have joined an incident are left out. So are unfinished actions, unless this is a list of `work`."""
-    episodes = load_episodes(view, scores) if scores else {}
+    admitted = [record.position for record in wording.around.admitted(view.cores(scores).values())]
+    episodes = load_episodes(view, admitted) if admitted else {}
     told = {
         position: (episode, _numbers(view, episode.about))
         for position, episode in episodes.items()

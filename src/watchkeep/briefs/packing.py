@@ -1,5 +1,6 @@
 """Choosing the entries that fit a budget, and laying them out as Markdown."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from operator import attrgetter, itemgetter
@@ -18,6 +19,7 @@ _USUAL_CHARACTERS = 120
 # Below this budget, the title and the details of what was left out give way to content.
 _ROOMY = 150
 _USUAL_TOKENS, _EXTRA_CANDIDATES, _BATCHES = 28, 8, 4
+_CITED = re.compile(r"(- (?:\[\w+\] )+)(.*)")
 _HEADING_LINES = {section: Line(f"## {heading}") for section, heading in HEADINGS.items()}
 
 
@@ -69,9 +71,9 @@ def _fit(title: Line, entries: list[Entry], unread: Counter[Section], budget: in
     def fits(packed: Packed) -> bool:
         return count(text_of(packed.lines)) <= budget
 
-    chosen = [_line(entry) for entry in ranked]
+    chosen = [_line(entry.fuller or entry) for entry in ranked]
     if not fits(packed := lay_out(chosen)):
-        chosen = _fill(chosen, budget - count(text_of(lay_out([]).lines)), count)
+        chosen = _fill(ranked, budget - count(text_of(lay_out([]).lines)), count)
         # A caller's counter need not add up line by line, so the whole text is counted again.
         while not fits(packed := lay_out(chosen)) and chosen:
             chosen.pop()
@@ -95,7 +97,7 @@ def without(packed: Packed, given: Sequence[str]) -> Packed:
 
 def _cited_and_said(line: str) -> tuple[str, set[str]]:
     """A line's citations, and its words with and without the lead-in, which depends on the task."""
-    cited, _, said = line.partition("] ") if line.startswith("- [") else (line, "", line)
+    cited, said = found.groups() if (found := _CITED.match(line)) else (line, line)
     return cited, {said, said.partition(": ")[2] or said}
 
 
@@ -123,31 +125,40 @@ def _ranked(items: Iterable[Ranked]) -> list[Ranked]:
         of_sort[item.section, item.sort] += 1
         in_section[item.section] += 1
         variety = _SAME_SORT ** of_sort[item.section, item.sort] * _SAME_SECTION ** in_section[item.section]
-        bulk = max(1.0, len(item.text) / _USUAL_CHARACTERS) if isinstance(item, Entry) else 1.0
+        bulk = (
+            max(1.0, len(item.text) / _USUAL_CHARACTERS / max(len(item.cited), 1)) if isinstance(item, Entry) else 1.0
+        )
         worth.append((item.score * variety / bulk**0.25, item))
     return [item for _, item in sorted(worth, key=itemgetter(0), reverse=True)]
 
 
-def _fill(lines: Iterable[Line], room: int, count: TokenCounter) -> list[Line]:
-    """A line that does not fit is passed over for shorter ones."""
+def _fill(entries: Iterable[Entry], room: int, count: TokenCounter) -> list[Line]:
+    """A line that does not fit is passed over for shorter ones. What room is left then goes to details."""
     chosen: list[Line] = []
+    fuller: dict[int, Line] = {}
     headings = {section: count(f"\n{heading.text}") for section, heading in _HEADING_LINES.items()}
-    for line in lines:
-        assert line.section
-        cost = count(f"\n{line.text}") + headings[line.section]
-        if cost <= room:
+    for entry in entries:
+        line = _line(entry)
+        if (cost := count(f"\n{line.text}") + headings[entry.section]) <= room:
+            if entry.fuller:
+                fuller[len(chosen)] = _line(entry.fuller)
             chosen.append(line)
             room -= cost
-            headings[line.section] = 0
+            headings[entry.section] = 0
+    for place, line in fuller.items():
+        if (cost := count(f"\n{line.text}") - count(f"\n{chosen[place].text}")) <= room:
+            chosen[place] = line
+            room -= cost
     return chosen
 
 
 def _line(entry: Entry) -> Line:
     """The citation comes first, so stored text never stands where Markdown would start a block."""
-    citations = f"[{'] ['.join(map(record_id, entry.cited))}]" if entry.cited else "Note:"
+    cited = entry.context + entry.cited
+    citations = f"[{'] ['.join(map(record_id, cited))}]" if cited else "Note:"
     entities = tuple(dict.fromkeys(entry.entities))
     text = f"- {citations} {harmless(entry.text)}"
-    return Line(text, entry.cited + entry.quoted, entities, entry.cited, entry.section, entry.loaded)
+    return Line(text, cited + entry.quoted, entities, cited, entry.section, entry.loaded)
 
 
 def _under_headings(lines: Sequence[Line]) -> list[Line]:

@@ -14,6 +14,9 @@ from watchkeep.graph.queries import words_of
 from watchkeep.graph.records import DEPENDS_ON
 
 GENERAL = "general"
+_TECHNICAL = words_of("service model source seed snapshot exposure metric job dataset db table host component api")
+TECHNICAL_TYPES = frozenset(_TECHNICAL)
+"""Those who work with such things know them by their ids."""
 
 
 class ProfileRoute(Model):
@@ -68,7 +71,7 @@ _SHIPPED = [
         name="incident",
         routes=[*_LINEAGE, ProfileRoute(weight=0.7)],
         recent_days=30,
-        types=words_of("service model source seed snapshot exposure metric job dataset db table host component api"),
+        types=_TECHNICAL,
         words=words_of("incident outage alert down failing failed failure errors slow latency stale broken debug"),
     ),
     Profile(
@@ -76,7 +79,7 @@ _SHIPPED = [
         routes=[ProfileRoute(hops=2, weight=0.8)],
         # A renewal looks back over a yearly contract, and a little before it.
         recent_days=400,
-        types=words_of("account customer client company contract deal opportunity"),
+        types=words_of("account customer client company contract deal opportunity contact"),
         words=words_of("renewal renew upsell churn negotiate quote pricing discount"),
     ),
     Profile(name=GENERAL, routes=[*_LINEAGE, ProfileRoute(hops=2, weight=0.7)]),

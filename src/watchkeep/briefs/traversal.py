@@ -1,30 +1,36 @@
 """The walk from a task's anchors. Importance spreads along a profile's routes, thinning with distance and fan-out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import islice
 from typing import NamedTuple
 
-from watchkeep.briefs.profiles import Profile, ProfileRoute
-from watchkeep.briefs.queries import last_criticalities, most_critical
+from watchkeep.briefs.boundary import STAFFING, Boundary, type_of
+from watchkeep.briefs.piles import Pile, Ranked, sort_out
+from watchkeep.briefs.profiles import GENERAL, TECHNICAL_TYPES, Profile, ProfileRoute
+from watchkeep.briefs.queries import edges_to_live, last_criticalities, most_critical
+from watchkeep.briefs.stages import Trait
 from watchkeep.core import limits
+from watchkeep.core.records import Record
 from watchkeep.core.text import plural
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
 from watchkeep.graph.claims import HUB_FACTS, Claim, around, at_positions, holding, joining
 from watchkeep.graph.queries import End
-from watchkeep.graph.records import CONSUMES_API, DEPENDS_ON, OWNED_BY, PROVIDES_API
+from watchkeep.graph.records import CONSUMES_API, DEPENDS_ON, OWNED_BY, PROVIDES_API, STRUCTURE
 from watchkeep.graph.walk import Direction, through_apis
 
 # One entity passes importance to at most this many neighbours by one predicate.
 _FAN_OUT = 50
-HUB_EDGES_SHOWN = 8
+_HUB_EDGES_SHOWN = 8
 """The other neighbours that a hub leads to bring their memories, but no facts."""
 # The share of the entities that the walk may open which one hop can take.
 _HOP_SHARE = 2 / 3
 _ENDED_EDGE, _OBSERVED_EDGE, _USUAL_CRITICALITY = 0.8, 0.8, 0.5
+# The weight of the customer to which an anchor belongs.
+_OWN_CUSTOMER = 0.85
 _NEAR_END: dict[Direction, End] = {"upstream": "subject", "downstream": "object"}
 
 
@@ -44,6 +50,8 @@ class Hub(NamedTuple):
     edges: int
     cut: bool
     """It has more edges than were read."""
+    left_out: int
+    """How many of its edges get no line."""
 
     @property
     def described(self) -> str:
@@ -55,6 +63,11 @@ class Neighbourhood:
     anchors: list[int]
     since: int
     """Where "recent" begins."""
+    boundary: Boundary | None = None
+    asked: Collection[str] = ()
+    """The stems of the task's words that say what it is after."""
+    technical: bool = True
+    """The brief is about systems or data, not about customers or people."""
     places: dict[int, Place] = field(default_factory=dict)
     """Every entity reached, the anchors and linked ids included."""
     stands_for: dict[int, int] = field(default_factory=dict)
@@ -63,8 +76,22 @@ class Neighbourhood:
     """The facts met that hold or recently held, each with its importance."""
     read: list[Claim] = field(default_factory=list)
     """All the facts of the entities that the walk opened, whether or not a route follows them."""
-    hubs: dict[Hub, list[Claim]] = field(default_factory=dict)
-    """Each with the edges that were followed."""
+    hubs: list[Hub] = field(default_factory=list)
+    piles: list[Pile] = field(default_factory=list)
+    shared: set[int] = field(default_factory=set)
+    """Those that also serve other customers, such as an owner or a channel."""
+
+    @property
+    def of_business(self) -> bool:
+        """The brief is about a customer, a deal or the like, whose context lies in conversations."""
+        return not self.technical and not (self.boundary and self.boundary.users)
+
+    def admitted(self, records: Iterable[Record]) -> list[Record]:
+        """Without those of another customer or another user."""
+        return self.boundary.admitted(records, self.places, self.shared) if self.boundary else list(records)
+
+    def own_parts(self, records: Iterable[Record]) -> dict[int, str]:
+        return self.boundary.own_parts(records, self.places) if self.boundary else {}
 
     def nearest(self, entities: Iterable[int]) -> int | None:
         """The most important of these that was reached."""
@@ -94,17 +121,27 @@ class _Arrival(NamedTuple):
 _Edges = defaultdict[tuple[int, Direction], dict[str, list[Claim]]]
 
 
-def explore(view: View, anchors: Sequence[int], profile: Profile, effort: int) -> Neighbourhood:
+def explore(view: View, anchors: Sequence[int], profile: Profile, asked: Collection[str], effort: int) -> Neighbourhood:
     """The facts of at most `effort` entities are read. The others that are reached still bring their memories."""
-    return _Walk(view, anchors, profile, effort).run()
+    return _Walk(view, anchors, profile, asked, effort).run()
 
 
 class _Walk:
-    def __init__(self, view: View, anchors: Sequence[int], profile: Profile, effort: int) -> None:
+    def __init__(
+        self, view: View, anchors: Sequence[int], profile: Profile, asked: Collection[str], effort: int
+    ) -> None:
         self._effort = effort + len(anchors)
         self._view = view
         self._profile = profile
-        self._found = Neighbourhood(list(anchors), view.now - profile.recent_days * DAY)
+        self._boundary = Boundary(view, anchors)
+        technical = not anchors or any(type_of(view, anchor) in TECHNICAL_TYPES for anchor in anchors)
+        since = view.now - profile.recent_days * DAY
+        self._found = Neighbourhood(list(anchors), since, self._boundary, asked, technical)
+        self._followed: dict[tuple[int, Direction, str], list[Claim]] = {}
+        """For each hub, the edges that were followed."""
+        self._ranked: dict[tuple[int, Direction, str], list[tuple[Claim, Ranked]]] = {}
+        self._passed_over: set[int] = set()
+        """Business records that were piled up or cut, which no other way is to bring back."""
         self._edges: _Edges = defaultdict(dict)
         self._linked: dict[int, frozenset[int]] = {}
         self._cut: defaultdict[tuple[int, Direction, str], set[int]] = defaultdict(set)
@@ -116,13 +153,38 @@ class _Walk:
 
     def run(self) -> Neighbourhood:
         arrivals = [_Arrival(anchor, 1.0, route) for anchor in self._found.anchors for route in self._profile.routes]
+        if self._profile.name in ("account", GENERAL):
+            owners = sorted(self._boundary.customers.difference(self._view.linked(self._found.anchors)))
+            arrivals += [_Arrival(firm, _OWN_CUSTOMER, route) for firm in owners for route in self._profile.routes]
         hops = 0
         while arrivals:
             arrivals = self._open(self._arrive(arrivals, hops), hops)
             onward = [step for arrival in arrivals if hops < arrival.route.hops for step in self._steps(arrival)]
-            arrivals, hops = self._weigh(onward), hops + 1
+            arrivals, hops = self._weigh(self._within_boundary(onward, hops)), hops + 1
         self._spell_out_implied()
         return self._found
+
+    def _within_boundary(self, arrivals: list[_Arrival], hops: int) -> list[_Arrival]:
+        """Without other customers, their things and other users. An anchor's own tie to one is still worth a line."""
+        boundary, found = self._boundary, self._found
+        if not (boundary.customers or boundary.users):
+            return arrivals
+        self._view.names.fetch(arrival.entity for arrival in arrivals)
+        beyond = {one.entity for one in arrivals if hops and one.entity not in found.places}
+        staff = {one.entity for one in arrivals if one.edge and STAFFING.search(one.edge.predicate)}
+        outside = boundary.outsiders(
+            beyond - {one.entity for one in arrivals if one.side == "upstream"}.intersection(staff)
+        )
+        kept = []
+        for arrival in arrivals:
+            if not boundary.is_other(arrival.entity) and arrival.entity not in outside:
+                kept.append(arrival)
+            elif not hops and arrival.edge and arrival.edge_weight:
+                self._meet(arrival.edge, arrival.edge_weight)
+        if boundary.customers:
+            upstream = {one.entity for one in kept if one.side == "upstream" and one.entity not in found.places}
+            found.shared |= upstream if hops else upstream & staff
+        return kept
 
     def _arrive(self, arrivals: list[_Arrival], hops: int) -> list[_Arrival]:
         """Note the entities reached, heaviest first, and keep those that are new to their route."""
@@ -141,7 +203,7 @@ class _Walk:
             found.places |= dict.fromkeys(linked[arrival.entity], Place(max(weight, arrival.weight), distance, side))
             if arrival.edge and arrival.edge_weight:
                 self._meet(arrival.edge, arrival.edge_weight)
-            if (entity, id(arrival.route)) not in self._travelled:
+            if (entity, id(arrival.route)) not in self._travelled and entity not in self._passed_over:
                 self._travelled.add((entity, id(arrival.route)))
                 fresh.append(arrival if arrival.entity == entity else arrival._replace(entity=entity))
         return fresh
@@ -220,11 +282,22 @@ class _Walk:
         return claim.start <= self._view.at and (claim.end is None or claim.end > max(claim.start, self._found.since))
 
     def _steps(self, arrival: _Arrival) -> Iterable[_Arrival]:
+        if arrival.edge and self._is_shared(arrival.entity):
+            return
         for side in _NEAR_END:
             if arrival.route.direction in (side, "both"):
                 for predicate, edges in self._edges[arrival.entity, side].items():
                     if arrival.route.follows(predicate) and not self._leads_to_strangers(arrival, side, predicate):
                         yield from self._spread(arrival, side, edges)
+
+    def _is_shared(self, entity: int) -> bool:
+        if not self._boundary.customers or type_of(self._view, entity) in TECHNICAL_TYPES:
+            return False
+        ends = [_far_end(e, side) for side in _NEAR_END for edges in self._edges[entity, side].values() for e in edges]
+        self._view.names.fetch(ends)
+        if self._found.places[entity].hops and any(map(self._boundary.is_other, ends)):
+            self._found.shared.add(entity)
+        return entity in self._found.shared
 
     def _leads_to_strangers(self, arrival: _Arrival, side: Direction, predicate: str) -> bool:
         """Whether turning back here would reach unrelated things.
@@ -238,21 +311,69 @@ class _Walk:
         if side == "upstream" and predicate == arrival.edge.predicate:
             # Where a person works now is worth a line, but the walk does not go there.
             for claim in sharing[:_FAN_OUT]:
-                self._meet(claim, arrival.weight * arrival.route.weight)
+                if not self._boundary.is_other(_far_end(claim, side)):
+                    self._meet(claim, arrival.weight * arrival.route.weight)
         return is_shared or predicate == arrival.edge.predicate
 
     def _spread(self, arrival: _Arrival, side: Direction, edges: list[Claim]) -> Iterable[_Arrival]:
-        weight = arrival.weight * arrival.route.weight / max(1, len(edges) / 4) ** 0.3
-        is_hub = len(edges) > _FAN_OUT
-        for rank, edge in enumerate(self._best_of_hub(arrival.entity, side, edges) if is_hub else edges):
+        for edge, part, shown in self._shares(arrival.entity, side, edges):
+            weight = arrival.weight * arrival.route.weight * part
             share = _ENDED_EDGE ** (not edge.covers(self._view.at)) * _OBSERVED_EDGE ** (edge.status != "confirmed")
-            edge_weight = 0.0 if is_hub and rank >= HUB_EDGES_SHOWN else weight / arrival.route.weight**0.5
+            edge_weight = shown * weight / arrival.route.weight**0.5
             yield _Arrival(_far_end(edge, side), weight * share, arrival.route, side, edge, edge_weight)
+
+    def _shares(self, entity: int, side: Direction, edges: list[Claim]) -> Iterator[tuple[Claim, float, bool]]:
+        """The edges to follow, each with its share of the weight and whether it may get a line."""
+        view = self._view
+        if edges[0].predicate not in STRUCTURE and not self._found.technical:
+            view.names.fetch(ends := [_far_end(edge, side) for edge in edges])
+            if not any(type_of(view, end) in TECHNICAL_TYPES for end in ends):
+                yield from ((edge, one.share, not one.piled) for edge, one in self._best_records(entity, side, edges))
+                return
+        is_hub, share = len(edges) > _FAN_OUT, 1 / max(1, len(edges) / 4) ** 0.3
+        for rank, edge in enumerate(self._best_of_hub(entity, side, edges) if is_hub else edges):
+            yield edge, share, not is_hub or rank < _HUB_EDGES_SHOWN
+
+    def _best_records(self, entity: int, side: Direction, edges: list[Claim]) -> list[tuple[Claim, Ranked]]:
+        view, predicate = self._view, edges[0].predicate
+        if (slot := (entity, side, predicate)) in self._ranked:
+            return self._ranked[slot]
+        count, cut = len(edges), self._cut[slot]
+        edges = sorted({*edges, *(edge for own in cut for edge in self._older_but_live(own, side, predicate))})
+        edges = [edge for edge in edges if _far_end(edge, side) not in self._passed_over]
+        view.names.fetch(_far_end(edge, side) for edge in edges)
+        ties: defaultdict[int, list[Claim]] = defaultdict(list)
+        for edge in sorted(edges, key=lambda edge: edge.covers(view.at)):
+            ties[_far_end(edge, side)].append(edge)
+        # A record that was reached by a nearer way has its place already.
+        known = [Ranked(far, 1.0) for far in ties if far in self._found.places]
+        new = {far: own[-1] for far, own in ties.items() if far not in self._found.places}
+        ranked, piles = sort_out(view, entity, new, self._found.asked, cut=bool(cut)) if new else ([], [])
+        self._found.piles += piles
+        self._passed_over.update(one.entity for place, one in enumerate(ranked) if one.piled or place >= _FAN_OUT)
+        if (left_out := sum(not one.piled for one in ranked[_FAN_OUT:])) or cut:
+            self._note_hub(Hub(entity, side, predicate, count, bool(cut), left_out))
+        self._ranked[slot] = [(edge, one) for one in known + ranked[:_FAN_OUT] for edge in ties[one.entity]]
+        return self._ranked[slot]
+
+    def _older_but_live(self, hub: int, side: Direction, predicate: str) -> Iterator[Claim]:
+        """Of a hub that was not read whole, the latest edges to open deals, key people and other open records."""
+        for trait in (Trait.OPEN_DEAL, Trait.KEY, Trait.OPEN, Trait.PERSON):
+            found = edges_to_live(self._view, _NEAR_END[side], hub, predicate, trait)
+            edges: list[Claim] = []
+            while len(edges) < _FAN_OUT and (page := list(islice(found, _FAN_OUT))):
+                edges += filter(self._is_recent, at_positions(self._view, page))
+            yield from nlargest(_FAN_OUT, edges)
+
+    def _note_hub(self, hub: Hub) -> None:
+        self._found.hubs.append(hub)
+        self._view.degrade(f"{self._view.names.text(hub.entity)} has {hub.described}; the walk followed {_FAN_OUT}")
 
     def _best_of_hub(self, entity: int, side: Direction, edges: list[Claim]) -> list[Claim]:
         view, predicate = self._view, edges[0].predicate
-        cut = self._cut[entity, side, predicate]
-        if (hub := Hub(entity, side, predicate, len(edges), bool(cut))) not in self._found.hubs:
+        cut = self._cut[slot := (entity, side, predicate)]
+        if slot not in self._followed:
+            self._note_hub(Hub(entity, side, predicate, len(edges), bool(cut), len(edges) - _HUB_EDGES_SHOWN))
             for own in cut:
                 # Its older edges are not read, but for those that join it to what is critical.
                 others = islice(most_critical(view, _USUAL_CRITICALITY), HUB_FACTS)
@@ -263,9 +384,8 @@ class _Walk:
             def merit(edge: Claim) -> tuple[bool, float, int]:
                 return edge.covers(view.at), critical.get(_far_end(edge, side), _USUAL_CRITICALITY), edge.position
 
-            self._found.hubs[hub] = nlargest(_FAN_OUT, edges, key=merit)
-            view.degrade(f"{view.names.text(entity)} has {hub.described}; the walk followed {_FAN_OUT}")
-        return self._found.hubs[hub]
+            self._followed[slot] = nlargest(_FAN_OUT, edges, key=merit)
+        return self._followed[slot]
 
     def _weigh(self, arrivals: list[_Arrival]) -> list[_Arrival]:
         """Heaviest first, where a critical entity counts for more than its peers."""

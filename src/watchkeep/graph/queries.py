@@ -210,6 +210,12 @@ def newest_first(view: View, end: End, entity: int, predicate: str) -> Iterator[
     return _paged(view, f" AND {end} = ? AND predicate = ?", [entity, predicate], backwards=True)
 
 
+def newest_where(view: View, end: End, entity: int, predicate: str, condition: str, *values: Any) -> Iterator[int]:
+    """Like `newest_first`, for those that pass another feature's condition on `facts.subject` or `facts.object`."""
+    where = f" AND {end} = ? AND predicate = ? AND {condition}"
+    return _paged(view, where, [entity, predicate, *values], backwards=True)
+
+
 def predicates_at(view: View, end: End, entity: int, among: Collection[Any] | None) -> Iterator[str]:
     """The predicates of the facts that have an entity at one end, hidden and later ones included."""
     sql = f"SELECT predicate FROM facts WHERE {end} = ? AND predicate > ? ORDER BY predicate LIMIT 1"
@@ -282,7 +288,7 @@ def names_near(view: View, key: str, *, backwards: bool, rising: bool) -> Iterat
     beyond, within, order, bound = (
         (">", "<", "ASC", f"{beginning}\U0010ffff") if rising else ("<", ">=", "DESC", beginning)
     )
-    domains = view.reader.domains
+    domains = view.held_domains
     held = [] if domains is None else [[SHARED, *view.names.numbers("domain", domains).values()]]
     scope = f" AND {lookups.domain_sql('entity')} IN ?" if held else ""
     sql = (
@@ -300,13 +306,14 @@ def entities_keyed(db: Connection, keys: list[str]) -> list[int]:
     return db.column("SELECT entity FROM entity_names WHERE name IN ?", keys)
 
 
-def entities_starting(view: View, key: str) -> Iterator[list[int]]:
-    """Pages of the entities that have ever had a name which goes on from these words. Some may be hidden."""
+def entities_with_word(view: View, key: str, *, at_end: bool) -> Iterator[list[int]]:
+    """Pages of the entities that have ever had a longer name which begins (or ends) so. Some may be hidden."""
+    column, word = ("backwards", key[::-1]) if at_end else ("name", key)
     sql = (
-        "SELECT name, entity FROM entity_names WHERE (name, entity) > (?, ?) AND name < ? AND position <= ?"
-        " ORDER BY name, entity LIMIT ?"
+        f"SELECT {column}, entity FROM entity_names WHERE ({column}, entity) > (?, ?) AND {column} < ?"
+        f" AND position <= ? ORDER BY {column}, entity LIMIT ?"
     )
-    after = (f"{key} ", 0)
-    while rows := view.db.query(sql, *after, f"{key}!", view.position, _NAMES_PAGE):
+    after = (f"{word} ", 0)
+    while rows := view.db.query(sql, *after, f"{word}!", view.position, _NAMES_PAGE):
         yield [entity for _, entity in rows]
         after = rows[-1]
