@@ -142,11 +142,11 @@ def create(
 
     An admin's token always holds every domain.
 
-    With a `signing_secret`, as `env:NAME` or `file:PATH` on the server, a PagerDuty or Grafana webhook that is signed
-    with that secret counts as sent with this token.
+    With a `signing_secret`, as `env:NAME` or `file:PATH` on the server, a PagerDuty, Grafana or Slack request that is
+    signed with that secret counts as sent with this token.
     """
-    if signing_secret and role != "ingest":
-        raise InvalidInput("a signing secret goes with the role ingest")
+    if signing_secret and role not in ("ingest", "operator"):
+        raise InvalidInput("a signing secret goes with the role ingest or, for Slack's buttons, operator")
     if signing_secret:
         session.require_every_domain("a signing secret")
     holder = session.principal.narrowed(name, role, domains)

@@ -15,12 +15,19 @@ from watchkeep.core.errors import WatchkeepError
 from watchkeep.core.principals import Principal
 from watchkeep.core.session import Session
 from watchkeep.core.store import Store
-from watchkeep.server import calls, endpoints, mcp, monitoring, uploads, webhooks
+from watchkeep.server import calls, endpoints, mcp, monitoring, slack, uploads, webhooks
 from watchkeep.server.gate import Gate
 from watchkeep.server.openapi import describe
 from watchkeep.upkeep.loop import CHORES, Loop
 
-ENDPOINTS = [*monitoring.ENDPOINTS, *calls.ENDPOINTS, *uploads.ENDPOINTS, *webhooks.ENDPOINTS, *mcp.ENDPOINTS]
+ENDPOINTS = [
+    *monitoring.ENDPOINTS,
+    *calls.ENDPOINTS,
+    *uploads.ENDPOINTS,
+    *webhooks.ENDPOINTS,
+    *slack.ENDPOINTS,
+    *mcp.ENDPOINTS,
+]
 
 
 def create_app(store: Store, *, rate_limit: float = 0, background: bool = False) -> FastAPI:

@@ -5,6 +5,7 @@ import io
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -16,6 +17,7 @@ from watchkeep.client import wire
 from watchkeep.connectors.alertmanager import WEBHOOK
 from watchkeep.core.errors import InvalidInput, Unavailable
 from watchkeep.core.inputs import reveal
+from watchkeep.core.operations import Operation
 from watchkeep.core.principals import Principal
 from watchkeep.core.session import Session
 from watchkeep.core.store import Store
@@ -42,13 +44,14 @@ class SignatureScheme:
     header: str
     prefix: str = ""
     timestamp_header: str | None = None
+    stamp_prefix: str = ""
 
     def signed_bytes(self, headers: Mapping[str, str], body: bytes) -> bytes:
         if not self.timestamp_header or (stamp := headers.get(self.timestamp_header)) is None:
             return body
         if not (stamp.isdecimal() and len(stamp) < 20 and abs(time.time() - int(stamp)) <= _SKEW_SECONDS):
             raise unauthorized(f"{self.timestamp_header} is not within {_SKEW_SECONDS} seconds of the server's clock")
-        return f"{stamp}:".encode() + body
+        return f"{self.stamp_prefix}{stamp}:".encode() + body
 
     def matches(self, headers: Mapping[str, str], signed: bytes, secret: str) -> bool:
         expected = (self.prefix + hmac.new(secret.encode(), signed, "sha256").hexdigest()).encode()
@@ -79,6 +82,23 @@ def find_signer(
     raise unauthorized("the signature matches the signing secret of no live token")
 
 
+async def admit(
+    request: Request, signature: SignatureScheme | None, operation: Operation[..., Any]
+) -> tuple[Session, bytes]:
+    """Who sent it, by its signature or its token, and its body."""
+    gate: Gate = request.app.state.gate
+    if signature and signature.header in request.headers and "Authorization" not in request.headers:
+        body = await read_body(request)
+        request.state.caller, principal = await run_in_threadpool(
+            find_signer, gate.store, signature, request.headers, body
+        )
+        gate.rates.charge(request.state.caller)
+        return Session(gate.store, principal), body
+    session = await gate.session(request, basic=True)
+    operation.permit(session.principal)
+    return session, await read_body(request)
+
+
 @dataclass(frozen=True)
 class Sender:
     format: str
@@ -89,7 +109,7 @@ class Sender:
 
     async def receive(self, request: Request) -> Response:
         try:
-            session, body = await self._admit(request)
+            session, body = await admit(request, self.signature, import_file)
         except HTTPException as error:
             if error.status_code == 429:
                 raise HTTPException(self.busy, error.detail, error.headers) from None
@@ -103,19 +123,6 @@ class Sender:
         if any(file.episodes for file in report.files):
             request.app.state.on_alert()
         return answer(report)
-
-    async def _admit(self, request: Request) -> tuple[Session, bytes]:
-        gate: Gate = request.app.state.gate
-        if self.signature and self.signature.header in request.headers and "Authorization" not in request.headers:
-            body = await read_body(request)
-            request.state.caller, principal = await run_in_threadpool(
-                find_signer, gate.store, self.signature, request.headers, body
-            )
-            gate.rates.charge(request.state.caller)
-            return Session(gate.store, principal), body
-        session = await gate.session(request, basic=True)
-        import_file.permit(session.principal)
-        return session, await read_body(request)
 
     def at(self, path: str) -> Endpoint:
         roles, query = import_file.roles, query_parameters(_QUERY)
