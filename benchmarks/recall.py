@@ -27,8 +27,8 @@ from watchkeep.core.words import ENGLISH_STOP_WORDS
 from watchkeep.recall.tuning import WEIGHTS
 
 DEPTHS = defaultdict(lambda: 10, timeqa=3)
-TARGETS = {"locomo": 80, "timeqa": 64, "musique": 66}
-TARGETS_WITH_NO_EMBEDDER = {"locomo": 76}
+TARGETS = {"locomo": 84, "timeqa": 74, "musique": 81}
+TARGETS_WITH_NO_EMBEDDER = {"locomo": 80}
 STRESSED_GROUPS = 2
 STEMMER = Stemmer.Stemmer("english")
 
