@@ -6,6 +6,7 @@ import pytest
 
 import watchkeep
 from tests.recall.helpers import texts
+from watchkeep.memory import as_agent
 
 ALLERGY, SALARY = "Is allergic to peanuts", "Earns 90k and loves peanuts"
 
@@ -90,18 +91,41 @@ def test_erasure_takes_items_under_the_usual_namespaces_and_lists_the_doubtful(t
     ]
     others = [(["users", "alice2"], "k"), (["users", "bob", "alice"], "k"), (["projects", "alice"], "k")]
     with watchkeep.open(tmp_path / "store.db", embedder=None) as memory:
-        bot = memory.acting_as("bot", role="agent")
+        bot = as_agent(memory, "langgraph", "bot")
         for namespace, key in hers:
             bot.items.put(namespace, key, {"secret": "quokka"})
             bot.items.get(namespace, key)
             bot.items.put(namespace, key, {"secret": "wombat"})
+        bot.items.search(["users", "alice", "empty"], query="bilby")
+        bot.recall("dingo", about="user:alice")
         stored = [bot.items.put(namespace, key, {"n": 1}).id for namespace, key in others]
         erasure = memory.erase("user:alice", reason="user:alice asked")
         assert {item.id for item in memory.items.search().items} == set(stored)
         assert stored[2] in {record.id for record in erasure.kept}
         assert memory.ledger.verify(deep=True).ok
     left = (tmp_path / "store.db").read_bytes()
-    assert not [word for word in (b"quokka", b"wombat", b"user:alice") if word in left]
+    assert not [word for word in (b"quokka", b"wombat", b"bilby", b"dingo", b"user:alice") if word in left]
+
+
+@pytest.mark.parametrize("name", ["7", "u1", "ann@example-com"])
+def test_erasure_leaves_no_trace_of_a_namespace_and_spares_the_next(local, name):
+    bot = as_agent(local, "langgraph", "bot")
+    for user in (name, f"{name}7", f"{name}X".upper()):
+        bot.items.put(["users", user], "k", {"n": 1})
+    assert len(list(bot.items.namespaces())) == 3
+    erasure = local.erase(f"user:{name}", reason="asked")
+    assert [record.kind for record in erasure.erased] == ["note", "delivery"]
+    assert len(local.items.search().items) == 2
+
+
+def test_one_users_few_notes_need_less_likeness_than_a_large_stores(tmp_path):
+    with watchkeep.open(tmp_path / "store.db") as memory:
+        memory.remember("Alice has a peanut allergy", about="user:alice")
+        chat = [{"role": "user", "content": "Hi! I live in Berlin."}, {"role": "assistant", "content": "Noted!"}]
+        memory.extract(chat, about="user:bob")
+        assert texts(memory.recall("Any dietary restrictions?", about="user:alice")) == ["Alice has a peanut allergy"]
+        assert texts(memory.recall("Where is he based?", about="user:bob")) == ["I live in Berlin."]
+        assert not memory.recall("Why is checkout slow?", about="user:alice")
 
 
 def test_a_mem0_export_becomes_personal_notes(local, tmp_path):

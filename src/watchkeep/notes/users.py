@@ -19,6 +19,10 @@ def is_user(entity_id: str) -> bool:
     return entity_id.startswith(_PREFIX) and bool(ENTITY_ID.fullmatch(entity_id))
 
 
+def name_of(user: str) -> str:
+    return user.removeprefix(_PREFIX)
+
+
 def users_of(view: View, entities: Iterable[int]) -> set[int]:
     """The users among these entities."""
     view.names.fetch(numbers := list(entities))
@@ -37,11 +41,11 @@ def resolve_known(view: View, names: str | Sequence[str]) -> list[int]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def owner_of_item(namespace: Sequence[str], key: str) -> str | None:
+def owner_of_item(namespace: Sequence[str], key: str | None = None) -> str | None:
     """The id of the user to whom a key-value item belongs, going by the usual ways to name a namespace."""
     if spelt_out := next(filter(is_user, namespace), None):
         return spelt_out
-    for label, name in pairwise([*namespace, key]):
+    for label, name in pairwise([*namespace, key] if key else namespace):
         if label in _USER_LABELS:
             return _PREFIX + name
     for first, second in pairwise(namespace):

@@ -16,12 +16,11 @@ from watchkeep.core.view import View
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.graph.entities import describe
 from watchkeep.graph.people import PERSON_TYPES, of_type
-from watchkeep.graph.queries import default_name
 from watchkeep.graph.records import FactRecord
 from watchkeep.importers.conversations.names import person_key
-from watchkeep.missions.records import BundleRecord
+from watchkeep.missions.records import BundleRecord, DeliveryRecord
 from watchkeep.notes.records import NoteRecord, message_text
-from watchkeep.notes.users import is_user
+from watchkeep.notes.users import is_user, name_of, owner_of_item
 from watchkeep.recall.corpus import items_of
 from watchkeep.upkeep.history import descendants, is_entity, versions
 from watchkeep.upkeep.mentions import SHORT, Part, Sought, search_log
@@ -41,7 +40,7 @@ class ErasurePlan:
 
     `barred` is the ids and texts that no import or alert may bring back.
     The view must see every domain: a copy that is hidden from the caller still has to go.
-    The target is a record, or the id of a user who is no entity and so can have only key-value items.
+    The target is a record, or the id of a user who is no entity, such as one who has only key-value items.
     """
 
     def __init__(self, view: View, target: Record | str, *, with_derived: bool) -> None:
@@ -57,10 +56,11 @@ class ErasurePlan:
         self.parts: defaultdict[int, set[str]] = defaultdict(set)
         self._doubts: dict[int, str] = {}
         if isinstance(target, str):
-            erased = self._take_items([target])
-            self._doubt_mentions(default_name(target))
+            erased = self._take_entity([], {target})
+        elif is_entity(target):
+            erased = self._take_entity([target.position], set())
         else:
-            erased = self._take_entity(target.position) if is_entity(target) else self._take_record(target)
+            erased = self._take_record(target)
         self._take_messages()
         relatives = log.load_cores(self._db, list(self._relatives(erased))).values()
         related = [record.position for record in relatives if not record.policy.bookkeeping]
@@ -92,9 +92,9 @@ class ErasurePlan:
                 if rest != value and not self._rule_names_id([key, rest]):
                     yield key, setting.model.model_validate(rest)
 
-    def _take_entity(self, entity: int) -> list[int]:
+    def _take_entity(self, numbers: list[int], unnumbered: set[str]) -> list[int]:
         view = self._view
-        same = sorted(view.linked([entity]))
+        same = sorted(view.linked(numbers))
         same = sorted(view.linked([*same, *view.names.numbers("entity", self._as_speaker(same)).values()]))
         # Whoever has not written yet is barred too, under each id that an import of their messages would give them.
         people = describe(view, of_type(view, same, PERSON_TYPES)).values()
@@ -104,11 +104,13 @@ class ErasurePlan:
         names = {entity.name for entity in entities} | aliases
         about = [position for _, position, _ in lookups.references(self._db, same, via=ABOUT)]
         self._take(self._all_parts([*same, *about]))
-        ids = set(map(view.names.text, same)) - {ERASED}
-        about += self._take_items(list(filter(is_user, ids)))
+        ids = set(map(view.names.text, same)) - {ERASED} | unnumbered
+        users = set(filter(is_user, ids))
+        names |= set(map(name_of, users))
         self.barred |= ids | aliases
         values = self._identifying_values(same) - ids - names
         holding = self._search(ids | values, names - ids)
+        about += self._take_items(users, {position for user in users for position, _ in holding[name_of(user)]})
         for texts, why in (values, "holds one of its values, such as an address"), (names - ids, "mentions its name"):
             mentioning = (record for text in texts for record, _ in self._mentions(holding[text]))
             self._doubts |= {record.position: why for record in mentioning if not isinstance(record, CallRecord)}
@@ -145,14 +147,16 @@ class ErasurePlan:
             self.barred.update(map(message_text, notes))
             self._take(self._all_parts(note.revises for note in notes if note.revises))
 
-    def _take_items(self, users: list[str]) -> list[int]:
+    def _take_items(self, users: set[str], naming: set[int]) -> list[int]:
+        """Take the users' key-value items and, of the records that name them, the logged reads of their namespaces."""
         items = items_of(self._view, users)
-        self._take(self._all_parts(items))
+        reads = [
+            record.position
+            for record in self._view.stream(sorted(naming))
+            if isinstance(record, DeliveryRecord) and not users.isdisjoint(_namespace_owners(record))
+        ]
+        self._take(self._all_parts([*items, *reads]))
         return items
-
-    def _doubt_mentions(self, name: str) -> None:
-        mentioning = (record for record, _ in self._mentions(self._search((), [name])[name]))
-        self._doubts |= {one.position: "mentions its name" for one in mentioning if not isinstance(one, CallRecord)}
 
     def _identifying_values(self, entities: list[int]) -> set[str]:
         facts = self._view.load(FactRecord, self._view.about(entities, [FactRecord.kind])).values()
@@ -296,6 +300,13 @@ def scrub(store: Store) -> None:
 
 def _is_domain(record: Record) -> bool:
     return isinstance(record, NameRecord) and record.space == "domain"
+
+
+def _namespace_owners(delivery: DeliveryRecord) -> Iterator[str | None]:
+    """Whose items an agent asked for, or was told of."""
+    if delivery.operation.startswith("items."):
+        for place in (delivery.request, *delivery.answer.get("items", ())):
+            yield owner_of_item(place.get("namespace") or place.get("prefix") or (), place.get("key"))
 
 
 def _under_headings(note: Record) -> str:
