@@ -17,10 +17,12 @@ from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.errors import Corrupt
 from watchkeep.core.index import Index
+from watchkeep.core.kinds import EntityRecord
 from watchkeep.core.principals import Source
 from watchkeep.core.records import Record
 from watchkeep.core.words import count_terms, label
 from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.graph.records import FactRecord
 from watchkeep.notes.records import NoteRecord, details_of, end_of, occurred_at
 from watchkeep.notes.users import is_user, owner_of_item
 from watchkeep.recall.arrays import Rows, distinct
@@ -279,6 +281,44 @@ def _rewrite_sealed(db: Connection, segment: int, before: Record, after: Record)
         if body := b"".join(part.tobytes() for part in parts):
             db.insert("search_postings", (bucket, segment // SHELF, body))
     return entry
+
+
+# The names and texts of imported rows. Each costs an import one small insert.
+
+ROW_TERM = np.dtype("<i4")
+"""Half of a term. What it finds is checked against the text."""
+
+
+class RowIndex(Index):
+    kinds = (EntityRecord.kind, FactRecord.kind)
+    tables = (Table("row_terms", "position INTEGER, entity INTEGER, is_name INTEGER, terms BLOB", "position"),)
+
+    def apply(self, db: Connection, record: Record) -> None:
+        if record.origin and (text := _row_text(record)):
+            terms = sorted({term & 0xFFFFFFFF for term in count_terms(text)[0]})
+            packed = struct.pack(f"<{len(terms)}I", *terms)
+            db.insert("row_terms", (record.position, record.about[0], int(isinstance(record, EntityRecord)), packed))
+
+    def forget(self, db: Connection, before: Record, after: Record) -> None:
+        if not _row_text(after):
+            db.query("DELETE FROM row_terms WHERE position = ?", after.position)
+
+
+def is_searched_cell(fact: FactRecord) -> bool:
+    """An imported text of three words or more. Shorter ones are codes and states, such as "Closed Won"."""
+    body = fact.parts.get("value", b"")
+    return bool(fact.origin) and body.startswith(b'"') and body.count(b" ") >= 2
+
+
+def _row_text(record: Record) -> str | None:
+    if isinstance(record, FactRecord):
+        return str(record.value) if is_searched_cell(record) else None
+    name: str | None = record.json("names", {}).get("name")
+    return name
+
+
+def row_terms(db: Connection, after: int, through: int) -> list[tuple[int, int, int, bytes]]:
+    return db.query("SELECT * FROM row_terms WHERE position > ? AND position <= ? ORDER BY position", after, through)
 
 
 # Vectors. For each model, they are kept in runs of consecutive entries from the first one on, with no gaps.
