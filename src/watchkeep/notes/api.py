@@ -15,7 +15,7 @@ from watchkeep.graph.entities import mention, mention_all
 from watchkeep.graph.facts import state_fact
 from watchkeep.notes.reading import Appraised, Decision, Note, appraise, present_decisions, present_note, present_notes
 from watchkeep.notes.records import NoteRecord
-from watchkeep.notes.writing import edit_note, near_copies, record_decision, write_note
+from watchkeep.notes.writing import edit_note, likely_note, near_copies, record_decision, write_note
 
 
 class StoredNote(Note, Answer):
@@ -26,6 +26,7 @@ class StoredNote(Note, Answer):
     command='remember "Vacuum locks orders for ten minutes" --about db:orders\n'
     'remember "Deploys are frozen" --key freeze --valid-to 2027-01-08',
     creates_store=True,
+    likely=likely_note,
 )
 def remember(
     tx: Writer,

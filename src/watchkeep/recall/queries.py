@@ -387,6 +387,18 @@ def append_vectors(db: Connection, space: Space, start: int, vectors: Vectors) -
     return True
 
 
+def add_vector(db: Connection, space: Space, entry: int, vector: Vectors) -> bool:
+    """Like `append_vectors`, in the entry's own transaction. After the first of a commit it needs no query."""
+    last, stop, body = db.last_waiting("vectors"), entry + 1, vector.tobytes()
+    if last and last[2] == entry and stop % BLOCK:
+        db.insert("vectors", (last[0], entry, stop, _checksum(last[0], entry, stop, body=body), body))
+        return True
+    try:
+        return append_vectors(db, space, entry, vector)
+    except Corrupt:
+        return False  # A damaged cache must not refuse a write.
+
+
 def _blank_vector(db: Connection, entry: int) -> None:
     """Zeroes an entry's vector under every model."""
     _overwrite(db, db.column("SELECT space FROM vector_spaces"), entry, b"")

@@ -4,6 +4,7 @@ The vectors are a cache. It is filled after each write, and in the background wh
 """
 
 import logging
+import os
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -53,6 +54,11 @@ class Fresh(NamedTuple):
     basis: Basis
 
 
+class Embedded(NamedTuple):
+    passage: str
+    vector: Vectors
+
+
 class Backlog:
     """Attached to a store that has an embedder. Entries get their vectors in order, so one number marks progress."""
 
@@ -62,7 +68,9 @@ class Backlog:
         self._store = store
         self._filling = threading.Lock()
         self._starting = threading.Lock()
-        self._closed = self._wanted = False
+        self._ahead = threading.Semaphore(os.cpu_count() or 1)
+        self._set_aside: dict[int, Vectors] = {}
+        self._closed = self._wanted = self._failing = False
         self._ready: Run | None = None
         self._worker: threading.Thread | None = None
 
@@ -74,6 +82,22 @@ class Backlog:
             records = log.load(db, positions)
             vectors[entries["kept"]] = self._documents([_passage(records[position]) for position in positions])
         return vectors
+
+    def embed_ahead(self, passage: str) -> Embedded | None:
+        """A vector for what is about to be written, so that one commit saves both. Not while the embedder is behind."""
+        if self._worker or self._failing:
+            return None
+        with self._ahead, _later_if_it_fails():
+            self.encoder.space()
+            return Embedded(passage, self.encoder.documents([passage]))
+        self._failing = True
+        return None
+
+    def set_aside(self, embedded: Embedded) -> None:
+        """Keep a vector that cannot be saved until those before it are."""
+        if len(self._set_aside) >= AT_ONCE:
+            self._set_aside.clear()
+        self._set_aside[hash(embedded.passage)] = embedded.vector
 
     def after_write(self, written: int, fresh: Fresh | None = None) -> None:
         """The write is durable by now, so nothing that goes wrong here may reach its caller."""
@@ -129,11 +153,17 @@ class Backlog:
         return self._save(run) and stop == total
 
     def _save(self, run: Run) -> bool:
-        space = self.encoder.space()
+        space, self._failing = self.encoder.space(), False
         with self._store.transaction("cache") as target:
             return target.head.basis == run.basis and index.append_vectors(target.db, space, run.start, run.vectors)
 
     def _documents(self, texts: list[str]) -> Vectors:
+        ready = [self._set_aside.pop(hash(text), None) for text in texts]
+        rest = [text for text, vector in zip(texts, ready, strict=True) if vector is None]
+        fresh = iter(np.split(self._embedded(rest), len(rest)) if rest else ())
+        return np.concatenate([next(fresh) if vector is None else vector for vector in ready])
+
+    def _embedded(self, texts: list[str]) -> Vectors:
         with suppress(Unavailable):
             return self.encoder.documents(texts)
         # If it takes another text it is not down, and a text that it refuses must not hold up all that follow.
@@ -155,13 +185,21 @@ def _later_if_it_fails() -> Iterator[None]:
 
 
 class EmbedAfterCommit(WriteHook):
-    """Has each searchable record embedded once its transaction has committed."""
+    """Has each searchable record embedded once its transaction has committed, unless that was done ahead."""
 
     kinds = KINDS
+
+    def prepare(self, store: Store, likely: Record) -> Embedded | None:
+        backlog = store.attached(Backlog)
+        return backlog.embed_ahead(_passage(likely)) if backlog else None
 
     def on_append(self, tx: Writer, record: Record) -> None:
         if index.is_mission(record) or not (backlog := tx.store.attached(Backlog)):
             return
+        if (ahead := tx.prepared.get(type(self))) and ahead.passage == _passage(record):
+            if index.add_vector(tx.db, backlog.encoder.space(), index.count_entries(tx.db) - 1, ahead.vector):
+                return
+            backlog.set_aside(ahead)
         transaction, fresh = tx.transaction, None
         if Backlog not in transaction.afterwards:
             fresh = Fresh(index.count_entries(tx.db) - 1, _passage(record), transaction.head.basis)
