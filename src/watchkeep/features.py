@@ -27,6 +27,7 @@ INDEXES: tuple[Index, ...] = (
     *episodes.INDEXES,
     *notes.INDEXES,
     recall.SearchIndex(),
+    recall.RowIndex(),
     EmbedAfterCommit(),
     *diagnosis.INDEXES,
     *review.INDEXES,
