@@ -76,7 +76,7 @@ def words_of(name: str) -> str:
 
 
 def word_for(column: str, type: str) -> str:
-    """A column's name without its system's additions: `property_dealstage`, `Deal Stage` and `StageName` are `stage`."""
+    """A column's plain name: `property_dealstage`, `Deal Stage` and `StageName` are `stage`."""
     word = re.sub(
         (
             r"^(?:property_)?(?:hs_)?(?:primary_(?=associated))?(?:associated_?)?|_c$"

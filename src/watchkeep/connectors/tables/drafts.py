@@ -15,6 +15,7 @@ import yaml
 
 from watchkeep.connectors.tables import Table, candidate_tables, column_key
 from watchkeep.connectors.tables.crm_words import (
+    ADDRESS,
     BOOKKEEPING,
     ESSENTIAL,
     KNOWN,
@@ -83,10 +84,7 @@ class _Sketch:
     def key(self) -> str:
         own = ["owner id", "user id"] if self.type == "person" else ["stage"] * self.is_stages
         obvious = self.named(("id", "record id", "object id", *own, "key", f"{self.type} number", self.type))
-        likely = [
-            *filter(None, [self.named(["email"]), self.named(["number"])]),
-            *self.name[:1] * (len(self.name) == 1),
-        ]
+        likely = filter(None, [self.named(["email"]), self.named(["number"]), self.named(["name"])])
         unique = (column for column in (*likely, *self.words) if len(set(self.cells(column))) == len(self.rows))
         return obvious or next(unique, next(iter(self.words)))
 
@@ -230,6 +228,8 @@ def _why_unfit(sketch: _Sketch, column: str) -> str | None:
         return "as bookkeeping"
     if PERSONAL.search(word):
         return "as sensitive"
+    if sketch.type in (*PEOPLE, *ACCOUNT_TYPES) and ADDRESS.search(word):
+        return "as parts of an address"
     if column_key(word) in ("firstname", "lastname") and sketch.name:
         return "as another column says the same"
     if word in ESSENTIAL or (not cells and _ID.sub("", word) in ("owner", *ACCOUNT_TYPES)):
