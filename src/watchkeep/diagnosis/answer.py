@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -9,9 +11,12 @@ from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import micros, micros_or
 from watchkeep.core.view import View
 from watchkeep.diagnosis import tuning
-from watchkeep.diagnosis.cases import Case, Fingerprint, Live, fingerprint
+from watchkeep.diagnosis.cases import Case, Fingerprint, Live, RawSignals, fingerprint
 from watchkeep.diagnosis.critic import Contender
+from watchkeep.diagnosis.experience import experience_of, lines_in
 from watchkeep.diagnosis.history import History
+from watchkeep.diagnosis.looks import looks_in, read_signals, troubles
+from watchkeep.diagnosis.meaning import with_meaning
 from watchkeep.diagnosis.questions import (
     Question,
     Surroundings,
@@ -25,9 +30,10 @@ from watchkeep.diagnosis.questions import (
 from watchkeep.diagnosis.ranking import Ranking, rank
 from watchkeep.diagnosis.reasons import Reasons
 from watchkeep.diagnosis.render import summary
-from watchkeep.diagnosis.results import Diagnosis, Hypothesis, Precedent, Suspect
+from watchkeep.diagnosis.results import Diagnosis, Hypothesis, Precedent, Suspect, UnusualLine
 from watchkeep.diagnosis.retrieval import preselect, retrieve, turns
-from watchkeep.diagnosis.suspects import rank_entities, suspects
+from watchkeep.diagnosis.suspects import Suspicion, rank_entities, suspects
+from watchkeep.diagnosis.unusual import Lines
 from watchkeep.episodes.models import Cause, Episode, TrackRecord, fix_key, track_records
 from watchkeep.episodes.reading import signals_of
 from watchkeep.graph.claims import owners
@@ -35,6 +41,7 @@ from watchkeep.graph.claims import owners
 MOST_HYPOTHESES = 5
 MOST_WARNINGS = 5
 MOST_CITED = 10
+MOST_LINES = 8
 SUMMARY_CHARACTERS = 300
 
 
@@ -52,15 +59,40 @@ class Assessment:
 
 def assess(view: View, question: Question, past: History, cases: Sequence[Case], *, critic: bool = True) -> Assessment:
     live, around, gathered = observe(view, question)
-    cases = preselect(live, cases)
+    live, cases = _read_text(view, live, question.signals, cases)
     blamed = (case.label.entity for case in cases if case.label and case.label.entity)
     live = replace(live, aliases=linked_ids(view, [*live.surroundings, *blamed]))
     suspected = suspects(rank_entities(view, question, live, around))
     if gathered and cases:
         cases = _revisit(view, live, past, cases)
+    cases = with_meaning(view, live.text, cases)
     prime = suspected[0].entity if suspected else None
     ranking = rank(live, cases, prime, critic=critic) if cases else None
     return Assessment(live, around, gathered, suspected, ranking)
+
+
+def _read_text(view: View, live: Live, signals: RawSignals, cases: Sequence[Case]) -> tuple[Live, Sequence[Case]]:
+    """The live incident and the cases that are worth comparing with it, with their unusual lines."""
+    seen = read_signals(signals)
+    chosen = preselect(live, troubles(seen), cases)
+    if not seen:
+        return live, chosen
+    experience = experience_of(view, chain(seen, *(case.looks for case in chosen)), cases)
+    chosen = [replace(case, lines=experience.unusual_in(case)) if case.looks else case for case in chosen]
+    return replace(live, lines=experience.unusual(seen)), chosen
+
+
+def unusual_lines(view: View, signals: RawSignals, own: Collection[int] = ()) -> dict[str, list[UnusualLine]]:
+    """As `Diagnosis.unusual`, without the diagnosis. `own` are the episodes that are this very incident."""
+    return _quoted(lines_in(view, signals, own))
+
+
+def _quoted(lines: Lines) -> dict[str, list[UnusualLine]]:
+    return {
+        entity: [UnusualLine(look=mark.line.look, text=mark.text, gone=mark.kind == "gone") for mark in marks]
+        for entity in dict.fromkeys([*lines.loudness, *lines.marks])
+        if (marks := lines.telling(entity)[:MOST_LINES])
+    }
 
 
 def _recollect(view: View, past: History, case: Case, *, gather: bool) -> Fingerprint:
@@ -92,7 +124,15 @@ def diagnose(view: View, question: Question, *, critic: bool = True) -> Diagnosi
     if found.ranking:
         answer = _ranked(view, past, found, found.ranking, question.own)
     trace = _trace(question, found, len(cases), critic=critic)
-    return _with_owners(view, answer).model_copy(update={"summary": summary(answer), "trace": trace})
+    return _with_owners(view, answer).model_copy(
+        update={"summary": summary(answer), "trace": trace, "unusual": _quoted(found.live.lines)}
+    )
+
+
+def origins(view: View, question: Question) -> list[Suspicion]:
+    """The ranking that a diagnosis takes its suspects from, without the search for precedents."""
+    live, around, _ = observe(view, question)
+    return rank_entities(view, question, replace(live, lines=lines_in(view, question.signals, question.own)), around)
 
 
 def _ranked(view: View, past: History, found: Assessment, ranking: Ranking, own: Collection[int]) -> Diagnosis:
@@ -106,7 +146,11 @@ def _ranked(view: View, past: History, found: Assessment, ranking: Ranking, own:
     rival = next((rival for rival in standing if rival.score > tuning.CONTENDING * contenders[0].score), None)
     next_check = None
     if ranking.verdict == "unsure":
-        next_check = reasons.next_check(rival, lambda case: _recollect(view, past, case, gather=found.gathered))
+        recollect = partial(_recollect, view, past, gather=found.gathered)
+        closest = ranking.candidates.cases[contenders[0].rows[0]]
+        next_check = reasons.next_check(rival, recollect) or reasons.confirmation(
+            past.episode(closest.position), recollect(closest)
+        )
 
     cases, nearest = ranking.candidates.cases, ranking.candidates.nearest_text
     similarities = {case.position: float(alike) for case, alike in zip(cases, ranking.similarities, strict=True)}
@@ -114,10 +158,12 @@ def _ranked(view: View, past: History, found: Assessment, ranking: Ranking, own:
     cited += [nearest.position] if nearest else []
     precedents = (_precedent(view, past.episode(position), similarities.get(position, 0)) for position in cited)
     by_words = past.episode(nearest.position).id if nearest else None
+    # Where all the summaries are the same, words led nowhere.
+    misled = by_words if nearest and nearest.symptom != cases[contenders[0].rows[0]].symptom else None
     put_down = [
         said.cause
         for contender, said in zip(contenders, hypotheses, strict=True)
-        if contender is ranking.overturned or (said.ruled_out and by_words in said.precedents)
+        if contender is ranking.overturned or (said.ruled_out and misled in said.precedents)
     ]
     return Diagnosis(
         verdict=ranking.verdict,
@@ -217,7 +263,11 @@ def _trace(question: Question, found: Assessment, cases: int, *, critic: bool) -
     prints = found.live.fingerprint
     source = ", with those gathered from stored samples, checks and changes" if found.gathered else ""
     steps = [f"read {plural(len(prints.names), 'signal')}{source}; deviating: {prints.deviates.sum():,}"]
-    given = {(entity, metric) for entity, metrics in question.signals.items() for metric in metrics}
+    if looks := found.live.lines.looks:
+        unusual = plural(sum(len(found.live.lines.telling(entity)) for entity in looks), "line")
+        guessed = "" if found.live.lines.normal_known else "; not every entity's own normal lines are known"
+        steps.append(f"read {plural(sum(map(len, looks.values())), 'text')}; unusual: {unusual}{guessed}")
+    given = {(entity, name) for entity, own in question.signals.items() for name in own.keys() - looks_in(own)}
     if unread := sorted(given.difference(prints.names)):
         examples = ", ".join(f"{entity} {inline(metric)}" for entity, metric in unread[:3])
         steps.append(f"left out {plural(len(unread), 'signal')} with no readable value, such as {examples}")

@@ -9,17 +9,25 @@ from pydantic import AfterValidator
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Name, Names, When, check_size, checked, listed
-from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, stamped, task
-from watchkeep.core.principals import READERS
+from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, stamped, task, write
+from watchkeep.core.principals import OPERATORS, READERS
 from watchkeep.core.session import Session
 from watchkeep.core.time import optional_micros
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.diagnosis.results import Accuracy, Backtest, Diagnosis, GradedDiagnosis, RecordedDiagnosis
+from watchkeep.diagnosis.results import Accuracy, Backtest, Diagnosis, GradedDiagnosis, NormalLearnt, RecordedDiagnosis
+from watchkeep.episodes.logs import shorten
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.episodes.signals import Signals
+from watchkeep.graph.entities import mention
 
-Symptom = Annotated[str, AfterValidator(checked(check_size))]
+
+def _fitted(symptom: str) -> str:
+    """A log is cut to what matters. One endless line is no log."""
+    return check_size(shorten(symptom) if "\n" in symptom.strip() else symptom)
+
+
+Symptom = Annotated[str, AfterValidator(checked(_fitted))]
 
 
 @read()
@@ -52,6 +60,18 @@ def diagnose(
     if notice:
         question = questions.WATCH["question"](view, notice).adding(question)
     return answer.diagnose(view, question, critic=critic)
+
+
+@write(OPERATORS)
+def learn_normal(tx: Writer, signals: Signals) -> NormalLearnt:
+    """Keep how entities look while they are healthy, as `{entity: {look: text}}`, to tell what is unusual later."""
+    from watchkeep.diagnosis.normal import keep_healthy
+
+    for entity, looks in signals.items():
+        if other := next((look for look, text in looks.items() if not isinstance(text, str)), None):
+            raise InvalidInput(f"{entity} {other} must be text; `watch.observe` takes numbers")
+    kept = {name: keep_healthy(tx, mention(tx, name), looks) for name, looks in signals.items() if looks}
+    return NormalLearnt(records={name: record.id for name, record in kept.items() if record})
 
 
 @read(command="backtest\nbacktest --since 2026-01-01")
@@ -113,5 +133,6 @@ class ScoreCalls(Calls[CallStyle]):
 
 class DiagnosisCalls(Calls[CallStyle]):
     diagnose = diagnose
+    learn_normal = learn_normal
     backtest = backtest
     diagnoses: Group[ScoreCalls[CallStyle]] = Group(ScoreCalls)

@@ -1,32 +1,25 @@
-"""Incidents in the form in which they are compared: text as weighted terms, and signals as a table of numbers."""
+"""Incidents in the form in which they are compared, with their signals as a table of numbers."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache, cached_property
-from itertools import pairwise
-from math import log
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from watchkeep.core.text import fold
-from watchkeep.core.words import stems
 from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.looks import looks_in
+from watchkeep.diagnosis.terms import code
+from watchkeep.diagnosis.unusual import Lines
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Table = NDArray[np.void]
-
-
-def code(text: str) -> int:
-    """A number for a text that is the same in every process, so that nothing depends on what was loaded first."""
-    return crc32(text.encode(errors="replace"))
 
 
 def stack(packed: Sequence[bytes], entry: np.dtype[np.void]) -> tuple[Table, Ints]:
@@ -69,6 +62,8 @@ class Fingerprint:
     entries: Table
     deviates: Mask
     """The windows that moved, and stayed moved, by more than their own noise explains."""
+    surprise: Floats
+    """Each window's move in units of its noise, however small the move is beside its level."""
     labels: dict[int, str]
     """The text of each label, by the code that stands for it in `level`."""
 
@@ -80,7 +75,7 @@ class Fingerprint:
         return bool(windows and len(strays) <= tuning.STRAY_SHARE * windows and (strays < tuning.STRAY_CHANGE).all())
 
     def show(self, index: int) -> str:
-        return show_entry(self.entries[index], self.labels)
+        return show_entry(self.entries[index], self.labels, moved=abs(self.surprise[index]) > tuning.DEVIATING_Z)
 
 
 def fingerprint(signals: RawSignals) -> Fingerprint:
@@ -89,10 +84,13 @@ def fingerprint(signals: RawSignals) -> Fingerprint:
 
 def fingerprints(incidents: Sequence[RawSignals]) -> list[Fingerprint]:
     """Many at once, for speed. Each is sorted by name, so the order in which a caller listed them changes nothing."""
-    named = [[(entity, metric) for entity in sorted(each) for metric in sorted(each[entity])] for each in incidents]
+    named = [
+        [(entity, name) for entity in sorted(each) for name in sorted(each[entity].keys() - looks_in(each[entity]))]
+        for each in incidents
+    ]
     values = [each[entity][metric] for each, names in zip(incidents, named, strict=True) for entity, metric in names]
     entries, deviates = np.zeros(len(values), ENTRY), np.zeros(len(values), bool)
-    coded = cache(code)
+    surprise, coded = np.zeros(len(values)), cache(code)
     entries["entity"] = [coded(entity) for names in named for entity, _ in names]
     entries["metric"] = [coded(metric) for names in named for _, metric in names]
     entries["level"] = np.nan
@@ -112,24 +110,25 @@ def fingerprints(incidents: Sequence[RawSignals]) -> list[Fingerprint]:
         before, during = (_readable([values[row][side] for row in alike]) for side in ("before", "during"))
         seen = ~np.isnan(before).all(axis=1) & ~np.isnan(during).all(axis=1)
         if len(rows := np.array(alike)[seen]):
-            measured = _measure(before[seen], during[seen])
+            *measured, surprise[rows] = _measure(before[seen], during[seen])
             entries["before"][rows], entries["level"][rows], entries["change"][rows], deviates[rows] = measured
 
     prints, start = [], 0
     for names in named:
         kept = start + np.flatnonzero(~np.isnan(entries["level"][start : start + len(names)]))
         labels = {code(texts[row]): texts[row] for row in kept.tolist() if row in texts}
-        prints.append(Fingerprint([names[row - start] for row in kept.tolist()], entries[kept], deviates[kept], labels))
+        read = [names[row - start] for row in kept.tolist()]
+        prints.append(Fingerprint(read, entries[kept], deviates[kept], surprise[kept], labels))
         start += len(names)
     return prints
 
 
-def show_entry(entry: np.void, labels: Mapping[int, str]) -> str:
+def show_entry(entry: np.void, labels: Mapping[int, str], *, moved: bool = False) -> str:
     if entry["kind"] == Kind.LABEL:
         return labels[int(entry["level"])]
     if entry["kind"] == Kind.NUMBER:
         return show_number(entry["level"], 5)
-    if abs(entry["change"]) < tuning.STEADY_CHANGE / 2:
+    if abs(entry["change"]) < tuning.STEADY_CHANGE / 2 and not moved:
         return f"steady at {show_number(entry['level'])}"
     direction = "up" if entry["change"] > 0 else "down"
     return f"{direction} from {show_number(entry['before'])} to {show_number(entry['level'])}"
@@ -144,22 +143,21 @@ def _readable(windows: Sequence[Sequence[float]]) -> Floats:
     return np.where(np.abs(rows) <= LARGEST, rows, np.nan)
 
 
-def _measure(before: Floats, during: Floats) -> tuple[Floats, Floats, Floats, Mask]:
+def _measure(before: Floats, during: Floats) -> tuple[Floats, Floats, Floats, Mask, Floats]:
     """Each window's change is free of its unit and level: how sure the move is, times how large it is."""
     usual, now = _median(before), np.nanmean(during, axis=1)
     move = now - usual
     size = np.maximum(np.maximum(np.abs(usual), np.abs(now)), TINY)
     spread = np.nanstd(before, axis=1)
-    noise = np.maximum.reduce(
-        [MAD_TO_SIGMA * _median(np.abs(before - usual[:, None])), 0.5 * spread, tuning.LEAST_NOISE * size]
-    )
+    scatter = MAD_TO_SIGMA * _median(np.abs(before - usual[:, None]))
+    noise = np.maximum.reduce([scatter, 0.5 * spread, tuning.LEAST_NOISE * size])
     z = np.abs(move) / noise
     share = np.abs(move) / (np.abs(usual) + np.abs(now) + TINY)
     change = np.sign(move) * np.log1p(z) * z**2 / (z**2 + 1) * np.sqrt(share)
 
     error = np.nanstd(during, axis=1) / np.sqrt((~np.isnan(during)).sum(axis=1))
     steady = np.abs(move) > np.maximum(tuning.DEVIATING_Z * np.maximum(noise, spread), tuning.DEVIATING_ERRORS * error)
-    return usual, now, change, steady
+    return usual, now, change, steady, move / np.maximum.reduce([scatter, spread, tuning.FINE_NOISE * size])
 
 
 def _median(rows: Floats) -> Floats:
@@ -169,56 +167,11 @@ def _median(rows: Floats) -> Floats:
     return np.asarray((ordered[index, (counts - 1) // 2] + ordered[index, counts // 2]) / 2)
 
 
-# Text
-
-TERM = np.dtype([("bucket", "u4"), ("weight", "f4")])
-BUCKETS = 2**20
-
-# Times, addresses, measurements and generated ids differ between two runs of one failure. Status codes do not.
-_VOLATILE = re.compile(
-    r"\b\d{4}-\d\d-\d\d(?:t\d\d)?|(?<!\d)\d++(?:[:.,]\d+)+z?|\b(?=[a-z]*\d[a-z\d]*?[a-z]\d|[a-f]*\d{5})[a-z\d]{5,64}\b",
-    re.IGNORECASE,
-)
-_TOKEN = re.compile(r"\w+")
-_FILLER = {
-    *stems("a an and are as at be been by for from had has have in is it its of on or our that the this to"),
-    *stems("was we were with"),
-}
-_SHORT_FORMS = {"conn": "connection", "db": "database", "err": "error", "mem": "memory", "req": "request"}
-_IN_FULL = {short: stems(full)[0] for short, full in _SHORT_FORMS.items()}
-
-
-def key_words(text: str) -> list[str]:
-    """The stems of a text, without fillers. Small words that give a trend, such as "not" and "down", stay."""
-    return [_IN_FULL.get(stem, stem) for stem in stems(text) if stem not in _FILLER]
-
-
-def pack_terms(text: str) -> bytes:
-    """Repeats count less and less, so that a line logged a thousand times is one clue."""
-    counts: Counter[int] = Counter()
-    weights: dict[int, float] = {}
-    for line, repeats in Counter(_VOLATILE.sub(" ", text).splitlines()).items():
-        for term, weight in _terms(line):
-            counts[bucket := code(term) % BUCKETS] += repeats
-            weights[bucket] = max(weight, weights.get(bucket, 0))
-    return np.array(
-        [(bucket, weights[bucket] * (1 + log(counts[bucket]))) for bucket in sorted(counts)], TERM
-    ).tobytes()
-
-
-def _terms(line: str) -> Iterator[tuple[str, float]]:
-    """Each word, each compound such as `CrashLoopBackOff` both whole and in parts, and each adjacent pair."""
-    chain = []
-    for parts in filter(None, map(key_words, _TOKEN.findall(line))):
-        yield from ((part, (tuning.NUMBER_WEIGHT if part.isdigit() else 1) / len(parts) ** 0.5) for part in parts)
-        if len(parts) > 1:
-            yield " ".join(parts), 1
-        if not parts[0].isdigit():
-            chain.append(" ".join(parts))
-    yield from ((" ".join(pair), 1) for pair in pairwise(chain))
-
-
 # The live incident, and past ones laid out against it
+
+
+def type_of(entity: str) -> str:
+    return entity.partition(":")[0] if ":" in entity else ""
 
 
 class Label(NamedTuple):
@@ -244,6 +197,12 @@ class Case:
     labels: Mapping[int, str] = field(default_factory=dict)
     discriminator: str | None = None
     sketch: bytes = b""
+    looks: Mapping[str, bytes] = field(default_factory=dict)
+    """Each entity's lines, packed."""
+    lines: Lines | None = None
+    """Those that are unusual. That depends on all that the reader has seen, so it is worked out for a question."""
+    meaning: float = 0.0
+    """How near its words are in meaning to those of the question, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -258,10 +217,15 @@ class Live:
     """The lineage upstream of its entities."""
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each entity that is linked to others, all their ids in order."""
+    lines: Lines = field(default_factory=Lines)
 
     @cached_property
     def subjects(self) -> tuple[str, ...]:
-        return self.about or tuple(dict.fromkeys(entity for entity, _ in self.fingerprint.names))
+        return self.about or self.observed
+
+    @cached_property
+    def observed(self) -> tuple[str, ...]:
+        return tuple(sorted({*(entity for entity, _ in self.fingerprint.names), *self.lines.looks}))
 
     def own_id(self, entity: str) -> str:
         """Of linked ids, the one that this incident uses."""
@@ -274,8 +238,7 @@ class Live:
 
     @cached_property
     def surroundings(self) -> set[str]:
-        observed = (entity for entity, _ in self.fingerprint.names)
-        return {*self.about, *observed, *(entity for upstream in self.depends_on.values() for entity in upstream)}
+        return {*self.about, *self.observed, *(entity for upstream in self.depends_on.values() for entity in upstream)}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The critic: tests the leading cause against its rivals, on written discriminators and on learnt ones.
 
-A learnt one, a separator, is a signal on which the occurrences of two causes differ.
+A learnt one is a signal on which two causes differ, called a separator, or a line that only one of them had.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ import numpy as np
 from watchkeep.diagnosis import tuning
 from watchkeep.diagnosis.cases import Floats, Grid, Ints, Kind, Label, Live, Mask
 from watchkeep.diagnosis.discriminators import Examiner, Reading, Trend, refutes, weigh
+from watchkeep.diagnosis.line_matching import Sign, signs
 from watchkeep.diagnosis.retrieval import Candidates
 from watchkeep.diagnosis.similarity import distance, standardise
 
@@ -117,6 +118,10 @@ class Contender:
     """Between the leading cause and this one."""
     misfits: list[int] = field(default_factory=list)
     """The live signals that are unlike any of its occurrences."""
+    signs: list[Sign] = field(default_factory=list)
+    """The lines of its nearest precedent. For a rival, those that the leading cause's did not have."""
+    lacks: list[Sign] = field(default_factory=list)
+    """For a rival: the lines of the leading cause's nearest precedent that its own did not have."""
     contested: bool = False
 
     @property
@@ -125,24 +130,47 @@ class Contender:
         return sum(decided) / len(decided) if decided else 0.0
 
     @property
+    def lean(self) -> float:
+        """For a rival: from 1, when the lines that differ all side with the leading cause, to -1."""
+        votes = [
+            sign.mark.weight * (side if sign.shown else -side)
+            for side, own in ((1, self.lacks), (-1, self.signs))
+            for sign in own
+            if sign.shown is not None
+        ]
+        return sum(votes) / sum(map(abs, votes)) if votes else 0.0
+
+    @property
     def refuted(self) -> bool:
         return self.support < 0 and all(refutes(readings) for readings in self.readings.values() if weigh(readings))
 
 
 class Critic:
     def __init__(self, live: Live, candidates: Candidates) -> None:
-        self._candidates = candidates
+        self._live, self._candidates = live, candidates
         self._examiner = Examiner(live, self._among_past)
         self._separators = Separators(candidates.grid)
 
     def review(self, contenders: list[Contender]) -> list[Contender]:
         lead, *rivals = _by_support([self._examined(contender) for contender in contenders])
         tested = [
-            replace(rival, separators=self._separators.between(lead.rows, rival.rows)) for rival in rivals[:MOST_RIVALS]
+            replace(
+                rival,
+                separators=self._separators.between(lead.rows, rival.rows),
+                signs=self._signs(rival, lead),
+                lacks=self._signs(lead, rival),
+            )
+            for rival in rivals[:MOST_RIVALS]
         ]
-        outvoted = any(rival.label and tally(rival.separators) < -tuning.CLEAR_VOTE for rival in tested[:1])
+        outvoted = any(one.label and min(tally(one.separators), one.lean) < -tuning.CLEAR_VOTE for one in tested[:1])
         misfits = self._separators.misfits(lead.rows)
-        return [replace(lead, contested=lead.support < 0 or outvoted or bool(misfits), misfits=misfits), *tested]
+        contested = lead.support < 0 or outvoted or bool(misfits)
+        return [replace(lead, contested=contested, misfits=misfits, signs=self._signs(lead)), *tested]
+
+    def _signs(self, contender: Contender, unlike: Contender | None = None) -> list[Sign]:
+        cases, matches = self._candidates.cases, self._candidates.matches
+        other = (cases[unlike.rows[0]], matches[unlike.rows[0]]) if unlike else None
+        return signs(self._live, cases[contender.rows[0]], matches[contender.rows[0]], other)
 
     def _examined(self, contender: Contender) -> Contender:
         written = dict.fromkeys(text for row in contender.rows if (text := self._candidates.cases[row].discriminator))

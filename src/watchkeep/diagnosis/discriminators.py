@@ -15,7 +15,9 @@ import numpy as np
 
 from watchkeep.core.text import clip, fold
 from watchkeep.diagnosis import tuning
-from watchkeep.diagnosis.cases import FLAGS, Kind, Live, key_words
+from watchkeep.diagnosis.cases import FLAGS, Kind, Live
+from watchkeep.diagnosis.terms import key_words
+from watchkeep.diagnosis.unusual import quote
 
 
 class Trend(Enum):
@@ -278,13 +280,17 @@ class Examiner:
 
     @cached_property
     def _symptom(self) -> dict[Phrase, str]:
-        """The clauses of the symptom and of the signals that are text, each with how it is cited."""
+        """The clauses of the symptom, of the labels and of the unusual lines, each with how it is cited."""
         said = {clause: f"the symptom says “{clip(clause, 120)}”" for clause in clauses(self._live.text)}
         prints = self._live.fingerprint
         for column in np.flatnonzero(prints.entries["kind"] == Kind.LABEL).tolist():
             if (label := prints.show(column)) not in FLAGS:
                 for clause in clauses(label):
                     said.setdefault(clause, f"{' '.join(prints.names[column])} is {clip(label, 120)}")
+        for entity in self._live.lines.loudness:
+            for mark in (mark for mark in self._live.lines.telling(entity)[:MOST_CLAUSES] if mark.kind != "gone"):
+                for clause in clauses(mark.text):
+                    said.setdefault(clause, f"{entity} {quote(mark)}")
         return {read_phrase(clause): citation for clause, citation in said.items()}
 
     @cached_property

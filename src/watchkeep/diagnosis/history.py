@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from io import BytesIO
 
 from pydantic_core import from_json, to_json
 
@@ -22,8 +23,10 @@ from watchkeep.core.store import Store
 from watchkeep.core.time import micros
 from watchkeep.core.view import View, fill_cache
 from watchkeep.diagnosis import queries
-from watchkeep.diagnosis.cases import Case, Label, fingerprints, pack_terms
+from watchkeep.diagnosis.cases import Case, Label, fingerprints
+from watchkeep.diagnosis.looks import pack_seen, read_signals, troubles
 from watchkeep.diagnosis.retrieval import sketch
+from watchkeep.diagnosis.terms import pack_terms, without_envelope
 from watchkeep.episodes import queries as episode_queries
 from watchkeep.episodes.models import Episode, TrackRecord, track_records
 from watchkeep.episodes.reading import load_episodes, signals_of
@@ -34,8 +37,8 @@ PAGE = 50
 LEAST_BACKLOG = 20
 """A read that met fewer uncached episodes leaves them so, rather than wait for its turn to write."""
 
-# Raise it with any change to what a case holds: its terms, its fingerprint or its sketch.
-_REVISION = 2
+# Raise it with any change to what a case holds: its terms, its fingerprint, its lines or its sketch.
+_REVISION = 3
 SNAPSHOTS = 3
 """More than one, so that a reader whose snapshot is a little behind another thread's still has one to start from."""
 
@@ -180,16 +183,22 @@ def _gates(view: View, episodes: Sequence[int]) -> dict[int, str]:
 
 def _encode(case: Case | None) -> tuple[bytes, ...]:
     if case is None:
-        return (b"",) * 5
+        return (b"",) * 6
     outline = [case.occurred_at, case.label, sorted(case.subjects), list(case.labels.items()), case.discriminator]
-    return to_json(outline), case.symptom, case.findings, case.signals, case.sketch
+    sizes = [(entity, len(packed)) for entity, packed in case.looks.items()]
+    looks = b"".join(case.looks.values())
+    return to_json([*outline, sizes]), case.symptom, case.findings, case.signals, case.sketch, looks
 
 
 def _decode(row: Row) -> Case:
-    episode, _, _, _, outline, symptom, findings, signals, sketch, _ = row
-    occurred_at, cause, subjects, labels, discriminator = from_json(outline)
+    episode, _, _, _, outline, symptom, findings, signals, sketch, packed, _ = row
+    occurred_at, cause, subjects, labels, discriminator, sizes = from_json(outline)
     label, about = Label(*cause) if cause else None, frozenset(subjects)
-    return Case(episode, occurred_at, label, about, symptom, findings, signals, dict(labels), discriminator, sketch)
+    stream = BytesIO(packed)
+    looks = {entity: stream.read(size) for entity, size in sizes}
+    return Case(
+        episode, occurred_at, label, about, symptom, findings, signals, dict(labels), discriminator, sketch, looks
+    )
 
 
 def _pages(positions: Sequence[int]) -> Iterator[Sequence[int]]:
@@ -220,7 +229,8 @@ def _read_page(view: View, positions: Sequence[int]) -> Iterator[Case]:
     signals = signals_of(view, episodes)
     for (position, episode), prints in zip(episodes.items(), fingerprints([signals[p] for p in episodes]), strict=True):
         cause = episode.cause
-        subjects, symptom = frozenset(episode.about or signals[position]), pack_terms(episode.summary)
+        subjects, symptom = frozenset(episode.about or signals[position]), pack_terms(without_envelope(episode.summary))
+        seen = read_signals(signals[position])
         findings = pack_terms("\n".join(filter(None, (cause.fault, cause.description))) if cause else "")
         yield Case(
             position,
@@ -232,5 +242,6 @@ def _read_page(view: View, positions: Sequence[int]) -> Iterator[Case]:
             signals=prints.entries.tobytes(),
             labels=prints.labels,
             discriminator=episode.discriminator,
-            sketch=sketch(symptom, findings, prints.entries),
+            sketch=sketch(symptom + findings, troubles(seen), prints.entries),
+            looks={entity: pack_seen(lines) for entity, lines in seen.items()},
         )

@@ -23,7 +23,7 @@ class CaseIndex(Index):
         Table(
             "cases",
             "episode INTEGER, position INTEGER, revision INTEGER, gates TEXT, outline BLOB,"
-            " symptom BLOB, findings BLOB, signals BLOB, sketch BLOB, seal INTEGER",
+            " symptom BLOB, findings BLOB, signals BLOB, sketch BLOB, looks BLOB, seal INTEGER",
             key="episode",
             wide=True,
         ),

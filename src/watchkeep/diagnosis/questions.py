@@ -17,6 +17,7 @@ from watchkeep.core.time import micros
 from watchkeep.core.view import View
 from watchkeep.diagnosis import tuning
 from watchkeep.diagnosis.cases import Live, RawSignals, fingerprint
+from watchkeep.diagnosis.terms import without_envelope
 from watchkeep.episodes.reading import load_episode, load_episodes, signals_of
 from watchkeep.feeds.changes import Change, read_changes
 from watchkeep.feeds.checks import Check, latest_checks
@@ -116,7 +117,8 @@ def observe(view: View, question: Question) -> tuple[Live, Surroundings, bool]:
     around = survey(view, anchors, view.now - tuning.ASSUMED_AGE if question.onset is None else question.onset)
     gathered = gather_signals(view, around) if question.onset is not None or not question.signals else {}
     prints = fingerprint(merged(gathered, question.signals))
-    return Live(question.symptom, prints, view.at, tuple(question.about), around.depends_on), around, bool(gathered)
+    live = Live(without_envelope(question.symptom), prints, view.at, tuple(question.about), around.depends_on)
+    return live, around, bool(gathered)
 
 
 def merged(*sets: RawSignals) -> dict[str, dict[str, Any]]:

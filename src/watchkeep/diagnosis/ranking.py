@@ -12,27 +12,13 @@ from statistics import median
 import numpy as np
 
 from watchkeep.diagnosis import tuning
-from watchkeep.diagnosis.cases import (
-    BUCKETS,
-    ENTRY,
-    MAD_TO_SIGMA,
-    TERM,
-    Case,
-    Floats,
-    Ints,
-    Kind,
-    Label,
-    Live,
-    Table,
-    code,
-    key_words,
-    pack_terms,
-)
+from watchkeep.diagnosis.cases import ENTRY, MAD_TO_SIGMA, Case, Floats, Ints, Kind, Label, Live, Table
 from watchkeep.diagnosis.critic import Contender, Critic
 from watchkeep.diagnosis.records import Verdict
 from watchkeep.diagnosis.results import Unknown
 from watchkeep.diagnosis.retrieval import Candidates, retrieve, signal_channels
 from watchkeep.diagnosis.similarity import blend
+from watchkeep.diagnosis.terms import BUCKETS, TERM, code, key_words, pack_terms
 
 _EXACT = 0.03
 """Distances below this are all alike, which keeps their ratio finite."""
@@ -64,6 +50,7 @@ class _Classifier:
         self.kernel = blend(candidates.channels, self._rows, self._causes, stress=stress)
         self._among = self.kernel[np.ix_(self._rows, self._rows)]
         self._same = self._causes[:, None] == self._causes
+        self._by_lines = any(candidates.matches)
         self._background = 0.0 if self._same.all() else float(self._among[~self._same].mean())
 
     def guess(self, asked: Ints, without: int = -1) -> tuple[Floats, Floats]:
@@ -76,7 +63,9 @@ class _Classifier:
         weights = np.linalg.solve(self._among[np.ix_(kept, kept)] + tuning.RIDGE * np.eye(len(members)), members)
         similarities = self.kernel[np.ix_(asked, self._rows[kept])]
         distances = 1 - (similarities[:, :, None] * members).max(axis=1, initial=0).clip(max=1)
-        return similarities @ weights, np.log((distances + _EXACT) / (self._usual_distances.clip(min=0) + _EXACT))
+        # Each precedent's lines are held against another live entity, so what look-alikes share cannot be discounted.
+        scores = 1 - distances if self._by_lines else similarities @ weights
+        return scores, np.log((distances + _EXACT) / (self._usual_distances.clip(min=0) + _EXACT))
 
     def new_cause_strengths(self) -> tuple[float, float]:
         """How strongly an incident of a new cause typically matches an old one, and the spread of that.
@@ -165,7 +154,10 @@ def _shared_out(confidence: float, contenders: list[Contender]) -> list[float]:
 
 
 def _why_unknown(live: Live, candidates: Candidates, contenders: list[Contender], confidence: float) -> Unknown | None:
-    lead = contenders[0]
+    lead, lines = contenders[0], live.lines
+    quiet = lines.normal_known and not any(map(lines.telling, lines.looks))
+    if quiet and (live.fingerprint.calm or not live.fingerprint.names) and confidence < tuning.DOUBTFUL:
+        return "healthy"
     _, changes = candidates.grid.changes
     movement = np.nansum(np.abs(changes), axis=1)
     ours, theirs = movement[-1], float(np.median(movement[lead.rows]))
@@ -173,7 +165,7 @@ def _why_unknown(live: Live, candidates: Candidates, contenders: list[Contender]
     slight = theirs > 1 and ours < tuning.SLIGHT * max(
         theirs, np.median(movement[:-1]) * (confidence < tuning.DOUBTFUL)
     )
-    calm = live.fingerprint.calm
+    calm = live.fingerprint.calm and (quiet or not lines.looks)
     if calm and slight and (confidence < tuning.LIKELY or not live.fingerprint.deviates.any()):
         return "healthy"
     # Two causes that look alike share their score.

@@ -9,8 +9,11 @@ from watchkeep.diagnosis import tuning
 from watchkeep.diagnosis.cases import Case, Fingerprint, Grid, Ints, Kind, Label, Live, lay_out, show_entry, show_number
 from watchkeep.diagnosis.critic import Contender, Separator, Separators, tally
 from watchkeep.diagnosis.discriminators import Reading
+from watchkeep.diagnosis.line_matching import Sign
 from watchkeep.diagnosis.ranking import Ranking
 from watchkeep.diagnosis.results import Contrast
+from watchkeep.diagnosis.unusual import Mark, excerpt, quote
+from watchkeep.episodes.models import Episode
 
 MOST_CONTRASTS = 4
 MOST_REASONS = 2
@@ -31,7 +34,11 @@ class Reasons:
         self._spans: dict[tuple[int, int], str] = {}
 
     def contrasts(self, rival: Contender) -> list[Contrast]:
-        return [self._contrast(separator, rival) for separator in rival.separators[:MOST_CONTRASTS]]
+        by_lines = [_line_contrast(sign, leading=True) for sign in rival.lacks[:MOST_REASONS]]
+        by_lines += [
+            _line_contrast(sign, leading=False) for sign in rival.signs[:MOST_REASONS] if rival is not self._lead
+        ]
+        return [*by_lines, *(self._contrast(one, rival) for one in rival.separators[:MOST_CONTRASTS])][:MOST_CONTRASTS]
 
     def evidence(self, contender: Contender) -> list[str]:
         written = [
@@ -39,7 +46,17 @@ class Reasons:
             for text, reading in _readings(contender)
             if reading.weight
         ]
-        return [*self._agreement(contender), *written[: 2 * MOST_REASONS], *self.misfits(contender)]
+        lines = dict.fromkeys(
+            f"{sign.entity} {quote(sign.live)}, as in its precedent" for sign in contender.signs if sign.live
+        )
+        if not lines and (match := self._ranking.candidates.matches[contender.rows[0]]):
+            lines = dict.fromkeys(f"{other} {quote(mark)}" for other, mark in self._live.lines.mentions(match.now)[:1])
+        return [
+            *list(lines)[:MOST_REASONS],
+            *self._agreement(contender),
+            *written[: 2 * MOST_REASONS],
+            *self.misfits(contender),
+        ]
 
     def misfits(self, contender: Contender) -> list[str]:
         return [
@@ -63,6 +80,9 @@ class Reasons:
                 f"{self._signal(column)}, but in its precedents it was {self._past(column, rival.rows)}"
                 for column in against[: MOST_REASONS - len(reasons)]
             ]
+        behind = rival.score <= tuning.OUTMATCHED * self._lead.score
+        if behind and not self._ranking.unknown and rival.lean >= tuning.CLEAR_VOTE:
+            reasons += _other_lines(rival)[: MOST_REASONS - len(reasons)]
         if not reasons and outscored and rival.readings and 0 < self._lead.support > 2 * rival.support:
             text, reading = max(_readings(self._lead), key=lambda pair: pair[1].weight)
             reasons.append(
@@ -80,6 +100,11 @@ class Reasons:
                 if contender and told_apart and not any(reading.weight for reading in readings):
                     instead = f" rather than {name(other.label)}" if other else ""
                     return f"Check: “{_quote(text)}”. If so, it is {name(contender.label)}{instead}."
+        for contender, own in (
+            ((self._lead, rival.lacks), (rival, rival.signs)) if rival else ((self._lead, self._lead.signs),)
+        ):
+            if unread := next((sign for sign in own if sign.shown is None), None):
+                return _read(unread, contender)
         if rival is None or rival.label is None or self._lead.label is None:
             return None
         if unobserved := self._unobserved(rival, fingerprint_of):
@@ -91,6 +116,29 @@ class Reasons:
         if rival.separators:
             return self._look_at(self._contrast(rival.separators[0], rival), rival, "Read again")
         return None
+
+    def confirmation(self, precedent: Episode, fingerprint: Fingerprint) -> str:
+        """When nothing separates it from a rival: what its nearest precedent showed, or was found to be."""
+        if missing := next((sign for sign in self._lead.signs[:1] if not sign.shown), None):
+            return _read(missing, self._lead)
+        cause, read = precedent.cause, {metric for _, metric in self._live.fingerprint.names}
+        moved = np.argsort(-np.abs(fingerprint.entries["change"]), kind="stable").tolist()
+        unread = (one for one in moved if fingerprint.deviates[one] and fingerprint.names[one][1] not in read)
+        if (column := next(unread, None)) is not None:
+            entity, metric = fingerprint.names[column]
+            return (
+                f"Check {inline(metric)} on {self._place(entity)}: in {precedent.id} it was {fingerprint.show(column)}."
+            )
+        if cause and cause.description:
+            return f"Check whether this holds again, as in {precedent.id}: “{_quote(cause.description)}”"
+        if self._lead.label:
+            mended = (
+                f"; in {precedent.id} it took “{_quote(precedent.fix)}”"
+                if precedent.fix and precedent.outcome == "succeeded"
+                else f", as in {precedent.id}"
+            )
+            return f"Check for {name(self._lead.label)}{mended}."
+        return f"Compare it with {precedent.id}, and record that one's cause if you know it."
 
     def _other_alerts(self, rival: Contender) -> list[str]:
         """An alert is recorded only when it fires, so an incident with other alerts and not this one did lack it."""
@@ -113,15 +161,16 @@ class Reasons:
             entity, metric = example.fingerprint.names[separator.column]
             if (entity, metric) not in seen and (entity in here or metric not in {metric for _, metric in seen}):
                 past = [_span(grid, cases, separator.column, each.rows) for each in (self._lead, rival)]
-                # A signal of another service is to be read on this one.
-                place = entity if entity in here or not self._live.subjects else self._place(entity)
+                place = self._place(entity)
                 contrast = Contrast(entity=place, metric=metric, live="", leading=past[0], rival=past[1], favours=None)
                 return self._look_at(contrast, rival, "Check")
         return None
 
     def _place(self, entity: str) -> str:
-        subjects = self._ranking.candidates.cases[self._lead.rows[0]].subjects
-        return self._live.subjects[0] if entity in subjects and subjects.isdisjoint(self._live.subjects) else entity
+        """A signal of another service is to be read on this one."""
+        theirs, ours = self._ranking.candidates.cases[self._lead.rows[0]].subjects, self._live.subjects
+        elsewhere = entity not in self._live.surroundings and entity in theirs and theirs.isdisjoint(ours)
+        return ours[0] if ours and elsewhere else entity
 
     def _look_at(self, contrast: Contrast, rival: Contender, verb: str) -> str:
         return (
@@ -164,6 +213,32 @@ class Reasons:
         if (key := (column, int(rows[0]))) not in self._spans:
             self._spans[key] = _span(self._ranking.candidates.grid, self._ranking.candidates.cases, column, rows)
         return self._spans[key]
+
+
+def _other_lines(rival: Contender) -> list[str]:
+    shown = [f"{sign.entity} {quote(sign.live)}, which its precedent did not" for sign in rival.lacks if sign.live]
+    absent = (sign for sign in rival.signs if sign.shown is False)
+    return shown[:1] + [f"in its precedent {quote(sign.mark)}, but not now on {sign.entity}" for sign in absent][:1]
+
+
+def _line_contrast(sign: Sign, *, leading: bool) -> Contrast:
+    def said(mark: Mark) -> str:
+        return f"{'without ' * (mark.kind == 'gone')}“{excerpt(mark)}”"
+
+    return Contrast(
+        entity=sign.entity,
+        metric=sign.mark.line.look,
+        live=said(sign.live) if sign.live else "not read" if sign.shown is None else "not so",
+        leading=said(sign.mark) if leading else "not so",
+        rival="not so" if leading else said(sign.mark),
+        favours=None if sign.shown is None else "leading" if sign.shown == leading else "rival",
+    )
+
+
+def _read(sign: Sign, contender: Contender) -> str:
+    showed = "lacked" if sign.mark.kind == "gone" else "showed"
+    where = f"{inline(sign.mark.line.look)} on {sign.entity}"
+    return f"Check {where}: with {name(contender.label)} it {showed} “{excerpt(sign.mark)}”."
 
 
 def _span(grid: Grid, cases: list[Case], column: int, rows: Ints) -> str:

@@ -1,4 +1,4 @@
-"""The record of a diagnosis, which is kept so that it can be graded when its episode closes."""
+"""The records of a diagnosis, which is graded when its episode closes, and of how an entity looks when healthy."""
 
 from typing import Literal
 
@@ -13,3 +13,10 @@ class DiagnosisRecord(Record, kind="diagnosis", expires="narratives"):
     confidence: float
     answer: list[str | None] | None = json_part()
     """The leading cause's entity and fault."""
+
+
+class HealthyLooksRecord(Record, kind="healthy_looks", expires="narratives", measurement=True):
+    """It is `about` the entity."""
+
+    at: int
+    looks: dict[str, str] | None = json_part()

@@ -81,6 +81,13 @@ class Suspect(Model):
     owner: str | None = None
 
 
+class UnusualLine(Model):
+    look: str
+    text: str
+    gone: bool = False
+    """The entity usually shows it, and now does not."""
+
+
 class Diagnosis(Answer):
     verdict: Verdict
     unknown: Unknown | None = None
@@ -90,9 +97,11 @@ class Diagnosis(Answer):
     hypotheses: list[Hypothesis] = []
     """Ranked under every verdict."""
     next_check: str | None = None
-    """The one look that would best separate the two causes that remain, or confirm the only one."""
+    """Under `unsure`: the one look that would best separate the two causes that remain, or confirm the only one."""
     suspects: list[Suspect] = []
     """What deviates, failed or changed upstream of the symptom. It needs no precedent."""
+    unusual: dict[str, list[UnusualLine]] = {}
+    """By entity, the lines of its text that are new or gone. The most telling entities and lines come first."""
     nearest_text: str | None = None
     """The episode that a search by words alone would have returned."""
     overturned: Cause | None = None
@@ -106,6 +115,11 @@ class Diagnosis(Answer):
 class RecordedDiagnosis(Diagnosis, Written):
     id: str | None
     """The record of it. None when it repeats the last one, or the episode's cause was already known."""
+
+
+class NormalLearnt(Written):
+    records: dict[str, str]
+    """By entity. One is left out if its looks held nothing new."""
 
 
 class Tally(Model):

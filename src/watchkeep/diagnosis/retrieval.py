@@ -12,30 +12,19 @@ from itertools import count
 import numpy as np
 
 from watchkeep.diagnosis import tuning
-from watchkeep.diagnosis.cases import (
-    BUCKETS,
-    TERM,
-    Case,
-    Floats,
-    Grid,
-    Ints,
-    Kind,
-    Label,
-    Live,
-    Table,
-    lay_out,
-    pack_terms,
-    stack,
-)
+from watchkeep.diagnosis.cases import Case, Floats, Grid, Ints, Kind, Label, Live, Table, lay_out, stack, type_of
+from watchkeep.diagnosis.line_matching import Match, match_lines
 from watchkeep.diagnosis.similarity import Changes, Channel, Corpus, Fixed, Levels
+from watchkeep.diagnosis.terms import BUCKETS, TERM, pack_terms
 
 _PRIME = 7919
 _MOST_CONSIDERED = 2000
+_MOST_QUOTED = 3
 
 
-def sketch(symptom: bytes, findings: bytes, entries: Table) -> bytes:
-    """Words, the signals that moved most, and rounded numbers and labels, each kind with the same total weight."""
-    words = np.frombuffer(symptom + findings, TERM)
+def sketch(terms: bytes, troubles: str, entries: Table) -> bytes:
+    """Words, lines of trouble, the largest moves, and rounded numbers and labels, each kind with the same weight."""
+    words, lines = np.frombuffer(terms, TERM), np.frombuffer(pack_terms(troubles), TERM)
     moved = entries[np.argsort(-np.abs(entries["change"]), kind="stable")[: tuning.SKETCHED_CHANGES]]
     moved = moved[np.abs(moved["change"]) > tuning.STEADY_CHANGE]
     moves = moved["metric"].astype(np.int64) * 2 + (moved["change"] > 0)
@@ -45,6 +34,7 @@ def sketch(symptom: bytes, findings: bytes, entries: Table) -> bytes:
     return b"".join(
         [
             _section(words["bucket"], words["weight"]),
+            _section(lines["bucket"], lines["weight"]),
             _section(moves + moved["entity"], np.abs(moved["change"])),
             _section(moves, np.abs(moved["change"])),
             _section(scalars["metric"] + _PRIME * values, np.ones(len(scalars))),
@@ -52,13 +42,13 @@ def sketch(symptom: bytes, findings: bytes, entries: Table) -> bytes:
     )
 
 
-def preselect(live: Live, cases: Sequence[Case]) -> Sequence[Case]:
+def preselect(live: Live, troubles: str, cases: Sequence[Case]) -> Sequence[Case]:
     """At most a few hundred, in their own order. No one cause takes all the places."""
-    affordable = tuning.MOST_VALUES // (len(live.fingerprint.names) + 1)
+    affordable = 0 if troubles else tuning.MOST_VALUES // (len(live.fingerprint.names) + 1)
     room = min(max(affordable, tuning.LEAST_COMPARED), tuning.MOST_COMPARED)
     if len(cases) <= room:
         return cases
-    own = np.frombuffer(sketch(pack_terms(live.text), b"", live.fingerprint.entries), TERM)
+    own = np.frombuffer(sketch(pack_terms(live.text), troubles, live.fingerprint.entries), TERM)
     here = np.array([not case.subjects.isdisjoint(live.about) for case in cases]) if live.about else 0
     order = _best_first(_scores(own, [case.sketch for case in cases]) + tuning.SUBJECT_WEIGHT * here)[:_MOST_CONSIDERED]
     late = np.array(turns([cases[row].label for row in order.tolist()])) >= room // tuning.LEAST_CAUSES
@@ -104,15 +94,24 @@ class Candidates:
     channels: list[Channel]
     nearest_text: Case | None
     """What a plain search would have found."""
+    matches: list[Match | None]
+    """Where each one's unusual lines show now."""
 
 
 def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
     grid = lay_out(live, cases)
     terms = pack_terms(live.text)
-    corpus = Corpus([case.symptom for case in cases])
-    by_symptom = corpus.cosines(terms)
-    by_findings = Corpus([case.findings for case in cases]).cosines(terms)
-    by_text = by_symptom + tuning.FINDINGS_WEIGHT * by_findings * (1 - by_symptom)
+    corpus, findings = Corpus([case.symptom for case in cases]), Corpus([case.findings for case in cases])
+
+    def by_words(terms: bytes) -> Floats:
+        by_symptom = corpus.cosines(terms)
+        return by_symptom + tuning.FINDINGS_WEIGHT * findings.cosines(terms) * (1 - by_symptom)
+
+    by_symptom, by_text = corpus.cosines(terms), by_words(terms)
+    # A post-mortem has no looks, but it may quote the very line.
+    for quote in _loudest_lines(live):
+        by_text = np.maximum(by_text, by_words(pack_terms(quote)) * [not case.looks for case in cases])
+    by_text += np.array([case.meaning for case in cases]) * (1 - by_text)
     text_richness = float(np.log1p(len(terms) / TERM.itemsize / tuning.TERMS_PER_SIGNAL))
 
     about = frozenset(live.about)
@@ -121,7 +120,11 @@ def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
     )
     for signals in signal_channels(grid):
         rough += 2 * signals.richness * signals.to_live() * signals.present[:-1]
-    rows, labels = _shortlist(live, cases, rough)
+    lines, lines_richness = match_lines(live, cases), tuning.LINES_RICHNESS
+    matches = lines.matches if lines else [None] * len(cases)
+    if lines:
+        rough += lines_richness * np.where(lines.present[:-1], lines.pairs[-1, :-1], by_text)
+    rows, labels = _shortlist(live, cases, matches, rough)
 
     chosen, grid = [cases[row] for row in rows], grid.rows(rows)
     texts = corpus.kernel([*(case.symptom for case in chosen), terms])
@@ -130,10 +133,22 @@ def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
         Fixed(texts, np.ones(len(texts), bool), text_richness),
         *signal_channels(grid),
     ]
+    if lines:
+        kept = [*rows, -1]
+        both = np.outer(lines.present[kept], lines.present[kept])
+        pairs = np.where(both, lines.pairs[np.ix_(kept, kept)], texts)
+        channels.append(Fixed(pairs, np.ones(len(kept), bool), lines_richness))
     if about:
         channels.append(_subjects([*(case.subjects for case in chosen), about]))
     nearest = cases[_best_first(by_symptom)[0]] if by_symptom.any() else None
-    return Candidates(chosen, labels, grid, channels, nearest)
+    return Candidates(chosen, labels, grid, channels, nearest, [matches[row] for row in rows])
+
+
+def _loudest_lines(live: Live) -> list[str]:
+    loudest = list(live.lines.loudness)[:_MOST_QUOTED]
+    return [
+        mark.text for entity in loudest for mark in live.lines.telling(entity)[:_MOST_QUOTED] if mark.kind != "gone"
+    ]
 
 
 def _relocate(case: Case, live: Live) -> Label | None:
@@ -147,7 +162,7 @@ def _relocate(case: Case, live: Live) -> Label | None:
         upstream = [other for subject in live.subjects for other in live.depends_on.get(subject, ())]
         subjects = live.subjects if case.label.entity in case.subjects else ()
         for group in (subjects, upstream, sorted(live.surroundings - {*live.subjects})):
-            if alike := [other for other in group if _type(other) == _type(entity)]:
+            if alike := [other for other in group if type_of(other) == type_of(entity)]:
                 return Label(max(alike, key=live.movement), fault)
     return Label(entity, fault)
 
@@ -163,7 +178,9 @@ def signal_channels(grid: Grid) -> list[Changes | Levels]:
     return channels
 
 
-def _shortlist(live: Live, cases: Sequence[Case], rough: Floats) -> tuple[list[int], list[Label | None]]:
+def _shortlist(
+    live: Live, cases: Sequence[Case], matches: Sequence[Match | None], rough: Floats
+) -> tuple[list[int], list[Label | None]]:
     """The nearest, with a cap for each cause so that a frequent one cannot crowd out its rivals."""
     relocated: dict[tuple[Label | None, frozenset[str]], Label | None] = {}
     taken: Counter[Label | None] = Counter()
@@ -173,6 +190,8 @@ def _shortlist(live: Live, cases: Sequence[Case], rough: Floats) -> tuple[list[i
         if (key := (case.label, case.subjects)) not in relocated:
             relocated[key] = _relocate(case, live)
         label = relocated[key]
+        if (match := matches[row]) and case.label and case.label.fault and case.label.entity == match.then:
+            label = Label(live.own_id(match.now), case.label.fault)
         if taken[label] < tuning.MOST_PER_CAUSE:
             taken[label] += 1
             chosen[row] = label
@@ -186,7 +205,3 @@ def _subjects(subjects: list[frozenset[str]]) -> Fixed:
     overlap = np.array([[len(one & other) / max(len(one | other), 1) for other in distinct] for one in distinct])
     places = [distinct.index(each) for each in subjects]
     return Fixed(overlap[np.ix_(places, places)], np.array([bool(each) for each in subjects]), tuning.SUBJECT_WEIGHT)
-
-
-def _type(entity: str) -> str:
-    return entity.partition(":")[0]

@@ -11,7 +11,8 @@ from typing import Protocol
 import numpy as np
 
 from watchkeep.diagnosis import tuning
-from watchkeep.diagnosis.cases import BUCKETS, TERM, Floats, Ints, Mask, stack
+from watchkeep.diagnosis.cases import Floats, Ints, Mask, stack
+from watchkeep.diagnosis.terms import BUCKETS, TERM
 
 UNOBSERVED = 0.5
 """The distance to a value that nobody recorded: halfway between agreeing and differing."""
@@ -76,11 +77,18 @@ class Corpus:
         np.fill_diagonal(kernel, 1)
         return kernel
 
+    def size(self, text: bytes) -> float:
+        return float(np.linalg.norm(self._weighted(text)[1]))
+
     def _unit(self, text: bytes) -> tuple[Ints, Floats]:
+        buckets, weights = self._weighted(text)
+        return buckets, weights / (np.sqrt(weights @ weights) + 1e-12)
+
+    def _weighted(self, text: bytes) -> tuple[Ints, Floats]:
         terms = np.frombuffer(text, TERM)
         places = np.searchsorted(self._vocabulary, terms["bucket"])
         weights = terms["weight"] * self._rarity(self._holders[places] * (self._vocabulary[places] == terms["bucket"]))
-        return terms["bucket"], weights / (np.sqrt(weights @ weights) + 1e-12)
+        return terms["bucket"], weights
 
     def _rarity(self, holders: Ints) -> Floats:
         return np.asarray(np.log((self._count + 2) / (holders + 1)) + 1)

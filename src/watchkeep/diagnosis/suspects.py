@@ -5,7 +5,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from math import exp, exp2, log, log1p, prod
+from math import exp, exp2, expm1, log, log1p, prod
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -17,10 +17,12 @@ from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import DAY, show_duration
 from watchkeep.core.view import View
 from watchkeep.diagnosis import tuning
-from watchkeep.diagnosis.cases import Kind, Live, key_words
-from watchkeep.diagnosis.discriminators import metric_words
+from watchkeep.diagnosis.cases import Kind, Live
 from watchkeep.diagnosis.questions import Clue, Question, Surroundings, dependencies, entity_numbers
 from watchkeep.diagnosis.results import Suspect
+from watchkeep.diagnosis.terms import key_words
+from watchkeep.diagnosis.trail import Edges, Trail, follow, paths_from
+from watchkeep.diagnosis.unusual import Lines, quote
 from watchkeep.feeds.changes import Change, read_changes
 from watchkeep.feeds.checks import latest_checks
 from watchkeep.graph.walk import walk
@@ -28,11 +30,10 @@ from watchkeep.graph.walk import walk
 HEALTHY = (1 - tuning.SHOWS) / (1 - tuning.SHOWS_ANYWAY)
 """How much less likely a monitor is to look well where the fault has reached."""
 _HARMLESS_CHANGES = frozenset({"owner", "incident"})
+_SUREST = 200
+"""Log-odds beyond this would overflow."""
 MOST_SUSPECTS = 5
 MOST_REASONS = 3
-
-
-Edges = Mapping[str, Sequence[str]]
 
 
 class Suspicion(NamedTuple):
@@ -75,18 +76,20 @@ def rank_entities(view: View, question: Question, live: Live, around: Surroundin
     ids = {entity: view.names.text(same) for entity, same in below.stands_for.items()} | around.stands_for
     onset = around.onset if question.midpoint is None else question.midpoint
 
+    depends_on = dependencies(view, ids)
     watched = list(question.watched(ids, onset)) if question.watched else []
     noticed = {clue.entity for clue in watched if clue.kind == "trouble"}
     clues = [
         *watched,
-        *_of_signals(live),
+        *_of_signals(live, follow(live, question.signals, depends_on)),
+        *_of_lines(live.lines),
         *(clue for clue in _of_checks(view, ids, onset) if clue.entity not in noticed),
         *_of_changes(view, {n: ids[n] for n in above.stands_for if n in ids}, onset, live.text, question.applies),
     ]
     # Signals with no `about` say what was observed, and not where the symptom shows.
     named = [ids[entity] for entity in starts]
     showing = list(dict.fromkeys([*live.about, *named])) if live.about or not question.signals else []
-    return _rank(showing, [ids[entity] for entity in upstream], live.surroundings, dependencies(view, ids), clues)
+    return _rank(showing, [ids[entity] for entity in upstream], live.surroundings, depends_on, clues)
 
 
 def _rank(
@@ -99,7 +102,7 @@ def _rank(
     ratios = {entity: ratio for entity, found in own.items() if (ratio := _ratio(found))}
     ratios |= {entity: _ailing(1) for entity in showing if not _noticed(own[entity])}
     assumed = _assumed_edges(showing, observed, depends_on)
-    consumers, paths, reached = _reversed(assumed), _paths(showing, depends_on), _paths(showing, assumed)
+    consumers, paths, reached = _reversed(assumed), paths_from(showing, depends_on), paths_from(showing, assumed)
 
     weights = {}
     for entity in dict.fromkeys([*showing, *upstream, *sorted(observed)]):
@@ -159,7 +162,7 @@ def _assumed_edges(showing: Sequence[str], observed: set[str], depends_on: Edges
     """Where the graph knows of nothing upstream, the symptom may depend on whatever else was observed."""
     if any(depends_on.get(entity) for entity in showing):
         return depends_on
-    others = [other for other in sorted(observed) if _paths([other], depends_on).keys().isdisjoint(showing)]
+    others = [other for other in sorted(observed) if paths_from([other], depends_on).keys().isdisjoint(showing)]
     return {**depends_on, **dict.fromkeys(showing, others)}
 
 
@@ -169,18 +172,6 @@ def _reversed(edges: Edges) -> Edges:
         for far in dict.fromkeys(further):
             reverse[far].append(near)
     return reverse
-
-
-def _paths(starts: Sequence[str], depends_on: Edges) -> dict[str, list[str]]:
-    """A shortest way to each entity upstream of these."""
-    paths = {start: [start] for start in starts}
-    queue = list(paths)
-    for entity in queue:
-        for upstream in depends_on.get(entity, ()):
-            if upstream not in paths:
-                paths[upstream] = [*paths[entity], upstream]
-                queue.append(upstream)
-    return paths
 
 
 # How a fault spreads
@@ -232,23 +223,41 @@ def fading(apart: int) -> float:
     return exp2(-abs(apart) / tuning.HALF_LIFE)
 
 
-def _of_signals(live: Live) -> Iterator[Clue]:
-    prints, said = live.fingerprint, set(key_words(live.text))
-    deviating = np.flatnonzero(prints.deviates).tolist()
-    metrics = {prints.names[index][1] for index in deviating}
-    named = {metric for metric in metrics if not said.isdisjoint(metric_words(metric))}
+def _of_signals(live: Live, trail: Trail | None) -> Iterator[Clue]:
+    prints = live.fingerprint
     moves: dict[str, float] = {}
-    for index in deviating:
+    for index in dict.fromkeys([*(trail.columns if trail else ()), *np.flatnonzero(prints.deviates).tolist()]):
         (entity, metric), change = prints.names[index], abs(float(prints.entries["change"][index]))
-        relevance = tuning.UNNAMED if named and metric not in named else 1
         if entity not in live.about:
-            moves[entity] = moves.get(entity, 1) + change * relevance
-        yield Clue(entity, "trouble", (1 - exp(-change)) * relevance, f"{inline(metric)} is {prints.show(index)}")
-    # The entity that moved further than the others is the likelier source. That the symptom is loud says nothing.
-    usual = geometric_mean(moves.values() or [1])
-    yield from (Clue(entity, "odds", (move / usual) ** tuning.MOVEMENT_POWER - 1) for entity, move in moves.items())
+            moves[entity] = moves.get(entity, 1) + change
+        # A trail says more than all the other windows do, so beside one they are only cited.
+        yield Clue(entity, "trouble", 0 if trail else 1 - exp(-change), f"{inline(metric)} is {prints.show(index)}")
+    if trail:
+        scale = min(1, _SUREST / max(trail.accounts_for.values()))
+        yield from (Clue(entity, "odds", expm1(scale * size)) for entity, size in trail.accounts_for.items())
+        return
+    yield from _louder(moves)
     windows = np.flatnonzero(prints.entries["kind"] == Kind.WINDOW).tolist()
     yield from (Clue(entity, "healthy") for entity in {prints.names[index][0] for index in windows})
+
+
+def _louder(sizes: Mapping[str, float]) -> list[Clue]:
+    """The entity that shows more than the others is the likelier source."""
+    usual = geometric_mean(sizes.values() or [1])
+    return [Clue(entity, "odds", (size / usual) ** tuning.MOVEMENT_POWER - 1) for entity, size in sizes.items()]
+
+
+def _of_lines(lines: Lines) -> Iterator[Clue]:
+    loudest = max(lines.loudness.values(), default=0)
+    for entity, loudness in lines.loudness.items():
+        quotes = [(mark.weight, quote(mark)) for mark in lines.telling(entity)[:MOST_REASONS]]
+        named = [(other, mark) for other, mark in lines.mentions(entity) if mark.weight > tuning.FAINT_LINE]
+        quotes += [(mark.weight / 2, f"{other} names it: {quote(mark)}") for other, mark in named[:1]]
+        strength = (1 - exp(-loudness)) * (loudness / loudest) ** tuning.MOVEMENT_POWER
+        for place, (_, reason) in enumerate(sorted(quotes, key=lambda pair: -pair[0])):
+            yield Clue(entity, "trouble", 0 if place else strength, reason)
+    yield from _louder({entity: 1 + lines.loudness.get(entity, 0) for entity in {*lines.looks, *lines.loudness}})
+    yield from (Clue(entity, "healthy") for entity in lines.looks if lines.normal_known)
 
 
 def _of_checks(view: View, ids: Mapping[int, str], onset: int) -> Iterator[Clue]:

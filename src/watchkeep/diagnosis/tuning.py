@@ -26,6 +26,27 @@ DEVIATING_ERRORS = 1.5  # One blip in a quiet series moves the mean, but no furt
 STEADY_CHANGE = 0.3  # A smaller change is called flat.
 STRAY_SHARE, STRAY_CHANGE = 0.05, 2.0  # In a healthy system so many windows deviate, and by less than this.
 
+# Reading text
+
+LABEL_WORDS = 8  # A longer text, or one of several lines, is read as lines.
+MANY_VALUES = 6  # So many different words in one place of a line are values, such as users' names.
+MOST_HEALTHY, MOST_SAMPLES = 8, 40  # An entity's latest looks: when healthy, and in incidents that struck others.
+ENOUGH_LOOKS = 3  # to tell what is always there from what happened to be
+RARE = 0.15  # A line in at most this share of them is unusual, and one that is missing from no more is usual.
+USUAL_CHURN = 3  # A look that has more new lines than this every time counts for less.
+TROUBLE, GONE, FAINT_LINE = 3.0, 0.3, 0.1  # Measured: weights against a plain new line. A faint one is not quoted.
+FIELD, FAMILIAR_WORD = (
+    3.0,
+    0.3,
+)  # Measured: a changed field's name and a usual word, against a new word.
+HEARSAY = 0.2  # of its weight counts for the entity that a line names, which may itself log nothing
+BLAME = 0.5  # Measured: so much of the suspicion passes from an entity to those that its errors name.
+MOSTLY_ERRORS = 0.8  # of what is unusual on it must lie in the looks with those errors, or it has trouble of its own
+FRESH = 0.3  # A line with no more than this share of terms of its own repeats an earlier one.
+BY_SIZE = 0.25  # Measured: the power by which a match falls, as one side has less that is unusual.
+CONTEXT = 0.15  # of a match lies in the lines of all the other entities
+DISTINCT = 0.15  # of a line's terms must be absent from a look-alike's lines, for it to tell the two apart
+
 # Retrieval
 
 MOST_COMPARED = 256
@@ -41,7 +62,9 @@ MOST_COLUMNS = 384  # signals compared between all pairs
 
 NUMBER_WEIGHT = 0.3  # A number in a text may be a status code, but is more often noise.
 FINDINGS_WEIGHT = 0.6  # Words that match a cause's description count for less than those that match its symptom.
+ANY_FAILURE = 0.2  # How near two unrelated failures are in meaning, from 0 to 1, until history shows it.
 TERMS_PER_SIGNAL = 8  # So many terms of a text say as much as one signal.
+LINES_RICHNESS = 4.0  # Unusual lines say as much as some fifty signals.
 SUBJECT_WEIGHT = 0.1  # That two incidents struck the same entity only breaks a tie.
 QUIET = 0.5  # Added to two incidents' movement, so that two quiet ones are alike.
 VARIANCE_FLOOR = 0.3  # Measured: stressing the windows that separate causes. This keeps chance from being stressed.
@@ -73,6 +96,7 @@ LEAST_SEPARATION = 0.2
 MOST_SEPARATORS = 12
 CLEAR_VOTE = 0.5  # A signal sides with one cause from this vote on.
 OUTSCORED = 0.5  # Learnt signals do not rule out a rival that has more than this share of the leader's score.
+OUTMATCHED = 0.85  # The same for lines, of which look-alikes share most.
 CONTENDING = 0.3  # A rival with this share of the leader's score is worth a check.
 FAR = 0.88  # the distance at which a value is unlike another
 
@@ -104,7 +128,8 @@ HOPS = 8
 CROSSES = 0.7  # the chance that a fault passes to a direct consumer
 SHOWS, SHOWS_ANYWAY = 0.85, 0.05  # the chance that a monitor shows trouble, where the fault has and has not reached
 HOP, UNCONNECTED = 0.8, 0.3  # factors on the odds, for each hop upstream and for having no path to the symptom
-UNNAMED = 0.4  # Measured: the weight of the other metrics, when the symptom names one that deviates.
+FINE_NOISE = 0.001  # as LEAST_NOISE, for the metric that the symptom names: 99% availability is far from 100%
+PASSED_ON = 0.2  # Measured: a dependency accounts for a move only if its own is at least this share of it.
 MOVEMENT_POWER = 2  # Measured: the odds rise with an entity's whole movement, against that of the others.
 CHECK_STRENGTHS = {"fail": 0.8, "error": 1.0, "warn": 0.4}
 CHANGE_ODDS, NAMED_IN_ERROR = 12.0, 6.0  # factors for a fresh change, and for a schema change that the error names

@@ -13,9 +13,8 @@ from watchkeep.core.inputs import check_name, check_size, checked
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.episodes.records import (
-    SignalsRecord,
-)
+from watchkeep.episodes.logs import shorten
+from watchkeep.episodes.records import SignalsRecord
 from watchkeep.graph.entities import ENTITY_ID, find, mention
 
 Window = dict[str, list[float]]
@@ -95,7 +94,7 @@ def _check_signal(value: Any, entity: object, metric: object) -> Signal:
         elif hasattr(value, "tolist"):
             return _check_signal(value.tolist(), entity, metric)
         elif isinstance(value, str):
-            return check_size(value)
+            return check_size(shorten(value))
         elif isinstance(value, Real):
             return value if isinstance(value, bool) else float(value)
         elif isinstance(value, list | tuple):
