@@ -8,7 +8,7 @@ import watchkeep
 from benchmarks import recall as benchmark
 
 
-@pytest.mark.parametrize(("name", "groups", "floor"), [("locomo", 2, 80), ("timeqa", 40, 77), ("musique", 1, 78)])
+@pytest.mark.parametrize(("name", "groups", "floor"), [("locomo", 2, 80), ("timeqa", 40, 79), ("musique", 1, 78)])
 def test_recall_finds_the_evidence(shared, tmp_path, name, groups, floor):
     shares = []
     for number, group in enumerate(benchmark.read_set(shared / "data" / "recall" / name)[:groups]):
