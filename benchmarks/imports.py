@@ -1,4 +1,4 @@
-"""How fast imports are, and how they scale. Usage: python benchmarks/imports.py [--models N] [--rows N]
+"""How fast imports are, and how they scale. Usage: python benchmarks/imports.py [--models N] [--rows N] [--mails N]
 
 Each figure comes from a process of its own, on generated files, through `import_file` with the shipped defaults.
 """
@@ -73,6 +73,22 @@ def write_accounts(path, rows):
         file.writelines(f"{row},Account {row},owner_{row % 500},Springfield\n" for row in range(rows))
 
 
+def write_mailbox(path, mails):
+    """Threads of four between 20 colleagues and 2,000 people at 200 firms. Each has 60 new words and a quotation."""
+    rng, words = random.Random(0), [f"word{number}" for number in range(5000)]
+    with path.open("w") as file:
+        for number in range(mails):
+            thread, when = number // 4, time.gmtime(1_700_000_000 + 300 * number)
+            people = [f"person{thread % 2000}@firm{thread % 200}.example", f"colleague{thread % 20}@own.example"]
+            sender, recipient = people[:: 1 if number % 2 else -1]
+            text = "\n".join(" ".join(rng.choices(words, k=10)) + "." for _ in range(6))
+            file.write(
+                f"From {sender} {time.asctime(when)}\nFrom: {sender}\nTo: {recipient}\nSubject: Matter {thread}\n"
+                f"Message-ID: <{number}@own.example>\nReferences: <{4 * thread}@own.example>\n\n{text}\n\n"
+                f"On {time.asctime(when)}, {recipient} wrote:\n" + "> what was written before\n" * 30 + "\n"
+            )
+
+
 def measure(store, path, options):
     with watchkeep.open(store) as memory:
         wall, cpu = time.perf_counter(), time.process_time()
@@ -107,12 +123,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=10_000)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--mails", type=int, default=100_000)
     arguments = parser.parse_args()
     if arguments.models:
         run("manifest", write_manifest, arguments.models)
     if arguments.rows:
         run("series", write_series, arguments.rows)
         run("accounts", write_accounts, arguments.rows, mapping=MAPPING)
+    if arguments.mails:
+        run("mailbox", write_mailbox, arguments.mails)
 
 
 if __name__ == "__main__":

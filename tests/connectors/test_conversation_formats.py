@@ -34,6 +34,8 @@ def said(notes):
     "body",
     [
         "Agreed.\n\nOn Mon, 3 Mar 2025 at 10:00, Dana Okafor <\ndana@x.example> wrote:\n\n> Old",
+        "Agreed.\n\nOn Mon, 3 Mar 2025 at 10:00, Dana Okafor <dana@x.example\n> wrote:\n\n> Old",
+        "Agreed.\n\nDana Okafor <dana@x.example> schrieb am Mo., 3. März 2025,\n10:00:\n\n> Old",
         "Am 03.03.2025 um 10:00 schrieb Dana:\n> Old\n>> Older\n\nAgreed.",
         "Agreed.\n\n2025-03-03 10:00 GMT+01:00 Dana <dana@x.example>:\n> Old",
         "Agreed.\n\n2025年3月3日(月) 10:00 Dana <dana@x.example>:\n\n> Old",
@@ -47,6 +49,7 @@ def said(notes):
         "Agreed.\n\nSent from my iPhone",
         "Agreed.\n\nMit freundlichen Grüßen\nJonas Weber\nHead of Data | Müller GmbH\n+49 30 1234",
         "Agreed.\n\nJonas",
+        "Agreed.\n\nThanks,\nJonas\n\nJonas Weber\njonas at mueller.example",
         "Agreed.\n_______________\nSales mailing list\nsales at x.example",
         "Agreed.\n-------------- next part --------------\nAn HTML attachment was scrubbed...",
         "Agreed.\n\nThis email and any attachments are confidential and\nmeant for the addressee.",
@@ -79,8 +82,9 @@ def test_answers_between_quotations_and_a_postscript_stay():
 
 def test_html_mail_loses_its_markup_quotations_and_signature():
     html = (
-        "<html><head><style>p{}</style></head><body><![if !x]><p>R&amp;D said&nbsp;<b>yes</b>.<div class=gmail_signature>"
-        "<div>Jonas</div></div><div class=gmail_quote><div class=gmail_attr>On Monday Dana wrote:</div>"
+        "<html><head><style>p{}</style></head><body><![if !x]><p>R&amp;D said&nbsp;<b>yes</b>."
+        "<div class=gmail_signature><div>Jonas</div></div>"
+        "<div class=gmail_quote><div class=gmail_attr>On Monday Dana wrote:</div>"
         "<blockquote>Old<br>lines</blockquote></div><div>Two years.</div>"
     )
     assert newly_written(html_text(html)) == "R&D said yes.\n\nTwo years."
@@ -146,12 +150,14 @@ def test_one_day_of_slack_is_refused_with_the_remedy(read):
     [
         (
             "WEBVTT\n\nNOTE made by Teams\n\nab/1\n0:0:1.5 --> 0:0:2.0\n<v Jonas Weber>We need</v>\n\n"
-            "0:0:2.0 --> 0:0:3.0\n<v Jonas Weber>R&amp;D\nseats.</v>\n\n0:0:4.0 --> 0:0:5.0\n<v.loud Dana>Note: yes</v>",
+            "0:0:2.0 --> 0:0:3.0\n<v Jonas Weber>R&amp;D\nseats.</v>\n\n"
+            "0:0:4.0 --> 0:0:5.0\n<v.loud Dana>Note: yes</v>",
             [("Jonas Weber", "We need R&D seats."), ("Dana", "Note: yes")],
         ),
         (
             "\ufeffWEBVTT\r\n\r\n1\r\n00:00:01.000 --> 00:00:02.000\r\nJonas Weber: One thing: price\r\n\r\n"
-            "2\r\n00:00:03.000 --> 00:00:04.000\r\nhere is why: cost.\r\n\r\n3\r\n00:00:05.000 --> 00:00:06.000\r\nOkay.\r\n",
+            "2\r\n00:00:03.000 --> 00:00:04.000\r\nhere is why: cost.\r\n\r\n"
+            "3\r\n00:00:05.000 --> 00:00:06.000\r\nOkay.\r\n",
             [("Jonas Weber", "One thing: price here is why: cost."), (None, "Okay.")],
         ),
         (
@@ -164,8 +170,16 @@ def test_one_day_of_slack_is_refused_with_the_remedy(read):
             "2\n00:00:03,000 --> 00:00:04,000\n{\\an8}JONAS: 150\n",
             [("DANA", "Keep it <5% or > 9"), ("JONAS", "150")],
         ),
+        (
+            "WEBVTT\n\n00:08.000 --> 00:12.000\n(Dana Okafor)\nWhen?\n-\n\n(Jonas Weber)\nIn May\n",
+            [("Dana Okafor", "When?"), ("Jonas Weber", "In May")],
+        ),
+        (
+            'WEBVTT\n\n1 "Dana Okafor" (4711)\n00:08.000 --> 00:12.000\nPricing: flat\n',
+            [("Dana Okafor", "Pricing: flat")],
+        ),
     ],
-    ids=["teams", "zoom", "youtube", "srt"],
+    ids=["teams", "zoom", "youtube", "srt", "meet", "webex"],
 )
 def test_a_transcript_becomes_turns_once(read, clock, content, turns):
     assert said(read("call", content)) == turns

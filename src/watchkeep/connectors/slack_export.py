@@ -19,7 +19,7 @@ from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import SECOND
 from watchkeep.importers.documents import Document, Shape, each, json_documents, shaped
 from watchkeep.importers.items import Item, Message, OwnDomain, Person, Skip
-from watchkeep.importers.source import Format, Source
+from watchkeep.importers.source import Format, Source, Unrecognised
 
 _USERS, _CHANNELS = "users.json", "channels.json"
 _LISTS = {_USERS, _CHANNELS, "org_users.json", "groups.json", "dms.json", "mpims.json", "integration_logs.json"}
@@ -27,6 +27,7 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
 _SPOKEN = {"", "bot_message", "me_message", "thread_broadcast", "reply_broadcast", "file_share", "file_comment"}
 _MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _EMPHASIS = re.compile(r"(?<![\w*/])([*_])(?=\S)([^*_\n]+)(?<=\S)\1(?![\w*/])")
+_CODE = re.compile(r"(```.*?```)", re.DOTALL)
 _QUOTED = re.compile(r"^&gt; .*\n?", re.MULTILINE)
 
 _Stamp = Annotated[str, Field(pattern=r"^\d{1,11}(\.\d+)?$")]
@@ -100,24 +101,25 @@ class _Workspace:
         counts = Counter(email.rpartition("@")[2] for email in emails)
         return next((domain for domain, count in counts.items() if 2 * count > len(emails)), None)
 
-    def read(self, channel: str, public: bool, value: Any) -> Iterator[Item]:
+    def read(self, channel: str, listed: _Channel | None, value: Any) -> Iterator[Item]:
         post = shaped(_Post, value)
         if post.subtype not in _SPOKEN:
             return
         # A person's attachments are previews of links and of other people's messages.
         cards = [" ".join(filter(None, (a.pretext, a.title, a.text))) or a.fallback for a in post.attachments]
         if text := self._plain(post.text or ("\n".join(cards) if post.bot_id or not post.user else "")):
+            id = (listed and listed.id) or channel  # A channel can be renamed between exports.
             yield Message(
                 text,
-                key=f"slack/{channel}/{post.ts}",
+                key=f"slack/{id}/{post.ts}",
                 thread=f"#{channel}/{post.thread_ts}" if post.thread_ts else f"#{channel}",
                 speaker=self._speaker(post),
                 at=_time(post.ts),
                 title=channel,
-                parent=post.thread_ts and f"slack/{channel}/{post.thread_ts}",
+                parent=post.thread_ts and f"slack/{id}/{post.thread_ts}",
                 loose=not post.thread_ts,
-                edited_at=post.edited and _time(post.edited.ts),
-                privacy=None if public else "private",
+                edited_at=_time(post.edited.ts) if post.edited else None,
+                privacy=None if listed and not listed.is_private else "private",
             )
 
     def _speaker(self, post: _Post) -> Person:
@@ -130,8 +132,10 @@ class _Workspace:
         return Person(full_name or user.profile.name or user.shown, address, handle)
 
     def _plain(self, text: str) -> str:
+        parts = _CODE.split(text)
+        parts[::2] = [_EMPHASIS.sub(r"\2", _QUOTED.sub("", prose)) for prose in parts[::2]]
+        own = "".join(parts).replace("```", "").strip() or text.removeprefix("&gt; ")
         # Angle brackets that a person typed are escaped, so they are brought back last.
-        own = _EMPHASIS.sub(r"\2", _QUOTED.sub("", text).strip() or text.removeprefix("&gt; "))
         return re.sub("&(?:lt|gt|amp);", lambda found: html.unescape(found[0]), _MARKUP.sub(self._resolved, own))
 
     def _resolved(self, found: re.Match[str]) -> str:
@@ -190,7 +194,7 @@ def _parse(source: Source) -> Iterator[Item]:
         workspace = _Workspace({user.id: user for user in users}, [shaped(_Channel, one) for one in listed(_CHANNELS)])
         if domain := workspace.own_domain():
             yield OwnDomain(domain)
-        public = {channel.name for channel in workspace.channels if not channel.is_private}
+        by_name = {channel.name: channel for channel in workspace.channels}
         for path in sorted(path for path in members if len(path.parts) == 2 and _DAY.fullmatch(path.name)):
             channel = path.parent.name
             try:
@@ -198,7 +202,7 @@ def _parse(source: Source) -> Iterator[Item]:
             except InvalidInput as error:
                 yield Skip(str(error))
                 continue
-            for item in each(posts, partial(workspace.read, channel, channel in public)):
+            for item in each(posts, partial(workspace.read, channel, by_name.get(channel))):
                 yield Skip(f"{path}: {item.reason}", line=item.line) if isinstance(item, Skip) else item
 
 
@@ -206,12 +210,15 @@ def _open(source: Source) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(source.file)
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        raise InvalidInput("the zip file is damaged or cut short") from None
+        raise Unrecognised("the zip file is damaged or cut short") from None
 
 
 def _is_export(source: Source) -> bool:
     if not source.is_zip:
         return source.first.get("type") == "message" and "ts" in source.first
+    # A workbook is a zip too, and its own reader says what is wrong with a damaged one.
+    if not source.name.lower().endswith(".zip") and not zipfile.is_zipfile(source.file):
+        return False
     with _open(source) as archive:
         return bool(_members(archive))
 

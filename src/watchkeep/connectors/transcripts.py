@@ -1,4 +1,4 @@
-"""Transcripts of calls, in WebVTT and SRT, as Teams, Zoom, Meet and YouTube write them."""
+"""Transcripts of calls, in WebVTT and SRT, as Teams, Zoom, Meet, Webex and YouTube write them."""
 
 import hashlib
 import html
@@ -17,6 +17,8 @@ from watchkeep.importers.source import Format, Source
 _TIMING = re.compile(r"\s*(?:(\d{1,3}):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,6}))?\s*-->\s*\d+:\d")
 _SRT = re.compile(rf"\s*(?:\d+\s*\n)?{_TIMING.pattern}")
 _VOICE = re.compile(r"<v(?:\.[^\s>]+)?\s+([^>]+)>")
+_MEET_VOICE = re.compile(r"\(([^\W\d_a-z][^()]{1,60})\)\s*")
+_WEBEX_VOICE = re.compile(r'\d+ "([^"]+)" \(\d+\)\s*')
 # Only the tags of the two formats: a literal "<" is speech.
 _TAG = re.compile(r"</?(?:[vcibu]|font|lang|ruby|rt)(?:[.\s][^<>]*)?>|<\d[\d:.]+>|\{\\[^}]*\}", re.IGNORECASE)
 _LABEL = re.compile(r"(?:>>|-)?\s*(?:\[([^\]]{1,60})\]:|([^\W\d][^:!?\"]{0,59}):)(?:\s+|$)")
@@ -43,14 +45,21 @@ class _Turn:
 def _cues(text: str) -> Iterator[_Turn]:
     """Each line of speech, with its voice if it has one."""
     lines = text.split("\n")
-    offset, voice = None, None
+    offset, latest, voice = None, None, None
     before, shown = list[str](), list[str]()
     rolling = bool(re.search(r"<\d[\d:.]+><c>|^Kind: captions", text, re.MULTILINE))
     for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
         if timing := _TIMING.match(line):
             hours, minutes, seconds, fraction = timing.groups("0")
-            offset = (int(hours) * 3600 + int(minutes) * 60 + int(seconds)) * SECOND + int(fraction.ljust(6, "0"))
-            voice, before, shown = None, shown, []
+            offset = latest = (int(hours) * 3600 + int(minutes) * 60 + int(seconds)) * SECOND + int(
+                fraction.ljust(6, "0")
+            )
+            heading = _WEBEX_VOICE.fullmatch(lines[number - 2])
+            voice, before, shown = heading[1] if heading else None, shown, []
+        elif (alone := _MEET_VOICE.fullmatch(line)) and following.strip() and not _SOUND.match(line):
+            offset, voice = latest, alone[1]
+        elif line.strip() == "-":
+            continue
         elif not line.strip():
             # YouTube begins a cue with a line of one space.
             offset = offset if line and not shown else None
@@ -75,10 +84,14 @@ def _speakers(cues: list[_Turn]) -> set[str]:
     if any(cue.speaker for cue in cues):
         return set()
     labels = Counter(found[0] for cue in cues if (found := _label(cue.text)))
+    first_names_only = 2 * sum(count for label, count in labels.items() if " " not in label) > len(cues)
 
     def is_name(label: str) -> bool:
         words = re.sub(r"\(.*\)|[|/].*| - .*", "", label).split()
         if not 0 < len(words) <= 5 or words[0].casefold().strip(",") in _NO_NAMES:
+            return False
+        # One word that stands once is a name only among others of one word, where most cues have one.
+        if len(words) == 1 and labels[label] == 1 and not label.isupper() and not first_names_only:
             return False
         capitalised = all(not word[0].islower() or word in _PARTICLES for word in words)
         return capitalised or (labels[label] > 1 and len(words) <= 2)

@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import AliasPath, Field
@@ -11,7 +11,7 @@ from pydantic import AliasPath, Field
 from watchkeep.connectors.mail.markup import html_text
 from watchkeep.connectors.mail.replies import newly_written
 from watchkeep.importers.documents import Document, OptionalTime, Shape, each, shaped
-from watchkeep.importers.items import Item, Message, OwnDomain, Person, Remark, Skip
+from watchkeep.importers.items import Item, Message, OwnDomain, Person, Remark, Skip, Ticket, present
 from watchkeep.importers.source import Format, Source
 
 _TICKET_IN_URL = re.compile(r"/tickets/(\d+)")
@@ -27,8 +27,8 @@ class _User(Shape):
 class _Written(Shape):
     id: str = ""
     created_at: OptionalTime = None
-    sender_name: str | None = Field(None, validation_alias=AliasPath("via", "source", "from", "name"))
-    sender_address: str | None = Field(None, validation_alias=AliasPath("via", "source", "from", "address"))
+    sender_name: str | None = Field(default=None, validation_alias=AliasPath("via", "source", "from", "name"))
+    sender_address: str | None = Field(default=None, validation_alias=AliasPath("via", "source", "from", "address"))
 
 
 class _Comment(_Written):
@@ -44,6 +44,8 @@ class _Ticket(_Written):
     subject: str = ""
     description: str = ""
     status: str = ""
+    priority: str = ""
+    updated_at: OptionalTime = None
     is_public: bool = True
     requester_id: str = ""
     submitter_id: str = ""
@@ -72,8 +74,15 @@ class _Desk:
         asked = not ticket.requester_id or description.author_id == ticket.requester_id
         requester = self._person(ticket.requester_id, ticket if asked else _Written())
         description.id = ""
+        thread = f"zendesk/{ticket.id}"
+        # The subject of an internal ticket is no more for everyone than its text is.
+        about = [f"ticket:{thread}"] if ticket.id and ticket.is_public else []
+        for id in about:
+            values = present(status=ticket.status, priority=ticket.priority)
+            yield Ticket(id, ticket.subject or f"Ticket {ticket.id}", values, ticket.updated_at or ticket.created_at)
         for comment in ticket.comments or [description]:
-            yield from self._message(comment, f"zendesk/{ticket.id}", ticket.subject, [requester] if requester else [])
+            for message in self._message(comment, thread, [requester] if requester else []):
+                yield replace(message, title=ticket.subject, about=about)
 
     def comments(self, page: dict[str, Any], ticket_id: str, line: int) -> Iterator[Item]:
         """A page that does not name its ticket is known by its first comment."""
@@ -87,7 +96,7 @@ class _Desk:
         def read(value: Any) -> Iterator[Item]:
             comment = shaped(_Comment, value)
             own = comment.ticket_id
-            return self._message(comment, f"zendesk/{own or ticket}", "", [] if own else audience)
+            return self._message(comment, f"zendesk/{own or ticket}", [] if own else audience)
 
         items = list(each(comments, read))
         # If the ticket has been imported, its description is the first of them, and shows their thread.
@@ -97,7 +106,7 @@ class _Desk:
                 message.parent = first.key if message.thread == first.thread and message is not first else None
         return iter(items)
 
-    def _message(self, comment: _Comment, thread: str, title: str, audience: list[Person]) -> Iterator[Item]:
+    def _message(self, comment: _Comment, thread: str, audience: list[Person]) -> Iterator[Message]:
         speaker = self._person(comment.author_id, comment)
         body = html.unescape(comment.plain_body) or comment.body or html_text(comment.html_body)
         if text := newly_written(body, speaker.name if speaker else None):
@@ -110,7 +119,6 @@ class _Desk:
                 audience=audience,
                 at=comment.created_at,
                 serial=int(comment.id) if comment.id.isdecimal() and len(comment.id) < 16 else None,
-                title=title,
                 privacy=None if comment.public else "private",
             )
 

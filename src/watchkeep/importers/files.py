@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.registry import Registry
 from watchkeep.importers.options import ImportOptions
@@ -50,6 +51,8 @@ class File:
 
     def open(self, options: ImportOptions) -> Source:
         try:
+            if large := self._past_the_limit(options):
+                return large
             with self._zipped() if self.members else self.path.open("rb") as stream:
                 source = Source.read(stream, self.name, options)
         except (OSError, ValueError) as error:
@@ -57,6 +60,17 @@ class File:
         source.beside = lambda target: self._open_beside(target, options)
         source.included = self.hops > 0
         return source
+
+    def _past_the_limit(self, options: ImportOptions) -> Source | None:
+        """A file that is too large to copy, read where it lies, if its format allows that."""
+        if self.path.stat().st_size > limits.IMPORT_BYTES:
+            source = Source(self.name, self.path.open("rb"), options)
+            if any(
+                one.streams and options.format in (None, one.name) and one.detect(source) for one in formats().values()
+            ):
+                return source
+            source.file.close()
+        return None
 
     def _zipped(self) -> IO[bytes]:
         packed = TemporaryFile()  # noqa: SIM115

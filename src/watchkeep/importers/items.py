@@ -93,6 +93,7 @@ class Message(Item):
     thread: str
     speaker: Person | None = None
     audience: Sequence[Person] = ()
+    about: Sequence[str] = ()
     at: int | None = None
     within: tuple[int, int] | None = None
     """For a turn, how far into the call it comes, and how long the call is."""
@@ -107,6 +108,16 @@ class Message(Item):
     edited_at: int | None = None
     privacy: Literal["private", "mail"] | None = None
     """Mail is private unless a customer takes part."""
+
+
+@dataclass(slots=True)
+class Ticket(Item):
+    """A help desk's ticket as it stood at a time. The messages about it tell whose it is."""
+
+    id: str
+    subject: str
+    values: Mapping[str, str]
+    at: int | None = None
 
 
 @dataclass(slots=True)

@@ -200,7 +200,7 @@ class Run:
             job.directory, self._directory = self._directory, None
             self._write(job, format, origin, items, file)
         # Reading it costs as much as the CRM is large, so a folder of mail shares one.
-        self._directory = job.directory if report.counts.keys() <= {"messages", ""} else None
+        self._directory = job.directory if report.counts.keys() <= {"messages", "tickets", "candidates", ""} else None
         self._masked += tx.masked
         if job.referred:
             self._references.append((job.referred, report))

@@ -191,6 +191,8 @@ class Format:
     build_folder: BuildFolder | None = None
     binary: bool = False
     """It decodes the bytes itself, as mail must, whose parts each have their own encoding."""
+    streams: bool = False
+    """It reads a little at a time, so an uncompressed file may pass the limit on size."""
     folder_of: Callable[[Path, Collection[Path]], Path | None] | None = None
     """For a file among those found, the folder that it is part of. Such a folder is read whole, as if it were a zip."""
 

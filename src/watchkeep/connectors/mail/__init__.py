@@ -25,11 +25,12 @@ from watchkeep.importers.values import read_time
 _SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?From \S.*\d:\d\d.*\d{4}|(?:\xef\xbb\xbf)?From \S*\s*$")
 _HEADER = re.compile(rb"[!-9;-~]+:")
 _HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+")
-_SENDER = re.compile(rb"^from:.*(?:\n[ \t].*)*?(?:@| at )", re.IGNORECASE | re.MULTILINE)
+_SENDER = re.compile(rb"^from:.*(?:\n[ \t].*)*?(?:@| at )|^message-id:", re.IGNORECASE | re.MULTILINE)
 _OF_MAIL = re.compile(rb"^(?:to|date|subject|message-id|received|mime-version):", re.IGNORECASE | re.MULTILINE)
 _ESCAPED_FROM = re.compile(rb">+From ")
 _ID = re.compile(r"<([^<>]+)>")
 _ARCHIVED_ADDRESS = re.compile(r"(?:^|(?<=[<,]))\s*([\w.+=-]+) at ([\w-]+(?:\.[\w-]+)+)")
+_LOOSE_ADDRESS = re.compile(r"(?:([^<>,;]{1,100})<)?(?<![\w.+'-])([\w.+'-]+@[\w.-]+)")
 _REPLY_MARKS = re.compile(r"^(?:\s*(?:re|aw|fwd?|wg|sv|tr|rv|antw)\s*(?:\[\d+\])?:|\s*\[ext\w*\])+\s*", re.IGNORECASE)
 _PRIVATE_SUBJECT = re.compile(r"\b(?:private?|confidenti[ae]l|personal|vertraulich|persönlich)\b", re.IGNORECASE)
 _MACHINE = re.compile(r"(?:no-?reply|do-?not-?reply|notifications?|mailer-daemon)[^@]*@")
@@ -41,9 +42,10 @@ def _start(source: Source) -> bytes:
     return source.file.read(256 * limits.KIB).removeprefix(codecs.BOM_UTF8).lstrip()
 
 
-def _opens_with_headers(content: bytes) -> bool:
-    block = _HEADERS.match(content + b"\n")
-    return bool(block and _SENDER.search(block[0]) and _OF_MAIL.search(block[0]))
+def _is_eml(source: Source) -> bool:
+    if source.named_markdown or not (block := _HEADERS.match(_start(source) + b"\n")):
+        return False
+    return source.name.lower().endswith(".eml") or bool(_SENDER.search(block[0]) and _OF_MAIL.search(block[0]))
 
 
 def _is_mbox(source: Source) -> bool:
@@ -105,10 +107,12 @@ def _read(mail: Mail, encoding: str | None) -> Iterator[Item]:
     if mail.get_content_type() == "multipart/report":
         yield Skip("the mail is a delivery report", invalid=False)
         return
-    if not (text := newly_written(_body(mail, encoding), senders[0].name)):
+    written = _words(header("subject", ""))
+    subject = _REPLY_MARKS.sub("", written)
+    # Some mail says it all in the subject.
+    if not (text := newly_written(_body(mail, encoding), senders[0].name) or (subject if subject == written else "")):
         yield Skip("the mail has no text of its own", invalid=False)
         return
-    subject = _REPLY_MARKS.sub("", _words(header("subject", "")))
     own = [*_ID.findall(header("message-id", "")), header("message-id")][0]
     key = own or " ".join([senders[0].address or "", header("date", ""), subject, *text.split()])
     earlier = [*_ID.findall(header("references", "")), *_ID.findall(header("in-reply-to", ""))]
@@ -150,7 +154,10 @@ def _people(values: list[str]) -> list[Person]:
         value = _ARCHIVED_ADDRESS.sub(r"\1@\2", value)
         # Outlook parts recipients with semicolons. A family name before an unquoted comma comes out on its own.
         family = ""
-        for name, address in getaddresses([value.replace(";", ",")]):
+        pairs = getaddresses([value.replace(";", ",").rstrip(", ")])
+        if not any("@" in address for _, address in pairs):  # It gives up on a whole header for one fault.
+            pairs = [(name.strip(), address) for name, address in _LOOSE_ADDRESS.findall(value)]
+        for name, address in pairs:
             if "@" in address:
                 shown = f"{_words(name)} {_words(family)}".strip("'\" ")
                 people.append(Person(shown if shown and "@" not in shown else None, address.lower()))
@@ -204,6 +211,6 @@ def _body(part: Mail, encoding: str | None) -> str:
 
 
 FORMATS = [
-    Format("mbox", _is_mbox, _parse_mbox, "memory", holds="message", binary=True),
-    Format("eml", lambda source: _opens_with_headers(_start(source)), _parse_eml, "memory", "message", binary=True),
+    Format("mbox", _is_mbox, _parse_mbox, "memory", holds="message", binary=True, streams=True),
+    Format("eml", _is_eml, _parse_eml, "memory", holds="message", binary=True),
 ]

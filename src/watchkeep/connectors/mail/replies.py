@@ -10,8 +10,11 @@ _WROTE = re.compile(
     _ANY_CASE,
 )
 _ADDRESS = re.compile(r"\w@\w|\w at [\w-]+\.\w")
+_ADDRESS_WORDS = re.compile(r" at (?=[\w-]+\.\w)")
 _DATE = re.compile(r"\d:\d\d|\b(?:19|20)\d\d(?!\d)|\d/\d\d?/\d")
 _OPENS_ATTRIBUTION = re.compile(r"(?:On|Am|Le|El|Il|Em|Op|Den|På|W dniu|Dne|At|在) .*\d|\d{1,4}[-./年 ]")
+_UNPUNCTUATED = re.compile(r"\w> (?:wrote|schrieb)\b.*\d$|^On .*\d.* wrote\.*$")
+_ENDS_SENTENCE = re.compile(r"\w{4}[.!?]$|[%\d][.!?]$")
 _COLONS = (":", "\uff1a")
 _HISTORY = re.compile(
     r"\s*(?:[-_=]{2,} ?(?:original|forwarded|ursprüngliche|weitergeleitete|message d|message tr|mensaje|messaggio"
@@ -56,7 +59,9 @@ _SIGNATURE_LINES = 10
 
 def newly_written(body: str, sender: str | None = None) -> str:
     """Answers above, below and between quotations are all kept, as paragraphs."""
-    lines = [line.rstrip() for line in body.replace("\xa0", " ").replace("\ufeff", "").splitlines()]
+    # Gmail may wrap an attribution just before the bracket that closes its address.
+    body = re.sub(r"(?<=\w)\r?\n(?=> ?(?:wrote|a écrit ?|escribió)?:\r?\n)", "", body.replace("\xa0", " "))
+    lines = [line.rstrip() for line in body.replace("\ufeff", "").splitlines()]
     own = _without_signature(_without_quotations(lines), sender)
     return re.sub(r"\n{3,}", "\n\n", _unwrapped(own)).strip()
 
@@ -94,11 +99,13 @@ def _starts_history(lines: list[str], index: int) -> bool:
 
 def _attribution(lines: list[str], index: int) -> int:
     """How many lines from here on say who wrote what follows. 0 if they do not."""
-    for length in (1, 2, 3) if _OPENS_ATTRIBUTION.match(lines[index]) else (1,):
+    first = lines[index][:300]
+    may_wrap = _OPENS_ATTRIBUTION.match(first) or (_ADDRESS.search(first) and _WROTE.search(first))
+    for length in (1, 2, 3) if may_wrap and not _ENDS_SENTENCE.search(first) else (1,):
         span = lines[index : index + length]
         if not span[-1] or _QUOTED.match(span[-1]) or (length > 1 and _OPENS_ATTRIBUTION.match(span[-1])):
             break
-        if span[-1].endswith(_COLONS) and len(text := " ".join(span)) < 300:
+        if (span[-1].endswith(_COLONS) or _UNPUNCTUATED.search(first)) and len(text := " ".join(span)) < 300:
             wrote, address, date = (bool(sign.search(text)) for sign in (_WROTE, _ADDRESS, _DATE))
             if _QUOTED.match(_next_filled(lines, index + length)):
                 return length * (wrote or address or (date and bool(re.search(r"\d:\d\d", text))))
@@ -125,7 +132,7 @@ def _without_signature(lines: list[str], sender: str | None) -> list[str]:
 
 def _fits_a_card(line: str) -> bool:
     """A name, a title, an address or a number, and not a sentence."""
-    words = line.split()
+    words = _ADDRESS_WORDS.sub("@", line).split()
     lower = sum(word.isalpha() and word.islower() for word in words)
     return not _LIST_ITEM.match(line) and lower <= (0 if line.endswith((".", "?", "!")) else max(1, len(words) // 3))
 

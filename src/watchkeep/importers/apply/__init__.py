@@ -32,6 +32,7 @@ _WRITERS: dict[type[items.Item], Callable[[Job, list[Any]], None]] = {
     items.Description: columns.apply_descriptions,
     items.Note: notes.apply_notes,
     items.OwnDomain: messages.apply_own_domains,
+    items.Ticket: messages.apply_tickets,
     items.Message: messages.apply_messages,
     items.Alert: alerts.apply_alerts,
     items.Incident: incidents.apply_incidents,

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from watchkeep.core.erased import was_erased, without_erased
-from watchkeep.core.errors import InvalidInput
 from watchkeep.core.kinds import EntityRecord
 from watchkeep.core.records import ERASED
 from watchkeep.core.registry import Registry
@@ -16,7 +15,10 @@ from watchkeep.core.text import clip, plural
 from watchkeep.core.time import DAY, SECOND
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.graph.entities import Entity, entity_number, link_entities, links_between
+from watchkeep.graph import claims
+from watchkeep.graph.entities import Entity, entity_number, link_entities, links_between, put_entity
+from watchkeep.graph.facts import end_fact, state_fact
+from watchkeep.graph.records import FactRecord
 from watchkeep.importers.apply.job import Job, label
 from watchkeep.importers.conversations.directory import (
     OWN_DOMAINS,
@@ -28,7 +30,8 @@ from watchkeep.importers.conversations.directory import (
 from watchkeep.importers.conversations.filing import Filing, Said, of_every_domain, open_domains, untouched
 from watchkeep.importers.conversations.names import person_key
 from watchkeep.importers.conversations.queries import any_message, passages_of
-from watchkeep.importers.items import Message, OwnDomain, Person
+from watchkeep.importers.items import Message, OwnDomain, Person, Ticket
+from watchkeep.importers.report import Outcome
 from watchkeep.notes.records import NoteRecord, message_text
 
 _READERS = Registry[Callable[[Job, list[Any]], None]]("ITEM_WRITERS")
@@ -49,6 +52,26 @@ def apply_own_domains(job: Job, items: list[OwnDomain]) -> None:
     for domain in sorted(filter(is_firms_domain, {item.name for item in items})):
         if OWN_DOMAINS.put(tx, Own(), domain):
             job.directory = None
+
+
+def apply_tickets(job: Job, items: list[Ticket]) -> None:
+    """A ticket has one status and one priority, and an older export does not undo a newer one's."""
+    for item in items:
+        with job.writing(item) as observing:
+            tx = observing.stamping(source="system", confirmed=True)
+            ticket, at = job.exact(item.id), job.time(item.at)
+            start, held = tx.position, claims.over_time(tx, subjects=[ticket])
+            if all(claim.start <= at for claim in held if not claim.object):
+                put_entity(tx, ticket, name=label(without_erased(tx, item.subject)), domain=job.placer.domain)
+                for predicate, value in item.values.items():
+                    own = [one.position for one in held if one.predicate == predicate and one.origin and not one.end]
+                    facts = tx.load(FactRecord, own).values()
+                    if all(fact.value != value for fact in facts):
+                        for fact in facts:
+                            end_fact(tx, fact, at)
+                        state_fact(tx, ticket, predicate, value=value, valid_from=at, domains=job.domains_for([ticket]))
+            outcome: Outcome = "unchanged" if tx.position == start else "changed" if held else "added"
+            job.report.count("tickets", outcome, item.id)
 
 
 def apply_messages(job: Job, items: list[Message]) -> None:
@@ -91,8 +114,8 @@ def _apply(job: Job, filing: Filing, tx: Writer, item: Message) -> list[NoteReco
     said.core["said_by"] = people.entity(item.speaker) if item.speaker else None
     said.core["audience"] = list(dict.fromkeys(filter(None, map(people.entity, item.audience))))
     people.name_the_new()
-    if item.speaker and not item.speaker.name and (known := filing.directory.people.get(said.core["said_by"])):
-        said.details["speaker"] = known.name
+    if item.speaker and not item.speaker.name and (speaker := filing.directory.people.get(said.core["said_by"])):
+        said.details["speaker"] = speaker.name
     written = filing.file(tx, said, old)
     job.report.count("messages", "added" if not old else "changed" if written else "unchanged", clip(text, 100))
     if written:
@@ -119,14 +142,15 @@ def _said(job: Job, filing: Filing, tx: Writer, item: Message, text: str, domain
         # A call of unknown date has just ended, so that none of it lies in the future.
         offset, length = item.within
         at += offset if job.dated else offset - length
-    if not 0 <= at <= job.horizon + 365 * DAY:
-        raise InvalidInput("its date is before 1970, or over a year ahead")
+    if at > job.horizon:
+        job.report.remark("some messages are dated in the future, so reads will not show them until then")
     parent = _digest(tx, item.parent.encode(errors="replace")) if item.parent else None
     thread = label(item.thread)
     # A reply may name only the mail before it, whose own thread began earlier.
     earlier = [note for note in filing.notes_of(parent) if not note.loose and note.occurred_at <= at + DAY]
-    if earlier:
-        thread = max(earlier, key=lambda note: note.occurred_at).details.get("thread", thread)
+    given = [*map(job.exact, item.about), *job.given_entity()]
+    if nearest := max(earlier, key=lambda note: note.occurred_at, default=None):
+        thread, given = nearest.details.get("thread", thread), given or nearest.given or []
     names = {"thread": thread, "speaker": item.speaker and item.speaker.shown, "title": item.title}
     core = {
         "occurred_at": at,
@@ -137,7 +161,7 @@ def _said(job: Job, filing: Filing, tx: Writer, item: Message, text: str, domain
         "loose": item.loose or None,
         "edited_at": item.edited_at,
         "privacy": item.privacy,
-        "given": job.given_entity(),
+        "given": given,
     }
     details = tx.mask({name: label(value) for name, value in names.items() if value and value.strip()})
     return Said(text, {name: value for name, value in core.items() if value or name == "occurred_at"}, details, domains)

@@ -1,7 +1,7 @@
 """Writing a message as notes, each tied to its account, and tying them anew when the store learns who is who."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
@@ -11,7 +11,9 @@ from watchkeep.core.principals import PRIVATE
 from watchkeep.core.records import PLACE
 from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import entity_number, mentions_in
+from watchkeep.graph.facts import state_fact
 from watchkeep.graph.people import ACCOUNT_TYPES, DEAL_TYPES, PERSON_TYPES, of_type
+from watchkeep.graph.queries import stated_facts
 from watchkeep.importers.conversations.directory import Directory
 from watchkeep.importers.conversations.passages import (
     REMEMBERED,
@@ -66,15 +68,17 @@ class Filing:
         """Write its notes, in place of the old ones, unless they would be the same. `tx` stamps them."""
         directory = self.directory
         audience = self._accounts_of(said.core.get("audience", ()), said.at)
-        given = frozenset(map(directory.one, said.core.get("given", ()))) & directory.accounts
-        titled = self._named_in(said.details.get("title", "")) or given
+        given = frozenset(map(directory.one, said.core.get("given", ())))
+        titled = self._named_in(said.details.get("title", "")) or given & directory.accounts
+        titled = titled or self._accounts_of(sorted(given), said.at)
         speaker, unclear = self._speaker(said, audience or titled)
         earlier = self._earlier(said)
         theirs = self._accounts_of([speaker] if speaker else [], said.at)
-        scene = Scene(said.at, theirs, audience, titled, earlier, bool(said.core.get("loose")))
+        scene = Scene(said.at, theirs, audience, titled, earlier, bool(said.core.get("loose")), given)
         passages = cut(said.text, scene, directory)
         earlier[:] = [*earlier[1 - REMEMBERED :], leaves(passages, said.at)]
 
+        self._tie_tickets(tx, given, audience or theirs, said)
         domains = self.domains(said, with_customer=bool(scene.parties))
         subjects = [self._subjects(passage, said, speaker) for passage in passages]
         for passage in passages:
@@ -87,10 +91,10 @@ class Filing:
             tags = {"tags": sorted(UNCLEAR + name for name in passage.unclear)} if passage.unclear else {}
             before = next((note.position for note in old if passage.text[:40] in note.shown()), None)
             before = before or (old[0].position if old else None)
-            core = said.core | {"said_by": speaker, "continues": passage.continues or None, "revises": before}
+            own: dict[str, Any] = {"said_by": speaker, "continues": passage.continues or None, "revises": before}
             written.append(
                 tx.append(
-                    NoteRecord(**core, details=said.details | tags),
+                    NoteRecord(**said.core | own, details=said.details | tags),
                     parts={"text": passage.text.encode()},  # as bytes, which are not masked a second time
                     about=about or self._other_subjects(passage),
                     needs=sorted(passage.accounts.difference(about)),
@@ -112,6 +116,12 @@ class Filing:
         within = self.tx.names.text(said.domains[0]) if said.domains else _NO_DOMAIN
         return (*said.domains, self.tx.domain_number(PRIVATE + within))
 
+    def _tie_tickets(self, tx: Writer, given: Iterable[int], accounts: Accounts, said: Said) -> None:
+        for ticket in of_type(tx, given, ["ticket"]) if len(accounts) == 1 else ():
+            if not stated_facts(tx.db, subject=[ticket], predicate=["account"]):
+                desk = tx.stamping(source="system", confirmed=True)
+                state_fact(desk, ticket, "account", min(accounts), valid_from=said.at, domains=said.domains)
+
     def _accounts_of(self, people: Sequence[int], at: int) -> Accounts:
         return frozenset(one for person in people for one in self.directory.accounts_of(person, at))
 
@@ -125,16 +135,18 @@ class Filing:
             return directory.one(known), set()
         if not name or not (namesakes := directory.called(name)):
             return known, set()
-        chosen = choose(namesakes, self._named_in(name) or context, said.at, directory)
+        meant = namesakes.intersection(map(directory.one, said.core.get("given", ())))
+        chosen = choose(meant or namesakes, self._named_in(name) or context, said.at, directory)
         return chosen, set() if chosen else {name}
 
     def _subjects(self, passage: Passage, said: Said, speaker: int | None) -> list[int]:
         """Staff are left out: a brief reaches an account's owner, and would find their other customers there."""
         directory = self.directory
-        others = [one for one in said.core.get("given", ()) if directory.one(one) not in directory.accounts]
+        given = [directory.one(one) for one in said.core.get("given", ())]
+        others = [one for one in given if one not in directory.accounts and one not in directory.people]
         if len(passage.accounts) != 1:
             return [] if passage.accounts else others
-        people = [*filter(None, [speaker]), *sorted(passage.people)]
+        people = [*filter(None, [speaker]), *sorted(passage.people), *given]
         theirs = [one for one in people if directory.accounts_of(one, said.at) == passage.accounts]
         return list(dict.fromkeys([*passage.accounts, *theirs, *others]))
 
@@ -189,18 +201,37 @@ class Filing:
 
     def tie_anew(self) -> Iterator[list[NoteRecord]]:
         """Go through every message in its thread's order, and yield the new notes of each that changes."""
-        for (thread, _), rows in groupby(every_passage(self.tx), itemgetter(0)):
+        for live in self._messages():
+            if written := self.file(self._as_imported(live[0]), self._said(live), live):
+                yield written
+
+    def _messages(self, only_thread: int | None = None) -> Iterator[list[NoteRecord]]:
+        for (thread, _), rows in groupby(every_passage(self.tx, only_thread), itemgetter(0)):
             messages: dict[tuple[int | None, int | None], list[NoteRecord]] = {}
             for note in self.tx.load(NoteRecord, [position for _, position in rows]).values():
                 messages.setdefault((note.message, note.serial), []).append(note)
             for versions in messages.values():
-                if not (live := untouched(self.tx, versions)):
+                if live := untouched(self.tx, versions):
+                    yield live
+                else:
                     self._threads.pop(thread, None)
-                    continue
-                tx = self.tx.stamping(origin=self.tx.names.text(live[0].origin or 0))
-                tx.place = live[0].json(PLACE)
-                if written := self.file(tx, self._said(live), live):
-                    yield written
+
+    def settle(self, note: NoteRecord, name: str, meant: int) -> list[NoteRecord]:
+        """Tie a thread anew, now that a person has said whom a name in it means. Returns the new notes."""
+        is_speaker, written = note.details.get("speaker") == name, []
+        for live in self._messages(note.conversation):
+            said = self._said(live)
+            if is_speaker:
+                said.core["audience"] = [*said.core.get("audience", ()), meant]
+            if any(UNCLEAR + name in one.details.get("tags", ()) for one in live):
+                said.core["given"] = [*said.core.get("given", ()), meant]
+            written += self.file(self._as_imported(live[0]), said, live)
+        return written
+
+    def _as_imported(self, note: NoteRecord) -> Writer:
+        tx = self.tx.stamping(source=note.source, confirmed=False, origin=self.tx.names.text(note.origin or 0))
+        tx.place = note.json(PLACE)
+        return tx
 
     def _said(self, notes: list[NoteRecord]) -> Said:
         first = notes[0]

@@ -51,6 +51,8 @@ class Scene:
     earlier: Sequence[Earlier]
     loose: bool
     """It stands in a channel, where the message before it may be on another matter."""
+    meant: frozenset[int]
+    """Among namesakes, those whom a person has chosen."""
 
     @property
     def parties(self) -> Accounts:
@@ -80,7 +82,7 @@ def cut(text: str, scene: Scene, directory: Directory) -> list[Passage]:
     parties = scene.parties
     context = parties or scene.titled | _carried(text, scene)
     sentences = list(_sentences(text))
-    named = [_named(sentence, context, scene.at, directory) for _, sentence in sentences]
+    named = [_named(sentence, context, scene, directory) for _, sentence in sentences]
     in_all = frozenset[int]().union(*(one.accounts for one in named))
 
     passages: list[Passage] = []
@@ -145,7 +147,7 @@ def _sentences(text: str) -> Iterator[tuple[str, str]]:
             joint = "\n" if joint == " " else joint
 
 
-def _named(sentence: str, context: Accounts, at: int, directory: Directory) -> Passage:
+def _named(sentence: str, context: Accounts, scene: Scene, directory: Directory) -> Passage:
     """The accounts that a sentence names, itself or through their people. The context settles a shared name."""
     found = Passage(sentence, frozenset())
     names = list(directory.names.find(sentence))
@@ -153,8 +155,9 @@ def _named(sentence: str, context: Accounts, at: int, directory: Directory) -> P
         found.accounts |= name.accounts & context or name.accounts
     context = found.accounts or context
     for name in (name for name in names if not name.accounts):
-        if person := choose(directory.called(name.phrase), context, at, directory):
-            theirs = directory.accounts_of(person, at)
+        namesakes = directory.called(name.phrase)
+        if person := choose(namesakes & scene.meant or namesakes, context, scene.at, directory):
+            theirs = directory.accounts_of(person, scene.at)
             found.accounts |= theirs & context or theirs
             found.people.add(person)
         else:

@@ -10,6 +10,7 @@ from watchkeep.notes.records import NoteRecord
 
 _PAGE = 2000
 _RECIPIENTS = 5
+_FAR = 2**62
 
 
 class MessageIndex(Index):
@@ -51,15 +52,15 @@ def before_in_thread(db: Connection, thread: int, time: int, limit: int) -> list
     return db.column(sql, thread, time, limit)[::-1]
 
 
-def every_passage(view: View) -> Iterator[tuple[tuple[int, int], int]]:
-    """Each note's thread and time, and its position, in that order. Notes that are written meanwhile are left out."""
+def every_passage(view: View, thread: int | None) -> Iterator[tuple[tuple[int, int], int]]:
+    """In order, each note's thread and time, and its position. Notes that are written meanwhile are left out."""
     sql = (
-        "SELECT thread, time, position FROM thread_notes WHERE (thread, time, position) > (?, ?, ?) AND position <= ?"
-        " ORDER BY thread, time, position LIMIT ?"
+        "SELECT thread, time, position FROM thread_notes WHERE (thread, time, position) > (?, ?, ?)"
+        " AND thread <= ? AND position <= ? ORDER BY thread, time, position LIMIT ?"
     )
-    after, through = (-1, 0, 0), view.position
-    while rows := view.db.query(sql, *after, through, _PAGE):
-        yield from (((thread, time), position) for thread, time, position in rows)
+    after, last, through = (thread or 0, -_FAR, 0), thread or _FAR, view.position
+    while rows := view.db.query(sql, *after, last, through, _PAGE):
+        yield from ((row[:2], row[2]) for row in rows)
         after = rows[-1]
 
 
