@@ -191,3 +191,21 @@ def test_an_association_table_holds_many_values(crm, tmp_path):
         path, mapping={"type": "opportunity", "key": "Deal", "defines": False, "references": link}, origin="crm"
     )
     assert (values(crm, "opportunity:O1", "contact"), list(crm.review())) == (["contact:C1", "contact:C2"], [])
+
+
+def test_imported_mail_proposes_within_its_domain_and_only_once(crm, tmp_path):
+    crm.graph.put("contact:C2", aliases=["petra@mueller.example"])
+    (path := tmp_path / "news.eml").write_text(
+        "From: Petra Klein <petra@mueller.example>\nTo: Dana <dana@seller.example>\nSubject: News\n"
+        "Date: Mon, 14 Sep 2026 10:00:00 +0000\nMessage-ID: <1@mueller.example>\n\n"
+        "Hi Dana,\n\nJonas left us in\nJuly. The budget was raised to\n150,000. See you!\n\n> Omar has resigned.\n"
+    )
+    for _ in range(2):
+        crm.import_file(path, domain="sales")
+    assert [(item.records[0].text, item.speaker) for item in crm.review()] == [
+        ("account:A1 budget 150000", "Petra Klein"),
+        ("contact:C1 left account:A1", "Petra Klein"),
+    ]
+    assert list(crm.acting_as("sam", role="operator", domains=["support"]).review()) == []
+    crm.settle(crm.review()[1].id, "confirm")
+    assert values(crm, "contact:C1", "role") == []

@@ -34,6 +34,11 @@ DEPARTURES = {
     "Jonas and Omar have both left the company.": [JONAS_LEFT, "contact:C3 left account:A1"],
     "I'm sorry to say that Jonas has decided to leave Müller.": [JONAS_LEFT],
     "Not sure if you heard, but Jonas quit.": [JONAS_LEFT],
+    "Jonas is no longer here.": [JONAS_LEFT],
+    "Jonas moved on in July.": [f"{JONAS_LEFT} @2026-07-01"],
+    "Jonas has accepted a position at Globex.": [JONAS_LEFT],
+    "Jonas is gone, he left in the summer.": [JONAS_LEFT],
+    "I wanted to let you know that I'll be leaving Müller GmbH on 30 September.": [f"{PETRA_LEFT} @2026-09-30"],
 }
 
 ROLES = {
@@ -45,6 +50,8 @@ ROLES = {
     "Omar has been appointed Director of IT, which is great news.": ["contact:C3 role Director of IT"],
     "I have moved into a new role as Head of Finance.": ["contact:C2 role Head of Finance"],
     "Jonas left in July and Omar replaces him as champion.": [f"{JONAS_LEFT} @2026-07-01", "contact:C3 role champion"],
+    "Omar now heads the data team.": ["contact:C3 role heads the data team"],
+    "Omar's new title is Director of Analytics.": ["contact:C3 role Director of Analytics"],
     "I spoke to Omar. He's the new procurement lead.": ["contact:C3 role procurement lead"],
 }
 
@@ -59,6 +66,9 @@ FIGURES = {
     "The renewal is now 135,000, up from 120,000.": ["opportunity:O1 amount 135000"],
     "The contract value dropped to 90k.": ["opportunity:O1 amount 90000"],
     "We are going down from 250 to 180 seats.": ["account:A1 seats 180"],
+    "Our budget for the renewal has been cut by 20% to 80,000.": ["account:A1 budget 80000"],
+    "We've agreed on a 10% discount for the first year.": ["account:A1 discount 10%"],
+    "We can't go above 100k.": ["account:A1 budget 100000"],
     "The discount is now 12.5%.": ["account:A1 discount 12.5%"],
     "Globex's budget is 2 million.": ["account:A2 budget 2000000"],
 }
@@ -68,6 +78,7 @@ APPROVALS = {
     "Legal has signed off on the DPA.": ["account:A1 approved the DPA, by Legal"],
     "The one-off 15% discount was approved by Finance.": ["account:A1 approved the one-off 15% discount, by Finance"],
     "I approve the net 60 payment terms.": ["account:A1 approved the net 60 payment terms, by Petra Klein"],
+    "Discount approved.": ["account:A1 approved Discount"],
     "We got the green light for the pilot!": ["account:A1 approved the pilot"],
     "The purchase order has been approved.": ["account:A1 approved the purchase order"],
 }
@@ -140,6 +151,17 @@ NOISE = [
     "I approved the pull request.",
     "Nobody approved the discount.",
     "We are waiting for approval of the budget.",
+    "I left Müller at 5 yesterday and got stuck in traffic.",
+    "Jonas joined Globex for the workshop.",
+    "While I am away, Omar will be your contact.",
+    "We expect the budget to be 200k.",
+    "Globex offered us a 30% discount.",
+    "Get a 20% discount on all webinars!",
+    "The order 45012 shipped.",
+    "The budget is 100k short.",
+    "The discount was approved last year but has expired.",
+    "When the budget is approved I'll call you.",
+    "Approved vendors get a contract.",
     "Thanks, have a good weekend!",
 ]
 

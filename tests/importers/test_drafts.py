@@ -26,7 +26,7 @@ def cells(memory, entity):
 
 def test_a_salesforce_export(local, drafted):
     draft = drafted(
-        Account="Id,Name,Website,OwnerId,SystemModstamp\nA1,Müller GmbH,mueller.example,U1,2026-01-01\nA2,Globex,,U1,\n",
+        Account="Id,Name,Website,OwnerId,SystemModstamp\nA1,Müller,mueller.example,U1,2026-01-01\nA2,Globex,,U1,\n",
         AccountHistory="Id,AccountId,Field,NewValue\nH1,A1,Name,Müller\n",
         User="Id,FirstName,LastName,Email,Title\nU1,Dana,Lee,dana@us.example,AE\n",
         Contact="Id,FirstName,LastName,Title,Email,AccountId,Birthdate,DoNotCall\n"

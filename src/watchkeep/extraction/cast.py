@@ -91,6 +91,9 @@ class Cast:
 
     def subjects(self, words: str, before: str) -> list[int]:
         """The people whom these words end in. `before` is the text that leads up to them."""
+        # "Jonas found a job and left the company" has its subject in the first clause.
+        if words.endswith(" and"):
+            words += " I" if re.match(r"I\b", words) else " he"
         *others, last = re.split(r" (?:and|&) ", _OF_A_FIRM.sub("", words.strip()))
         if not (person := self._subject(last, f"{before} {' and '.join(others)}")):
             return []
@@ -159,15 +162,19 @@ class Cast:
                 return None
         named = [entity for one in mentions_in(view, sentence) for entity in one.entities]
         # Many accounts have a deal called "Renewal 2027".
-        deals = [d for d in of_type(view, named, DEAL_TYPES) if not self._accounts or d in self._deals(self._accounts)]
+        deals = of_type(view, named, DEAL_TYPES)
+        deals = self._open([deal for deal in deals if not self._accounts or deal in self._deals(self._accounts)])
         choices = (deals, of_type(view, named, ACCOUNT_TYPES), of_type(view, self._about, DEAL_TYPES), self._accounts)
         return unmistaken(view, dict.fromkeys(next(filter(None, choices), ())))
 
     def open_deal(self, account: int) -> int | None:
-        view, deals = self._view, self._deals([account])
+        return unmistaken(self._view, self._open(self._deals([account])))
+
+    def _open(self, deals: list[int]) -> list[int]:
+        view = self._view
         stages = view.load(FactRecord, (c.position for c in claims.holding(view, subjects=deals, predicates=STATES)))
         closed = {fact.subject for fact in stages.values() if is_closed(fact)}
-        return unmistaken(view, [deal for deal in deals if deal not in closed])
+        return [deal for deal in deals if deal not in closed]
 
     def _deals(self, accounts: list[int]) -> list[int]:
         view = self._view

@@ -11,6 +11,7 @@ from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Name, When, check_payload
 from watchkeep.core.results import Model
 from watchkeep.core.time import micros, moment
+from watchkeep.core.words import is_foreign
 from watchkeep.extraction.candidates import Candidate, topic_of
 from watchkeep.extraction.statements import statements_in
 from watchkeep.notes.assertions import plain, sentences
@@ -141,30 +142,33 @@ _MOST_PER_TURN = 20
 _MOST_KEPT = 2_000
 _LONGEST = 500
 _SHORT_ANSWER = 8
+_FOREIGN_GREETING = 16  # bytes
 
 _OPENING = re.compile(
-    r"(?:(?:(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)|thanks|thank you)(?: [\w-]+){0,2}?|ok"
-    r"(?:ay)?|oh|well"
-    r"|great|cool|sure|perfect|awesome|actually|also|by the way|btw|fyi|sorry|so|and|anyway)\s*[,!:.–—-]+\s*)*",
+    r"(?:(?:(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)|(?:ok )?thanks|thank you)(?: [\w-]+){0,2}?|ok|okay"
+    r"|oh|well|great|cool|sure|perfect|awesome|actually|also|by the way|btw|fyi|sorry|so|and|anyway|yes|yeah|no|nope)"
+    r"\s*(?:[,!:.–—]+|-\s)\s*|(?:hi|hello|hey) (?=I\b|my\b))*",
     re.IGNORECASE,
 )
 _OF_ONESELF = re.compile(
-    r"\b(?:I|i(?= \w|'m|'ve)|(?i:im|my|mine|we|our|ours|call me|(?:gives?|makes?) me|allergic|vegan|vegetarian))\b"
+    r"\b(?:I|i(?= \w|'m|'ve)|(?i:im|my|mine|we|our|ours|call me|(?:gives?|makes?) me|allerg\w+|vegan|vegetarian"
+    r"|the (?:company|firm|team)))\b"
+    # People drop the "I".
+    r"|^(?i:(?:just |really |recently )?(?:love|hate|prefer|moved|based|born|living|working|married|can't "
+    r"(?:eat|stand)))\b"
 )
 _SMALL_TALK = re.compile(
-    r"(?:(?:thanks|thank you|many thanks|cheers|sorry|let me|let's|talk|see you|have a|nice|glad|sounds|looking forward"
-    r"|hope)\b(?!.*\b(?:I'm|I am|I have|we are|we're|we have)\b)"
+    r"(?:thanks|thank you|many thanks|cheers|sorry|let me|let's|talk|see you|have a|nice|glad|sounds|looking forward"
+    r"|hope|can you hear|(?:tell|show|give|help) me)\b(?!.*\b(?:I'm|I am|I have|we are|we're|we have|my|our)\b)"
     r"|(?:I|we)(?:'m| am|'re| are) (?:\w+ )?(?:fine|good|well|great|ok|okay|back|here|done|sorry|not sure|all set)"
     r"(?:\W*$|,? (?:thanks|thank you|too|for now))"
-    r"|(?:I|we)(?:'m| am| was)? (?:really |just )?(?:appreciate|hope|wonder\w*|looking forward|see\W*$"
-    r"|agree\W*$|understand\W*$"
-    r"|think so|guess|(?:don't|do not) (?:know|understand)\W*$|(?:have|had|got) (?:a|another|one more) "
-    r"(?:quick )?question"
-    r"|need (?:some |your )?help\W*$|(?:like|love) (?:it|that|this)\W*$)"
+    r"|(?:I|we)(?:'m| am| was)? (?:really |just )?(?:appreciate|hope|wonder\w*|looking forward|think (?:so|that works)"
+    r"|(?:have|had|got) (?:a|another|one more) (?:quick )?question"
+    r"|(?:see|agree|guess(?: so)?|(?:don't |do not )?(?:know|understand)|need (?:some |your )?help"
+    r"|(?:like|love) (?:it|that|this))\W*$)"
     r"|(?:I|we)(?:'ll| will) (?:try|check|take a look|have a look|think about|let you know|get back|give|do that)"
-    r"|my (?:bad|mistake|pleasure|apologies)|(?:that|this|it)(?:'s| is| was)? (?:all|exactly|just|help\w+"
-    r"|answers|what)\b"
-    r"|can you hear|(?:tell|show|give|help) me\b(?!.*\b(?:I'm|I am|my|our)\b))",
+    r"|I(?:'d| would) like to (?:know|ask|hear)|my (?:bad|mistake|pleasure|apologies)"
+    r"|(?:that|this|it)(?:'s| is| was)? (?:all|exactly|just|help\w+|answers|what)\b",
     re.IGNORECASE,
 )
 _PLEASANTRY = re.compile(
@@ -229,9 +233,7 @@ def _from_a_person(
             # "She is allergic to nuts" means nothing without the sentence before it.
             last = last._replace(end=end, text=f"{last.text} {words}")
             continue
-        elif " " in sentence and (
-            news or topic or _OF_ONESELF.search(sentence) or _STANDING_WISH.match(sentence) or names_an_entity(sentence)
-        ):
+        elif news or _is_worth_it(sentence, topic, names_an_entity):
             found = Candidate(start, end, words, topic)
         elif question and not place and len(words.split()) <= _SHORT_ANSWER:
             found = Candidate(start, end, f"{question} {words}")
@@ -240,6 +242,14 @@ def _from_a_person(
         last = found
     if last:
         yield last
+
+
+def _is_worth_it(sentence: str, topic: str | None, names_an_entity: Callable[[str], bool]) -> bool:
+    # The rules cannot tell what another language says, so they keep it.
+    if is_foreign(sentence):
+        return len(sentence.encode()) > _FOREIGN_GREETING and not sentence.endswith("\N{FULLWIDTH QUESTION MARK}")
+    personal = _OF_ONESELF.search(sentence) or _STANDING_WISH.match(sentence)
+    return " " in sentence and bool(topic or personal or names_an_entity(sentence))
 
 
 def news_in(text: str) -> Iterator[Candidate]:

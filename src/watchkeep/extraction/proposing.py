@@ -78,6 +78,10 @@ def propose(tx: Writer, note: NoteRecord, speaker: int | None, before: str) -> l
         found += _from_figure(tx, cast, text, figure, approved=[figure.start, figure.end] in approvals)
     # "Jonas left in July. He joined Globex." is one departure, and the wording with a date knows more.
     once = {one[:4]: one for one in sorted(found, key=lambda one: one.day is not None)}
+    # A message that is tied anew is read again, and what was turned down stays so.
+    earlier = tx.load(FactRecord, tx.derived_from([note.revises], [FactRecord.kind])) if note.revises else {}
+    for fact in (earlier[position] for position, standing in tx.standings(earlier).items() if not standing.live):
+        once = {key: one for key, one in once.items() if (one.subject, one.predicate) != (fact.subject, fact.predicate)}
     writer = tx.stamping(source="tool", confirmed=False)
     return [
         state_fact(

@@ -17,7 +17,8 @@ _HEDGE = re.compile(
     r"|until|as soon as|provided|maybe|perhaps|probably|possibl[ey]|might|could|would|should|rumou?r\w*|allegedly"
     r"|hop(?:e|es|ing|efully)|wish\w*|wants?|wanted|ask(?:s|ed|ing)? for|request\w*|propos(?:e|es|ed|ing)|suggest\w*"
     r"|push(?:es|ed|ing)? for|looking for|demand\w*|doubt|thought|dream\w*|jok\w+|den(?:y|ies|ied)|wrongly|false"
-    r"|fear|worr\w+|risk|wait\w*|pending|make sure|ensure|for example|nobody|no one|neither|not|never|cannot)\b"
+    r"|expect\w*|ideally|fear|worr\w+|risk|wait\w*|pending|make sure|ensure|for example|nobody|no one|neither"
+    r"|not|never|cannot)\b"
     r"|n't\b|'d like|\b(?:please|to) (?:confirm|check)\b",
     re.IGNORECASE,
 )

@@ -26,17 +26,16 @@ _NUMBER = (
 )
 _ANY_NUMBER = re.sub(r"\?P<\w+>", "?:", _NUMBER)
 _CHANGE = (
-    r"raised|increas\w+|cut|cutting|reduc\w+|lower\w+|drop\w*|bump\w+|grown|grew|grow\w+|risen|rose|fell|fallen"
-    r"|shr[ua]nk"
-    r"|up|down|changed|revised|moved|now|new|doubled|halved|slashed|trimmed|upped|lifted|expand\w+|extended"
-    r"|back|adjusted"
+    r"raised|increas\w+|cut|cutting|reduc\w+|lower\w+|drop\w*|bump\w+|grown|grew|grow\w+|risen|rose|fell|fallen|up|down"
+    r"|shr[ua]nk|changed|revised|moved|now|new|doubled|halved|slashed|trimmed|upped|lifted|expand\w+|extended|back"
+    r"|adjusted"
 )
+_AT_MOST = r"(?:can't|cannot|must not|won't) (?:exceed|(?:go|spend) (?:above|over|beyond|more than))"
+# Only these may stand between a matter and its number, so "not", "might" and "by" break the match.
 _LINKING = (
-    r"is|are|was|were|has|have|been|got|be|will|going|gone|went|goes|comes?|came|stands|stays|remains|sits|set|capped"
+    r"is|are|was|were|has|have|been|got|will be|going|gone|went|goes|comes?|came|stands|stays|remains|sits|set|capped"
     r"|limited|fixed|frozen|approved|confirmed|agreed|worth|at|to|of|in at|just|only|still|about|around|roughly"
-    r"|officially"
-    r"|finally|actually|currently|a|total|maximum|max|(?:can't|cannot|must not|won't) (?:exceed|go (?:above"
-    r"|over|beyond))"
+    rf"|officially|finally|actually|currently|a|total|maximum|max|being|{_AT_MOST}"
 )
 _FOR = r"(?: (?:for|on|with|at) (?:[\w&'-]+ ){0,3}?[\w&'-]+| (?:this|next) (?:year|quarter))??"
 _LINK = rf"(?P<link>(?:'s|:| =)?(?: (?:{_LINKING}|{_CHANGE}|(?:from|by) {_ANY_NUMBER},?(?= to)))*+) ~?"
@@ -47,15 +46,18 @@ _BEFORE_MATTER = re.compile(
 _OF_THE_LAST_MATTER = re.compile(
     rf"\b(?:(?:it|that|this){_FOR}|(?:{_CHANGE}) (?:it|that)|^(?:\w+[:,] )?(?={_CHANGE})\w+)" + _LINK + _NUMBER, re.I
 )
+_BUDGET_IN_OTHER_WORDS = re.compile(
+    rf"\bwe (?:{_AT_MOST}|(?:now |only )?have(?= \S+(?: \w+)? to spend)) {_NUMBER}", re.I
+)
 _CHANGED = re.compile(rf"\b(?:{_CHANGE}|instead of)\b", re.IGNORECASE)
 _NOT_OURS = re.compile(
     r"\b(?:travel|party|offsite|lunch|dinner|holiday|wedding|gift|marketing|hiring|training|error|retry|latency|token"
     r"|memory|last (?:year|time|quarter)|previous\w*|old|original\w*|used to|back in|competitor\w*|extra|additional"
-    r"|another|add\w*)\b",
+    r"|another|add\w*|invoice|(?:offered|quoted) us)\b|^(?:get|save|enjoy|claim)\b",
     re.IGNORECASE,
 )
 _OTHER_UNIT = re.compile(
-    r" (?:days?|weeks?|months?|years?|hours?|minutes?|pages?|[ap]m|ms|[GMT]B|more|less|over|under)\b"
+    r" (?:days?|weeks?|months?|years?|hours?|minutes?|pages?|[ap]m|ms|[GMT]B|more|less|over|under|short)\b"
 )
 _SCALES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "mn": 1e6, "mio": 1e6, "million": 1e6}
 
@@ -85,21 +87,26 @@ def figures_in(text: str, before: str = "") -> list[Figure]:
                 and not (_NOT_OURS.search(clause) or _OTHER_UNIT.match(sentence, number.end()))
             ):
                 found[matter] = Figure(
-                    matter, value, start, end, bool(number["percent"]), bool(_CHANGED.search(clause))
+                    matter, value, start, end, bool(number["percent"]), bool(_CHANGED.search(sentence))
                 )
     return list(found.values())
 
 
 def _stated(sentence: str, before: str) -> Iterator[tuple[str, int, re.Match[str]]]:
     """Each matter that has a number, where the words about it begin, and the number."""
-    matters = list(_MATTER.finditer(sentence))
-    for named in matters:
-        number = _AFTER_MATTER.match(sentence, named.end())
-        # "The budget was 100k" tells of the past.
-        if number and number["link"].strip() not in ("was", "were"):
-            yield str(named.lastgroup), named.start(), number
-        elif number := _BEFORE_MATTER.search(sentence, 0, named.start()):
-            yield str(named.lastgroup), number.start(), number
+    read = 0
+    for named in _MATTER.finditer(sentence):
+        # "The budget for the renewal is 100k" says nothing of the renewal's amount.
+        if named.start() < read:
+            continue
+        matter, number = str(named.lastgroup), _AFTER_MATTER.match(sentence, named.end())
+        # "The budget was 100k" tells of the past, and "order 45012" is a name.
+        if number and number["link"].strip() not in ("was", "were", "" if matter == "amount" else None):
+            read = number.end()
+            yield matter, named.start(), number
+        elif number := _BEFORE_MATTER.search(sentence, max(named.start() - 60, 0), named.start()):
+            yield matter, number.start(), number
+    yield from (("budget", number.start(), number) for number in _BUDGET_IN_OTHER_WORDS.finditer(sentence))
     for number in _OF_THE_LAST_MATTER.finditer(sentence):
         earlier = list(_MATTER.finditer(f"{before} {sentence[: number.start()]}"))
         # "The budget for the renewal" is about the budget.
