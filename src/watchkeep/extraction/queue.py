@@ -37,9 +37,9 @@ from watchkeep.graph.entities import named_in
 from watchkeep.graph.facts import state_fact
 from watchkeep.graph.people import PERSON_TYPES, of_type
 from watchkeep.graph.records import DEPENDS_ON, OWNED_BY
+from watchkeep.notes.records import UNCLEAR
 from watchkeep.notes.users import users_of
 from watchkeep.notes.writing import WrittenNote, write_note
-from watchkeep.review.namesakes import UNCLEAR
 
 _FIRST_PAUSE = 30 * SECOND
 _LONGEST_PAUSE = HOUR

@@ -1,6 +1,7 @@
 """Messages that name one of several people with the same name. They are tied to none until a person chooses."""
 
 from collections.abc import Callable
+from typing import Any
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.records import PLACE, Record
@@ -10,10 +11,9 @@ from watchkeep.core.writer import Writer
 from watchkeep.graph.entities import describe, resolve
 from watchkeep.graph.queries import entities_called
 from watchkeep.graph.records import FactRecord
-from watchkeep.notes.records import NoteRecord, details_of
-
-UNCLEAR = "unclear:"
-"""A note's tag, before the name in question."""
+from watchkeep.importers.conversations.directory import Directory
+from watchkeep.importers.conversations.filing import Filing, of_every_domain
+from watchkeep.notes.records import UNCLEAR, NoteRecord, details_of
 
 _READERS = Registry[Callable[[Writer, NoteRecord, int | None, str], list[FactRecord]]]("MESSAGE_READERS")
 
@@ -34,15 +34,27 @@ def assign(tx: Writer, note: NoteRecord, entity: str) -> dict[str, str]:
     if not (name := next((name for name, entities in open_names.items() if meant in entities), None)):
         ids = ", ".join(tx.names.text(one) for entities in open_names.values() for one in entities)
         raise InvalidInput(f"{note.id} could mean {ids}, not {entity}" if ids else f"{note.id} has no unclear name")
+    if note.message is not None:
+        whole = of_every_domain(tx)
+        # The choice holds for the whole thread, and may tell which account that is with.
+        if notes := Filing(whole, Directory(whole)).settle(note, name, meant):
+            proposed = [fact for one in notes for fact in _READERS["candidates"](whole, one, one.said_by, "")]
+            changes = [
+                (note, "replaced"),
+                *((one, "assigned") for one in notes),
+                *((one, "proposed") for one in proposed),
+            ]
+            return {record.id: change for record, change in changes if tx.sees_record(record)}
     details = note.details | {"tags": [tag for tag in note.details["tags"] if tag != UNCLEAR + name]}
-    fields = {name: getattr(note, name) for name, one in note.fields.items() if not one.decode}
+    fields: dict[str, Any] = {name: getattr(note, name) for name, one in note.fields.items() if not one.decode}
     if note.origin and details.get("speaker") == name:
         fields["said_by"] = meant
+    fields |= {"revises": note.position, "details": details}
     # Saying who was meant does not vouch for what was said.
     writer = tx.stamping(source=note.source, confirmed=tx.standing(note).trusted(note.confirmed))
     writer.origin, writer.place = tx.names.text(note.origin) if note.origin else None, note.json(PLACE)
     tied = writer.append(
-        NoteRecord(**fields | {"revises": note.position, "details": details}),
+        NoteRecord(**fields),
         parts={"text": note.parts["text"]},
         about=[*note.about, meant],
         needs=note.needs,
