@@ -35,6 +35,7 @@ DEPARTURES = {
     "I'm sorry to say that Jonas has decided to leave Müller.": [JONAS_LEFT],
     "Not sure if you heard, but Jonas quit.": [JONAS_LEFT],
     "Jonas is no longer here.": [JONAS_LEFT],
+    "Jonas is no longer with us since March.": [f"{JONAS_LEFT} @2026-03-01"],
     "Jonas moved on in July.": [f"{JONAS_LEFT} @2026-07-01"],
     "Jonas has accepted a position at Globex.": [JONAS_LEFT],
     "Jonas is gone, he left in the summer.": [JONAS_LEFT],
@@ -50,6 +51,8 @@ ROLES = {
     "Omar has been appointed Director of IT, which is great news.": ["contact:C3 role Director of IT"],
     "I have moved into a new role as Head of Finance.": ["contact:C2 role Head of Finance"],
     "Jonas left in July and Omar replaces him as champion.": [f"{JONAS_LEFT} @2026-07-01", "contact:C3 role champion"],
+    "Omar has been promoted to CIO, effective 1 October.": ["contact:C3 role CIO @2026-10-01"],
+    "Please welcome Omar as our new CTO.": ["contact:C3 role CTO"],
     "Omar now heads the data team.": ["contact:C3 role heads the data team"],
     "Omar's new title is Director of Analytics.": ["contact:C3 role Director of Analytics"],
     "I spoke to Omar. He's the new procurement lead.": ["contact:C3 role procurement lead"],
@@ -162,6 +165,8 @@ NOISE = [
     "The discount was approved last year but has expired.",
     "When the budget is approved I'll call you.",
     "Approved vendors get a contract.",
+    "I'd need a 20% discount to get this through.",
+    "A 30% discount is out of the question.",
     "Thanks, have a good weekend!",
 ]
 

@@ -164,7 +164,8 @@ class Cast:
         # Many accounts have a deal called "Renewal 2027".
         deals = of_type(view, named, DEAL_TYPES)
         deals = self._open([deal for deal in deals if not self._accounts or deal in self._deals(self._accounts)])
-        choices = (deals, of_type(view, named, ACCOUNT_TYPES), of_type(view, self._about, DEAL_TYPES), self._accounts)
+        about = self._open(of_type(view, self._about, DEAL_TYPES))
+        choices = (deals, of_type(view, named, ACCOUNT_TYPES), about, self._accounts)
         return unmistaken(view, dict.fromkeys(next(filter(None, choices), ())))
 
     def open_deal(self, account: int) -> int | None:

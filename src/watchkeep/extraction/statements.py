@@ -53,7 +53,8 @@ _NO_LONGER = r"(?:no longer|(?:(?:does|do|is|am|are)(?: not|n't)|not)(?=.* any ?
 _DEPARTURES = [
     _pattern(rf"\b(?:{source})")
     for source in (
-        rf"(?:(?:resign|retir|mov)(?:ed|ing)(?: on)? from|{_LEAVES}|quit|quitting)(?! {_TIME_BEGINS}) {_EMPLOYER}",
+        rf"(?:(?:resign|retir|mov)(?:ed|ing)(?: on)? from|{_LEAVES}|quit|quitting|parted ways with)"
+        rf"(?! {_TIME_BEGINS}) {_EMPLOYER}",
         rf"{_NO_LONGER} (?:(?:works?|working|employed)(?: (?:at|for|with|by))? |with |at |part of |(?=here))"
         + _EMPLOYER,
         r"(?:resigned|resigning|quit|retired|retiring|retires|let go|laid off|fired|made redundant"
@@ -65,7 +66,8 @@ _DEPARTURES = [
 ]
 _BARE_LEAVING = _pattern(rf"\b{_LEAVES}(?={_ENDS})")
 _LEAVING_NOUN = _pattern(
-    r"(?P<own>\bmy|\bhis|\bher|'s?) (?:departure|resignation|retirement|(?P<day>(?:last|final) (?:working )?day))"
+    r"(?P<own>\bmy|\bhis|\bher|'s?) (?:departure|resignation|retirement|(?P<day>(?:last|final) (?:working )?"
+    r"(?:day|week)))"
     rf"(?P<where> (?:at|with|from) (?:{_HERE}|{_FIRM}(?={_ENDS}| is| was| will)))?"
 )
 _JOINS = _pattern(
@@ -113,6 +115,7 @@ _NOW_LEADS = _pattern(
 )
 _ROLE_FIRST = _pattern(
     rf"\b(?:our|the|your) new (?P<title>[\w&/ -]{{2,60}}?) (?:is|will be) (?P<who>[\w.' -]+?)(?={_ENDS})"
+    rf"|\bwelcome (?P<welcomed>[\w.' -]+?),? as (?:our|the|your) new (?P<post>[\w&/ -]{{2,60}}?)(?={_ENDS})"
     rf"|\bmy new (?:role|title|position) is (?P<mine>[\w&/ -]{{2,60}}?)(?={_ENDS})"
 )
 
@@ -146,7 +149,8 @@ _LAPSED = _pattern(r"\b(?:expired|lapsed|withdr[ae]wn?|revoked|reversed)\b")
 # A sentence without one of these holds no statement, and most have none.
 _GATE = _pattern(
     r"\b(?:left|leav|depart|quit|resign|retir|longer|any ?more|let go|laid|fired|redundant|notice|last|final|join|mov"
-    r"|gone|accepted|took|tak|now|new|promot|appoint|named|made|bec[ao]m|step|replac|succeed|start|will be|ll be"
+    r"|gone|parted|welcome|accepted|took|tak|now|new|promot|appoint|named|made|bec[ao]m|step|replac|succeed"
+    r"|start|will be|ll be"
     r"|approv|sign|okay|ok'd|green|authori|go-ahead)"
 )
 
@@ -171,7 +175,7 @@ def statements_in(text: str, today: date) -> Iterator[Statement]:
                 if is_asserted(sentence, lead, verb.end()) and not (ahead and _WHEN.search(sentence, begin, lead)):
                     # "In July, Jonas left" has its date in front, and "as of June" may follow a comma.
                     words = sentence[begin:stop].replace(what, "") if kind == "approved" else sentence[begin:stop]
-                    day = day_named(words, today, ahead=ahead) or _day_aside(sentence, begin, stop, today, ahead)
+                    day = _day(words, today, ahead) or _day_aside(sentence, begin, stop, today, ahead)
                     yield Statement(kind, who, what.strip(), day, start, end)
 
 
@@ -184,10 +188,18 @@ def _clauses(sentence: str) -> Iterator[tuple[int, int]]:
     yield begin, len(sentence)
 
 
+def _day(words: str, today: date, ahead: bool) -> date | None:
+    """The tense says which July is meant, except in "is gone since July" and "was promoted, effective July"."""
+    past, coming = (day_named(words, today, ahead=direction) for direction in (False, True))
+    if past and coming and re.search(r"\b(?:effective|as of|starting)\b", words, re.IGNORECASE):
+        return min(past, coming, key=lambda day: abs(day - today))
+    return coming if ahead and not re.search(r"\b(?:since|no longer|now|last(?! day| work))\b", words, re.I) else past
+
+
 def _day_aside(sentence: str, begin: int, stop: int, today: date, ahead: bool) -> date | None:
     asides = [sentence[:begin], _CLAUSE_END.split(sentence[stop:].lstrip(", ("))[0]]
     short = (words for words in asides if re.match(_TIME_BEGINS, words, re.IGNORECASE) and len(words.split()) < 7)
-    return next(filter(None, (day_named(words, today, ahead=ahead) for words in short)), None)
+    return next(filter(None, (_day(words, today, ahead) for words in short)), None)
 
 
 def _subject(lead: str) -> str:
@@ -223,8 +235,8 @@ def _roles(upto: str, begin: int, text: str) -> Iterator[_Reading]:
     if verb := _NOW_LEADS.search(upto, begin):
         yield "role", _subject(upto[: verb.start()]), verb["title"], verb
     elif verb := _ROLE_FIRST.search(upto, begin):
-        if _is_title(title := verb["title"] or verb["mine"]):
-            yield "role", verb["who"] or "I", title, verb
+        if _is_title(title := verb["title"] or verb["post"] or verb["mine"]):
+            yield "role", verb["who"] or verb["welcomed"] or "I", title, verb
     else:
         found = (verb for pattern in _NEW_ROLES if (verb := pattern.search(upto, begin)) and _is_title(verb["title"]))
         # Whoever is "your contact" in an out-of-office reply only stands in.

@@ -15,11 +15,12 @@ _FRESH_START = re.compile(r";|\s[-–—]+\s|—|\b(?:but|however|so)\b(?! that)
 _HEDGE = re.compile(
     r"\b(?:if|unless|whether|in case|in the event|suppos\w+|imagine|assum\w+|hypothetical\w*|pretend|let's say|once"
     r"|until|as soon as|provided|maybe|perhaps|probably|possibl[ey]|might|could|would|should|rumou?r\w*|allegedly"
-    r"|hop(?:e|es|ing|efully)|wish\w*|wants?|wanted|ask(?:s|ed|ing)? for|request\w*|propos(?:e|es|ed|ing)|suggest\w*"
+    r"|hop(?:e|es|ing|efully)|wish\w*|wants?|wanted|ask(?:s|ed|ing)? for|request(?:s|ed|ing)|propos(?:e|es|ed"
+    r"|ing)|suggest\w*"
     r"|push(?:es|ed|ing)? for|looking for|demand\w*|doubt|thought|dream\w*|jok\w+|den(?:y|ies|ied)|wrongly|false"
     r"|expect\w*|ideally|fear|worr\w+|risk|wait\w*|pending|make sure|ensure|for example|nobody|no one|neither"
     r"|not|never|cannot)\b"
-    r"|n't\b|'d like|\b(?:please|to) (?:confirm|check)\b",
+    r"|n't\b|'d (?:like|need|prefer|want)|\b(?:please|to) (?:confirm|check)\b",
     re.IGNORECASE,
 )
 # Courtesies that only look like hedges.
@@ -27,12 +28,19 @@ _COURTESY = re.compile(
     r"\b(?:(?:in case|if) you (?:\S+ ){0,2}(?:heard|missed|know|aware|seen)(?: it)?"
     r"|(?:wanted|want|would like|'d like) to (?:let you know|tell you|share|flag|inform you|say|confirm)"
     r"|(?:happy|pleased|glad|delighted) to confirm|(?:thought )?you (?:should|might|may) (?:already )?know"
-    r"|as (?:requested|proposed)|hope (?:you|all|this)[^,.]*,|(?:sorry|apologies)[^,.]*,)",
+    r"|should (?:mention|add|say|tell you)|as (?:requested|proposed)|hope (?:you|all|this)[^,.]*,|(?:sorry"
+    r"|apologies)[^,.]*,)",
     re.IGNORECASE,
 )
 _QUESTION = re.compile(r"\W*(?:has|have|had|is|are|was|were|did|does|do|will|can|what|why|who|how)\s(?!been)", re.I)
 _NEW_QUESTION = re.compile(r"(?:[,;]|\s[-–—]+)\s*(?:so |and )?(?:can|could|would|will|do|shall|should|who|what|how)\b")
-_TAKEN_BACK = re.compile(r"\b(?:if|unless|provided|subject to|assuming|kidding|not true|or so I thought)\b", re.I)
+_TAKEN_BACK = re.compile(
+    (
+        r"\b(?:if|unless|provided|subject to|assuming|kidding|not true|or so I thought|out of the question|too "
+        r"(?:high|much|low)|not possible)\b"
+    ),
+    re.I,
+)
 _CLAUSE_END = re.compile(r"[;:]\s|\s[-–—]+\s|,\s(?!(?:but )?(?:only )?(?:if|unless|provided|subject|assuming|just))")
 
 

@@ -33,7 +33,8 @@ _CHANGE = (
 _AT_MOST = r"(?:can't|cannot|must not|won't) (?:exceed|(?:go|spend) (?:above|over|beyond|more than))"
 # Only these may stand between a matter and its number, so "not", "might" and "by" break the match.
 _LINKING = (
-    r"is|are|was|were|has|have|been|got|will be|going|gone|went|goes|comes?|came|stands|stays|remains|sits|set|capped"
+    r"is|are|was|were|has|have|been|got|will be|will go|going|gone|went|goes|comes?|came|stands|stays|remains"
+    r"|sits|set|capped"
     r"|limited|fixed|frozen|approved|confirmed|agreed|worth|at|to|of|in at|just|only|still|about|around|roughly"
     rf"|officially|finally|actually|currently|a|total|maximum|max|being|{_AT_MOST}"
 )
