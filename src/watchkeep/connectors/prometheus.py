@@ -1,4 +1,4 @@
-"""Prometheus: importing the saved results of queries, and polling a server."""
+"""Prometheus: importing the saved results of queries, polling a server, and asking an alert's own expression."""
 
 import json
 import math
@@ -9,23 +9,28 @@ from datetime import timedelta
 from functools import partial
 from http import HTTPStatus
 from itertools import count
+from statistics import median
 from typing import Annotated, Any, Literal
+from urllib.parse import parse_qs
 
 from pydantic import BaseModel, Field, ValidationError
 
 from watchkeep.core.errors import Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.core.inputs import check_name, is_reference, reveal
 from watchkeep.core.text import plural
-from watchkeep.core.time import SECOND, WEEK
+from watchkeep.core.time import HOUR, MINUTE, SECOND, WEEK
 from watchkeep.core.writer import Writer
+from watchkeep.episodes.alerts import Alert
 from watchkeep.feeds.samples import LARGEST_VALUE, Point, record_samples
 from watchkeep.graph.entities import Entity, mention
 from watchkeep.importers.documents import Labels, Shape, each, shaped
 from watchkeep.importers.items import Item, Remark, Samples, Skip
 from watchkeep.importers.source import Format, Source
 from watchkeep.importers.values import finite
+from watchkeep.watch.evidence.lookers import Budget, Looker, Looking
 from watchkeep.watch.monitors.polling import Poll, Poller
 from watchkeep.watch.monitors.settings import Connection, Monitor, fill
+from watchkeep.watch.notices.looks import EXPRESSION
 
 _Point = tuple[Annotated[float, Field(ge=0, lt=1e11)], Any]
 
@@ -146,7 +151,9 @@ def _is_header(option: str) -> bool:
     return bool(_HEADER.fullmatch(option)) and not option.lower().startswith(("content-", "transfer-"))
 
 
-def _query_range(connection: Connection, query: str, start: int, end: int, step: int) -> tuple[list[Series], list[str]]:
+def _query_range(
+    connection: Connection, query: str, start: int, end: int, step: int, budget: Budget | None = None
+) -> tuple[list[Series], list[str]]:
     """The series that the query gives at each step, both ends included, and Prometheus' warnings."""
     import httpx2
 
@@ -154,14 +161,20 @@ def _query_range(connection: Connection, query: str, start: int, end: int, step:
     headers = {name: reveal(str(value)) for name, value in connection.options.items() if _is_header(name)}
     if secret and not connection.user:
         headers["Authorization"] = f"Bearer {secret}"
+    body = bytearray()
     try:
-        response = httpx2.post(
+        with httpx2.stream(
+            "POST",
             f"{reveal(connection.target or '').rstrip('/')}/api/v1/query_range",
             data={"query": query, "start": start / SECOND, "end": end / SECOND, "step": step / SECOND},
             auth=(connection.user, secret or "") if connection.user else None,
             headers=headers,
             timeout=_TIMEOUT_SECONDS,
-        )
+        ) as response:
+            for block in response.iter_bytes():
+                body += block
+                if budget:
+                    budget.spend(bytes=len(block))
     except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
         raise Unavailable("the target, the token or a header has a character that HTTP does not allow") from None
     except httpx2.ReadTimeout:
@@ -171,7 +184,7 @@ def _query_range(connection: Connection, query: str, start: int, end: int, step:
     if response.status_code == HTTPStatus.UNAUTHORIZED:
         raise Unavailable("Prometheus answered 401: it needs a password, or a tenant as the option X-Scope-OrgID")
     try:
-        reply = _Reply.model_validate_json(response.content)
+        reply = _Reply.model_validate_json(body)
     except ValidationError:
         fault = TooSlow if response.status_code == HTTPStatus.GATEWAY_TIMEOUT else Unavailable
         raise fault(f"the answer is not a Prometheus result (HTTP {response.status_code})") from None
@@ -245,7 +258,41 @@ def _store(tx: Writer, poll: Poll, found: list[Series]) -> int:
     )
 
 
-class PrometheusPoller(Poller):
+_THRESHOLD = re.compile(r"(?P<measure>.+?)\s*(?:[<>]=?|[=!]=)\s*-?[\d.]+(?:e[+-]?\d+)?", re.DOTALL)
+_CONDITION = re.compile(r"[<>]|[=!]=|\b(and|or|unless)\b")
+_BEFORE_AN_ALERT = 30 * MINUTE
+
+
+def _expression_of(alert: Alert) -> str | None:
+    """From the alert's link, which is never fetched."""
+    found = parse_qs((alert.url or "").partition("?")[2]).get("g0.expr")
+    return found[0] if found else None
+
+
+def _measured(looking: Looking, alert: Alert, expression: str) -> str | None:
+    """What the alert's own series says. A plain threshold is taken off, or there would be no values from before."""
+    simple = _THRESHOLD.fullmatch(expression)
+    has_others = simple and _CONDITION.search(re.sub(r"\{[^}]*\}", "", simple["measure"]))
+    query = simple["measure"] if simple and not has_others else expression
+    minutes = min(looking.now - alert.since + _BEFORE_AN_ALERT, 3 * HOUR) // MINUTE
+    looking.budget.spend(calls=1)
+    found, _ = _query_range(
+        looking.connection, query, looking.now - minutes * MINUTE, looking.now, MINUTE, looking.budget
+    )
+    # An alert has every label of its series, though its rule may set the severity anew.
+    own = [
+        series.points
+        for series in found
+        if all(alert.labels.get(k) == v for k, v in series.metric.items() if k not in ("__name__", "severity"))
+    ]
+    if len(own) != 1 or not own[0]:
+        return None
+    before = [value for time, value in own[0] if time < alert.since]
+    usual = f", against {median(before):.4g} before it fired" if before and query != expression else ""
+    return f"{' '.join(query.split())} is {own[0][-1][1]:.4g}{usual}"
+
+
+class PrometheusPoller(Poller, Looker):
     every = timedelta(minutes=5)
     watches_services = True
 
@@ -269,6 +316,14 @@ class PrometheusPoller(Poller):
         for found in _answers(poll):
             with poll.session.write() as tx:
                 poll.points += _store(tx, poll, found)
+
+    def look(self, looking: Looking) -> None:
+        for subject in looking.subjects:
+            # An alert that fires for many pods is asked about once.
+            asked = {expression: one for one in reversed(subject.alerts) if (expression := _expression_of(one))}
+            lines = (_measured(looking, alert, expression) for expression, alert in asked.items())
+            if text := "\n".join(filter(None, lines)):
+                looking.seen[subject.id] = {EXPRESSION: text}
 
     def suggest(self, connection: str, entity: Entity) -> Monitor | None:
         job = json.dumps(entity.id.partition(":")[2], ensure_ascii=False)

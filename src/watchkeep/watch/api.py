@@ -12,7 +12,7 @@ from watchkeep.core import limits
 from watchkeep.core.errors import Conflict, InvalidInput
 from watchkeep.core.inputs import Count, Duration, Name, Names, Text, When, parse_duration
 from watchkeep.core.operations import CallStyle, listing, read, stamped, task, write
-from watchkeep.core.principals import OPERATORS
+from watchkeep.core.principals import OPERATORS, READERS
 from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.session import Session
 from watchkeep.core.time import SECOND, WEEK, micros_or, moment, show_time
@@ -22,7 +22,7 @@ from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.models import Episode
 from watchkeep.episodes.reading import load_episode
 from watchkeep.feeds.api import chosen
-from watchkeep.graph.entities import resolve_all
+from watchkeep.graph.entities import resolve, resolve_all
 from watchkeep.watch import precursors as patterns
 from watchkeep.watch import report as reporting
 from watchkeep.watch.acting.performing import perform
@@ -36,9 +36,11 @@ from watchkeep.watch.acting.proposals import (
     take_back,
 )
 from watchkeep.watch.acting.responses import Rehearsal, Trigger, rehearse
+from watchkeep.watch.evidence.rounds import SECONDS, Round, by_number, lookers_for
 from watchkeep.watch.lineage import Lineage
 from watchkeep.watch.notices import where_to_look
 from watchkeep.watch.notices.incidents import open_incident
+from watchkeep.watch.notices.looks import kept_looks
 from watchkeep.watch.notices.symptoms import OF_CHECKS, OPEN, State, standing_act
 from watchkeep.watch.notices.triage import Group, Notice, Triage
 from watchkeep.watch.notices.where_to_look import Investigation
@@ -65,8 +67,15 @@ class NoticeDetail(Answer):
     notice: Notice
     """The one asked for or, if that has joined another since, the other."""
     diagnosis: Diagnosis
+    looks: dict[str, dict[str, str]]
+    """What the connected systems showed when it opened, by entity and look. `diagnosis.unusual` picks from it."""
     proposals: list[Proposal]
     steps: list[NoticeStep]
+
+
+class Looked(Answer):
+    looks: dict[str, dict[str, str]]
+    """By entity and look. It can be given to `diagnose` or to an episode as signals."""
 
 
 class Handled(Notice, Written):
@@ -109,8 +118,11 @@ def notice(view: View, notice: Name) -> NoticeDetail:
     scored = Triage(view).scored_group_of(notice)
     members = [anomaly.position for anomaly in scored.group.members]
     steps = view.load(StepRecord, (step.position for step in scored.group.origin.steps)).values()
+    kept = kept_looks(view, scored.group.members)
     return NoticeDetail(
         notice=scored.notice,
+        looks=kept.looks,
+        degraded=list(kept.gaps),
         diagnosis=stamped(view, where_to_look.diagnose_group(view, scored.group)),
         proposals=[
             present(view, one) for one in load_proposals(view, view.derived_from(members, [ProposalRecord.kind]))
@@ -137,6 +149,17 @@ def investigate(view: View, notice: Name, *, steps: Count = 10) -> Investigation
     """
     triage = Triage(view)
     return where_to_look.investigate(triage, triage.group_of(notice), steps)
+
+
+@task(READERS, command="watch look service:shop/checkout")
+def look(session: Session, entity: Name) -> Looked:
+    """See an entity's status, events and last logs now, through the connections that know it. Nothing is stored."""
+    with session.read() as view:
+        looking = Round(view, lookers_for(view), [resolve(view, entity)], SECONDS)
+    seen = looking.result()
+    with session.read() as view:
+        looks = {view.names.text(number): own for number, own in by_number(view, seen.looks).items()}
+        return stamped(view, Looked(looks=looks, degraded=seen.problems))
 
 
 @write(OPERATORS, command="watch acknowledge r4m7x2kq")
@@ -299,6 +322,8 @@ def _check_current(view: View, group: Group, notice_id: str, act: StepName) -> N
         if act == "escalated" and step.name != "dismissed":
             continue
         record = view.records([step.position]).get(step.position)
+        if record and record.source == "agent" and view.reader.confirms:
+            continue  # An agent's incident is no colleague's decision.
         own = record is not None and view.names.text(record.author) == view.reader.name
         # An incident is open on it, so even its author must say first that the escalation was wrong.
         if not own or (step.name, act) == ("escalated", "dismissed"):
@@ -310,6 +335,7 @@ class NoticeCalls(SettingCalls[CallStyle]):
     notices = notices
     notice = notice
     investigate = investigate
+    look = look
     acknowledge = acknowledge
     snooze = snooze
     dismiss = dismiss

@@ -1,5 +1,6 @@
 """One pass: take in what is new, record notices, propose what to do, and do what is allowed."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -20,6 +21,8 @@ from watchkeep.watch.acting.responses import responses, withdrawals
 from watchkeep.watch.acting.threads import revise_threads
 from watchkeep.watch.adjustments import coverage, dismissals, misses
 from watchkeep.watch.baselines.learning import is_known, watched
+from watchkeep.watch.evidence.gathering import gather_evidence
+from watchkeep.watch.evidence.healthy import learn_healthy
 from watchkeep.watch.monitors.polling import poll
 from watchkeep.watch.notices.sensing import reconcile
 from watchkeep.watch.notices.triage import Notice, open_notices
@@ -49,6 +52,15 @@ def _carry_out(session: Session, plan: Plan, degraded: list[str]) -> list[Record
         return [record for write in writes if (record := write(tx))]
 
 
+def _looking(work: Callable[[Session], list[str]], session: Session) -> list[str]:
+    """The problems of some looks. Whatever goes wrong with the evidence, the messages must still go out."""
+    try:
+        return work(session)
+    except Exception as error:
+        logging.getLogger(__name__).exception("%s failed", work.__name__)
+        return [f"looking at the connected systems failed with {type(error).__name__}"]
+
+
 class Pass(Answer):
     notices: list[Notice]
     """All that are open now, most urgent first."""
@@ -67,16 +79,18 @@ def run_pass(session: Session, *, polling: bool = True) -> Pass:
     whole, batched = session.principal.domains is None, session.store.writing is not None
     # Other domains' monitors are named in their problems, so those are kept from all that is written.
     degraded, problems = list[str](), list[str]()
-    if polling and whole and session.principal.role == "admin" and not batched:
+    polling = polling and whole and session.principal.role == "admin" and not batched
+    if polling:
         problems += [f"monitor {one.name}: {problem}" for one in poll(session) for problem in one.problems]
     with session.read() as view:
         start, after = view.position, progress(view)
-    plans: list[Plan] = [partial(reconcile, after=after)]
+    written = _carry_out(session, partial(reconcile, after=after), degraded)
     if whole:
-        plans += [partial(warnings, after=after), withdrawals, responses]
+        problems += [] if batched else _looking(gather_evidence, session)
+        plans: list[Plan] = [partial(warnings, after=after), withdrawals, responses]
+        written += [record for plan in plans for record in _carry_out(session, plan, degraded)]
     else:
         degraded.append("only notices were recorded: warnings, proposals and actions need a pass over every domain")
-    written = [record for plan in plans for record in _carry_out(session, plan, degraded)]
     # Messages go out before the slower looking back begins.
     attempted = perform_due(session) if whole and not batched else []
     if whole:
@@ -91,8 +105,10 @@ def run_pass(session: Session, *, polling: bool = True) -> Pass:
         if start != after:
             with session.store.transaction("cache") as transaction:
                 save_progress(transaction.db, start)
+    if polling:
+        problems += _looking(learn_healthy, session)
     with session.read() as view:
-        view.degraded = [*problems, *degraded]
+        view.degraded = list(dict.fromkeys([*problems, *degraded]))
         return _outcome(view, start, written, attempted)
 
 

@@ -8,7 +8,7 @@ from watchkeep.core.text import clip, plural
 from watchkeep.core.time import SECOND, show_duration, show_time
 from watchkeep.watch.acting.proposals import Proposal
 from watchkeep.watch.acting.responses import Rehearsal
-from watchkeep.watch.api import Handled, NoticeDetail
+from watchkeep.watch.api import Handled, Looked, NoticeDetail
 from watchkeep.watch.notices.triage import Notice
 from watchkeep.watch.notices.where_to_look import Investigation
 from watchkeep.watch.passes import Pass
@@ -17,6 +17,7 @@ from watchkeep.watch.report import Report, Reviewed
 from watchkeep.watch.settings import Handler, Policy, Route, WatchSettings
 
 _VICTIMS_SHOWN = 3
+_LINES_SHOWN = 3
 
 
 @row(Notice, empty="No such notices. `watchkeep watch run` looks for new ones.")
@@ -79,6 +80,12 @@ def notice_detail(detail: NoticeDetail) -> Iterator[Block]:
         "evidence": one.evidence,
         "diagnosis": detail.diagnosis.summary,
     }
+    unusual: list[Fields] = [
+        {"entity": entity, "look": line.look, "unusual": ("gone: " if line.gone else "") + clip(line.text, 200)}
+        for entity, lines in detail.diagnosis.unusual.items()
+        for line in lines[:_LINES_SHOWN]
+    ]
+    yield from _spaced(unusual)
     yield Heading(f"Score {one.score:.2f}")
     yield Table(
         {"factor": name, "value": one.factors[name], "why": clip(why, 100)} for name, why in one.reasons.items()
@@ -86,6 +93,16 @@ def notice_detail(detail: NoticeDetail) -> Iterator[Block]:
     yield from _spaced([{"victim": effect.entity, "what": clip(effect.text, 100)} for effect in one.effects])
     yield from _spaced(list(map(proposal_row, detail.proposals)))
     yield from _spaced([{"when": s.time, "step": s.step, "by": s.author, "note": s.text} for s in detail.steps])
+
+
+@render.register
+def looked(found: Looked) -> Iterator[Block]:
+    for entity, looks in found.looks.items():
+        for look, text in looks.items():
+            yield Heading(f"{entity}: {look}")
+            yield from text.splitlines()
+    if not found.looks:
+        yield "No connection shows anything of it. Add a cluster with `watchkeep watch connect NAME kubernetes`."
 
 
 @render.register

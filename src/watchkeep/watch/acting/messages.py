@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from watchkeep.briefs.entries import Line
 from watchkeep.core.ids import RECORD_ID, position_of
@@ -16,7 +16,7 @@ from watchkeep.core.records import SHARED, Record
 from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import MINUTE, moment, show_duration, show_time
 from watchkeep.core.view import View
-from watchkeep.diagnosis.results import Diagnosis
+from watchkeep.diagnosis.results import Diagnosis, UnusualLine
 from watchkeep.episodes.alerts import same_environment
 from watchkeep.episodes.models import fix_key, track_records
 from watchkeep.episodes.reading import load_episodes
@@ -26,8 +26,10 @@ from watchkeep.graph.queries import default_name
 from watchkeep.watch.acting.runbooks import runbook_for, section_of, step_text
 from watchkeep.watch.lineage import FAR
 from watchkeep.watch.notices import where_to_look
+from watchkeep.watch.notices.looks import EXPRESSION, KeptLooks, kept_looks
 from watchkeep.watch.notices.symptoms import OF_SERIES, Anomaly, spells, worst_first
 from watchkeep.watch.notices.triage import ScoredGroup, Triage
+from watchkeep.watch.queries import latest
 
 if TYPE_CHECKING:
     from watchkeep.diagnosis.suspects import Suspicion
@@ -40,11 +42,18 @@ _CHARACTERS = 300
 _FIX_CHARACTERS = 600
 _URL_CHARACTERS = 1000
 _RUNBOOK_LINES = 8
+_SAME_ENDING = 50
 _LEAST_CHANGE = 0.5
 """The strength of a change that was made about a day earlier."""
 _NOT_LIVE = frozenset({"staging", "development", "preprod", "qa", "uat", "sandbox", "test"})
 _SEEN_BY_PEOPLE = frozenset({"exposure", "dashboard", "report", "metric", "use_case"})
 _PREFIXES = {"worse": "Worse: ", "reminder": "Still going on: "}
+
+
+class Quote(NamedTuple):
+    entity: str
+    look: str
+    text: str
 
 
 class Explanation:
@@ -74,6 +83,20 @@ class Explanation:
         return where_to_look.origins(self.view, self.scored.group) if self.diagnosis else []
 
     @cached_property
+    def kept(self) -> KeptLooks:
+        return kept_looks(self.view, self.scored.group.members)
+
+    @cached_property
+    def quotes(self) -> list[Quote]:
+        """The lines of the evidence that tell most: of the first suspect that has any, or else of the origin."""
+        unusual = self.diagnosis.unusual if self.diagnosis else {}
+        for entity in (*(one.entity for one in self.suspects[:1]), self.scored.notice.entity, *unusual):
+            lines = [one for one in unusual.get(entity or "", ()) if one.look != EXPRESSION and not one.gone]
+            if entity in self.kept.looks and lines:
+                return [Quote(entity, line.look, line.text) for line in _most_telling(lines)]
+        return []
+
+    @cached_property
     def sources(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The records and the entities that the diagnosis may quote."""
         answer, view = self.diagnosis, self.view
@@ -87,9 +110,10 @@ class Explanation:
             *(hypothesis.cause.entity for hypothesis in answer.hypotheses),
             *(contrast.entity for hypothesis in answer.hypotheses for contrast in hypothesis.contrasts),
             *(suspect.entity for suspect in answer.suspects),
+            *self.kept.looks,
         ]
         entities = filter(None, (view.names.number("entity", one) for one in ids if one))
-        records = view.records([*episodes, *filter(None, map(position_of, cited))])
+        records = view.records([*episodes, *filter(None, map(position_of, cited)), *self.kept.records])
         return (self.scored.group.origin.position, *records), tuple(one for one in entities if view.sees([one]))
 
 
@@ -130,11 +154,14 @@ def trouble_message(
         lines.append(symptom_line(view, origin, "Probably because of: "))
         said.add(origin.symptom.identity)
     others = [one for one in others if one.symptom.identity not in said]
-    lines += [*_changes(explanation), *_first_suspect(explanation)]
+    lines += [*_changes(explanation), *_first_suspect(explanation), *_evidence(explanation)]
     lines += [Line(text, *explanation.sources) for text in _diagnosis(explanation)]
     lines += [*_runbook(view, [lead, origin, *others]), *_affected(view, others), *_downstream(explanation)]
     degraded = dict.fromkeys([*view.degraded, *explanation.triage.view.degraded])
     lines += [Line(f"Incomplete: {_short(reason)}", *explanation.sources) for reason in islice(degraded, _LISTED)]
+    gaps = islice(explanation.kept.gaps.items(), _LISTED)
+    lines += [Line(f"Not seen: {_short(gap)}", (step,)) for gap, step in gaps]
+    lines += _agent(view, origin)
     if waiting:
         lines.append(Line(f"Waiting for approval: {', '.join(waiting)}"))
     if (alert := lead.symptom.alert) and alert.url and not explanation.triage.settings.console_url:
@@ -216,7 +243,10 @@ def _first_suspect(explanation: Explanation) -> Iterator[Line]:
         return
     view, first, origin = explanation.view, explanation.suspects[0], explanation.scored.group.origin
     unsaid = (clue for clue in first.clues if clue.kind != "change" and clue.reason != origin.symptom.text)
-    reasons = list(dict.fromkeys(_short(clue.reason).rstrip(".") for clue in unsaid))[:2]
+    reasons = list(dict.fromkeys(_short(clue.reason).rstrip(".") for clue in unsaid))
+    if any(one.entity == first.entity for one in explanation.quotes):
+        reasons = ["it shows the lines below", *(one for one in reasons if "“" not in one)]
+    del reasons[2:]
     if any(clue.kind == "change" and clue.strength >= _LEAST_CHANGE for clue in first.clues):
         reasons.insert(0, "it has just changed")
     if first.troubled_below:
@@ -226,7 +256,36 @@ def _first_suspect(explanation: Explanation) -> Iterator[Line]:
     whose = f" ({view.names.text(owner)})" if owner else ""
     why = "; ".join(reasons) or "nothing upstream explains it better"
     records = tuple(position for clue in first.clues for position in clue.records)
-    yield Line(f"Look first at {first.entity}{whose}: {why}", records, tuple(filter(None, (entity, owner))))
+    named = (entity, owner, *view.names.numbers("entity", explanation.kept.looks).values())
+    text = f"Look first at {first.entity}{whose}: {why}"
+    yield Line(text, (*records, *explanation.kept.records), tuple(filter(None, named)))
+
+
+def _most_telling(lines: Sequence[UnusualLine]) -> list[UnusualLine]:
+    """An event often repeats a status, and a status says that a program failed where only its log says why."""
+    distinct = list({line.text[-_SAME_ENDING:]: line for line in reversed(lines)}.values())
+    distinct.sort(key=lines.index)
+    logged = [line for line in distinct if "logs" in line.look][:1]
+    return distinct[:_LISTED] + [line for line in logged if line not in distinct[:_LISTED]]
+
+
+def _evidence(explanation: Explanation) -> Iterator[Line]:
+    view, kept = explanation.view, explanation.kept
+    numbers = view.names.numbers("entity", kept.looks)
+    for place, (entity, look, text) in enumerate(explanation.quotes):
+        if not place:
+            yield Line(f"Seen on {entity}:", entities=(numbers[entity],))
+        yield Line(f"  | {_short(look)}: {_short(text)}", kept.records, (numbers[entity],))
+    origin = explanation.scored.notice.entity or ""
+    for measured in kept.looks.get(origin, {}).get(EXPRESSION, "").splitlines()[:1]:
+        expression, _, value = measured.rpartition(" is ")
+        yield Line(f"Measured: {_short(expression, 120)} is {_short(value)}", kept.records, (numbers[origin],))
+
+
+def _agent(view: View, origin: Anomaly) -> Iterator[Line]:
+    step = latest(origin.steps, "attended")
+    for record in view.records([step.position] if step else []).values():
+        yield Line(f"The agent {_short(view.names.text(record.author))} is looking into it.", (record.position,))
 
 
 def _diagnosis(explanation: Explanation) -> Iterator[str]:

@@ -11,6 +11,7 @@ from watchkeep.episodes.queries import episodes_of
 from watchkeep.episodes.reading import Chain, load_chains
 from watchkeep.episodes.records import EpisodeRecord, FindingRecord
 from watchkeep.episodes.writing import join_incident, open_episode
+from watchkeep.watch.notices.looks import kept_looks
 from watchkeep.watch.notices.symptoms import Anomaly
 from watchkeep.watch.queries import take_step
 
@@ -55,20 +56,22 @@ def open_incident(
     tx: Writer, members: Sequence[Anomaly], *, summary: str | None = None, severity: str | None = None
 ) -> Record:
     """A group's incident, which is opened if it has none. It takes the signals around the origin, and the alerts."""
-    from watchkeep.diagnosis.questions import gather_signals, survey
+    from watchkeep.diagnosis.questions import gather_signals, merged, survey
 
     origin, symptom = members[0], members[0].symptom
     known = load_chains(tx, filter(None, (anomaly.incident for anomaly in members)))
     incident = next((chain.opening for chain in known.values()), None)
     if incident is None:
         about = origin.record.about
+        # An alert keeps its own looks, which the incident has once the alert has joined it.
+        looks = kept_looks(tx, [one for one in members if one.symptom.kind != "alert"]).looks
         incident = open_episode(
             tx,
             summary or (f"{tx.names.text(symptom.entity)}: {symptom.text}" if symptom.entity else symptom.text),
             about,
             occurred_at=tx.now if symptom.kind == "precursor" else symptom.since,
             severity=severity,
-            signals=gather_signals(tx, survey(tx, about, symptom.since)),
+            signals=merged(gather_signals(tx, survey(tx, about, symptom.since)), looks),
             domains=origin.record.domains,
             derived_from=[origin.position],
             quotes=() if summary else [origin.position],

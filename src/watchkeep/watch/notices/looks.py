@@ -9,6 +9,9 @@ from watchkeep.episodes.signals import signals_in
 from watchkeep.watch.notices.symptoms import Anomaly
 from watchkeep.watch.records import StepRecord
 
+EXPRESSION = "alert expression"
+"""The look that says what an alert's own expression measures."""
+
 
 class KeptLooks(NamedTuple):
     looks: dict[str, dict[str, str]]
@@ -27,4 +30,6 @@ def kept_looks(view: View, anomalies: Iterable[Anomaly]) -> KeptLooks:
         for entity, own in signals_in(view, records[position]).items():
             looks.setdefault(entity, {}).update((look, str(text)) for look, text in own.items())
     said = view.load(StepRecord, (step.position for step in steps)).values()
-    return KeptLooks(looks, tuple(trusted), {gap: one.position for one in said for gap in (one.text or "").splitlines()})
+    return KeptLooks(
+        looks, tuple(trusted), {gap: one.position for one in said for gap in (one.text or "").splitlines()}
+    )

@@ -1,0 +1,1 @@
+"""Looking at the systems themselves: when a notice opens, when someone asks, and now and then while all is well."""
