@@ -15,7 +15,7 @@ REVISIONS = {"auto": "2026-07-28", "legacy": "2025-11-25"}
 
 async def converse(client, revision):
     assert client.protocol_version == revision
-    assert len((await client.list_tools()).tools) == 12
+    assert len((await client.list_tools()).tools) == 14
     stored = await client.call_tool("remember", {"text": "The export runs late", "about": "source:orders"})
     refused = await client.call_tool("look_up", {"entity": "model:payroll"})
     assert (stored.is_error, refused.is_error) == (False, True)

@@ -25,8 +25,8 @@ def cited(text):
 
 def test_the_descriptions_fit_their_budget(local):
     schemas = local.tools.schemas()
-    assert len(schemas) == 12
-    assert count_tokens(json.dumps(schemas)) <= 2_300
+    assert len(schemas) == 14
+    assert count_tokens(json.dumps(schemas)) <= 2_500
     assert "anyOf" not in json.dumps(schemas)
 
 

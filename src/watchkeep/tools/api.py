@@ -1,4 +1,4 @@
-"""`memory.tools`: a dozen tools written for a model to choose among, behind MCP and every other tool interface.
+"""`memory.tools`: fourteen tools written for a model to choose among, behind MCP and every other tool interface.
 
 They run beside the store, so the ledger holds exactly the text that the model was given.
 """
@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from watchkeep.core.errors import InvalidInput, WatchkeepError
 from watchkeep.core.inputs import Name
 from watchkeep.core.masking import without_credentials
-from watchkeep.core.operations import Blocking, Calls, CallStyle, Operation, Read, task
+from watchkeep.core.operations import Blocking, Calls, CallStyle, Operation, task
 from watchkeep.core.principals import READERS
 from watchkeep.core.results import Model
 from watchkeep.core.session import Session
@@ -72,7 +72,7 @@ def _run(session: Session, tool: Operation[..., Any], given: dict[str, Any], way
         raise InvalidInput(f"{tool.name} has no argument {unknown[0]!r:.80}; it takes {', '.join(tool.own_parameters)}")
     given = _without_blanks(tool, given)
     request = tool.parse(given)
-    if isinstance(tool, Read):
+    if tool in read_tools.TOOLS:
         # An answer may repeat words of the question, and is logged exactly as it is given.
         request = tool.parse(without_credentials(given))
         answer = delivered(

@@ -8,9 +8,13 @@ from pydantic import AfterValidator, Field
 from watchkeep.briefs import api as briefs
 from watchkeep.briefs.entries import harmless
 from watchkeep.briefs.render import cited_line, clipped, dossier_lines, memo_line, section
+from watchkeep.core.errors import InvalidInput
+from watchkeep.core.ids import RECORD_ID
 from watchkeep.core.inputs import Name, Names, Text
-from watchkeep.core.operations import read
+from watchkeep.core.operations import read, task
+from watchkeep.core.principals import READERS
 from watchkeep.core.results import Answer, Model
+from watchkeep.core.session import Session
 from watchkeep.core.text import clip, count_tokens, plural
 from watchkeep.core.time import SECOND, show_duration, show_time
 from watchkeep.core.view import View
@@ -18,7 +22,9 @@ from watchkeep.diagnosis import api as diagnosis
 from watchkeep.episodes import api as episodes
 from watchkeep.episodes.models import TrackRecord
 from watchkeep.episodes.signals import Signals
+from watchkeep.graph.entities import find
 from watchkeep.recall import api as notes
+from watchkeep.tools.citations import cited_record, look_lines
 from watchkeep.watch import api as watch
 
 _MOST_TOKENS = 2_000
@@ -59,8 +65,11 @@ def recall(view: View, query: Text, about: About = (), limit: Annotated[int, Fie
 
 
 @read()
-def look_up(view: View, entity: Name) -> Reply:
-    """All that is known about one entity, by id or name, with how often each fix has worked on it."""
+def look_up(view: View, entity: Cited) -> Reply:
+    """All that is known about one entity, by id or name, with how often each fix has worked on it. Or give an id
+    that was cited in brackets, to read that record in full."""
+    if RECORD_ID.fullmatch(entity) and not find(view, entity):
+        return _reply(list(cited_record(view, entity)))
     dossier = briefs.about.function(view, entity, limit=_LISTED)
     fixes = islice(episodes.track_record.function(view, about=dossier.entity.id), _LISTED)
     entity = dossier.entity
@@ -105,6 +114,23 @@ def notices(view: View, about: About = (), notice: Cited | None = None) -> Reply
     return _reply(lines or ["No notice is open."])
 
 
+@task(READERS)
+def inspect(session: Session, entity: Name, look: Name | None = None) -> Reply:
+    """See a workload or node live: what is unusual, then its status, events and logs. Name one look for more of it."""
+    from watchkeep.diagnosis.answer import unusual_lines
+
+    found = watch.look.function(session, entity)
+    names = list(dict.fromkeys(name for looks in found.looks.values() for name in looks))
+    if look and names and look not in names:
+        raise InvalidInput(f"there is no look {look!r:.80} at it now; there is {', '.join(names)}")
+    looks = {
+        one: {name: text for name, text in own.items() if look in (None, name)} for one, own in found.looks.items()
+    }
+    with session.read() as view:
+        lines = look_lines(looks, unusual_lines(view, looks), _MOST_TOKENS)
+    return _reply(lines or ["No connection shows anything of it."]).model_copy(update={"degraded": found.degraded})
+
+
 def _fix(record: TrackRecord) -> str:
     took = record.median_seconds and f"about {show_duration(record.median_seconds * SECOND)}"
     return cited_line(record.episodes[-1], record.fix, f"worked {record.worked}", f"failed {record.failed}", took)
@@ -122,4 +148,4 @@ def _reply(lines: list[str]) -> Reply:
     return Reply(text="\n".join(kept))
 
 
-TOOLS = (brief, recall, look_up, diagnose, notices)
+TOOLS = (brief, recall, look_up, diagnose, notices, inspect)

@@ -1,10 +1,12 @@
 """The tools that write. A client may send a call again after a broken connection, so a repeat writes nothing new."""
 
+from collections.abc import Mapping
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from watchkeep.core.errors import Conflict, InvalidInput
 from watchkeep.core.inputs import Name, Text, When
 from watchkeep.core.operations import write
 from watchkeep.core.records import Record
@@ -13,8 +15,9 @@ from watchkeep.core.time import MINUTE
 from watchkeep.core.writer import Writer
 from watchkeep.episodes import api as episodes
 from watchkeep.episodes.models import Cause, Result
-from watchkeep.episodes.reading import load_chains, load_episode
+from watchkeep.episodes.reading import load_chains, load_episode, signals_of
 from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.episodes.signals import append_signals, number_signals
 from watchkeep.graph import api as graph
 from watchkeep.graph import claims
 from watchkeep.graph.entities import mention, mention_all
@@ -23,6 +26,9 @@ from watchkeep.notes import api as notes
 from watchkeep.notes.records import DecisionRecord
 from watchkeep.review import api as review
 from watchkeep.tools.read_tools import About, Cited, ToolSignals
+from watchkeep.watch import api as watch
+from watchkeep.watch.notices.triage import Triage
+from watchkeep.watch.queries import take_step
 
 _RETRIES_WITHIN = 10 * MINUTE
 _RECORDS_SEARCHED = 50
@@ -82,9 +88,22 @@ def decide(tx: Writer, text: Text, why: Text, about: About = (), exception_to: T
 
 @write()
 def open_episode(
-    tx: Writer, summary: Text, about: About = (), signals: ToolSignals = None, severity: Name | None = None
+    tx: Writer,
+    summary: Text | None = None,
+    about: About = (),
+    signals: ToolSignals = None,
+    severity: Name | None = None,
+    notice: Cited | None = None,
 ) -> Done:
-    """Open an incident when you start work on a failure. Gives the id for record_attempt and close_episode."""
+    """Open an incident when you start work on a failure: give a summary, or a notice's id to take over its evidence.
+    Gives the id for record_attempt and close_episode."""
+    if notice:
+        opening = tx.record(watch.escalate.function(tx, notice, summary=summary, severity=severity).id)
+        if signals and not _has_signals(tx, opening, signals):
+            append_signals(tx, opening, number_signals(tx, signals))
+        return Done(text=f"Opened [{opening.id}].")
+    if not summary:
+        raise InvalidInput("give a summary, or a notice's id")
     earlier = _just_written(tx, EpisodeRecord, mention_all(tx, about), text=summary)
     still_open = earlier and any(chain.closing is None for chain in load_chains(tx, [earlier.position]).values())
     opened = (
@@ -93,6 +112,26 @@ def open_episode(
         else episodes.open_.function(tx, summary, about=about, signals=signals, severity=severity)
     )
     return Done(text=f"Opened [{opened.id}].")
+
+
+def _has_signals(tx: Writer, episode: Record, signals: Mapping[str, Mapping[str, Any]]) -> bool:
+    held = signals_of(tx, [episode.position])[episode.position]
+    return all(
+        metrics.items() <= held.get(tx.names.text(entity) if isinstance(entity, int) else entity, {}).items()
+        for entity, metrics in number_signals(tx, tx.mask(signals)).items()
+    )
+
+
+@write()
+def acknowledge(tx: Writer, notice: Cited) -> Done:
+    """Say that you are working on a notice. Its owner is still told."""
+    origin = Triage(tx).group_of(notice).origin
+    if origin.state == "resolved":
+        raise Conflict(f"the notice {origin.record.id} has resolved already")
+    earlier = tx.records(step.position for step in origin.steps if step.name == "attended").values()
+    if tx.reader.name not in [tx.names.text(step.author) for step in earlier]:
+        take_step(tx, origin.record, "attended")
+    return Done(text=f"Acknowledged [{origin.record.id}]. Its owner is still told.")
 
 
 @write()
@@ -143,4 +182,4 @@ def _just_written(tx: Writer, kind: type[Record], about: list[int], **parts: str
     return None
 
 
-TOOLS = (remember, state_fact, decide, open_episode, record_attempt, close_episode, dispute)
+TOOLS = (remember, state_fact, decide, acknowledge, open_episode, record_attempt, close_episode, dispute)
