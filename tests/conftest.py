@@ -62,9 +62,11 @@ def shared():
 @pytest.fixture(autouse=True)
 def _own_settings(monkeypatch, tmp_path):
     for name in list(os.environ):
-        if name.startswith("WATCHKEEP_") and not name.startswith("WATCHKEEP_TEST_"):
+        if name.startswith(("WATCHKEEP_", "KUBERNETES_SERVICE_")) and not name.startswith("WATCHKEEP_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    # No test may reach the cluster of the machine that it runs on.
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def exporter_and_chat():
 @contextmanager
 def prometheus_and_alertmanager(folder, rules, scraped, url, token):
     """Prometheus scrapes one address each second, and Alertmanager posts what the rules raise to watchkeep."""
-    alertmanager = f"127.0.0.1:{free_port()}"
+    alertmanager, prometheus = (f"127.0.0.1:{free_port()}" for _ in range(2))
     webhook = {"url": f"{url}/v1/webhooks/alertmanager", "http_config": {"authorization": {"credentials": token}}}
     files = {
         "rules": {"groups": [{"name": "all", "rules": rules}]},
@@ -71,7 +71,7 @@ def prometheus_and_alertmanager(folder, rules, scraped, url, token):
         "prometheus": [
             program("prometheus"),
             f"--storage.tsdb.path={folder}/series",
-            "--web.listen-address=127.0.0.1:0",
+            f"--web.listen-address={prometheus}",
             "--rules.alert.resend-delay=1s",
         ],
     }
@@ -80,4 +80,4 @@ def prometheus_and_alertmanager(folder, rules, scraped, url, token):
         for name, command in commands.items()
     )
     with first, second:
-        yield
+        yield f"http://{prometheus}"

@@ -45,6 +45,7 @@ class _Metadata(Shape):
     """A map is a substitution, such as `$text`, which is not followed."""
     tags: list[str] = []
     labels: Labels = {}
+    annotations: dict[str, Any] = {}
 
 
 class _Document(Shape):
@@ -80,8 +81,9 @@ def _document(value: Any) -> Iterator[Item]:
         labels=metadata.labels | scalars,
         email=[profile["email"]] if isinstance(profile.get("email"), str) else None,
     )
-    # Compose, traces and alert labels know a component only by its name, as a service.
-    same = [f"service:{metadata.name.lower()}"] if entity.startswith("component:") else []
+    # Compose, traces and alert labels know a component only by its name, as a service. A cluster may have another.
+    names = (metadata.name.lower(), metadata.annotations.get("backstage.io/kubernetes-id"))
+    same = [f"service:{name}" for name in names if name and isinstance(name, str) and entity.startswith("component:")]
     yield Entity(entity, metadata.name, [title] if title and isinstance(title, str) else [], attributes, same)
     for field, relation in _RELATIONS.items():
         for reference in _texts(spec.get(field)):
