@@ -56,6 +56,7 @@ FORMATS = {
     "changes": "connectors.changes:FORMATS",
     "write-backs": "connectors.write_backs:FORMATS",
     "backstage": "connectors.backstage:FORMATS",
+    "kubernetes": "connectors.kubernetes.manifests:FORMATS",
     "compose": "connectors.compose:FORMATS",
     "mapped tables": "connectors.tables.mapped:FORMATS",
     "series tables": "connectors.tables.series:FORMATS",
@@ -78,7 +79,11 @@ MESSAGE_READERS = {"candidates": "extraction.proposing:propose"}
 WATCH = {"clues": "watch.notices.where_to_look:watched", "question": "watch.notices.where_to_look:notice_question"}
 
 # By the driver of a connection. "*" takes any other, as the name of a DB-API module.
-POLLERS = {"prometheus": "connectors.prometheus:POLLER", "*": "connectors.warehouse:POLLER"}
+POLLERS = {
+    "prometheus": "connectors.prometheus:POLLER",
+    "kubernetes": "connectors.kubernetes.poller:POLLER",
+    "*": "connectors.warehouse:POLLER",
+}
 
 # By the format of a route.
 SENDERS = {
