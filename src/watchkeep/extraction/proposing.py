@@ -115,17 +115,17 @@ def _from_statement(view: View, cast: Cast, note: NoteRecord, said: Statement, b
     for person in people:
         if said.kind == "role":
             yield _Proposal(person, _role_predicate(view, person, said.what), None, said.what, said.day, passage)
-        elif firm := _firm_left(view, cast, person, said, note.occurred_at):
-            target, value = (None, firm) if isinstance(firm, str | bool) else (firm, None)
-            yield _Proposal(person, LEFT, target, value, said.day, passage)
+        elif firm := _firm_left(view, cast, person, said):
+            target = None if isinstance(firm, str | bool) else firm
+            yield _Proposal(person, LEFT, target, None if target else firm, said.day, passage)
 
 
-def _firm_left(view: View, cast: Cast, person: int, said: Statement, at: int) -> int | str | bool | None:
+def _firm_left(view: View, cast: Cast, person: int, said: Statement) -> int | str | bool | None:
     """Its entity, else its name, else True. None if the words are about a room, a town or an earlier job."""
     own = employers(view, [person]).get(person, [])
     named = cast.firm(said.what, own) if said.what else None
     if said.kind == "joined":
-        # Moving on is news only if the person worked elsewhere when it was said, and the CRM has not caught up.
+        # Joining a firm is news only while the CRM has the person at another.
         return own[0] if named and len(own) == 1 and named not in view.linked(own) else None
     if not said.what:
         return own[0] if len(own) == 1 else not own

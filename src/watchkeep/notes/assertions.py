@@ -35,11 +35,9 @@ _COURTESY = re.compile(
 _QUESTION = re.compile(r"\W*(?:has|have|had|is|are|was|were|did|does|do|will|can|what|why|who|how)\s(?!been)", re.I)
 _NEW_QUESTION = re.compile(r"(?:[,;]|\s[-–—]+)\s*(?:so |and )?(?:can|could|would|will|do|shall|should|who|what|how)\b")
 _TAKEN_BACK = re.compile(
-    (
-        r"\b(?:if|unless|provided|subject to|assuming|kidding|not true|or so I thought|out of the question|too "
-        r"(?:high|much|low)|not possible)\b"
-    ),
-    re.I,
+    r"\b(?:if|unless|provided|subject to|assuming|kidding|not true|or so I thought|out of the question|not possible"
+    r"|too (?:high|much|low))\b",
+    re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r"[;:]\s|\s[-–—]+\s|,\s(?!(?:but )?(?:only )?(?:if|unless|provided|subject|assuming|just))")
 

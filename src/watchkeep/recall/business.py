@@ -161,8 +161,6 @@ def _hit(view: View, row: _Row, score: float) -> Hit:
     cells = [f"{fact.predicate} {clip(text, _SHOWN_CHARACTERS)}" for fact, text in zip(shown, said, strict=True)]
     cited = ", ".join(record_id(fact.position) for fact in shown)
     text = f"{row.entity.name}: {'; '.join(cells)} [{cited}]" if cells else row.entity.name
-    fields = memo_fields(view, Appraised(row.record)) | {
-        "text": text,
-        "author": view.names.text(row.record.origin or 0),
-    }
+    fields = memo_fields(view, Appraised(row.record))
+    fields.update(text=text, author=view.names.text(row.record.origin or 0))
     return Hit(**fields, kind=RECORD, score=score, why=[f"matches {', '.join(row.matched)}"])

@@ -23,12 +23,13 @@ def follow_verdict(tx: Writer, record: Record, verdict: Verdict) -> dict[str, st
 
 def _displace(tx: Writer, fact: FactRecord) -> dict[str, str]:
     changes = {}
-    for rival in tx.load(FactRecord, (claim.position for claim in displaced_by(tx, fact))).values():
+    lasting = (claim for claim in displaced_by(tx, fact) if claim.end is None or claim.end > fact.valid_from)
+    for rival in tx.load(FactRecord, (claim.position for claim in lasting)).values():
         # Left standing, a person's later statement would cut the candidate short, though it is the one that is wrong.
         if fact.predicate != LEFT and not rival.origin and rival.valid_from > fact.valid_from:
             tx.annotate(rival, "replaced", successor=fact.position)
             changes[rival.id] = "replaced"
-        elif rival.valid_to is None or rival.valid_to > fact.valid_from:
+        else:
             end_fact(tx, rival, max(rival.valid_from, fact.valid_from), evidence=[fact.position])
             changes[rival.id] = "ended"
     return changes
@@ -56,7 +57,7 @@ def _record_approval(tx: Writer, fact: FactRecord) -> dict[str, str]:
 
 
 def _undo(tx: Writer, fact: FactRecord) -> dict[str, str]:
-    changes = {}
+    changes: dict[str, str] = {}
     for effect in _effects(tx, fact):
         tx.annotate(effect, "retracted")
         changes |= {one.id: "restored" for one in tx.stream(effect.parents)} or {effect.id: "retracted"}

@@ -91,8 +91,9 @@ def _messages_in(text: str) -> list[dict[str, Any]]:
     except ValueError:
         return []
     listed = data.get("messages") if isinstance(data, dict) else data
-    is_chat = isinstance(listed, list) and all(isinstance(m, dict) and m.keys() & {"role", "speaker"} for m in listed)
-    return listed if is_chat and any("content" in message or "text" in message for message in listed) else []
+    if not isinstance(listed, list) or not all(isinstance(m, dict) and m.keys() & {"role", "speaker"} for m in listed):
+        return []
+    return listed if any("content" in message or "text" in message for message in listed) else []
 
 
 @command(does="write", example="extraction use-model http://localhost:11434/v1 llama3.2")

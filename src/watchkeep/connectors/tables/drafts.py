@@ -298,7 +298,7 @@ def _values(sketch: _Sketch, columns: list[str], taken: Draft, others: list[_Ske
 
 def _stage_labels(sketch: _Sketch, others: list[_Sketch]) -> dict[str, str]:
     """HubSpot gives a stage by its id, and its label in a table such as deal_pipeline_stage."""
-    labels = {}
+    labels: dict[str, str] = {}
     for other in others:
         if other.is_stages and other.type.startswith(f"{sketch.type}_") and (label := other.named(["label"])):
             labels |= {row[other.key]: row[label] for row in other.rows if other.key in row and label in row}
