@@ -12,7 +12,7 @@ from watchkeep.core import limits
 from watchkeep.core.errors import Conflict, InvalidInput
 from watchkeep.core.inputs import Count, Duration, Name, Names, Text, When, parse_duration
 from watchkeep.core.operations import CallStyle, listing, read, stamped, task, write
-from watchkeep.core.principals import OPERATORS, READERS
+from watchkeep.core.principals import OPERATORS
 from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.session import Session
 from watchkeep.core.time import SECOND, WEEK, micros_or, moment, show_time
@@ -151,7 +151,7 @@ def investigate(view: View, notice: Name, *, steps: Count = 10) -> Investigation
     return where_to_look.investigate(triage, triage.group_of(notice), steps)
 
 
-@task(READERS, command="watch look service:shop/checkout")
+@task(OPERATORS, command="watch look service:shop/checkout")
 def look(session: Session, entity: Name) -> Looked:
     """See an entity's status, events and last logs now, through the connections that know it. Nothing is stored."""
     with session.read() as view:

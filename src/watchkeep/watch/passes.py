@@ -23,7 +23,8 @@ from watchkeep.watch.adjustments import coverage, dismissals, misses
 from watchkeep.watch.baselines.learning import is_known, watched
 from watchkeep.watch.evidence.gathering import gather_evidence
 from watchkeep.watch.evidence.healthy import learn_healthy
-from watchkeep.watch.monitors.polling import poll
+from watchkeep.watch.monitors.polling import poll, visited
+from watchkeep.watch.monitors.queries import load_progress
 from watchkeep.watch.notices.sensing import reconcile
 from watchkeep.watch.notices.triage import Notice, open_notices
 from watchkeep.watch.precursors import warnings
@@ -50,6 +51,17 @@ def _carry_out(session: Session, plan: Plan, degraded: list[str]) -> list[Record
         if positions_of(tx.db, _UNSETTLING, after=position, limit=1):
             writes = list(plan(tx))
         return [record for write in writes if (record := write(tx))]
+
+
+def _poll(session: Session) -> list[str]:
+    """The problems of the monitors that were due, and of each connection's last visit, whenever that was."""
+    polled = poll(session)
+    with session.read() as view:
+        visits = {name: load_progress(view.db, one).problems.splitlines() for name, (one, _) in visited(view).items()}
+    return [
+        *(f"connection {name}: {problem}" for name, problems in visits.items() for problem in problems),
+        *(f"monitor {one.name}: {it}" for one in polled for it in one.problems if it not in visits.get(one.name, ())),
+    ]
 
 
 def _looking(work: Callable[[Session], list[str]], session: Session) -> list[str]:
@@ -81,7 +93,7 @@ def run_pass(session: Session, *, polling: bool = True) -> Pass:
     degraded, problems = list[str](), list[str]()
     polling = polling and whole and session.principal.role == "admin" and not batched
     if polling:
-        problems += [f"monitor {one.name}: {problem}" for one in poll(session) for problem in one.problems]
+        problems += _poll(session)
     with session.read() as view:
         start, after = view.position, progress(view)
     written = _carry_out(session, partial(reconcile, after=after), degraded)

@@ -23,6 +23,7 @@ NAME = re.compile(r"[a-z\d]([a-z\d.-]{0,251}[a-z\d])?", re.ASCII)
 
 _SILENCE_SECONDS = 4
 _PAGE = 500
+_COLOUR = re.compile(r"\x1b\[[\d;]*[a-zA-Z]")
 _LOG_LINES, _LOG_BYTES = 100, 256 * KIB
 
 
@@ -65,7 +66,8 @@ class Client:
     def log(self, pod: Object, container: str, *, previous: bool) -> str:
         query = {"container": container, "tailLines": str(_LOG_LINES), "limitBytes": str(_LOG_BYTES)}
         path = f"{_path('Pod', pod.namespace)}/{pod.name}/log"
-        return self._get(path, "get pods/log", query | {"previous": "true" * previous}).decode(errors="replace")
+        text = self._get(path, "get pods/log", query | {"previous": "true" * previous}).decode(errors="replace")
+        return _COLOUR.sub("", text)
 
     def _json(self, path: str, action: str, query: dict[str, str]) -> Any:
         try:

@@ -76,7 +76,8 @@ def find_access(connection: Connection) -> Access:
         cluster = {"server": target, "certificate-authority": connection.options.get("ca")}
         access = Access(Entry(Fields(cluster)), Entry(Fields({})))
     elif "\n" in target or target.startswith("{"):
-        access = _from_kubeconfig([(target, Path())], context)
+        scheme, _, path = (connection.target or "").partition(":")
+        access = _from_kubeconfig([(target, Path(path).expanduser().parent if scheme == "file" else Path())], context)
     elif target:
         files = [(_read(path).decode("utf-8-sig", "replace"), path.parent) for path in _paths(target)]
         access = _from_kubeconfig(files, context)

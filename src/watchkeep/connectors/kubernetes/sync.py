@@ -1,5 +1,6 @@
 """Bringing the graph up to date with a cluster, as one snapshot."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -11,6 +12,7 @@ from watchkeep.connectors.kubernetes.graph import Inventory
 from watchkeep.connectors.kubernetes.hosts import config_maps_of
 from watchkeep.connectors.kubernetes.manifests import FORMAT
 from watchkeep.connectors.kubernetes.objects import CLUSTER_WIDE, CONTROLLERS, Object
+from watchkeep.core.errors import Unavailable, WatchkeepError
 from watchkeep.core.limits import MIB
 from watchkeep.core.session import Session
 from watchkeep.importers.items import Change, Entity, Item, Origin, Skip, present
@@ -92,7 +94,14 @@ def sync(session: Session, name: str, connection: Connection, seconds: float) ->
         cluster = str(connection.options.get("cluster", name))
         return list(_items(listing, origin, known, cluster, now)), listing.problems
 
-    items, problems = budget.wait_for(in_background(read))
+    try:
+        items, problems = budget.wait_for(in_background(read))
+    except WatchkeepError:
+        raise
+    except Exception as error:
+        # A visit comes before a pass's messages, which no odd object may stop.
+        logging.getLogger(__name__).exception("reading the cluster %s failed", name)
+        raise Unavailable(f"reading the cluster failed with {type(error).__name__}") from None
     if any(isinstance(item, Entity) for item in items) or not problems:
         # A list from the API is never cut short, however much has gone from it.
         Run(session, ImportOptions(end_missing=True)).items(FORMAT, items)

@@ -14,7 +14,9 @@ from watchkeep.watch.queries import look_turns, save_look_turns
 
 _EVERY = 6 * HOUR
 _SETTLING = 10 * MINUTE
-"""The wait after a change, or after trouble, before what is seen is taken for normal."""
+"""The wait after a change before what is seen is taken for normal, and before another try at what was not well."""
+_AFTER_TROUBLE = HOUR
+"""The last lines of a log still tell of it for a while."""
 _AT_ONCE = 5
 _SECONDS = 5.0
 
@@ -53,7 +55,7 @@ def _due(view: View, lookers: Lookers) -> list[int]:
     if not due:
         return []
     # An entity beside one in trouble logs that trouble, however well it is itself.
-    lineage, anomalies = Lineage(view), current_anomalies(view, since=view.now - _SETTLING)
+    lineage, anomalies = Lineage(view), current_anomalies(view, since=view.now - _AFTER_TROUBLE)
     troubled = {one.symptom.entity for one in anomalies if one.symptom.entity}
     near = lineage.ids([*lineage.around(troubled, "upstream", 1), *lineage.around(troubled, "downstream", 1)])
     described = describe(view, due.keys() - near)
