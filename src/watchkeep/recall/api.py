@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field
 
@@ -19,10 +19,11 @@ from watchkeep.notes.api import NoteCalls
 from watchkeep.notes.reading import Decision, Note, present_decisions, present_notes
 from watchkeep.notes.records import DecisionRecord, NoteRecord
 from watchkeep.notes.users import is_user, resolve_known
+from watchkeep.recall.business import search_with_records
 from watchkeep.recall.corpus import Filters, asking_about, newest_first
 from watchkeep.recall.embedding import Encoder
 from watchkeep.recall.queries import Kind
-from watchkeep.recall.search import Recall, present_hits, search
+from watchkeep.recall.search import Recall, search
 from watchkeep.recall.vectors import Backlog
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ def recall(
     *,
     about: Names = (),
     limit: Annotated[int, Field(ge=1, le=MOST_HITS)] = 10,
-    kind: OneOrMore[Kind] = (),
+    kind: OneOrMore[Literal[Kind, "record"]] = (),
     source: OneOrMore[Source] = (),
     status: OneOrMore[Status] = (),
     author: Names = (),
@@ -61,7 +62,7 @@ def recall(
     A hit has all of `tags`, and any one of each other list. For a user's own memories, give `about` as user:NAME.
 
     Args:
-        kind: note, decision, episode, write-back or description.
+        kind: note, decision, episode, write-back, description or record (a row of a mapped table).
         source: human, system, feedback, agent, tool or monitor.
         status: confirmed, observed or disputed.
         since: Only what occurred at or after this.
@@ -69,7 +70,7 @@ def recall(
         ended: Include notes that are past their end.
     """
     filters = _filters(view, about, kind, source, status, author, thread, speaker, None, tags, since, until, ended)
-    return Recall(hits=present_hits(view, search(view, query, filters, limit)))
+    return Recall(hits=search_with_records(view, query, filters, limit))
 
 
 @listing(command="notes --about db:orders --limit 20")
