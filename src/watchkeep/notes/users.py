@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from watchkeep.core.inputs import listed
-from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.graph.entities import ENTITY_ID, find, resolve
 
@@ -27,12 +26,6 @@ def users_of(view: View, entities: Iterable[int]) -> set[int]:
     """The users among these entities."""
     view.names.fetch(numbers := list(entities))
     return {entity for entity in numbers if is_user(view.names.text(entity))}
-
-
-def is_for(view: View, record: Record, asked: Iterable[int]) -> bool:
-    """Whether a record may answer a question on these entities: it is not personal, or its user is among them."""
-    users = users_of(view, record.about)
-    return not users or not users.isdisjoint(view.linked(asked))
 
 
 def resolve_known(view: View, names: str | Sequence[str]) -> list[int]:
