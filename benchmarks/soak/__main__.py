@@ -66,12 +66,13 @@ def ask_each(urls, token):
 
 def soak(options, out, databases, running):
     key, embedder = out / "signing.key", None if options.embedder == "none" else options.embedder
-    settings = {"WATCHKEEP_DB": databases.url, "WATCHKEEP_KEY": str(key), "WATCHKEEP_EMBEDDER": options.embedder}
+    served = f"{databases.url}&standbys={databases.standby_address}" if options.standby_reads else databases.url
+    settings = {"WATCHKEEP_DB": served, "WATCHKEEP_KEY": str(key), "WATCHKEEP_EMBEDDER": options.embedder}
     with watchkeep.open(databases.url, key=key, embedder=embedder) as admin:
         seed(admin)
         servers = [running.enter_context(Server(settings, out / f"server-{number}.log")) for number in (1, 2)]
         urls = [server.wait_for_url() for server in servers]
-        clients = [Client(number, admin, urls, options.operations) for number in range(options.clients)]
+        clients = [Client(number, admin, urls, options.operations, options.role) for number in range(options.clients)]
         token = admin.token.create("inspector", role="admin").token
         checkpoint = admin.ledger.checkpoint().text
     ask_each(urls, token)
@@ -101,6 +102,8 @@ def main():
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--operations", nargs="+", choices=MIX, default=list(MIX), help="of the mix, only these")
+    parser.add_argument("--role", choices=["agent", "operator"], default="agent", help="an agent's reads are recorded")
+    parser.add_argument("--standby-reads", action="store_true", help="let the standby answer reads")
     parser.add_argument("--embedder", default="default", help="the servers' model, or none")
     options = parser.parse_args()
     if options.clients < 1 or options.seconds <= 0:

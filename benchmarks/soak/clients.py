@@ -73,24 +73,27 @@ def domain_of(number):
 
 
 class Client:
-    """An operator in one domain, which makes each call as soon as the last has ended."""
+    """An agent in one domain, which makes each call as soon as the last has ended. Its operator dispatches."""
 
-    def __init__(self, number, admin, urls, operations):
+    def __init__(self, number, admin, urls, operations, role):
         self.calls, self.acknowledged, self._operations = [], [], operations
         self._name, self._domain, self._urls = f"client-{number}", domain_of(number), list(urls)
-        self._token = admin.token.create(self._name, role="operator", domains=[self._domain]).token
+        self._token = admin.token.create(self._name, role=role, domains=[self._domain]).token
+        self._operators = admin.token.create(f"{self._name}-operator", role="operator", domains=[self._domain]).token
         self._chance, self._serial = random.Random(number), count()
 
     def run(self, deadline, stopping):
         while time.monotonic() < deadline and not stopping.is_set():
             self._chance.shuffle(self._urls)
             until = min(deadline, time.monotonic() + _CONNECTION_SECONDS * self._chance.uniform(0.5, 1.5))
-            with watchkeep.open(",".join(self._urls), token=self._token) as memory:
+            urls = ",".join(self._urls)
+            with watchkeep.open(urls, token=self._token) as memory, watchkeep.open(urls, token=self._operators) as boss:
                 while time.monotonic() < until and not stopping.is_set():
-                    self._call(memory)
+                    self._call(memory, boss)
 
-    def _call(self, memory):
+    def _call(self, memory, boss):
         (operation,) = self._chance.choices(self._operations, [MIX[name] for name in self._operations])
+        memory = boss if operation == "dispatch" else memory
         started, error, degraded = time.monotonic(), None, []
         try:
             answer = self._perform(memory, operation, self._chance.choice(services_of(self._domain)))

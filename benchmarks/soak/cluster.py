@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -16,24 +15,13 @@ from tests.support import postgres
 _PATIENCE_SECONDS = 60
 
 
-class Standby(postgres.Server):
-    def __init__(self, primary):
-        super().__init__(fsync=True)
-        data = self.folder / "data"
-        settings = (data / "postgresql.conf").read_text()
-        shutil.rmtree(data)
-        self._run("pg_basebackup", f"--dbname={primary.url}", "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
-        (data / "postgresql.conf").write_text(settings)
-
-    def promote(self):
-        self._run("pg_ctl", "--wait", "promote")
-
-
 class Databases:
     def __init__(self, primary, standby):
         self._primary, self._standby = primary, standby
-        ports = ",".join(f"127.0.0.1:{urlsplit(server.url).port}" for server in (primary, standby))
-        self.url = f"postgresql://watchkeep@{ports}/postgres?target_session_attrs=read-write"
+        self.standby_address = standby.address
+        self.url = (
+            f"postgresql://watchkeep@{primary.address},{standby.address}/postgres?target_session_attrs=read-write"
+        )
 
     def fail_over(self):
         self._primary.stop()
@@ -42,7 +30,7 @@ class Databases:
 
 @contextmanager
 def replicated_databases():
-    with postgres.Server(fsync=True) as primary, Standby(primary) as standby:
+    with postgres.Server(fsync=True) as primary, postgres.Standby(primary) as standby:
         with psycopg.connect(primary.url, autocommit=True) as connection:
             connection.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
             connection.execute("SELECT pg_reload_conf()")

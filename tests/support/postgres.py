@@ -31,6 +31,11 @@ def _program(name):
     return str(found)
 
 
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Server:
     """A throwaway cluster. As a context manager it is started, and then stopped and removed."""
 
@@ -38,9 +43,9 @@ class Server:
         self.folder = Path(tempfile.mkdtemp(prefix="watchkeep-postgres-"))
         if _ACCOUNT:
             shutil.chown(self.folder, _ACCOUNT["user"], _ACCOUNT["group"])
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        self.url = f"postgresql://watchkeep@127.0.0.1:{port}/postgres"
+        self.fsync, port = fsync, _free_port()
+        self.address = f"127.0.0.1:{port}"
+        self.url = f"postgresql://watchkeep@{self.address}/postgres"
         self._run("initdb", "--encoding=UTF8", "--username=watchkeep", "--auth=trust", "--no-sync")
         with (self.folder / "data/postgresql.conf").open("a") as settings:
             settings.write(
@@ -73,6 +78,41 @@ class Server:
         if (self.folder / "data/postmaster.pid").exists():
             self.stop()
         shutil.rmtree(self.folder)
+
+
+class Standby(Server):
+    """A streaming copy of a running server."""
+
+    def __init__(self, primary):
+        super().__init__(fsync=primary.fsync)
+        data = self.folder / "data"
+        settings = (data / "postgresql.conf").read_text()
+        shutil.rmtree(data)
+        self._run("pg_basebackup", f"--dbname={primary.url}", "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+        (data / "postgresql.conf").write_text(settings)
+
+    def promote(self):
+        self._run("pg_ctl", "--wait", "promote")
+
+
+@contextmanager
+def pgbouncer(server):
+    """The URL of a PgBouncer in transaction mode, which hands its three sessions round in turn."""
+    port, settings = _free_port(), server.folder / "pgbouncer.ini"
+    host, _, server_port = server.address.partition(":")
+    settings.write_text(
+        f"[databases]\npostgres = host={host} port={server_port} user=watchkeep\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+        "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        "log_connections = 0\nlog_disconnections = 0\n"
+    )
+    program = shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"
+    with subprocess.Popen([program, settings], stderr=subprocess.PIPE, text=True, **_ACCOUNT) as process:
+        try:
+            assert any("process up" in line for line in process.stderr), "PgBouncer did not start"
+            yield f"postgresql://watchkeep@127.0.0.1:{port}/postgres"
+        finally:
+            process.kill()
 
 
 @contextmanager
