@@ -23,16 +23,19 @@ def in_child(function, *arguments):
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="injecting I/O errors needs Linux and cc")
-@pytest.mark.parametrize("error", ["EIO", "ENOSPC"])
-def test_an_error_at_each_write_and_sync_of_a_commit(tmp_path, error):
+@pytest.mark.parametrize(("error", "writers"), [("EIO", "w"), ("EIO", "wx"), ("ENOSPC", "wx")])
+def test_an_error_at_each_write_and_sync_of_a_commit(tmp_path, error, writers):
     library = tmp_path / "failing_disk.so"
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, HERE / "failing_disk.c", "-ldl"], check=True)
-    command = [sys.executable, "-m", "tests.faults.failing_disk", tmp_path, error]
+    command = [sys.executable, "-m", "tests.faults.failing_disk", tmp_path, error, *writers]
     environment = os.environ | {"LD_PRELOAD": str(library)}
     counts = json.loads(subprocess.check_output(command, env=environment, cwd=HERE.parents[1]))
     assert counts["failed_writes"] > 10
     assert counts["failed_syncs"] > 0, "a commit that never syncs is not durable"
-    assert counts["refused"] > counts["failed_syncs"]
+    if error == "EIO" and len(writers) > 1:
+        assert counts["refused"] == 0, "after a shared commit fails, each of its writes is tried alone"
+    else:
+        assert counts["refused"] > counts["failed_syncs"]
     assert (counts["lost"], counts["torn"], counts["problems"]) == (0, 0, 0)
 
 

@@ -1,9 +1,10 @@
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.faults.workload import BATCH, drain, kill_round, opened, start, step, tally
+from tests.faults.workload import BATCH, drain, kill_round, opened, shared_step, start, step, tally
 from tests.support import postgres
 from watchkeep import Unavailable
 
@@ -23,7 +24,7 @@ def test_eight_processes_create_one_store_and_write_at_once(target, tmp_path):
             seen.append(memory.graph.facts(predicate="wrote"))
             time.sleep(0.05)
         assert [process.exitcode for process, _ in writers.values()] == [0] * 8
-        acknowledged = [(name, number) for name, (_, receiving) in writers.items() for number in drain(receiving)]
+        acknowledged = [done for _, receiving in writers.values() for done in drain(receiving)]
         assert len(acknowledged) == 48
         assert not +tally(memory, acknowledged)
         # A position that had committed before an earlier one would now replay with more in it.
@@ -52,16 +53,23 @@ def test_a_postgresql_crash_in_mid_write_is_unavailable_and_a_retry_writes_once(
         server.start()
         assert memory.graph.facts() == []
 
-        acknowledged, refusals = [], 0
+        acknowledged, refusals = [], []
+
+        def write(name, take_step):
+            number = 0
+            while crashes.is_alive():
+                try:
+                    take_step(memory, name, number)
+                    acknowledged.append((name, number))
+                    number += 1
+                except Unavailable:
+                    refusals.append(name)
+                    time.sleep(0.01)
+
         crashes = threading.Thread(target=lambda: [(time.sleep(0.1), server.restart()) for _ in range(3)])
         crashes.start()
-        while crashes.is_alive():
-            try:
-                step(memory, "w", len(acknowledged))
-                acknowledged.append(("w", len(acknowledged)))
-            except Unavailable:
-                refusals += 1
-                time.sleep(0.01)
+        with ThreadPoolExecutor(5) as pool:
+            list(pool.map(write, "abcde", [step, *[shared_step] * 4]))
         assert refusals
         assert acknowledged
 

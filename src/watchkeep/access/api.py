@@ -4,10 +4,9 @@ import hashlib
 import hmac
 import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 from watchkeep.core import lookups
 from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound
@@ -21,6 +20,8 @@ from watchkeep.core.store import Store
 from watchkeep.core.time import micros, moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
+
+T = TypeVar("T")
 
 _SHAPE = re.compile(r"wk_(?P<id>[0-9a-f]{12})_[0-9a-f]{64}")
 
@@ -82,39 +83,49 @@ def token_id(token: str) -> str | None:
 
 def authenticate(store: Store, token: str) -> Principal:
     """The holder of a live token; any other is Forbidden."""
-    with read_grants(store) as grants:
-        return grants.holder(token)
+    return Grants(store).holder(token)
 
 
 class Grants:
-    """The tokens in one snapshot. What is loaded is kept only until a token changes, so a revocation holds at once."""
+    """The tokens as they stand now. What is loaded is kept only until one changes, so a revocation holds at once."""
 
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self._loaded = view.transaction.since(Grants, lookups.last_setting(view.db, GRANTS.section))
+    def __init__(self, store: Store) -> None:
+        self._session = Session(store, Principal("server"))
+        self._version, recorded_at = lookups.settings_version(store.database.glance, GRANTS.section)
+        self._latest_time = moment(max(recorded_at or 0, micros(store.clock())))
+        self._loaded = store.caches.while_same(Grants, self._version)
 
     def holder(self, token: str) -> Principal:
         identifier = token_id(token)
-        grant: Grant | None = self._loaded.get(identifier)
-        if identifier and not grant and (grant := GRANTS.get(self._view, identifier)):
-            self._loaded[identifier] = grant
+        grant = self._load(identifier, lambda view: GRANTS.get(view, identifier)) if identifier else None
         if grant is None or not hmac.compare_digest(grant.sha256, _digest(token)):
             raise Forbidden("the token is not known here; an admin makes one with `watchkeep token create`")
-        if (state := grant.state(self._view)) != "live":
+        if (state := self._state(grant)) != "live":
             raise Forbidden(f"the token of {grant.name} is {state}")
         return grant.holder
 
     def signers(self) -> dict[str, Grant]:
         """The live tokens that have a signing secret, by id."""
-        if "signers" not in self._loaded:
-            self._loaded["signers"] = {key: one for key, one in GRANTS.all(self._view).items() if one.signing_secret}
-        return {key: one for key, one in self._loaded["signers"].items() if one.state(self._view) == "live"}
 
+        def load(view: View) -> dict[str, Grant]:
+            return {key: grant for key, grant in GRANTS.all(view).items() if grant.signing_secret}
 
-@contextmanager
-def read_grants(store: Store) -> Iterator[Grants]:
-    with Session(store, Principal("server")).read() as view:
-        yield Grants(view)
+        return {key: grant for key, grant in self._load("signers", load).items() if self._state(grant) == "live"}
+
+    def _load(self, key: str, load: Callable[[View], T]) -> T:
+        found: T | None = self._loaded.get(key)
+        if found is None:
+            with self._session.read() as view:
+                found = load(view)
+                if found is not None and lookups.settings_version(view.db.query, GRANTS.section)[0] == self._version:
+                    self._loaded[key] = found
+        return found
+
+    def _state(self, grant: Grant) -> str:
+        if not grant.revoked_at and (not grant.expires_at or grant.expires_at > self._latest_time):
+            return "live"
+        with self._session.read() as view:
+            return grant.state(view)
 
 
 def live_grants(view: View) -> dict[str, Grant]:

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from tempfile import TemporaryFile
 from typing import IO, TypeVar
 
@@ -97,7 +98,9 @@ class Connection:
             if not isinstance(body, bytes):
                 body.seek(0)
             try:
-                response = self._http.post(self.servers[index] + path, content=body, headers=headers, timeout=limits)
+                response = self._http.post(
+                    _url(self.servers[index] + path), content=body, headers=headers, timeout=limits
+                )
             except httpx2.HTTPError as error:
                 failures.append(f"{self.servers[index]} cannot be reached: {str(error) or type(error).__name__}")
                 continue
@@ -107,6 +110,12 @@ class Connection:
             self._current = index
             return response
         raise Unavailable("; ".join(failures))
+
+
+@lru_cache(maxsize=1024)
+def _url(text: str) -> httpx2.URL:
+    """Parsed once, as that is slow."""
+    return httpx2.URL(text)
 
 
 def _error(response: httpx2.Response) -> WatchkeepError:

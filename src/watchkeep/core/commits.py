@@ -22,6 +22,7 @@ Afterwards = list[Callable[[], object]]
 
 # The first of a group waits for the last, and so do other processes.
 _LONGEST_GROUP_SECONDS = 0.1
+_LONGEST_GATHERING_SECONDS = 0.01
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Commits:
     def __init__(self, begin: Callable[[], AbstractContextManager[Transaction]]) -> None:
         self._begin = begin
         self._guard = threading.Lock()
+        self._expected, self._gathered = 0, threading.Event()
         self._waiting: deque[_Write] = deque()
         self._lone: object | None = None
         self._committer: threading.Thread | None = None
@@ -70,6 +72,8 @@ class Commits:
     def _enqueue(self, write: _Write) -> None:
         with self._guard:
             self._waiting.append(write)
+            if len(self._waiting) == self._expected:
+                self._gathered.set()
             if self._committer is None:
                 committer = threading.Thread(target=self._commit_all, name="watchkeep-commits", daemon=False)
                 committer.start()
@@ -86,6 +90,11 @@ class Commits:
                     return
             self._commit_group()
 
+    def _gather(self, seconds: float) -> None:
+        """Callers that were just answered often write again. Waiting as long as a commit takes may save a commit."""
+        if self._expected > max(1, len(self._waiting)):
+            self._gathered.wait(min(seconds, _LONGEST_GATHERING_SECONDS))
+
     def _commit_group(self) -> None:
         """Nobody is answered before the commit, as even a refusal may rest on what another of the group wrote."""
         group: list[_Write] = []
@@ -93,6 +102,7 @@ class Commits:
         try:
             with self._begin() as transaction:
                 self._fill(transaction, group)
+                filled = time.monotonic()
         except BaseException as error:
             if len(group) > 1 and not isinstance(error, Undecided):
                 self._try_again(group, error)
@@ -102,11 +112,14 @@ class Commits:
             for write in [*group, *filter(_claim, unserved)]:
                 write.answer.set_exception(error)
             return
+        took, self._expected = time.monotonic() - filled, len(group) + len(self._waiting)
+        self._gathered.clear()
         for write in group:
             if write.error:
                 write.answer.set_exception(write.error)
             else:
                 write.answer.set_result(None)
+        self._gather(took)
 
     def _fill(self, transaction: Transaction, group: list[_Write]) -> None:
         deadline = time.monotonic() + _LONGEST_GROUP_SECONDS

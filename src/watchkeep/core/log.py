@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple, cast
 
-from watchkeep.core.backends.database import Connection, Row, Table
+from watchkeep.core.backends.database import Connection, Database, Row, Table
 from watchkeep.core.errors import Corrupt, Unavailable
 from watchkeep.core.ids import record_id
 from watchkeep.core.kinds import DropRecord
@@ -101,6 +101,11 @@ def read_head(db: Connection, earlier: Mark = NO_MARK) -> Head:
     frontier = [packed[start : start + HASH_BYTES] for start in range(0, len(packed), HASH_BYTES)]
     rewound = (hashes or b"")[-HASH_BYTES:] != earlier[1]
     return Head(identity, size, recorded_at, frontier, last_drop or 0, last_move or 0, rewound)
+
+
+def latest_mark(database: Database) -> Mark:
+    ((size, frontier),) = database.glance("SELECT size, frontier FROM head")
+    return size, frontier[-HASH_BYTES:]
 
 
 def read_identity(db: Connection) -> tuple[str, str]:

@@ -5,14 +5,14 @@ They ignore who is reading, and `known_at` unless given `through`. What a caller
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from watchkeep.core.backends.database import Connection, Row
-from watchkeep.core.kinds import ClockRecord
+from watchkeep.core.kinds import ClockRecord, DropRecord
 from watchkeep.core.log import recorded_at
 from watchkeep.core.proof.header import unpack_header
-from watchkeep.core.records import CORE, Space, Verdict
+from watchkeep.core.records import CORE, ERASED, Space, Verdict
 from watchkeep.core.time import LONGEST_SILENCE, Jump
 from watchkeep.core.verdicts import UNJUDGED, Standing, settle
 
@@ -231,6 +231,11 @@ def names_at(db: Connection, numbers: Numbers) -> list[NameRow]:
     return [NameRow._make(row) for row in db.query(f"{_NAMES} WHERE number IN ? ORDER BY number", list(numbers))]
 
 
+def name_texts(db: Connection, numbers: Collection[int]) -> list[str]:
+    """The texts of these names, for an `Index`, which has no `View` to ask."""
+    return db.name_texts(numbers) if db.name_texts else [row.text or ERASED for row in names_at(db, numbers)]
+
+
 def names_after(db: Connection, space: Space, position: int) -> list[int]:
     """The numbers of the names that were first mentioned after a position."""
     # Joining '' keeps the query on the key.
@@ -265,8 +270,12 @@ def setting_positions(db: Connection, section: str, key: str | None = None) -> l
     return sorted(db.column(sql, section) if key is None else db.column(f"{sql} AND name = ?", section, key))
 
 
-def last_setting(db: Connection, section: str) -> int:
-    return int(db.value("SELECT MAX(position) FROM settings WHERE section = ?", section) or 0)
+def settings_version(query: Callable[..., list[Row]], section: str) -> tuple[Hashable, int]:
+    """In one statement: what changes whenever a section's settings do, even by a restore, and the log's latest time."""
+    latest = "SELECT hashes FROM records WHERE position = (SELECT MAX(position) FROM settings WHERE section = ?)"
+    last_drop = f"SELECT MAX(position) FROM records WHERE kind = '{DropRecord.kind}'"
+    rows = query(f"SELECT ({latest}), ({last_drop}), (SELECT MAX(recorded_at) FROM head)", section)
+    return rows[0][:2], rows[0][2]
 
 
 # Drops and clocks

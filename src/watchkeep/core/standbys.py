@@ -34,24 +34,20 @@ class Standbys:
         ready = [standby for standby, until in self._resting_until.items() if until <= time.monotonic()]
         if not ready:
             return None
-        standby, end = ready[next(self._reads) % len(ready)], self._end()
+        standby, end = ready[next(self._reads) % len(ready)], log.latest_mark(self._primary)
         try:
             for pause in _PAUSES:
                 time.sleep(pause)
                 with standby.transaction("read") as db:
                     head = log.read_head(db, end)
                     # A standby can also be ahead, with a commit that the primary is still waiting to have confirmed.
-                    if not head.rewound and (head.size == end[0] or head.size <= self._end()[0]):
+                    if not head.rewound and (head.size == end[0] or head.size <= log.latest_mark(self._primary)[0]):
                         return work(db, head)
             self._rest(standby, _REST_AFTER_LAG)
         except (Unavailable, Corrupt) as error:
             logger.warning("a standby cannot be read, so the primary answers: %s", error)
             self._rest(standby, _REST_AFTER_FAULT)
         return None
-
-    def _end(self) -> log.Mark:
-        with self._primary.transaction("read") as db:
-            return log.read_head(db).mark
 
     def _rest(self, standby: Database, seconds: float) -> None:
         self._resting_until[standby] = time.monotonic() + seconds

@@ -126,10 +126,11 @@ class Store:
         with self.database.transaction(mode) as db:
             transaction = Transaction(db, self.caches, log.read_head(db, self.caches.mark))
             self._thread.transaction = None if mode == "read" else transaction
+            db.name_texts = transaction.names.texts
             try:
                 yield transaction
             finally:
-                self._thread.transaction = None
+                self._thread.transaction = db.name_texts = None
             if transaction.head.size > transaction.committed_size:
                 log.write_head(db, transaction.head)
                 self._wrote = True

@@ -1,7 +1,7 @@
 """One transaction on a store, and what it may keep from earlier ones."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -48,6 +48,11 @@ class Names:
 
     def text(self, number: int) -> str:
         return self._entry(number)[0]
+
+    def texts(self, numbers: Collection[int]) -> list[str]:
+        """Like `text` for many. Those that are not known are left out."""
+        self.fetch(numbers)
+        return [self.text(number) for number in numbers if number in self._entries or number in self._settled]
 
     def domain(self, entity: int) -> int:
         return self._entry(entity)[1]
@@ -118,9 +123,20 @@ class Caches:
             # A snapshot from before the drop must not put back what it can still see.
             return self._entries if basis == self._basis else {}
 
+    def while_same(self, key: Hashable, version: Hashable) -> dict[Any, Any]:
+        """A dict for use outside any transaction. It is emptied when the version differs, which must cover drops."""
+        return _while_same(self._entries, key, version)
+
     def clear(self) -> None:
         with self._lock:
             self._entries = {}
+
+
+def _while_same(entries: dict[Hashable, Any], key: Hashable, version: Hashable) -> dict[Any, Any]:
+    held: tuple[Hashable, dict[Any, Any]] | None = entries.get(key)
+    if held is None or held[0] != version:
+        held = entries[key] = (version, {})
+    return held[1]
 
 
 class Before(NamedTuple):
@@ -143,7 +159,7 @@ class Transaction:
         self.afterwards: dict[Hashable, Callable[[], object]] = {}
         """What to run once it has committed: once per key, however many calls of a batch ask."""
         self._shared = caches.under(self.head)
-        self.names = Names(db, self.since(Names, head.last_move), self.committed_size)
+        self.names = Names(db, _while_same(self._shared, Names, head.last_move), self.committed_size)
         self._private: dict[Hashable, Any] = {}
 
     def cache(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -151,14 +167,6 @@ class Transaction:
         entries = self._shared if self.head.size == self.committed_size else self._private
         found: T = entries[key] if key in entries else entries.setdefault(key, make())
         return found
-
-    def since(self, key: Hashable, change: int) -> dict[Any, Any]:
-        """A dict that lasts until a drop, or until the position of the latest `change` of some sort is another."""
-        slot: dict[int, dict[Any, Any]] = self.cache(key, dict)
-        if (kept := slot.get(change)) is None:
-            slot.clear()
-            kept = slot.setdefault(change, {})
-        return kept
 
     def next_caller(self) -> Before:
         self.caller_began = self.head.size

@@ -90,8 +90,8 @@ class Writer(View):
         draft: R,
         *,
         about: Iterable[int] = (),
-        needs: Iterable[int] = (),
-        domains: Iterable[int] = (),
+        needs: Iterable[int] | None = None,
+        domains: Iterable[int] | None = None,
         derived_from: Iterable[int] = (),
         quotes: Mapping[str, Iterable[int]] | None = None,
         parts: Mapping[str, Any] | None = None,
@@ -99,11 +99,18 @@ class Writer(View):
         """Append one record; `Record` explains the arguments. `parts` are those whose names its kind cannot declare.
 
         A part is text, JSON data, or bytes, which are stored as they are. One that is None is left out.
+
+        A record that has a parent is hidden with it, unless `needs` or `domains` says otherwise. A remark that is given
+        neither, nor `quotes`, is erased with it too.
         """
         bodies = {}
         for name, body in {**draft.unencoded, **(parts or {}), PLACE: self.place}.items():
             if body is not None:
                 bodies[name] = self._encode(draft, name, body)
+        if (needs is None or domains is None) and (parents := draft.parents):
+            if needs is None and domains is None and quotes is None and draft.policy.remark:
+                quotes = dict.fromkeys(bodies, parents)
+            needs, domains = self._hidden_with(parents, about := tuple(about), needs, domains)
         header: dict[str, Any] = {
             "author": self.number("author", self.reader.name),
             "source": self.source,
@@ -144,6 +151,7 @@ class Writer(View):
         """Drop these parts of these records, and nothing that quotes them: the caller works that out."""
         listed = [[position, sorted(names)] for position, names in sorted(parts.items())]
         drop = self.append(DropRecord(cause=cause, taken=listed, text=reason))
+        self.transaction.forget_lookups()
         for position, before in log.load(self.db, sorted(parts)).items():
             self.db.query(
                 "UPDATE parts SET salt = NULL, body = NULL, dropped = ? WHERE position = ? AND name IN ?",
@@ -160,6 +168,17 @@ class Writer(View):
         self.transaction.head.last_drop = drop.position
         self.transaction.forget_lookups()
         return drop
+
+    def _hidden_with(
+        self, parents: list[int], about: tuple[int, ...], needs: Iterable[int] | None, domains: Iterable[int] | None
+    ) -> tuple[Iterable[int], Iterable[int]]:
+        """The `needs` and the `domains` of a record that belongs to these, where they are not given."""
+        cores = log.load_cores(self.db, parents).values()
+        entities = [one for core in cores for one in core.about + core.needs]
+        entities += [core.position for core in cores if isinstance(core, NameRecord) and core.space == "entity"]
+        if domains is None:
+            domains = [one for core in cores for one in core.domains] or self.domains_for([*about, *entities])
+        return [one for one in entities if one not in about] if needs is None else needs, domains
 
     def _encode(self, draft: Record, name: str, body: Any) -> bytes:
         if isinstance(body, bytes):

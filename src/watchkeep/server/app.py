@@ -47,7 +47,7 @@ def create_app(store: Store, *, rate_limit: float = 0, background: bool = False)
     for error in (HTTPException, WatchkeepError):
         app.add_exception_handler(error, endpoints.answer_error)
     for endpoint in ENDPOINTS:
-        app.add_route(endpoint.path, endpoint.handle, methods=[endpoint.method])
+        app.router.routes.append(endpoints.FixedRoute(endpoint.path, endpoint.handle, methods=[endpoint.method]))
     Site(TokenDoor(store, app.state.gate.admit)).add_to(app)
     return app
 

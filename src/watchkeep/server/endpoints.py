@@ -10,6 +10,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Match, Route
+from starlette.types import Scope
 
 from watchkeep.client import wire
 from watchkeep.core import limits
@@ -36,6 +38,16 @@ class Endpoint:
     """The model of its JSON body, built only when the document is, or the media type of a body with none."""
     result: Callable[[], type[BaseModel]] | str = JSON
     parameters: Sequence[Mapping[str, Any]] = ()
+
+
+class FixedRoute(Route):
+    """A path with no parameters. A request is tried on each of some two hundred routes, so a miss must be cheap."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        if not scope["path"].endswith(self.path):
+            return Match.NONE, {}
+        match, found = super().matches(scope)
+        return match, {**found, "route": self}
 
 
 def query_parameters(names: Sequence[str]) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from watchkeep.access.api import Grants, read_grants, token_id
+from watchkeep.access.api import Grants, token_id
 from watchkeep.client import wire
 from watchkeep.core.errors import Forbidden, InvalidInput
 from watchkeep.core.inputs import explain
@@ -68,8 +68,7 @@ class Gate:
 
     def admit(self, token: str) -> Principal:
         """The token's holder, or an HTTPException of 401 or 429. It reads the store, so call it in a thread."""
-        with read_grants(self.store) as grants:
-            return self._admit(grants, token)
+        return self._admit(Grants(self.store), token)
 
     def _admit(self, grants: Grants, token: str) -> Principal:
         try:
@@ -84,17 +83,17 @@ class Gate:
         arrived = [self._unchecked.popleft() for _ in range(len(self._unchecked))]
         if not (waiting := {answer: token for token, answer in arrived if answer.set_running_or_notify_cancel()}):
             return
-        try:
-            with read_grants(self.store) as grants:
-                for answer, token in waiting.items():
-                    try:
-                        answer.set_result(self._admit(grants, token))
-                    except HTTPException as refusal:
-                        answer.set_exception(refusal)
-        except Exception as error:
-            for answer in waiting:
-                if not answer.done():
-                    answer.set_exception(error)
+        grants = None
+        for answer, token in waiting.items():
+            try:
+                grants = grants or Grants(self.store)
+                answer.set_result(self._admit(grants, token))
+            except Exception as error:
+                # A store that cannot be reached is not tried again for each of them.
+                for refused in [answer] if grants else waiting:
+                    refused.set_exception(error)
+                if not grants:
+                    return
 
     async def session(self, request: Request, *, basic: bool = False) -> Session:
         token, admitted = presented_token(request, basic=basic), Future[Principal]()

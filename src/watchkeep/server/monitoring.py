@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from watchkeep.core.errors import Unavailable, WatchkeepError
 from watchkeep.core.principals import EVERYONE
 from watchkeep.core.store import Store
-from watchkeep.server.endpoints import Endpoint, problem
+from watchkeep.server.endpoints import Endpoint, FixedRoute, problem
 
 logger = logging.getLogger("watchkeep.server")
 
@@ -76,6 +76,8 @@ class MonitoringMiddleware:
 
 def _route_of(scope: Scope) -> str:
     """The route's pattern, as a path or a query may hold anything."""
+    if isinstance(route := scope.get("route"), FixedRoute):
+        return route.path
     endpoint = scope.get("endpoint")
     routes = (route for route in scope["app"].routes if getattr(route, "endpoint", route) == endpoint)
     return str(getattr(next(routes, scope.get("route")), "path", "other"))

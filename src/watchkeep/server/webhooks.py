@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from watchkeep.access.api import read_grants
+from watchkeep.access.api import Grants
 from watchkeep.client import wire
 from watchkeep.connectors.alertmanager import WEBHOOK
 from watchkeep.core.errors import InvalidInput, Unavailable
@@ -67,9 +67,7 @@ def find_signer(
 ) -> tuple[str, Principal]:
     """The id and the holder of the live token whose secret signed this body."""
     signed, unreadable = scheme.signed_bytes(headers, body), False
-    with read_grants(store) as grants:
-        signers = grants.signers()
-    for identifier, grant in signers.items():
+    for identifier, grant in Grants(store).signers().items():
         try:
             if grant.signing_secret and scheme.matches(headers, signed, reveal(grant.signing_secret)):
                 return identifier, grant.holder

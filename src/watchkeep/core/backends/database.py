@@ -5,7 +5,7 @@ Statements are written once, in the SQL that SQLite and PostgreSQL share. `?` is
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -75,6 +75,8 @@ class Connection(ABC):
         self._leading: dict[str, set[Any]] = {}
         """For the tables that `has` has been asked about, at least the first values of their waiting rows."""
         self._lost: Exception | None = None
+        self.name_texts: Callable[[Collection[int]], list[str]] | None = None
+        """Set by a store's transaction, which knows most names without a query. See `lookups.name_texts`."""
         self._changes = 0
         """Grows whenever the database is sent something that may change it."""
 
@@ -245,6 +247,11 @@ class Database(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def glance(self, sql: str, *parameters: Any) -> list[Row]:
+        """One query on what is committed now, by the cheapest way."""
+        with self.transaction("read") as db:
+            return db.query(sql, *parameters)
 
     def remove_if_empty(self) -> None:  # noqa: B027
         """Close the database and remove any file that a failed first transaction left."""

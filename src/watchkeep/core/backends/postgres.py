@@ -250,6 +250,20 @@ class PostgresDatabase(Database):
             finally:
                 self._give_back(driver, mode)
 
+    def glance(self, sql: str, *parameters: Any) -> list[Row]:
+        """One round trip in place of three. If anything is amiss, a transaction reconnects or gives the cause."""
+        with self.turn(self._readers, "read"):
+            driver = self._pool.take()
+            try:
+                with suppress(Unavailable):
+                    if not driver.pooled:
+                        rows = PostgresConnection(driver, self).query(sql, *parameters)
+                        if not self._is_demoted(driver, "read"):
+                            return rows
+            finally:
+                self._give_back(driver, "read")
+        return super().glance(sql, *parameters)
+
     def vacuum(self) -> None:
         """Only a rewrite clears the bytes, but it locks readers out, so a large table just has its space freed."""
         with self.explained(), self._connect() as driver:
@@ -295,12 +309,15 @@ class PostgresDatabase(Database):
             if lost:
                 raise _Lost(*error.args) from error
             raise
-        # A switchover can leave the old primary's connections open, and what is read through them would be stale.
-        needs_primary = mode == "write" or self._options.get("target_session_attrs") == "read-write"
-        if needs_primary and "on" in map(driver.info.parameter_status, _READ_ONLY_FLAGS):
+        if self._is_demoted(driver, mode):
             driver.close()
             raise _Lost(f"{self.name} is read-only")
         return driver
+
+    def _is_demoted(self, driver: Driver, mode: Mode) -> bool:
+        """A switchover can leave the old primary's connections open, and what is read through them would be stale."""
+        needs_primary = mode == "write" or self._options.get("target_session_attrs") == "read-write"
+        return needs_primary and "on" in map(driver.info.parameter_status, _READ_ONLY_FLAGS)
 
     def _give_back(self, driver: Driver, mode: Mode) -> None:
         with suppress(psycopg.Error):
@@ -354,7 +371,7 @@ def _parse(url: str) -> tuple[dict[str, Any], str, list[dict[str, str]]]:
         raise InvalidInput(
             "not a PostgreSQL URL, which reads postgresql://USER@HOST:PORT/DATABASE?schema=NAME"
         ) from None
-    if "," in str(options.get("host", "")):
+    if "," in str(options.get("host", "")) or "standbys" in own:
         options.setdefault("target_session_attrs", "read-write")
     standbys = [_address(standby) for standby in own["standbys"].split(",")] if "standbys" in own else []
     return {**_DEFAULTS, **options, "client_encoding": "UTF8"}, schema, standbys
