@@ -122,7 +122,8 @@ def test_mail_is_tied_by_address_domain_and_name(mem, tmp_path, crm):
 
 @either_order
 def test_a_message_on_two_customers_is_cut_between_them(office, crm):
-    text = "Müller will renew. They want three years.\n\nGlobex may churn. The budget is gone.\n\nGlobex pays more than Müller."
+    text = "Müller will renew. They want three years.\n\nGlobex may churn. The budget is gone."
+    text += "\n\nGlobex pays more than Müller."
     aside = "Globex had the same fault. They got a refund. Your fix ships on Monday."
     office.take(office.mail(TOM, DANA, text), office.mail(DANA, JONAS, aside), crm=crm)
     assert office.on(MUELLER) == {"Müller will renew. They want three years.", "Your fix ships on Monday."}
@@ -185,6 +186,11 @@ def test_namesakes_are_one_or_a_question(office, crm_first):
     assert (office.on("contact:C3"), office.on("contact:C4")) == ({"Our budget is fixed"}, set())
     (unclear,) = (note for note in office.memory.notes() if note.tags)
     assert (unclear.text, unclear.tags, unclear.about) == ("We want a refund", ["unclear:Anna Schmidt"], [UNFILED])
+    assert len(list(office.memory.review(kind="namesake"))) == 1
+    office.memory.settle(unclear.id, "assign", entity="contact:C4")
+    office.crm(["A3,Initech"], annas)
+    assert office.on(GLOBEX) == {"Go on", "We want a refund"}
+    assert not list(office.memory.review(kind="namesake"))
 
 
 @either_order
@@ -246,6 +252,43 @@ def test_an_edit_replaces_a_post_and_an_older_export_does_not_undo_it(office):
     office.take(office.slack({"deals": [(0, "The cap is 150", {"edited": {"ts": stamp(60)}})]}))
     office.take(office.slack({"deals": [(0, "The cap is 100")]}))
     assert texts(office.memory) == {"The cap is 150"}
+
+
+@either_order
+def test_a_ticket_reaches_its_account_with_its_latest_status(office, crm):
+    def export(status, day):
+        ticket = {"id": 7, "subject": "SSO login", "description": "Nobody gets in", "requester_id": 1, "status": status}
+        ticket |= {"created_at": "2025-03-01T10:00:00Z", "updated_at": f"2025-03-0{day}T10:00:00Z"}
+        users = [{"id": 1, "name": "Jonas Weber", "email": "jonas@mueller.example"}]
+        (path := office.folder / f"{day}.json").write_text(json.dumps({"tickets": [ticket], "users": users}))
+        return path
+
+    office.take(export("new", 1), export("solved", 3), crm=crm)
+    office.take(export("open", 2))
+    facts = office.memory.graph.facts("ticket:zendesk/7")
+    assert {fact.predicate: fact.said() for fact in facts} == {"status": "solved", "account": MUELLER}
+    assert len(facts) == 2
+    assert office.on(MUELLER) == {"Nobody gets in"}
+
+
+def test_comments_that_come_before_their_ticket_reach_its_account(office):
+    first = {"id": 1, "author_id": 5, "body": "Nobody gets in", "created_at": "2025-03-01T10:00:00Z"}
+    second = first | {"id": 2, "body": "Still down", "created_at": "2025-03-02T10:00:00Z"}
+    via = {"source": {"from": {"address": "jonas@mueller.example"}}}
+    ticket = {"id": 7, "description": first["body"], "requester_id": 5, "created_at": first["created_at"], "via": via}
+    (office.folder / "comments.json").write_text(json.dumps({"comments": [first, second]}))
+    (office.folder / "ticket.json").write_text(json.dumps({"ticket": ticket}))
+    office.take(office.folder / "comments.json", office.folder / "ticket.json", crm="first")
+    assert office.on("contact:C1") == texts(office.memory) == {"Nobody gets in", "Still down"}
+    assert office.take(office.folder / "comments.json", office.folder / "ticket.json").changed == 0
+
+
+def test_a_mailbox_may_pass_the_limit_on_a_files_size(office, monkeypatch):
+    box = mailbox.mbox(path := office.folder / "all.mbox")
+    box.add(office.mail(JONAS, DANA, "Yes").read_bytes())
+    box.close()
+    monkeypatch.setattr("watchkeep.core.limits.IMPORT_BYTES", 100)
+    assert office.take(path).added == 1
 
 
 def test_a_retracted_message_stays_so(office):

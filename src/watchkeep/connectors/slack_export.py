@@ -25,7 +25,7 @@ _USERS, _CHANNELS = "users.json", "channels.json"
 _LISTS = {_USERS, _CHANNELS, "org_users.json", "groups.json", "dms.json", "mpims.json", "integration_logs.json"}
 _DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
 _SPOKEN = {"", "bot_message", "me_message", "thread_broadcast", "reply_broadcast", "file_share", "file_comment"}
-_MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_MARKUP = re.compile(r"<((?:[@#!]|[a-z][\w+.-]*:)[^<>|]+)(?:\|([^<>]*))?>")
 _EMPHASIS = re.compile(r"(?<![\w*/])([*_])(?=\S)([^*_\n]+)(?<=\S)\1(?![\w*/])")
 _CODE = re.compile(r"(```.*?```)", re.DOTALL)
 _QUOTED = re.compile(r"^&gt; .*\n?", re.MULTILINE)

@@ -113,7 +113,9 @@ def _turns(cues: list[_Turn]) -> list[_Turn]:
         if turns and turns[-1].speaker == cue.speaker and not changes:
             turns[-1].text += f" {cue.text}"
         else:
-            turns.append(_Turn(cue.speaker, cue.text, cue.offset, cue.line))
+            # Two speakers can share a cue, and their times must keep them in order.
+            offset = cue.offset + len(turns) * bool(previous and previous.offset == cue.offset)
+            turns.append(_Turn(cue.speaker, cue.text, offset, cue.line))
         previous = cue
     return [turn for turn in turns if turn.text.strip()]
 

@@ -14,6 +14,7 @@ from watchkeep.importers.documents import Document, OptionalTime, Shape, each, s
 from watchkeep.importers.items import Item, Message, OwnDomain, Person, Remark, Skip, Ticket, present
 from watchkeep.importers.source import Format, Source
 
+_BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 _TICKET_IN_URL = re.compile(r"/tickets/(\d+)")
 
 
@@ -41,6 +42,7 @@ class _Comment(_Written):
 
 
 class _Ticket(_Written):
+    id: str
     subject: str = ""
     description: str = ""
     status: str = ""
@@ -76,7 +78,7 @@ class _Desk:
         description.id = ""
         thread = f"zendesk/{ticket.id}"
         # The subject of an internal ticket is no more for everyone than its text is.
-        about = [f"ticket:{thread}"] if ticket.id and ticket.is_public else []
+        about = [f"ticket:{thread}"] if ticket.is_public else []
         for id in about:
             values = present(status=ticket.status, priority=ticket.priority)
             yield Ticket(id, ticket.subject or f"Ticket {ticket.id}", values, ticket.updated_at or ticket.created_at)
@@ -108,7 +110,7 @@ class _Desk:
 
     def _message(self, comment: _Comment, thread: str, audience: list[Person]) -> Iterator[Message]:
         speaker = self._person(comment.author_id, comment)
-        body = html.unescape(comment.plain_body) or comment.body or html_text(comment.html_body)
+        body = html.unescape(comment.plain_body) or _BOLD.sub(r"\1", comment.body) or html_text(comment.html_body)
         if text := newly_written(body, speaker.name if speaker else None):
             yield Message(
                 text,
@@ -158,9 +160,8 @@ def _listed(page: Any, key: str) -> list[Any]:
 
 
 def _is_ticket(value: Any) -> bool:
-    if not isinstance(value, dict) or not {"id", "created_at"} <= value.keys():
-        return False
-    return "description" in value and bool(value.keys() & {"requester_id", "submitter_id", "via", "subject"})
+    keys = value.keys() if isinstance(value, dict) else set()
+    return len(keys & {"id", "created_at", "description", "subject", "requester_id", "submitter_id", "via"}) > 3
 
 
 def _is_zendesk(source: Source) -> bool:
@@ -170,7 +171,7 @@ def _is_zendesk(source: Source) -> bool:
     ):
         return True
     wrapped = [page.get("ticket"), *_listed(page, "tickets")[:20], *_listed(page, "results")[:20]]
-    return any(map(_is_ticket, wrapped)) or (_is_ticket(page) and "via" in page)
+    return any(map(_is_ticket, wrapped)) or (_is_ticket(page) and {"via", "description"} <= page.keys())
 
 
 FORMATS = [Format("zendesk", _is_zendesk, _parse, "memory", holds="ticket or comment")]

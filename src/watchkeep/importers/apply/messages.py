@@ -133,7 +133,8 @@ def _has_changed(tx: Writer, note: NoteRecord, item: Message, domains: tuple[int
     was_edited = (item.edited_at or 0) > (note.edited_at or 0)
     is_current = (item.edited_at or 0) == (note.edited_at or 0)
     hidden_since = (bool(domains) and not open_domains(tx, note)) or (item.privacy == "private" and not note.privacy)
-    return was_edited or (is_current and hidden_since)
+    # A page of comments can come before the ticket, which alone says what it is about and who wrote it.
+    return was_edited or (is_current and hidden_since) or bool(item.about and not note.given)
 
 
 def _said(job: Job, filing: Filing, tx: Writer, item: Message, text: str, domains: tuple[int, ...]) -> Said:

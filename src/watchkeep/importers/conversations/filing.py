@@ -173,7 +173,8 @@ class Filing:
             (one.text, ties(*about, *one.accounts), sorted(UNCLEAR + name for name in one.unclear))
             for one, about in zip(passages, subjects, strict=True)
         ]
-        return before == after and (old[0].domains, old[0].edited_at) == (domains, said.core.get("edited_at"))
+        same_core = all(getattr(old[0], name) == said.core.get(name) for name in ("edited_at", "given"))
+        return before == after and old[0].domains == domains and same_core
 
     def _earlier(self, said: Said) -> list[Earlier]:
         thread = said.core["conversation"]
