@@ -238,7 +238,7 @@ def remark_on_messages(job: Job) -> None:
         job.report.remark(
             f"kept private: {plural(job.report.held['private'], 'message')} (mail with no known customer or marked "
             "private, direct messages, private channels, internal notes). You can read them; an agent can only if "
-            f"its token names the domain {job.private_domain}"
+            f"its token names the domain {job.private_domain}. Mail with customers is shared once the CRM names them"
         )
 
 
