@@ -220,7 +220,7 @@ def _pack(db: Connection, entry: int, record: Record) -> _Packed:
 
 
 def _is_personal(db: Connection, record: Record) -> bool:
-    return bool(record.about) and any(is_user(name.text or "") for name in lookups.names_at(db, record.about))
+    return bool(record.about) and any(map(is_user, lookups.name_texts(db, record.about)))
 
 
 def _pack_text(
