@@ -20,7 +20,8 @@ def common_names(query: str, matches: Matches) -> Mask:
     count = len(matches.words)
     notes = np.bincount(matches.word, minlength=count)
     names = 2 * np.bincount(matches.word, matches.role == SPOKEN, count) > notes
-    for place in np.flatnonzero(notes >= max(tuning.COMMON_NAME_NOTES, tuning.COMMON_NAME_SHARE * matches.size)):
+    common = notes >= max(tuning.COMMON_NAME_NOTES, tuning.COMMON_NAME_SHARE * matches.size)
+    for place in np.flatnonzero(common).tolist():
         text = matches.words[place].text
         names[place] |= text[0].isupper() and not query.startswith(text)
     return np.asarray(names & ~names.all())
