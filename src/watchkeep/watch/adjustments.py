@@ -30,6 +30,7 @@ from watchkeep.watch.notices.symptoms import OF_SERIES, Anomaly, anomalies_about
 from watchkeep.watch.queries import CRITICAL_ENTITY, Write, once_critical, take_step, taken_since
 from watchkeep.watch.records import MissRecord, ProposalRecord
 from watchkeep.watch.report import is_live, warnings_of
+from watchkeep.watch.tables.history import latest, standing_in
 
 HISTORY = 6 * WEEK
 
@@ -254,6 +255,7 @@ def _unwatched(view: View, entities: list[int]) -> list[int]:
         *(series.entity for series in list_series(view, same)),
         *(check.entity for check in latest_checks(view, same) if check.status != "unchecked"),
         *(entity for record in monitors for entity in record.about),
+        *(entity for entity, record in latest(view, same).items() if standing_in(record).covered),
     }
     return [entity for entity in entities if watched.isdisjoint(same[entity])]
 

@@ -15,6 +15,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.watch.baselines.queries import BaselineIndex
 from watchkeep.watch.monitors.queries import PollIndex
 from watchkeep.watch.records import NoticeRecord, ProposalRecord, StepName, StepRecord
+from watchkeep.watch.tables.queries import LoadsIndex
 
 Write = Callable[[Writer], Record | None]
 """A write that a pass has planned, and makes once it holds the lock."""
@@ -207,4 +208,4 @@ def once_critical(view: View) -> list[int]:
     return view.db.column("SELECT entity FROM once_critical ORDER BY entity")
 
 
-INDEXES: tuple[Index, ...] = (BaselineIndex(), PollIndex(), StepIndex(), CriticalIndex())
+INDEXES: tuple[Index, ...] = (BaselineIndex(), PollIndex(), LoadsIndex(), StepIndex(), CriticalIndex())

@@ -6,7 +6,7 @@ from watchkeep.core.records import Record, field, json_part, text_part
 
 Kind = Literal[
     "error", "failure", "stale", "warning", "unchecked", "skipped", "spike", "shift", "flat", "silence", "alert",
-    "precursor",
+    "precursor", "load",
 ]  # fmt: skip
 Action = Literal["route", "incident", "fix", "monitor", "sensitivity"]
 StepName = Literal[
@@ -26,6 +26,7 @@ class NoticeRecord(Record, kind="notice", expires="narratives"):
     historical: bool | None = None
     until: int | None = None
     subject: str | None = text_part()
+    columns: list[str] | None = json_part()
     text: str | None = text_part(prose=True)
 
 

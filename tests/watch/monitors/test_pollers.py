@@ -40,7 +40,7 @@ class Syncing(Counting):
 def test_a_connection_is_visited_with_no_monitor(local, clock, monkeypatch):
     monkeypatch.setattr(polling, "POLLERS", {**polling.POLLERS, "cluster": Syncing()})
     local.watch.connect("prod", "cluster")
-    assert local.watch.run().degraded == ["monitor prod: prod is out of reach"]
+    assert local.watch.run().degraded == local.watch.run().degraded == ["connection prod: prod is out of reach"]
     assert local.watch.poll() == []
     assert [one.name for one in local.watch.poll("prod")] == ["prod"]
     clock.advance(minutes=5)

@@ -171,7 +171,7 @@ def test_what_a_template_could_have_fed(template, text, expected):
 
 def test_the_commands(cli, shop):
     assert cli("watch", "connect", "shop", "sqlite", shop).out == "Saved the connection shop.\n"
-    assert "takes a table" in cli("watch", "monitor", "lines", "shop", "table:lines", "--query", "up").err
+    assert "one SELECT" in cli("watch", "monitor", "lines", "shop", "table:lines", "--query", "up").err
     cli("watch", "monitor", "lines", "shop", "table:lines", "--table", '"Order Lines"', "--every", "1d")
     assert "never" in cli("watch", "monitors").out
     assert cli("watch", "poll", "--json").json()["items"] == [{"name": "lines", "points": 1, "problems": []}]

@@ -1,6 +1,7 @@
 """The commands of `watchkeep watch` that are more than one call."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,7 +9,9 @@ from typer import Argument, Option
 
 from watchkeep.cli.base import Reason, command, pairs
 from watchkeep.cli.run import Run
-from watchkeep.core.errors import InvalidInput, Unavailable
+from watchkeep.core.errors import InvalidInput, NotFound, Unavailable
+
+_DRIVERS = "prometheus, kubernetes, postgresql, sqlite, duckdb, snowflake, bigquery, databricks or a DB-API module."
 
 Owner = Annotated[str | None, Argument(help="A team or a person. [default: the fallback]")]
 Url = Annotated[str | None, Option(metavar="env:NAME|file:PATH", help="Where the webhook's URL is kept.")]
@@ -65,7 +68,6 @@ def approve(run: Run, proposal: Annotated[str, Argument(help="A proposal's id.")
 def _loop(run: Run, every: str) -> None:
     import logging
     import signal
-    from contextlib import suppress
 
     from watchkeep.core.inputs import parse_duration
     from watchkeep.core.session import Session
@@ -145,7 +147,7 @@ def change(
 def connect(
     run: Run,
     name: str,
-    driver: Annotated[str, Argument(help="prometheus, postgresql, sqlite, duckdb, or a DB-API driver's module.")],
+    driver: Annotated[str, Argument(help=_DRIVERS)],
     target: Annotated[str | None, Argument(help="A URL, path or connection string, or env:NAME or file:PATH.")] = None,
     user: Annotated[str | None, Option(help="The name to sign in with.")] = None,
     password: Annotated[str | None, Option(metavar="env:NAME|file:PATH", help="Or a bearer token.")] = None,
@@ -154,13 +156,16 @@ def connect(
         Option(metavar="NAME=VALUE", help="For the driver, or an HTTP header for Prometheus. Repeat for more."),
     ] = None,
 ) -> None:
-    """Name a Prometheus or a database for monitors to ask."""
+    """Name a Prometheus, a cluster or a database to watch."""
     options = {
         key: int(value) if key.endswith(("port", "timeout")) and value.isdecimal() else value
         for key, value in pairs(option).items()
     }
     saved = run.memory.watch.connect(name, driver, target, user=user, password=password, options=options)
     run.show(saved, f"Saved the connection {name}." if saved.changed else "Nothing has changed.")
+    with suppress(NotFound):  # Only some connections are visited with no monitor.
+        for problem in run.memory.watch.poll(name).degraded:
+            run.warn(problem)
 
 
 @command(
@@ -173,14 +178,14 @@ def monitor(
     name: str,
     connection: str,
     entity: Annotated[str, Argument(help="What it feeds. With a query, {label} stands for that label's value.")],
-    query: Annotated[str | None, Option(help="PromQL.")] = None,
+    query: Annotated[str | None, Option(help="PromQL, or a SELECT that gives one number.")] = None,
     table: Annotated[str | None, Option(help="A table whose rows to count.")] = None,
     metric: Annotated[str | None, Option(help="[default: a query's name; row_count for a table]")] = None,
     updated_column: Annotated[str | None, Option(help="The column with each row's time, for freshness.")] = None,
     max_age: Annotated[str | None, Option(metavar="DURATION", help="Fail when the newest row is older.")] = None,
-    every: Annotated[str | None, Option(metavar="DURATION", help="[default: 5m for a query, 1h for a table]")] = None,
+    every: Annotated[str | None, Option(metavar="DURATION", help="[default: 5m for Prometheus, 1h for SQL]")] = None,
 ) -> None:
-    """Ask a Prometheus query, or probe a SQL table, on a schedule."""
+    """Ask Prometheus or a database for a number, or probe a table, on a schedule."""
     saved = run.memory.watch.monitor(
         name,
         connection,

@@ -7,7 +7,7 @@ from watchkeep.core.text import inline
 from watchkeep.core.time import DAY, Jump, show_duration
 from watchkeep.core.view import View
 from watchkeep.feeds.queries import EARLIEST
-from watchkeep.feeds.samples import sample_blocks
+from watchkeep.feeds.samples import list_series, sample_blocks
 from watchkeep.watch.baselines.detector import Excursion, Kind, Summary
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
 from watchkeep.watch.baselines.learning import Watched, confirmed, replay, subject_of, summarise, watched
@@ -128,7 +128,9 @@ def _deviations(
             delay = _elapsed(taken, block.written_at, jumps)
             old = delay > (patience if ended else max(patience, DAY))
             yield replace(departure, evidence=blocks[-1].position, historical=old)
-    if silence := _silence(entity, metric, summary, stated, now):
+    # A monitor's `updates` already falls silent with the rows that it adds.
+    echo = metric.startswith("rows_added") and any(one.metric == "updates" for one in list_series(view, members))
+    if not echo and (silence := _silence(entity, metric, summary, stated, now)):
         arrived = summary.time + _elapsed(summary.time, last.written_at, jumps)
         yield replace(silence, evidence=last.position, historical=arrived > silence.since)
 

@@ -16,7 +16,7 @@ from watchkeep.core.writer import Writer
 from watchkeep.importers.documents import shaped
 from watchkeep.watch.monitors import polling
 from watchkeep.watch.monitors.polling import Polled
-from watchkeep.watch.monitors.settings import CONNECTIONS, MONITORS, Connection, Monitor
+from watchkeep.watch.monitors.settings import CONNECTIONS, COVERS, MONITORS, Connection, Monitor
 
 
 class Configured(Written):
@@ -47,7 +47,7 @@ def connect(
     password: Text | None = None,
     options: dict[Name, int | Text] | None = None,
 ) -> Configured:
-    """Name a Prometheus or a database for monitors to ask. Give secrets by reference, as env:NAME or file:PATH."""
+    """Name a Prometheus, a cluster or a database to watch. Give secrets by reference, as env:NAME or file:PATH."""
     fields = {"driver": driver, "target": target, "user": user, "password": password, "options": options or {}}
     connection = shaped(Connection, fields)
     connection = polling.poller_for(connection).check_connection(connection) or connection
@@ -59,6 +59,8 @@ def disconnect(tx: Writer, name: Name) -> Configured:
     """Remove a connection that no monitor uses."""
     if users := [key for key, monitor in MONITORS.all(tx).items() if monitor.connection == name]:
         raise Conflict(f"{name} is used by the monitor {users[0]!r}; remove that first")
+    if COVERS.get(tx, name):
+        raise Conflict(f"{name} is covered; `watch uncover` it first")
     if CONNECTIONS.put(tx, None, name) is None:
         raise NotFound(f"there is no connection {name!r}")
     return Configured(name=name, changed=True, removed=True)
@@ -84,9 +86,9 @@ def monitor(
     max_age: Duration | None = None,
     every: Duration | None = None,
 ) -> Configured:
-    """Ask a Prometheus `query` (by default every 5 minutes) or probe a SQL `table` (every hour).
+    """Ask Prometheus a `query` (by default every 5 minutes), or a database a `query` or a `table`'s size (every hour).
 
-    With a query, `{label}` in `entity` and `metric` stands for that label, so one query feeds many entities.
+    A SQL query gives one number. With Prometheus, `{label}` in `entity` and `metric` stands for that label.
     """
     poller = polling.poller_for(polling.connection_named(tx, connection))
     fields = {

@@ -7,13 +7,15 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, NamedTuple, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Name, Reference, Text, is_reference
+from watchkeep.core.limits import NAME_CHARACTERS
 from watchkeep.core.masking import mask
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
+from watchkeep.core.text import clip
 from watchkeep.core.view import View
 from watchkeep.feeds.records import CheckRecord
 
@@ -34,7 +36,7 @@ SqlName = Annotated[Name, AfterValidator(_check_sql_name)]
 
 class Connection(Model):
     driver: Name
-    """prometheus, postgresql, sqlite, duckdb, or the module of any DB-API driver."""
+    """A system such as prometheus, kubernetes, postgresql or snowflake, or the module of any DB-API driver."""
     target: Text | None = None
     """A URL, a path or a connection string; or a reference to one that holds a password."""
     user: Name | None = None
@@ -79,7 +81,13 @@ class Monitor(Model):
 
     @property
     def series(self) -> list[str]:
-        return [self.metric or "row_count", *([self.updates_metric] if self.updated_column else [])]
+        return [self.metric or "row_count", *([self.updates_metric, self.added_metric] if self.updated_column else [])]
+
+    @property
+    def added_metric(self) -> str:
+        """The series of the rows that each update added. It takes the same suffix as the count."""
+        suffix = (self.metric or "").removeprefix("row_count").strip(" ()")
+        return clip(f"rows_added ({suffix})" if suffix else "rows_added", NAME_CHARACTERS)
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -92,6 +100,17 @@ class Monitor(Model):
         return self
 
 
+class Cover(Model):
+    """Which tables of a database are watched. It is kept under its connection's name."""
+
+    include: list[Name] = []
+    exclude: list[Name] = []
+    time_columns: dict[Name, Name] = {}
+    every: Annotated[timedelta, Field(ge=timedelta(minutes=1))] = timedelta(hours=1)
+    budget: int = 1000
+
+
+COVERS = Setting("cover", Cover)
 CONNECTIONS = Setting("connection", Connection)
 MONITORS = Setting("monitor", Monitor)
 

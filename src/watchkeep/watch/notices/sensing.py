@@ -18,6 +18,7 @@ from watchkeep.graph.entities import describe
 from watchkeep.watch.baselines.deviations import Deviation, current_deviations, ending_of
 from watchkeep.watch.baselines.expectations import Stated, excuse, expectations
 from watchkeep.watch.monitors.settings import MonitorHistory
+from watchkeep.watch.notices.loads import load_ending, load_symptoms
 from watchkeep.watch.notices.scoring import deviation_size
 from watchkeep.watch.notices.symptoms import (
     CRITICAL,
@@ -59,7 +60,8 @@ def sense(view: View, checks: list[Check], *, after: int | None) -> list[Symptom
     alerts += _passed_alerts(view, after)
     runs = {check.entity: check for check in sorted(checks, key=lambda check: check.time) if check.kind == "run"}
     deviations = [one for one in current_deviations(view, after=after) if not _nothing_due(view, one, runs)]
-    return [*map(_of_deviation, deviations), *excused(view, [*filter(None, map(of_check, checks)), *alerts])]
+    others = [*filter(None, map(of_check, checks)), *load_symptoms(view), *alerts]
+    return [*map(_of_deviation, deviations), *excused(view, others)]
 
 
 def _passed_alerts(view: View, after: int | None) -> Iterator[Symptom]:
@@ -197,6 +199,8 @@ def _ending(view: View, ended: Symptom, chains: dict[int, Chain]) -> tuple[int, 
     """When a symptom went, and why, if it is not known to have recovered."""
     if ended.kind in OF_SERIES and ended.entity:
         return ending_of(view, ended.entity, ended.subject, ended.since)
+    if ended.kind == "load" and ended.entity:
+        return load_ending(view, ended.entity)
     if ended.kind != "alert":
         passed = list(takewhile(lambda check: check.status == "pass", reversed(_results(view, ended))))
         return (passed[-1].time, None) if passed else (view.now, "its check has ended, or fails in another way")
@@ -232,6 +236,8 @@ def _starts_afresh(view: View, anomaly: Anomaly, now: Symptom, chains: dict[int,
         return True
     if held.kind == "alert":
         return False  # Each occurrence has an episode, and so a key, of its own.
+    if held.kind == "load":
+        return now.since != held.since
     if not now.historical and now.evidence[0] > max(anomaly.position, after or 0) and _recovered(view, held, now):
         return True
     closing = _closing(chains.get(anomaly.incident or 0))
@@ -279,6 +285,8 @@ def _revision(anomaly: Anomaly, now: Symptom) -> StepName | None:
     held = anomaly.symptom
     if held.kind in DEPARTURES:
         changed = now.size >= held.size + _WORSE or (now.kind != held.kind and now.kind != "spike")
+    elif held.kind == "load":
+        changed = now.text != held.text
     else:
         changed = now.alert is not None and now.alert.latest != now.alert.record and now.size != held.size
     if not changed:

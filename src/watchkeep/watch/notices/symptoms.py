@@ -54,6 +54,8 @@ class Symptom:
     """When it recovered or, for a precursor, when the warning lapses."""
     alert: Alert | None = None
     """The alert as it stands now, for its labels. It is not stored with the notice."""
+    columns: tuple[str, ...] = ()
+    """Those that a bad load has broken. Empty when it is whole rows that are missing or extra."""
 
     @property
     def environment(self) -> str:
@@ -78,7 +80,7 @@ class Symptom:
             return CRITICAL if self.size >= 1 else ERROR if self.size > 0.5 else WARNING if self.size > 0.2 else INFO
         if self.kind in ("error", "failure"):
             return ERROR
-        return WARNING if self.kind in OF_SERIES or self.kind == "stale" else INFO
+        return WARNING if self.kind in OF_SERIES or self.kind in ("stale", "load") else INFO
 
     @property
     def identity(self) -> Hashable:
@@ -191,6 +193,7 @@ def record_anomaly(tx: Writer, symptom: Symptom) -> Record:
         historical=symptom.historical or None,
         until=symptom.until,
         subject=symptom.subject,
+        columns=list(symptom.columns) or None,
         text=symptom.text,
     )
     record = tx.stamping(source="monitor", confirmed=False).append(
@@ -199,7 +202,7 @@ def record_anomaly(tx: Writer, symptom: Symptom) -> Record:
         needs=[entity for source in sources for entity in source.about + source.needs if entity not in about],
         domains=[domain for source in sources for domain in source.domains],
         derived_from=symptom.evidence,
-        quotes=dict.fromkeys(("subject", "text"), symptom.evidence),
+        quotes=dict.fromkeys(("subject", "text", *(["columns"] if symptom.columns else [])), symptom.evidence),
     )
     if symptom.until is not None and symptom.until <= tx.at:
         take_step(tx, record, "resolved", time=symptom.until, recovered=True if symptom.alert else None)
@@ -269,6 +272,7 @@ def _symptom(record: NoticeRecord, revisions: Sequence[StepRecord], alerts: Mapp
         historical=bool(record.historical),
         until=record.until,
         alert=alerts.get(record.derived_from[0]) if record.symptom_kind == "alert" else None,
+        columns=tuple(record.columns or ()),
     )
 
 

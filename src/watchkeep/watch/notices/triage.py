@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from itertools import compress
 
 from watchkeep.core.errors import NotFound
 from watchkeep.core.ids import record_id
@@ -12,12 +14,14 @@ from watchkeep.core.results import Model
 from watchkeep.core.time import DAY, moment, optional_moment
 from watchkeep.core.view import View
 from watchkeep.feeds.checks import latest_checks
-from watchkeep.graph.entities import Entity, describe
+from watchkeep.graph.claims import owners
+from watchkeep.graph.entities import Entity, all_entities, describe
 from watchkeep.graph.walk import Direction
 from watchkeep.watch.lineage import FAR, Distances, Lineage
 from watchkeep.watch.notices import scoring
 from watchkeep.watch.notices.grouping import Owner, Owners, group
 from watchkeep.watch.notices.incidents import WARNING, incidents_since
+from watchkeep.watch.notices.loads import spares, users_of
 from watchkeep.watch.notices.scoring import why_flaky
 from watchkeep.watch.notices.symptoms import (
     CRITICAL,
@@ -42,6 +46,13 @@ class Effect(Model):
     kind: Kind
     text: str
     since: datetime
+
+
+class Affected(Model):
+    """Something downstream of a bad load."""
+
+    entity: str
+    owner: str | None
 
 
 class Notice(Model):
@@ -73,6 +84,10 @@ class Notice(Model):
     victims: list[str]
     """The other entities that deviate, alert or were skipped because of it."""
     effects: list[Effect]
+    columns: list[str] = []
+    """Those that a bad load has broken. Empty when it is whole rows that are missing or extra."""
+    affected: list[Affected] = []
+    """For a bad load, the models and dashboards that use those columns, or else the table. The nearest come first."""
     evidence: list[str]
     """The check result, samples, alert or events that it rests on."""
     expected_by: str | None
@@ -195,12 +210,22 @@ class Triage:
             }
             for index, (entity, (start, end)) in enumerate(zip(entities, spans, strict=True))
         ]
+        self._spare_other_columns(anomalies, upstream)
         for skipped, hook in self._stopped_by_hooks(anomalies):
             upstream[skipped][hook] = 1
         return [
             Group(anomalies[origin], [anomalies[index] for index in effects])
             for origin, effects in group([anomaly.symptom for anomaly in anomalies], upstream).items()
         ]
+
+    def _spare_other_columns(self, anomalies: Sequence[Anomaly], upstream: list[dict[int, int]]) -> None:
+        """A broken column explains nothing downstream that is known not to use it."""
+        for origin, anomaly in enumerate(anomalies):
+            if anomaly.symptom.columns:
+                below = {at: anomalies[at].symptom for at, above in enumerate(upstream) if above.get(origin)}
+                nodes = [(self.lineage.node(one.entity or 0), one) for one in below.values()]
+                for at in compress(below, spares(self.view, anomaly.symptom, nodes) if below else ()):
+                    del upstream[at][origin]
 
     def group_of(self, notice_id: str) -> Group:
         """The group that a notice leads, else the one that it has joined since. A resolved one stands alone."""
@@ -233,10 +258,10 @@ class Triage:
                 if anomaly.position < one.origin.position and not anomaly.symptom.expected_by
             ]
             entity = one.origin.symptom.entity or 0
-            reached = below.get(entity, {})
-            consumers = [
-                described[node] for node, hops in reached.items() if hops and self._in_use(described.get(node))
-            ]
+            reached, users = below.get(entity, {}), users_of(self.view, one.origin.symptom)
+            downstream = [node for node, hops in reached.items() if hops and self._in_use(described.get(node))]
+            hurt = [node for node in downstream if users is None or node in users]
+            consumers = [described[node] for node in hurt]
             worst = max((anomaly.symptom for anomaly in one.members), key=lambda symptom: symptom.size)
             factors: dict[Factor, scoring.Reasoned] = {
                 "criticality": scoring.criticality(described.get(entity)),
@@ -247,8 +272,40 @@ class Triage:
             }
             if flaky := why_flaky(self.view, one.origin, earlier):
                 factors["history"] = factors["history"]._replace(reason=flaky)
-            entries.append(ScoredGroup(one, self._notice(one, factors, owner, flaky), owner.entity))
+            notice = self._notice(one, factors, owner, flaky)
+            if one.origin.symptom.kind == "load":
+                notice = self._of_load(notice, described.get(entity), hurt, read=bool(downstream))
+            entries.append(ScoredGroup(one, notice, owner.entity))
         return sorted(entries, key=lambda scored: (-scored.notice.score, scored.group.origin.position))
+
+    def _of_load(self, notice: Notice, table: Entity | None, hurt: list[int], *, read: bool) -> Notice:
+        """A bad load is told whatever its score, unless the table is known to have no readers or to matter little."""
+        owned = owners(self.view, hurt)
+        # A table that was covered before dbt named it goes by dbt's name.
+        ids = [sorted(map(self.view.names.text, self.lineage.same(one))) for one in hurt]
+        named = [min(same, key=lambda one: one.startswith(("table:", "dataset:"))) for same in ids]
+        affected = [
+            Affected(entity=name, owner=self._name(owned.get(one))) for one, name in zip(hurt, named, strict=True)
+        ]
+        fields: dict[str, object] = {"affected": affected}
+        if table and notice.why_quiet in (None, self._too_low):
+            # dbt knows every reader of a source, and of a model once the project says what its dashboards read.
+            known = table.type == "source" or (table.type in ("model", "seed", "snapshot") and self._has_exposures)
+            if table.criticality is not None:
+                why = notice.why_quiet if table.criticality < scoring.USUAL_CRITICALITY else None
+            else:
+                why = "nothing reads it" if known and not read and not table.placeholder else None
+            if why is None or not notice.effects:
+                fields |= {"quiet": why is not None, "why_quiet": why}
+        return notice.model_copy(update=fields)
+
+    @cached_property
+    def _has_exposures(self) -> bool:
+        return any(map(self._in_use, all_entities(self.view, "exposure")))
+
+    @property
+    def _too_low(self) -> str:
+        return f"it scores under {self.settings.notify_from:g}"
 
     def _in_use(self, entity: Entity | None) -> bool:
         return entity is not None and (entity.retired_at is None or entity.retired_at > moment(self.view.at))
@@ -289,7 +346,7 @@ class Triage:
         alone = [Group(anomaly) for anomaly in live if anomaly is not origin]
         if alone and not all(scored.notice.quiet for scored in self.scored(alone)):
             return None
-        return flaky or f"it scores under {self.settings.notify_from:g}"
+        return flaky or self._too_low
 
     def _notice(self, one: Group, factors: dict[Factor, scoring.Reasoned], owner: Owner, flaky: str | None) -> Notice:
         origin, symptom, name = one.origin, one.origin.symptom, self._name
@@ -318,6 +375,7 @@ class Triage:
             owner_of=name(owner.of),
             victims=[self.view.names.text(entity) for entity in one.entities if entity != symptom.entity],
             effects=[self._effect(effect) for effect in one.effects],
+            columns=list(symptom.columns),
             evidence=[record_id(position) for position in symptom.evidence],
             expected_by=record_id(symptom.expected_by) if symptom.expected_by else None,
             historical=all(anomaly.symptom.historical for anomaly in one.members),

@@ -17,6 +17,7 @@ from watchkeep.feeds.changes import Change
 from watchkeep.feeds.samples import list_series, sample_blocks
 from watchkeep.graph.claims import owners
 from watchkeep.watch.notices.incidents import incidents_since
+from watchkeep.watch.notices.loads import load_signals
 from watchkeep.watch.notices.looks import kept_looks
 from watchkeep.watch.notices.symptoms import current_anomalies
 from watchkeep.watch.notices.triage import HISTORY, Group, Triage
@@ -79,12 +80,9 @@ def diagnose_group(view: View, group: Group) -> "Diagnosis":
 
 def origins(view: View, group: Group) -> "list[Suspicion]":
     """The ranking that a diagnosis of the group takes its suspects from, without the search for precedents."""
-    from watchkeep.diagnosis.questions import observe
-    from watchkeep.diagnosis.suspects import rank_entities
+    from watchkeep.diagnosis import answer
 
-    question = question_of(view, group)
-    live, around, _ = observe(view, question)
-    return rank_entities(view, question, live, around)
+    return answer.origins(view, question_of(view, group))
 
 
 def notice_question(view: View, notice_id: str) -> "Question":
@@ -101,7 +99,7 @@ def question_of(view: View, group: Group) -> "Question":
     return Question(
         origin.text or "",
         [view.names.text(entity) for entity in origin.about],
-        merged(*alerts.values(), *own.values(), kept_looks(view, members).looks),
+        merged(*alerts.values(), *own.values(), kept_looks(view, members).looks, load_signals(view, members)),
         origin.since,
         own={*alerts, *filter(None, (one.incident for one in members))},
         victims=[view.names.text(entity) for one in members for entity in one.record.about],

@@ -1,0 +1,143 @@
+"""Finding the column that says which load a row belongs to, in whatever form it keeps its times."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from watchkeep.connectors.warehouse.database import Database, Table
+from watchkeep.connectors.warehouse.dialects import Dialect
+from watchkeep.core.time import DAY, HOUR, SECOND, moment
+from watchkeep.watch.tables.history import Plan, TimeForm
+from watchkeep.watch.tables.periods import AHEAD, SURVEYED, Arrival, choose_periods
+from watchkeep.watch.tables.profile import Column
+
+_SAMPLE = 1000
+_TRIED = 4
+_PER_SECOND: dict[TimeForm, int] = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
+_DATE_KEYS = range(19_000_101, 22_000_000)
+_SECONDS = range(300_000_000, 5_000_000_000)
+"""From 1979 to 2128."""
+
+_LOADED = re.compile(r"load|ingest|sync|extract|import|insert|etl|batch|received")
+_CREATED = re.compile(r"creat|event|occur|order|placed|start")
+_MOVING = re.compile(r"updat|modif|chang|last|delet|clos|cancel|ship|deliver|due|expir|(?<![a-z])end")
+_TIMELY = re.compile(r"time|date|stamp|epoch|(?<![a-z])(at|on|ts|dt|ds|day|hour|when|t)(?![a-z])|creat|load|updat|sync")
+_PERSONAL = re.compile(r"birth|dob|born|death")
+
+
+def timed_rows(dialect: Dialect, table: Table, plan: Plan, values: Sequence[str], since: int, until: int) -> str:
+    """A subquery of these values and `row_time`, in seconds, with its WHERE clause."""
+    source = dialect.name(table.database, table.schema, table.name)
+    if plan.column is None:
+        return f"(SELECT {', '.join(values)} FROM {source}{dialect.fence}) AS x"
+    column = dialect.name(plan.column)
+    # The bare column is compared, a day early for its zone, so that an index or a partition can be used.
+    day = moment(since - DAY)
+    if plan.form in _PER_SECOND:
+        epoch, bound = (
+            f"{dialect.number.format(column)} / {_PER_SECOND[plan.form]}",
+            since // SECOND * _PER_SECOND[plan.form],
+        )
+        recent = f"{column} >= {bound}"
+    elif plan.form == "date key":
+        digits = f"CAST({column} AS {'STRING' if dialect.quote == '`' and dialect.sqlglot != 'sqlite' else 'TEXT'})"
+        iso = f"(SUBSTR({digits}, 1, 4) || '-' || SUBSTR({digits}, 5, 2) || '-' || SUBSTR({digits}, 7, 2))"
+        is_text = any(one.name == plan.column and one.kind == "text" for one in table.columns)
+        epoch, recent = (
+            dialect.text_epoch.format(iso),
+            f"{column} >= " + (f"'{day:%Y%m%d}'" if is_text else f"{day:%Y%m%d}"),
+        )
+    else:
+        epoch = (dialect.epoch if plan.form == "time" else dialect.text_epoch).format(column)
+        recent = f"{column} >= '{day:%Y-%m-%d}'"
+    selected = ", ".join([f"{epoch} AS row_time", *values])
+    return (
+        f"(SELECT {selected} FROM {source} WHERE {recent}{dialect.fence}) AS x"
+        f" WHERE row_time >= {since // SECOND} AND row_time < {until // SECOND}"
+    )
+
+
+def choose_plan(database: Database, table: Table, wanted: str | None, arrivals: Sequence[Arrival], now: int) -> Plan:
+    """The first of the likely columns by which rows come regularly. `wanted` is tried before the rest."""
+    named = next((one for one in table.columns if wanted and one.name.casefold() == _bare(wanted)), None)
+    others = [one for one in table.columns if one != named and not _PERSONAL.search(one.name.lower())]
+    ranked = [*filter(None, [named]), *sorted(others, key=lambda one: _rank(table, one))]
+    tried = []
+    for column, form in list(_forms(database, table, ranked, named))[:_TRIED]:
+        plan = Plan(column=column.name, form=form, wanted=wanted)
+        hour = database.dialect.floor.format("row_time / 3600.0")
+        rows = timed_rows(database.dialect, table, plan, [], now - SURVEYED, now + AHEAD)
+        hours = {
+            int(at) * HOUR: int(count) for at, count in database.rows(f"SELECT {hour}, COUNT(*) FROM {rows} GROUP BY 1")
+        }
+        if periods := choose_periods(hours, arrivals, now):
+            why = "as it was named" if column == named else "inferred"
+            why += f", as {wanted} shows no regular loads" if wanted and column != named else ""
+            stamped = form != "date key" and bool(_LOADED.search(column.name.lower())) and any(at % DAY for at in hours)
+            return plan.model_copy(update={"periods": periods, "stamped": stamped, "why": why})
+        tried.append(column.name)
+    why = f"{' and '.join(tried)} show{'s' * (len(tried) == 1)} no regular loads" if tried else "it has no time column"
+    return Plan(wanted=wanted, why=why, provisional=bool(tried))
+
+
+def _bare(field: str) -> str:
+    """dbt's `loaded_at_field` may be quoted, or cast as in `loaded_at::timestamp`."""
+    return re.sub(r"""^cast\(|\s+as\s.*|::.*|["`]""", "", field.strip().casefold())
+
+
+def _rank(table: Table, column: Column) -> tuple[bool, ...]:
+    name = column.name.lower()
+    likely = (
+        column.name == table.partitioned_by,
+        _LOADED.search(name),
+        not _MOVING.search(name),
+        _CREATED.search(name),
+    )
+    return (*(not one for one in likely), column.kind != "time", "time" not in column.type.lower())
+
+
+def _forms(
+    database: Database, table: Table, columns: list[Column], named: Column | None
+) -> Iterator[tuple[Column, TimeForm]]:
+    """Those that hold times. A sample shows which text and numbers do, and no value of it leaves the warehouse."""
+    dialect, loose = database.dialect, database.dialect.sqlglot == "sqlite"
+    typed = [one for one in columns if one.kind == "time" and not loose]
+    probed = [
+        one
+        for one in columns
+        if one not in typed and one.kind not in ("flag", "other")
+        if one == named
+        or _TIMELY.search(_words(one.name))
+        or one.kind == "time"
+        or (one.kind != "number" and not typed)
+    ]
+    tests = [(one, *test) for one in probed[:100] for test in _tests(dialect, one, loose, timely=one == named)]
+    held: dict[Column, TimeForm] = dict.fromkeys(typed, "time")
+    if tests:
+        shares = ", ".join(
+            f"AVG(CASE WHEN {test} THEN 1.0 WHEN {dialect.name(one.name)} IS NOT NULL THEN 0.0 END)"
+            for one, _, test in tests
+        )
+        sample = ", ".join(dialect.name(one.name) for one in probed[:100])
+        source = dialect.name(table.database, table.schema, table.name)
+        (row,) = database.rows(f"SELECT {shares} FROM (SELECT {sample} FROM {source} LIMIT {_SAMPLE}) AS x")
+        held |= {one: form for (one, form, _), share in zip(tests, row, strict=True) if (share or 0) > 0.5}
+    return ((one, held[one]) for one in columns if one in held)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def _tests(dialect: Dialect, column: Column, loose: bool, *, timely: bool) -> Iterator[tuple[TimeForm, str]]:
+    name = dialect.name(column.name)
+    timely = timely or column.kind == "time" or bool(_TIMELY.search(_words(column.name)))
+    if column.kind != "number" or loose:
+        text = dialect.text.format(name)
+        yield "text", f"{text} LIKE '____-__-__%' AND SUBSTR({text}, 1, 4) BETWEEN '1900' AND '2199'"
+        if timely and column.kind == "text":
+            yield "date key", f"{text} LIKE '20______'"
+    if column.kind != "text" and timely:
+        number = dialect.number.format(name)
+        yield "date key", f"{number} BETWEEN {_DATE_KEYS.start} AND {_DATE_KEYS.stop}"
+        for form, scale in _PER_SECOND.items():
+            yield form, f"{number} / {scale} BETWEEN {_SECONDS.start} AND {_SECONDS.stop}"

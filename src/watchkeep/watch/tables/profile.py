@@ -1,0 +1,112 @@
+"""A profile: the numbers that describe one load of a table, as one vector. None of them is a row's value."""
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+ColumnKind = Literal["number", "text", "untyped", "flag", "time", "other"]
+
+SLOTS = 24
+"""A period is cut into this many, to see whether its rows cover as much of it as usual."""
+MIX = tuple(f"mix {digit}" for digit in "0123456789abcdef")
+"""Labels are counted by the first digit of their MD5, so that their mix is known and no label is."""
+
+OF_TABLE = ("rows", "duplicates", "slots", "last", "added")
+ROWS, DUPLICATES, FILLED_SLOTS, LAST, ADDED = range(len(OF_TABLE))
+"""`last` is the newest row's time, as a share of the period. `added` is for a table that is profiled whole."""
+
+_OF_NUMBERS = ("zeros", "negatives", "fractions", "size", "spread", "mean")
+_OF_TEXT = ("empties", "padded", "upper", "lower", "length", *MIX)
+_OF_VALUES = ("nulls", "distinct", "repeats")
+MEASURES: dict[ColumnKind, tuple[str, ...]] = {
+    "number": (*_OF_VALUES, *_OF_NUMBERS),
+    "text": (*_OF_VALUES, *_OF_TEXT),
+    "untyped": (*_OF_VALUES, *_OF_NUMBERS, *_OF_TEXT),
+    "flag": ("nulls", "falses"),
+    "time": ("nulls",),
+    "other": ("nulls",),
+}
+"""`size` and `spread` are the mean and deviation of ln|x|, and `mean` is ln of the mean of |x|."""
+
+SHARES = frozenset({"duplicates", "nulls", "repeats", "zeros", "negatives", "fractions", "falses"}).union(
+    {"empties", "padded", "upper", "lower", *MIX}
+)
+"""Stored as counts, and judged as shares of the rows, or of the values that are not null."""
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+    """As the warehouse declares it."""
+    kind: ColumnKind
+
+
+class Metric(NamedTuple):
+    column: str | None
+    measure: str
+
+
+class Layout:
+    """Where each metric of a table lies in its profile."""
+
+    def __init__(self, columns: tuple[Column, ...]) -> None:
+        self.columns = columns
+        self.metrics = [*(Metric(None, measure) for measure in OF_TABLE), *_column_metrics(columns)]
+        self.index = {metric: place for place, metric in enumerate(self.metrics)}
+        self.measures = np.array([metric.measure.partition(" ")[0] for metric in self.metrics])
+        """Every part of the mix goes by "mix"."""
+        self.shares = np.array([metric.measure in SHARES for metric in self.metrics])
+
+    def sibling(self, measure: str) -> NDArray[np.intp]:
+        """For each metric, the place of this measure of the same column. Where there is none, its own."""
+        places = (self.index.get(Metric(one.column, measure), place) for place, one in enumerate(self.metrics))
+        return np.fromiter(places, np.intp)
+
+    @cached_property
+    def nulls(self) -> NDArray[np.intp]:
+        return self.sibling("nulls")
+
+    @cached_property
+    def spreads(self) -> NDArray[np.intp]:
+        return self.sibling("spread")
+
+    def of_column(self, column: str) -> Mask:
+        return np.asarray(self.nulls == self.index.get(Metric(column, "nulls")))
+
+    def empty(self) -> Floats:
+        """The profile of a period with no rows."""
+        values = np.full(len(self.metrics), np.nan, np.float32)
+        values[ROWS] = 0
+        return values
+
+    def taking(self, values: Floats, layout: "Layout") -> Floats:
+        """Profiles that were laid out for other columns. What they lack is NaN."""
+        if layout.columns == self.columns:
+            return values
+        places = np.array([layout.index.get(metric, -1) for metric in self.metrics])
+        return np.where(places >= 0, values[..., places], np.float32("nan"))
+
+    def counted(self, profiles: Floats) -> Floats:
+        """For each metric of each profile, how many values it was measured on."""
+        rows = profiles[:, ROWS, None]
+        of_rows = self.nulls == np.arange(len(self.metrics))
+        return np.where(of_rows, rows, rows - profiles[:, self.nulls])
+
+    def readable(self, profiles: Floats) -> Floats:
+        """With shares in place of counts, and without logarithms."""
+        profiles = profiles.astype(float)
+        with np.errstate(all="ignore"):
+            plain = np.where(np.isin(self.measures, ("size", "mean")), np.exp(profiles), profiles)
+            return np.where(self.shares, profiles / self.counted(profiles), plain)
+
+
+def _column_metrics(columns: tuple[Column, ...]) -> Iterator[Metric]:
+    return (Metric(column.name, measure) for column in columns for measure in MEASURES[column.kind])
+
+
+layout_of = lru_cache(maxsize=16)(Layout)
