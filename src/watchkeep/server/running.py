@@ -1,6 +1,8 @@
 """Listening on a port, until a signal says to stop."""
 
+import ctypes
 import os
+import platform
 import signal
 import socket
 
@@ -12,6 +14,7 @@ from watchkeep.core.errors import Unavailable
 _DRAIN_SECONDS = 20
 # Longer than clients and proxies keep a connection idle, so that it is they who close it.
 _KEEP_ALIVE_SECONDS = 75
+_M_ARENA_MAX = -8
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -46,6 +49,9 @@ def http_server(app: ASGIApp) -> uvicorn.Server:
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:
     """Returns after SIGTERM or SIGINT, once the requests in hand are answered."""
+    if platform.libc_ver()[0] == "glibc":
+        # It would give the request threads up to eight heaps a core, each of which keeps what its largest call used.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     server = http_server(app)
     # uvicorn raises the signal again when it is done, which would end the process before the store is closed.
     for stop in (signal.SIGTERM, signal.SIGINT):
