@@ -21,9 +21,16 @@ from watchkeep.upkeep.mirror import MirrorCalls
 from watchkeep.watch.api import NoticeCalls
 from watchkeep.watch.baselines.api import BaselineCalls
 from watchkeep.watch.monitors.api import MonitorCalls
+from watchkeep.watch.tables.api import TableCalls
 
 
-class Watch(FeedCalls[CallStyle], BaselineCalls[CallStyle], MonitorCalls[CallStyle], NoticeCalls[CallStyle]):
+class Watch(
+    FeedCalls[CallStyle],
+    BaselineCalls[CallStyle],
+    MonitorCalls[CallStyle],
+    TableCalls[CallStyle],
+    NoticeCalls[CallStyle],
+):
     """Learn what is normal, notice what is not, and act within limits."""
 
 
