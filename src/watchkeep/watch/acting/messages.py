@@ -180,7 +180,7 @@ def recovery_message(triage: Triage, ended: Sequence[Anomaly], *, unannounced: b
         why = Line(
             f"No recovery was seen: {_short(resolution.shown())}. Check that it is over.", (resolution.position,)
         )
-        prefix = "No longer flagged: " if lead.symptom.kind in OF_SERIES else "No longer heard of: "
+        prefix = "No longer flagged: " if lead.symptom.kind in (*OF_SERIES, "load") else "No longer heard of: "
         lines = [symptom_line(view, lead, prefix), why]
     else:
         prefix = "Fired and recovered: " if unannounced else "Recovered: "
@@ -363,6 +363,10 @@ def _downstream(explanation: Explanation) -> Iterator[Line]:
         return
     view, lineage, failing = explanation.view, explanation.triage.lineage, explanation.scored.group.entities
     hops = lineage.around(failing, "downstream", FAR)
+    if (notice := explanation.scored.notice).kind == "load":
+        # Only what uses the broken columns is hurt.
+        users = view.names.numbers("entity", {one.entity for one in notice.affected})
+        hops = {users[one.entity]: hops.get(lineage.node(users[one.entity]), 0) for one in notice.affected}
     in_use = {
         number: entity
         for number, entity in describe(view, [node for node in hops if hops[node]]).items()

@@ -11,6 +11,7 @@ from watchkeep.episodes.queries import episodes_of
 from watchkeep.episodes.reading import Chain, load_chains
 from watchkeep.episodes.records import EpisodeRecord, FindingRecord
 from watchkeep.episodes.writing import join_incident, open_episode
+from watchkeep.watch.notices.loads import load_signals
 from watchkeep.watch.notices.looks import kept_looks
 from watchkeep.watch.notices.symptoms import Anomaly
 from watchkeep.watch.queries import take_step
@@ -71,7 +72,7 @@ def open_incident(
             about,
             occurred_at=tx.now if symptom.kind == "precursor" else symptom.since,
             severity=severity,
-            signals=merged(gather_signals(tx, survey(tx, about, symptom.since)), looks),
+            signals=merged(gather_signals(tx, survey(tx, about, symptom.since)), looks, load_signals(tx, members)),
             domains=origin.record.domains,
             derived_from=[origin.position],
             quotes=() if summary else [origin.position],
