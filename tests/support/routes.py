@@ -46,6 +46,10 @@ ROUTES = {
         {"event": {"event_type": "incident.triggered", "occurred_at": WHEN, "data": INCIDENT}},
     ),
     "webhooks/changes": (IMPORTERS, CHANGE),
+    "webhooks/slack": (
+        OPERATORS,
+        'payload={"user": {"id": "U1"}, "actions": [{"action_id": "acknowledge", "value": "$notice"}]}',
+    ),
     "import_file": (IMPORTERS, CHANGE),
     "/mcp": (READERS, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": RECALL}),
     "about": (READERS, {"entity": DB}),
@@ -208,7 +212,8 @@ def address(route):
 
 
 def body_for(route, ids):
-    return Template(json.dumps(ROUTES[route][1])).substitute(ids).encode()
+    body = ROUTES[route][1]
+    return Template(body if isinstance(body, str) else json.dumps(body)).substitute(ids).encode()
 
 
 def seed(admin):
