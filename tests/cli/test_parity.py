@@ -15,6 +15,7 @@ COMMANDS = {
 WITHOUT_A_COMMAND = {
     "import_file": "it is `import`, which is a keyword in Python",
     "items": "LangGraph's store; a person finds its values with `recall` and `notes`",
+    "learn_normal": "it takes whole looks, which a program gathers; a connection learns them by itself",
     "search_mode": "`recall` says the same in a note",
     "sync_page": "only a mirror calls it; a person runs `sync`",
     "tools": "written for a model; `mcp` serves them",
@@ -26,7 +27,9 @@ TOOL_OPERATIONS = {
     "look_up": ["about"],
     "notices": ["watch.notices", "watch.investigate"],
     "state_fact": ["graph.state"],
-    "open_episode": ["episodes.open"],
+    "open_episode": ["episodes.open", "watch.escalate"],
+    "inspect": ["watch.look"],
+    "acknowledge": ["watch.acknowledge"],
     "record_attempt": ["episodes.attempt"],
     "close_episode": ["episodes.close"],
     "dispute": ["annotate"],

@@ -8,7 +8,6 @@ from pydantic import AfterValidator, Field
 from watchkeep.briefs import api as briefs
 from watchkeep.briefs.entries import harmless
 from watchkeep.briefs.render import cited_line, clipped, dossier_lines, memo_line, section
-from watchkeep.core.errors import InvalidInput
 from watchkeep.core.ids import RECORD_ID
 from watchkeep.core.inputs import Name, Names, Text
 from watchkeep.core.operations import read, task
@@ -119,15 +118,9 @@ def inspect(session: Session, entity: Name, look: Name | None = None) -> Reply:
     """See a workload or node live: what is unusual, then its status, events and logs. Name one look for more of it."""
     from watchkeep.diagnosis.answer import unusual_lines
 
-    found = watch.look.function(session, entity)
-    names = list(dict.fromkeys(name for looks in found.looks.values() for name in looks))
-    if look and names and look not in names:
-        raise InvalidInput(f"there is no look {look!r:.80} at it now; there is {', '.join(names)}")
-    looks = {
-        one: {name: text for name, text in own.items() if look in (None, name)} for one, own in found.looks.items()
-    }
+    found = watch.look.function(session, entity, look)
     with session.read() as view:
-        lines = look_lines(looks, unusual_lines(view, looks), _MOST_TOKENS)
+        lines = look_lines(found.looks, unusual_lines(view, found.looks), _MOST_TOKENS)
     return _reply(lines or ["No connection shows anything of it."]).model_copy(update={"degraded": found.degraded})
 
 

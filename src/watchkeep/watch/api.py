@@ -151,12 +151,20 @@ def investigate(view: View, notice: Name, *, steps: Count = 10) -> Investigation
     return where_to_look.investigate(triage, triage.group_of(notice), steps)
 
 
-@task(OPERATORS, command="watch look service:shop/checkout")
-def look(session: Session, entity: Name) -> Looked:
-    """See an entity's status, events and last logs now, through the connections that know it. Nothing is stored."""
+@task(OPERATORS, command="watch look service:shop/checkout\nwatch look checkout events")
+def look(session: Session, entity: Name, look: Name | None = None) -> Looked:
+    """See an entity's status, events and last logs now, through the connections that know it. Nothing is stored.
+
+    Args:
+        look: Only this one, such as events or logs.
+    """
     with session.read() as view:
         looking = Round(view, lookers_for(view), [resolve(view, entity)], SECONDS)
     seen = looking.result()
+    if look and (names := list(dict.fromkeys(name for own in seen.looks.values() for name in own))):
+        if look not in names:
+            raise InvalidInput(f"there is no look {look!r:.80} at it now; there is {', '.join(names)}")
+        seen.looks = {one: {look: own[look]} for one, own in seen.looks.items() if look in own}
     with session.read() as view:
         looks = {view.names.text(number): own for number, own in by_number(view, seen.looks).items()}
         return stamped(view, Looked(looks=looks, degraded=seen.problems))
