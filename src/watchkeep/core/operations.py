@@ -237,7 +237,8 @@ class Read(Operation[P, R]):
     options = _CLOCKS
 
     def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:
-        return session.answer(lambda view: stamped(view, self.function(view, **arguments)), **options)
+        answer: Answer = session.answer(lambda view: stamped(view, self.function(view, **arguments)), **options)
+        return answer
 
 
 class Listed(Operation[P, R]):

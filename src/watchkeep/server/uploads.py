@@ -20,8 +20,9 @@ from watchkeep.client import wire
 from watchkeep.client.uploads import TAR, Upload
 from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput, Unavailable
+from watchkeep.core.idempotency import KeyedCall
 from watchkeep.core.inputs import explain
-from watchkeep.core.session import KeyedCall, Session
+from watchkeep.core.session import Session
 from watchkeep.importers.api import import_file, run_import
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.report import ImportReport

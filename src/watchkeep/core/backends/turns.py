@@ -113,7 +113,7 @@ class ProcessTurns:
             pass
         finally:
             if held is None:
-                taken.add_done_callback(lambda late: late.exception() or _unlock(late.result()))
+                taken.add_done_callback(_let_go)
         return None
 
     def _take_for(self, taken: Future[int]) -> None:
@@ -140,6 +140,11 @@ class ProcessTurns:
             os.close(descriptor)
             raise
         return descriptor
+
+
+def _let_go(taken: Future[int]) -> None:
+    if not taken.exception():
+        _unlock(taken.result())
 
 
 def _unlock(descriptor: int) -> None:
