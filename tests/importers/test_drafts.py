@@ -122,3 +122,13 @@ def test_real_columns(local, drafted, shared, system, entity, wanted):
     draft = drafted(shared / f"formats/crm/{system}_fivetran")
     assert wanted <= {predicate for predicate, _ in cells(local, entity)}
     assert all(f"{name}: " in draft for name in ("amount", "stage", "close_date", "owned_by"))
+
+
+def test_headers_in_capitals_and_a_spreadsheets_dates(local, drafted):
+    drafted(OPPORTUNITY="ID,NAME,ACCOUNTID,OWNERID,STAGENAME,CLOSEDATE,CREATEDBYID\nO1,Upsell,A1,U1,New,46387,U2\n")
+    assert dict(cells(local, "Upsell")) == {
+        "account": "account:A1",
+        "close_date": "2026-12-31",
+        "owned_by": "person:U1",
+        "stage": "New",
+    }

@@ -59,6 +59,11 @@ _SPELLINGS = {
     for spelling in (predicate.replace("_", ""), *others.split())
 }
 
+_USUAL_WORD = re.compile(
+    "|".join(sorted(TYPES, key=lambda word: (-len(word), word)))
+    + "|owner|parent|reports|created|last|modified|viewed|referenced|system|modstamp|record|type|master|billing|mailing"
+    "|shipping|street|postal|code|state|city|country|role|relation|history|date|name|who|what|by|to|id"
+)
 BOOKKEEPING = re.compile(
     r"(?:^|_)(?:fivetran|dbt|airbyte|sdc|modstamp|(?:last_?)?modified\w*|updated|created_by|last_(?:viewed|referenced)"
     r"|record_type|master_record|portal|jigsaw|pricebook|synced|merged|geocode|latitude|longitude|photo|fiscal|fax"
@@ -72,7 +77,9 @@ PERSONAL = re.compile(
 
 
 def words_of(name: str) -> str:
-    return slug(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.replace("IDs", "Ids")))
+    words = slug(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.replace("IDs", "Ids")))
+    # Headers in one case, such as ACCOUNTID, have lost their word breaks.
+    return "_".join(_USUAL_WORD.findall(words)) if re.fullmatch(f"(?:{_USUAL_WORD.pattern})+", words) else words
 
 
 def word_for(column: str, type: str) -> str:

@@ -312,7 +312,7 @@ def _type_of(sketch: _Sketch, column: str) -> ValueType:
         return expected or "text"
     if {cell.lower() for cell in cells} <= {"true", "false", *(("0", "1") if expected == "boolean" else ())}:
         return "boolean"
-    if expected == "date" and all(re.fullmatch(r"\d{10}|\d{13}", cell) for cell in cells):
+    if expected == "date" and all(re.fullmatch(r"[2-6]\d{4}(\.\d+)?|\d{10}|\d{13}", cell) for cell in cells):
         return "date"
     # A leading zero marks a code, such as a postcode, and not a number.
     if all(number_readings(cell) and not re.match(r"0\d|\+", cell) for cell in cells):
