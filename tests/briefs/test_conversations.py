@@ -6,7 +6,8 @@ from itertools import count
 
 import pytest
 
-from watchkeep.briefs import conversations
+import watchkeep
+from watchkeep.briefs import conversations, cues
 
 TASK = "Prepare the Acme renewal"
 SMALL_TALK = [
@@ -125,3 +126,28 @@ def test_a_hidden_or_later_message_marks_nothing(local, say):
     assert bot.brief(TASK).text == before.text
     assert local.brief(TASK, at=before.at, known_at=before.position).text == before.text
     assert "superseded" in local.brief(TASK).text
+
+
+def test_a_note_that_names_someone_who_has_left_says_so(local, say):
+    local.graph.put("contact:c1", name="Jonas Weber", retired_at="2026-04-01")
+    local.graph.state("contact:c1", "account", "account:acme", valid_from="2025-01-01")
+    advice = say("Every decision goes through Jonas.", "Dana")
+    assert "Jonas Weber has since left" in line(local.brief(TASK), advice)
+    assert "left" not in line(local.brief(TASK, at="2026-03-01"), advice)
+
+
+def test_meaning_lifts_a_message_that_has_no_cue(tmp_path, clock):
+    class Embedder:
+        def embed_query(self, text):
+            telling = text in cues.TELLING or "elephants" in text
+            return [float(telling), float(not telling), 0.1]
+
+        def embed_documents(self, texts):
+            return list(map(self.embed_query, texts))
+
+    with watchkeep.open(tmp_path / "store.db", embedder=Embedder(), clock=clock) as mem:
+        notes = [
+            mem.remember(f"The {animal} crossed the valley.", about="account:acme", speaker="Petra")
+            for animal in ("elephants", "antelopes", "buffaloes", "giraffes", "leopards", "ostriches", "zebras", "owls")
+        ]
+        assert mem.brief(TASK).cited[0] == notes[0].id

@@ -213,3 +213,12 @@ def test_an_unclear_name_gets_its_candidates_and_none_of_their_affairs(crm):
     assert crm.brief("Call Jonas Weber at Müller").anchors == ["contact:C1", "account:A1"]
     assert crm.brief("Write to Weber").candidates == {"Weber": ["contact:C1"]}
     assert "account:A1" in crm.brief("Write to Mülller").candidates["Mülller"]
+
+
+def test_a_new_user_is_no_error_and_an_agent_gets_no_users_note_through_a_shop(local):
+    bot = local.acting_as("bot", role="agent")
+    personal = bot.remember("Alice owes the shop money.", about=["user:alice", "shop:roma"])
+    assert bot.about("user:new").notes == bot.about("shop:roma").notes == []
+    assert bot.brief("look", about="shop:roma").cited == []
+    assert [note.id for note in bot.about("user:alice").notes] == [personal.id]
+    assert local.dispatch("bot", "What does alice owe?", about="user:new").cited == []

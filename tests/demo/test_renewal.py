@@ -1,6 +1,5 @@
 from datetime import datetime
 
-import pytest
 from rich.console import Console
 
 import watchkeep
@@ -8,20 +7,19 @@ from watchkeep.demo import renewal
 from watchkeep.demo.stage import Clock, Stage
 
 
-@pytest.mark.parametrize("today", ["2026-07-02T00:00Z", "2026-12-25T12:00Z", "2028-07-01T23:00Z"])
-def test_the_renewal_brief_knows_what_similarity_does_not(tmp_path, capsys, today):
-    clock = Clock(datetime.fromisoformat(today))
+def test_the_renewal_brief_knows_what_similarity_does_not(tmp_path, capsys):
+    clock = Clock(datetime.fromisoformat("2026-12-25T00:00Z"))
     with watchkeep.open(tmp_path / "demo.db", embedder=None, clock=clock) as memory:
         renewal.tell(Stage(memory, Console(), clock, clock.now))
     printed = capsys.readouterr().out
-    now, rest = printed.split("top 10 by similarity")
-    similar, spring = rest.split("$ watchkeep brief")
-    holds, ended = now.split("## Recently ended or changed")
-    assert "signs only in the last week of a quarter" in holds
-    assert "discount 15% (expired" in ended
-    assert "championed_by person:casey-champion (ended" in ended
-    assert "approved by Fran Finance. Why: two late deliveries" in ended
-    assert "is on a 15% discount" in similar
-    assert "discount 15% (from" in spring
-    assert "casey-champion (from" in spring
+    brief, rest = printed.split("Plain search")
+    similar, settled = rest.split("$ watchkeep settle")
+    for known in ("one-off", "only sign on Thursdays", "150,000", "two-year term"):
+        assert known in brief
+        assert known not in similar
+    assert "role Champion (contradicted)" in brief
+    assert "100,000. (Casey Lind, 2026-04-29; earlier statement, superseded on 2026-11-10)" in brief
+    assert "30 closed tickets" in brief
+    assert not any(word in brief for word in ("River", "lawyers", "calendar"))
+    assert "Casey Lind (contact) left on 2026-11-10; formerly role Champion" in settled
     assert len(printed.splitlines()) <= 38

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from watchkeep.briefs.boundary import Boundary
 from watchkeep.briefs.compose import (
     BOOT_TOKENS,
     INPUTS,
@@ -20,6 +21,7 @@ from watchkeep.core.errors import NotFound
 from watchkeep.core.inputs import Count, ModelOrDict, Name, Names, Text, listed
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, write
 from watchkeep.core.principals import ADMINS
+from watchkeep.core.records import Record
 from watchkeep.core.results import Answer, Model
 from watchkeep.core.text import count_tokens, fold
 from watchkeep.core.time import moment
@@ -29,14 +31,16 @@ from watchkeep.episodes.models import Episode
 from watchkeep.episodes.reading import find_episodes
 from watchkeep.feeds.changes import read_changes
 from watchkeep.graph import claims
-from watchkeep.graph.entities import Entity, describe, resolve
+from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.facts import Fact, present
+from watchkeep.graph.queries import default_name
 from watchkeep.importers.queries import attributes_of
 from watchkeep.notes.reading import Decision, Note, notes_about, present_decisions, present_notes
 from watchkeep.notes.users import resolve_known
 from watchkeep.recall.corpus import decisions_about
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Record)
 
 
 class RecordedChange(Model):
@@ -50,21 +54,21 @@ class Dossier(Answer):
     """Each list has the newest first."""
 
     entity: Entity
-    linked: list[str]
+    linked: list[str] = []
     """Other ids for the same thing. What is known about them is included."""
     owner: str | None
-    attributes: dict[str, Any]
+    attributes: dict[str, Any] = {}
     """What imports say about it, such as its description."""
-    facts: list[Fact]
+    facts: list[Fact] = []
     """The confirmed facts that hold, with it as their subject or their object."""
-    observations: list[Fact]
+    observations: list[Fact] = []
     """The unconfirmed facts that hold."""
-    ended: list[Fact]
-    notes: list[Note]
-    decisions: list[Decision]
-    episodes: list[Episode]
-    changes: list[RecordedChange]
-    left_out: dict[str, int]
+    ended: list[Fact] = []
+    notes: list[Note] = []
+    decisions: list[Decision] = []
+    episodes: list[Episode] = []
+    changes: list[RecordedChange] = []
+    left_out: dict[str, int] = {}
     """By list, how many lay beyond `limit`."""
 
 
@@ -115,7 +119,9 @@ def boot(
 @read(command="about service:checkout", command_limit=20)
 def about(view: View, entity: Name, *, limit: Count | None = None) -> Dossier:
     """All that is known about one entity, with no search. `limit` applies to each list."""
-    number = resolve(view, entity)
+    if not (known := resolve_known(view, entity)):
+        return _nothing_known(entity)
+    number = known[0]
     left_out: dict[str, int] = {}
 
     def first(name: str, items: Sequence[T]) -> Sequence[T]:
@@ -136,6 +142,11 @@ def about(view: View, entity: Name, *, limit: Count | None = None) -> Dossier:
     held = list(dict.fromkeys(claims.holding_among(view, own)[::-1] + claims.holding_among(view, inward)[::-1]))
     history = {claim for claim in own + inward if claim.trusted}
     ended = sorted(((c.end, c) for c in history if c.end is not None and c.start < c.end <= view.at), reverse=True)
+    boundary = Boundary(view, [number])
+
+    def open_to_reader(records: Sequence[R]) -> list[R]:
+        return [record for record in records if view.reader.confirms or not boundary.is_personal(record, same)]
+
     owner = claims.owners(view, [number]).get(number)
     return Dossier(
         entity=describe(view, [number])[number],
@@ -145,8 +156,8 @@ def about(view: View, entity: Name, *, limit: Count | None = None) -> Dossier:
         facts=present(view, first("facts", [claim for claim in held if claim.trusted])),
         observations=present(view, first("observations", [claim for claim in held if not claim.trusted])),
         ended=present(view, first("ended", [claim for _, claim in ended])),
-        notes=present_notes(view, first("notes", notes_about(view, same))),
-        decisions=present_decisions(view, first("decisions", decisions_about(view, same))),
+        notes=present_notes(view, first("notes", open_to_reader(notes_about(view, same)))),
+        decisions=present_decisions(view, first("decisions", open_to_reader(decisions_about(view, same)))),
         episodes=list(first("episodes", list(find_episodes(view, about=same, newest_first=True)))),
         changes=[
             RecordedChange(id=c.record.id, kind=c.kind, summary=c.summary, occurred_at=moment(c.time))
@@ -154,6 +165,12 @@ def about(view: View, entity: Name, *, limit: Count | None = None) -> Dossier:
         ],
         left_out=left_out,
     )
+
+
+def _nothing_known(user: str) -> Dossier:
+    """A user who is new has no memories, which is no error."""
+    entity = Entity(id=user, type="user", name=default_name(user), placeholder=True)
+    return Dossier(entity=entity, owner=None)
 
 
 @listing(command="profiles list")

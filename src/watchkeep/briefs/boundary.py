@@ -75,7 +75,7 @@ class Boundary:
 
     def admitted(self, records: Iterable[Record], reached: Collection[int], shared: Collection[int]) -> list[Record]:
         """Those that may be shown, given the entities that the walk reached and those of them that others share."""
-        kept = [record for record in records if not self._is_anothers(record, reached)]
+        kept = [record for record in records if not self.is_personal(record, reached)]
         if not self.customers:
             return kept
         outside = self.outsiders({entity for record in kept for entity in record.about if entity not in reached})
@@ -91,15 +91,18 @@ class Boundary:
 
         return list(filter(admits, kept))
 
-    def _is_anothers(self, record: Record, reached: Collection[int]) -> bool:
-        """A memory about a user is personal. In a brief on no user, it shows only if it is also about the subject."""
+    def is_personal(self, record: Record, reached: Collection[int]) -> bool:
+        """Whether a memory is that of a user whose brief this is not.
+
+        What an agent observed belongs to the first thing that it is about: it came from that one's talk.
+        """
         if not (users := users_of(self._view, record.about)):
             return False
-        if not self.users:
-            return not any(entity in reached and entity not in users for entity in record.about)
-        # What was observed of two users came from the talk of the first.
-        first = next(entity for entity in record.about if entity in users)
-        return self.users.isdisjoint(users if record.confirmed else [first])
+        if self.users:
+            first = next(entity for entity in record.about if entity in users)
+            return self.users.isdisjoint(users if record.confirmed else [first])
+        has_a_subject_here = any(entity in reached and entity not in users for entity in record.about)
+        return not has_a_subject_here or (record.about[0] in users and not record.confirmed)
 
     def own_parts(self, records: Iterable[Record], reached: Collection[int]) -> dict[int, str]:
         """By position, the texts that also speak of another customer, without those passages."""

@@ -14,8 +14,6 @@ from watchkeep.briefs.facts import gather_facts
 from watchkeep.briefs.memories import OPEN_THREAD, episode_entries, gather_changes, gather_memories, note_entries
 from watchkeep.briefs.packing import Packed, TokenCounter, pack, text_of, without
 from watchkeep.briefs.profiles import choose_profile
-from watchkeep.briefs.queries import given_names
-from watchkeep.briefs.salience import asked_for
 from watchkeep.briefs.tables import table_entries
 from watchkeep.briefs.traversal import Neighbourhood, explore
 from watchkeep.core.ids import record_id
@@ -28,7 +26,6 @@ from watchkeep.episodes.queries import events_of
 from watchkeep.episodes.records import ClosingRecord
 from watchkeep.graph.entities import Mention
 from watchkeep.importers.origins import overdue_origins
-from watchkeep.notes.candidates import candidates_about
 from watchkeep.notes.staleness import PINNED
 from watchkeep.recall.arrays import Mask
 from watchkeep.recall.catalogue import CONFIRMED
@@ -98,19 +95,14 @@ def compose_brief(
     """
     anchors, unclear = anchors_in(view, task) if from_task and not anchors else Anchors(anchors)
     profile = choose_profile(view, profile_name, task, {view.names.text(a).partition(":")[0] for a in anchors})
-    asked = asked_for(task, [*map(view.names.text, anchors), *given_names(view, anchors).values()])
-    around = explore(view, anchors, profile, asked, effort=max(budget // _TOKENS_PER_ENTITY, _FEWEST_ENTITIES))
+    around = explore(view, anchors, profile, task, effort=max(budget // _TOKENS_PER_ENTITY, _FEWEST_ENTITIES))
     wording = Wording(view, around, task, characters=min(budget, _LONGEST_EXCERPT))
     gathered, room = Gathered(), budget // _SHORTEST_LINE_TOKENS + 5
-    reports = candidates_about(view, around.places) if around.of_business else []
-    messages = around.admitted(report.message for report in reports)
-    mixed = around.own_parts(messages)
-    reports = [one for one in reports if one.message in messages and one.message.position not in mixed]
-    gather_facts(view, around, wording, reports, gathered)
+    gather_facts(view, around, wording, gathered)
     gather_changes(view, around, wording, room, gathered)
     # What matches the words of an unclear task would mix the affairs of all its candidates.
     if anchors or not unclear:
-        gather_memories(view, around, wording, task, agent or view.reader.name, room, reports, gathered)
+        gather_memories(view, around, wording, task, agent or view.reader.name, room, gathered)
     gathered.entries += [_candidates(wording, name) for name in unclear]
     gathered.entries += [*INPUTS["notices"](view, around, wording), *_overdue_imports(view, around)]
     gathered.entries += table_entries(view, around, wording, task)

@@ -40,16 +40,10 @@ class FactGroup(NamedTuple):
 
 
 class FactLines:
-    def __init__(
-        self,
-        view: View,
-        around: Neighbourhood,
-        wording: Wording,
-        gone: Mapping[int, int],
-        reports: Mapping[int, Reported],
-    ) -> None:
-        """`gone` says when people left. `reports` has, by fact, the unconfirmed statement that contradicts it."""
-        self._view, self._around, self._wording, self._gone, self._reports = view, around, wording, gone, reports
+    def __init__(self, view: View, around: Neighbourhood, wording: Wording, reports: Mapping[int, Reported]) -> None:
+        """`reports` has, by fact, the unconfirmed statement that contradicts it."""
+        self._view, self._around, self._wording, self._reports = view, around, wording, reports
+        self._gone = around.gone
         self._records: dict[int, FactRecord] = {}
         self._doubted: set[int] = set()
 
@@ -86,9 +80,14 @@ class FactLines:
         if group.holder in self._gone:
             # A table that goes on describing someone who left is no longer about this customer.
             cells = [c for c in cells if c.object or c.predicate in (*ROLES, LEFT) or not c.origin] or cells
+            return [cell for cell in cells if not self._tells_of_leaving(cell)] or cells
         anchors = self._around.anchors
         implied = [c for c in cells if c.origin and [c.object] == anchors and c.predicate in EMPLOYER and not c.end]
         return [cell for cell in cells if cell not in implied] or cells
+
+    def _tells_of_leaving(self, claim: Claim) -> bool:
+        ended_tie = claim.predicate in EMPLOYER and [claim.object] == self._around.anchors
+        return claim.subject in self._gone and (claim.predicate == LEFT or ended_tie)
 
     def _rank(self, claim: Claim) -> int:
         """0 and 1 are always shown, 2 up to a limit, and 3 where room is left."""
@@ -108,7 +107,8 @@ class FactLines:
         }
         reports = [self._reports[cell.position] for cell in cells if cell.position in self._reports]
         reports = list({report.fact.position: report for report in reports}.values())
-        said = "; ".join(self._cell(cell, holder, doubters[cell.position], share) for cell in cells)
+        *most, last = [self._cell(cell, holder, doubters[cell.position], share) for cell in cells]
+        said = "; ".join([*(cell.removesuffix(".") for cell in most), last])
         name = wording.name(holder)
         if wording.is_bare(holder) and holder not in self._around.anchors:
             name += f" ({type_of(view, holder)})"
@@ -119,6 +119,7 @@ class FactLines:
         for report in reports:
             text += f". Unconfirmed: {self._report(report)}"
         shown = [claim for cell in cells for claim in (cell, *doubters[cell.position])]
+        shown += [claim for claim in group.claims if self._tells_of_leaving(claim) and claim not in shown]
         return Entry(
             group.section,
             score,

@@ -4,7 +4,7 @@ The facts of one entity share a line. Lineage is read edge by edge, so each of i
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from watchkeep.briefs.boundary import type_of
 from watchkeep.briefs.entries import Candidate, Entry, Gathered, Section, Wording
@@ -14,7 +14,7 @@ from watchkeep.briefs.traversal import Neighbourhood
 from watchkeep.core.view import View
 from watchkeep.graph.claims import Claim, holding
 from watchkeep.graph.columns import maybe_single
-from watchkeep.graph.people import ACCOUNT_TYPES, DEAL_TYPES, LEFT, departed
+from watchkeep.graph.people import ACCOUNT_TYPES, DEAL_TYPES, LEFT
 from watchkeep.graph.records import DEPENDS_ON, OWNED_BY, STRUCTURE
 from watchkeep.notes.candidates import Candidate as Reported
 
@@ -29,14 +29,10 @@ _SHARED, _OLD_CELLS = 0.35, 0.6
 _MOST_IN_LINE = 3
 
 
-def gather_facts(
-    view: View, around: Neighbourhood, wording: Wording, reports: Sequence[Reported], into: Gathered
-) -> None:
-    """`reports` is what conversations say has changed. It is shown beside the facts that it contradicts."""
-    gone = departed(view, around.places)
-    rivals = {position: one for one in reports if not one.confirmed for position in one.contradicts}
-    scores = _scores(view, around, wording, gone, rivals)
-    load = FactLines(view, around, wording, gone, rivals).entries
+def gather_facts(view: View, around: Neighbourhood, wording: Wording, into: Gathered) -> None:
+    rivals = {position: one for one in around.reports if not one.confirmed for position in one.contradicts}
+    scores = _scores(view, around, wording, rivals)
+    load = FactLines(view, around, wording, rivals).entries
     into.candidates += [Candidate(score, group.section, group.sort, group, load) for group, score in scores.items()]
     into.entries += [pile_entry(around, wording, pile) for pile in around.piles]
     for hub in around.hubs:
@@ -46,7 +42,7 @@ def gather_facts(
 
 
 def _scores(
-    view: View, around: Neighbourhood, wording: Wording, gone: Mapping[int, int], rivals: Mapping[int, Reported]
+    view: View, around: Neighbourhood, wording: Wording, rivals: Mapping[int, Reported]
 ) -> dict[FactGroup, float]:
     displaced, conflicts, doubters = _contests(view, around)
     skipped = displaced | {claim.position for claim in doubters} | _reported(view, around)
@@ -59,8 +55,8 @@ def _scores(
     lines: defaultdict[tuple[Section, int], dict[Claim, float]] = defaultdict(dict)
     for claim in claims:
         covers, own = claim.covers(view.at), claim.subject in anchors
-        section = "conflicts" if claim.position in conflicts else _section(view, claim, gone)
-        holder = _holder(view, around, claim, slots[claim.subject, claim.predicate], gone)
+        section = "conflicts" if claim.position in conflicts else _section(view, claim, around.gone)
+        holder = _holder(view, around, claim, slots[claim.subject, claim.predicate])
         if holder and not around.technical and section in ("facts", "changes"):
             worth = _record_worth(view, around, claim, holder) * (_CONTRADICTED if claim.position in rivals else 1)
         else:
@@ -79,7 +75,7 @@ def _scores(
     return scores
 
 
-def _holder(view: View, around: Neighbourhood, claim: Claim, alike: int, gone: Mapping[int, int]) -> int | None:
+def _holder(view: View, around: Neighbourhood, claim: Claim, alike: int) -> int | None:
     """The entity in whose line a fact stands, unless it has a line of its own."""
     if claim.object is None:
         return claim.subject if alike <= _MOST_IN_LINE else None
@@ -87,7 +83,7 @@ def _holder(view: View, around: Neighbourhood, claim: Claim, alike: int, gone: M
         return None
     if type_of(view, claim.subject) in TECHNICAL_TYPES:
         return None
-    if claim.subject in gone:
+    if claim.subject in around.gone:
         return claim.subject
     return claim.subject if alike <= _MOST_IN_LINE else claim.object
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from watchkeep.briefs.conversations import Told, weigh_notes
 from watchkeep.briefs.entries import DOUBTED, Candidate, Entry, Gathered, Section, Wording, remarks, sentence, show_day
+from watchkeep.briefs.messages import Overtaken
 from watchkeep.briefs.queries import notes_ended
 from watchkeep.briefs.traversal import Neighbourhood
 from watchkeep.core.ids import position_of
@@ -25,7 +26,6 @@ from watchkeep.episodes.records import EpisodeRecord, FindingRecord
 from watchkeep.feeds.queries import changes_to
 from watchkeep.feeds.records import ChangeRecord
 from watchkeep.graph.claims import Claim
-from watchkeep.notes.candidates import Candidate as Reported
 from watchkeep.notes.reading import Appraised, appraise, claims_made, decider
 from watchkeep.notes.records import NoteRecord, details_of, end_of, occurred_at
 from watchkeep.notes.users import users_of
@@ -86,7 +86,6 @@ def gather_memories(
     task: str,
     agent: str,
     room: int,
-    reports: Sequence[Reported],
     into: Gathered,
 ) -> None:
     """The best `room` of each kind become candidates."""
@@ -107,7 +106,7 @@ def gather_memories(
     told: dict[int, Told] = {}
     if around.of_business:
         plain = corpus.passing(Filters(kinds=["note"])) & ~threads & (states != DISPUTED) & (nearness > 0)
-        told = weigh_notes(view, around, corpus, plain, matched, reports)
+        told = weigh_notes(view, around, corpus, plain, matched)
         fresh = 0.85 + 0.15 * half_life / (half_life + age)
         _rescore(scores, positions, plain, told, fresh * np.sqrt(nearness) + 0.2 * matches * bool(around.asked))
     notes = partial(note_entries, view, wording, at_hand=[hit.appraised for hit in hits], told=told)
@@ -142,9 +141,10 @@ def _rescore(scores: Scores, positions: Numbers, notes: Mask, told: Mapping[int,
         else:
             scores[place] *= 0.75 + 0.75 * one.worth
     for position, one in told.items():
-        if one.later is not None:
-            rivals = [scores[places[later.position]] for later in one.later]
-            scores[places[position]] = _OUTDATED * min([scores[places[position]], *filter(None, rivals)])
+        if one.overtaken and one.overtaken.sure and not one.overtaken.in_part:
+            own = places[position]
+            later = scores[places.get(one.overtaken.by.position, own) if one.overtaken.by else own]
+            scores[own] = _OUTDATED * min(scores[own], later or scores[own])
 
 
 def _sort(kind: str, position: int, told: Mapping[int, Told]) -> str:
@@ -238,7 +238,7 @@ def note_entries(
     memories = _load(view, wording, scores, at_hand)
     own = wording.around.own_parts(memory.record for memory in memories)
     for memory in memories:
-        record, how = memory.record, told.get(memory.record.position, Told(1.0, ""))
+        record, how = memory.record, told.get(memory.record.position, Told())
         if not (text := how.text or own.get(record.position, record.shown())):
             continue
         mark = _marking(view, wording, memory._replace(marks=memory.marks._replace(old=None)) if how.text else memory)
@@ -248,13 +248,14 @@ def note_entries(
         said = remarks(
             wording.said_by(record),
             f"latest of {len(how.alike) + 1:,} alike" if how.alike else None,
-            _outdated(record, how.later),
+            how.overtaken and _outdated(record, how.overtaken),
+            *(f"{wording.name(one.entity)} has since left{', unconfirmed' * bool(one.report)}" for one in how.leavers),
             None if end is None else f"{'ended' if ended else 'until'} {show_day(end)}",
             record.describe(view),
             *mark.warnings,
         )
         lead, named = wording.subject(record.about)
-        entities, asked = named + mark.entities, ""
+        entities, asked = (*named, *mark.entities, *(one.entity for one in how.leavers)), ""
         lead = "" if _is_the_speakers(wording, record, named) else lead
         if how.question:
             question, words = how.question
@@ -267,7 +268,7 @@ def note_entries(
                 lead + asked + wording.excerpt(text) + said,
                 (record.position,),
                 entities,
-                (*mark.quoted, *(later.position for later in how.later or ())),
+                (*mark.quoted, *how.sources),
                 _sort(record.kind, record.position, told),
                 meaning=(" ".join(fold(asked + text).split()), entities[:1], ended),
                 loaded=record,
@@ -282,12 +283,13 @@ def _is_the_speakers(wording: Wording, message: Record, subject: tuple[int, ...]
     return any(wording.called(entity) == details_of(message).get("speaker") for entity in subject)
 
 
-def _outdated(note: Record, later: Sequence[Record] | None) -> str | None:
-    if not later:
-        return None if later is None else "earlier statement, since superseded"
+def _outdated(note: Record, overtaken: Overtaken) -> str:
+    if not (later := overtaken.by):
+        return "earlier statement, since superseded"
     # An observation cannot put an end to what is confirmed.
-    fate = "contradicted, unconfirmed," if note.confirmed and not later[0].confirmed else "superseded"
-    return f"earlier statement, {fate} on {show_day(occurred_at(later[0]))}"
+    fate = "contradicted, unconfirmed," if note.confirmed and not later.confirmed else "superseded"
+    fate = "perhaps " * (not overtaken.sure) + "partly " * overtaken.in_part + fate
+    return f"earlier statement, {fate} on {show_day(occurred_at(later))}"
 
 
 def decision_entries(view: View, wording: Wording, scores: Mapping[int, float]) -> list[Entry]:

@@ -43,7 +43,9 @@ _SCALE = r"(?: ?(?:k|K|m|M|million|thousand|grand|Mio)\b)"
 _VALUE = re.compile(
     rf"(?P<clock>\b\d\d?(?::\d\d ?(?:[ap]m)?| ?[ap]m)\b)"
     rf"|(?P<date>\b(?:\d\d?(?:st|nd|rd|th|\.)? (?:of )?)?(?:{_MONTHS})\b(?: \d\d?(?:st|nd|rd|th)?\b)?|\b[QH][1-4]\b"
-    r"|\b\d{4}-\d\d-\d\d\b|\bthe \d\d?(?:st|nd|rd|th)\b)"
+    r"|\b\d{4}-\d\d-\d\d\b"
+    r"|(?:(?<=by )|(?<=before )|(?<=until ))(?:Easter|Christmas|(?:the )?(?:spring|summer|autumn|winter|year.end))"
+    r"|\bthe \d\d?(?:st|nd|rd|th)\b)"
     r"|(?P<weekday>\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?\b)"
     rf"|(?P<percent>\b{_NUMBER} ?(?:%|per ?cent|Prozent))"
     rf"|(?P<money>(?:[$€£]|\b(?:USD|EUR|GBP|CHF) ?){_NUMBER}{_SCALE}?|\b{_NUMBER}{_SCALE}"
@@ -52,14 +54,23 @@ _VALUE = re.compile(
     rf"|(?P<terms>\b[Nn]et[- ]?\d\d\b)"
     rf"|(?<![\w#-])(?P<count>{_NUMBER})\b(?:[ -](?:more |extra |additional |named |full )?(?P<unit>[^\W\d_]+))?"
 )
+_UNDERTAKES = re.compile(r"\b(?:I|[Ww]e|[Yy]ou)(?:.ll| will)\b.* (?:by|before) ")
 _NAME = re.compile(r"(?<=[a-z,] )[A-ZÄÖÜ][a-zäöüß]{2,}")
-_FLEETING = frozenset(stems("minute min second sec hour slide page"))
+_FLEETING = frozenset(stems("minute min second sec hour slide page degree"))
 _UNITS = dict.fromkeys(stems("seats licences licenses users"), "seat")
 
-_VALUE_WORTH = {"money": 1.1, "percent": 1.1, "terms": 0.6, "date": 0.4, "year": 0.3}
+TELLS = 1.2
+"""The worth from which a sentence is plainly no small talk."""
+_SAYS_NOTHING, _OUTWEIGHS_CHATTER = 0.2, 0.7
+_VALUE_WORTH = {"money": 1.1, "percent": 1.1, "terms": 0.6, "date": 0.4, "year": 0.3, "number": 0.2}
 _COUNT, _HABIT, _NEW_NAME = 0.5, 0.7, 0.3
 _SECOND_CUE = 0.35
-_PER_WORD, _MOST_WORDS = 0.08, 10
+# Small talk is made of short words.
+_PER_WORD, _PER_LONG_WORD, _LONG_WORD, _MOST_FOR_WORDS = 0.07, 0.13, 6, 1.0
+_WE, _DENIAL = 0.25, 0.15
+_NEGATIONS = frozenset({"not", "no", "t", "never", "cannot", "nicht", "kein"})
+# One cue is often chance ("I must bring a cable"), unless the sentence has some substance.
+_SUBSTANCE, _FULL_SENTENCE = 0.6, 10
 _PER_ROUTINE_CUE, _MOST_ROUTINE_CUES = 0.6, 3
 
 
@@ -81,8 +92,17 @@ class Sentence(NamedTuple):
         return self.text.rstrip("\"”')").endswith("?")
 
     @property
+    def denies(self) -> bool:
+        return not _NEGATIONS.isdisjoint(self.stems)
+
+    @property
+    def is_chatter(self) -> bool:
+        """It has the words of small talk or logistics, and little else."""
+        return self.worth < _OUTWEIGHS_CHATTER and not self.kinds.isdisjoint(ROUTINE)
+
+    @property
     def is_routine(self) -> bool:
-        return self.worth < 0.2 or (self.worth < 1 and not self.kinds.isdisjoint(ROUTINE))
+        return self.worth < _SAYS_NOTHING or self.is_chatter
 
 
 def asked_for(task: str, names: Iterable[str]) -> set[str]:
@@ -97,21 +117,32 @@ def read(text: str, familiar: frozenset[str]) -> list[Sentence]:
 
 def _sentence(text: str, familiar: frozenset[str]) -> Sentence:
     words = stems(text)
-    cues = {(kind, tuple(phrase)) for kind, phrase in cues_in(words)}
-    counts = Counter(kind for kind, _ in cues)
     values, spent = _values(text)
+    # To a hotel chain, or where they are counted, hotels are no small talk.
+    business = familiar | values.keys() | spent
+    cues = {(kind, phrase) for kind, phrase in cues_in(words) if kind not in ROUTINE or not business >= {*phrase}}
+    cues |= {("promise", ())} if "date" in values and _UNDERTAKES.search(text) else set()
+    counts = Counter(kind for kind, _ in cues)
     chatter = {word for kind, phrase in cues if kind in ROUTINE for word in phrase}
     topic = frozenset(word for word in words if word.isalpha()) - _SMALL - familiar - chatter - spent
     names = topic.intersection(stems(" ".join(_NAME.findall(text))))
-    worth = sum(WEIGHTS.get(kind, 0) * (1 + _SECOND_CUE * min(count - 1, 2)) for kind, count in counts.items())
-    worth += (
-        WEIGHTS["change"] * ("reversal" in counts) + _PER_WORD * min(len(topic), _MOST_WORDS) + _NEW_NAME * bool(names)
-    )
-    worth += sum(_VALUE_WORTH.get(kind, _COUNT) for kind in values.keys() - {"clock", "weekday"})
+    signs = [WEIGHTS.get(kind, 0) * (1 + _SECOND_CUE * min(count - 1, 2)) for kind, count in counts.items()]
+    signs += [_VALUE_WORTH.get(kind, _COUNT) for kind in values.keys() - {"clock", "weekday"}]
+    signs += [WEIGHTS["change"]] * ("reversal" in counts)
+    substance = min(sum(_PER_LONG_WORD if len(word) >= _LONG_WORD else _PER_WORD for word in topic), _MOST_FOR_WORDS)
+    is_lone = sum(map(bool, signs)) == 1 and not values.keys() & {"money", "percent"}
+    trust = max(min(0.4 + substance / _SUBSTANCE * 0.6, 1), min(len(words) / _FULL_SENTENCE, 1) * (sum(signs) >= 1))
+    worth = substance + sum(signs) * (trust if is_lone else 1)
+    if len(topic) > 2:
+        worth += (
+            _NEW_NAME * bool(names) + _WE * ("we" in words or "our" in words) + _DENIAL * bool(_NEGATIONS & {*words})
+        )
     # "On Thursdays" is a rule, where "on Thursday" is an appointment.
     habit = any(day.endswith("s") for day in values.get("weekday", ()))
     routine = sum(counts[kind] for kind in ROUTINE) + ("clock" in values) + ("weekday" in values and not habit) / 2
-    worth += _HABIT * habit - _PER_ROUTINE_CUE * min(routine, _MOST_ROUTINE_CUES)
+    # Serious news is often told with a day or a courtesy in it.
+    routine = min(routine, _MOST_ROUTINE_CUES) / (2 if max(signs, default=0) >= 1 else 1)
+    worth += _HABIT * habit - _PER_ROUTINE_CUE * routine
     return Sentence(text, worth, frozenset(counts), words, topic, values, names)
 
 

@@ -10,17 +10,21 @@ from typing import NamedTuple
 from watchkeep.briefs.boundary import STAFFING, Boundary, type_of
 from watchkeep.briefs.piles import Pile, Ranked, sort_out
 from watchkeep.briefs.profiles import GENERAL, TECHNICAL_TYPES, Profile, ProfileRoute
-from watchkeep.briefs.queries import edges_to_live, last_criticalities, most_critical
+from watchkeep.briefs.queries import edges_to_live, given_names, last_criticalities, most_critical
+from watchkeep.briefs.salience import asked_for
 from watchkeep.briefs.stages import Trait
 from watchkeep.core import limits
 from watchkeep.core.records import Record
 from watchkeep.core.text import plural
 from watchkeep.core.time import DAY
 from watchkeep.core.view import View
-from watchkeep.graph.claims import HUB_FACTS, Claim, around, at_positions, holding, joining
+from watchkeep.graph.claims import HUB_FACTS, Claim, around, at_positions, holding, holding_among, joining
+from watchkeep.graph.people import departed
 from watchkeep.graph.queries import End
 from watchkeep.graph.records import CONSUMES_API, DEPENDS_ON, OWNED_BY, PROVIDES_API, STRUCTURE
 from watchkeep.graph.walk import Direction, through_apis
+from watchkeep.notes.candidates import Candidate as Reported
+from watchkeep.notes.candidates import candidates_about
 
 # One entity passes importance to at most this many neighbours by one predicate.
 _FAN_OUT = 50
@@ -80,6 +84,10 @@ class Neighbourhood:
     piles: list[Pile] = field(default_factory=list)
     shared: set[int] = field(default_factory=set)
     """Those that also serve other customers, such as an owner or a channel."""
+    gone: dict[int, int] = field(default_factory=dict)
+    """When each person left who has."""
+    reports: list[Reported] = field(default_factory=list)
+    """What conversations say has changed."""
 
     @property
     def of_business(self) -> bool:
@@ -121,21 +129,21 @@ class _Arrival(NamedTuple):
 _Edges = defaultdict[tuple[int, Direction], dict[str, list[Claim]]]
 
 
-def explore(view: View, anchors: Sequence[int], profile: Profile, asked: Collection[str], effort: int) -> Neighbourhood:
+def explore(view: View, anchors: Sequence[int], profile: Profile, task: str, effort: int) -> Neighbourhood:
     """The facts of at most `effort` entities are read. The others that are reached still bring their memories."""
-    return _Walk(view, anchors, profile, asked, effort).run()
+    return _Walk(view, anchors, profile, task, effort).run()
 
 
 class _Walk:
-    def __init__(
-        self, view: View, anchors: Sequence[int], profile: Profile, asked: Collection[str], effort: int
-    ) -> None:
+    def __init__(self, view: View, anchors: Sequence[int], profile: Profile, task: str, effort: int) -> None:
         self._effort = effort + len(anchors)
         self._view = view
         self._profile = profile
         self._boundary = Boundary(view, anchors)
         technical = not anchors or any(type_of(view, anchor) in TECHNICAL_TYPES for anchor in anchors)
         since = view.now - profile.recent_days * DAY
+        names = [] if technical else [*map(view.names.text, anchors), *given_names(view, anchors).values()]
+        asked = () if technical else asked_for(task, names)
         self._found = Neighbourhood(list(anchors), since, self._boundary, asked, technical)
         self._followed: dict[tuple[int, Direction, str], list[Claim]] = {}
         """For each hub, the edges that were followed."""
@@ -162,7 +170,22 @@ class _Walk:
             onward = [step for arrival in arrivals if hops < arrival.route.hops for step in self._steps(arrival)]
             arrivals, hops = self._weigh(self._within_boundary(onward, hops)), hops + 1
         self._spell_out_implied()
+        self._found.gone = departed(self._view, self._found.places)
+        self._found.reports = self._reports() if self._found.of_business else []
         return self._found
+
+    def _reports(self) -> list[Reported]:
+        """Without those whose words, or whose message, concern another customer."""
+        found = self._found
+        reports = candidates_about(self._view, self._opened)
+        admitted = {message.position: message for message in found.admitted(one.message for one in reports)}
+        own = found.own_parts(admitted.values())
+        return [
+            one
+            for one in reports
+            if one.message.position in admitted
+            and one.quote in " ".join(own.get(one.message.position, one.quote).split())
+        ]
 
     def _within_boundary(self, arrivals: list[_Arrival], hops: int) -> list[_Arrival]:
         """Without other customers, their things and other users. An anchor's own tie to one is still worth a line."""
@@ -362,7 +385,7 @@ class _Walk:
             found = edges_to_live(self._view, _NEAR_END[side], hub, predicate, trait)
             edges: list[Claim] = []
             while len(edges) < _FAN_OUT and (page := list(islice(found, _FAN_OUT))):
-                edges += filter(self._is_recent, at_positions(self._view, page))
+                edges += holding_among(self._view, at_positions(self._view, page))
             yield from nlargest(_FAN_OUT, edges)
 
     def _note_hub(self, hub: Hub) -> None:

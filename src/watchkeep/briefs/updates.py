@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from watchkeep.briefs.salience import Sentence
@@ -16,7 +18,7 @@ _MATTERS = {
     "launch": ("live launch rollout cutover", {"date"}),
     "deadline": ("deadline decide decision", {"date"}),
     "notice": ("notice", {"date", "day", "month"}),
-    "payment": ("pay payment invoice", {"terms", "day"}),
+    "payment": ("pay paid payment invoice", {"terms", "day"}),
     "signing": ("sign signature", {"date", "weekday"}),
     "term": ("term contract commitment", {"year", "month"}),
 }
@@ -25,69 +27,114 @@ _GENERAL = frozenset(
     stems("annual total overall new revised whole full final current year next need now first last time")
 )
 _STATES = {"risk", "rival", "rule", "firm", "authority", "compliance", "preference"}
-_NEGATIONS = frozenset({"not", "no", "t", "never", "cannot"})
+_ONE_AT_A_TIME = {"budget", "launch", "notice", "payment", "signing"}
+_NOT_COUNTS = {"money", "percent", "date", "weekday", "year", "number", "day", "week", "month", "time"}
+_NO, _MAYBE, _SURE = range(3)
+_TELLS = 0.7
+# A statement is compared with this many of the latest that share a rare word or a kind of value with it.
+_COMPARED, _COMPARED_ON_A_MATTER = 8, 40
 # A word in more statements than this does not tell one matter from another.
 _RARE = 4
 
 
-class Statement(NamedTuple):
+@dataclass(frozen=True)
+class Statement:
     sentence: Sentence
     message: int
     """Its message's place in time."""
     thread: str | None
+    speaker: str | None
     context: frozenset[str]
     """The topic of the question or the sentence before it, where it leans on that."""
     kinds: frozenset[str]
     """Of the cues in its whole message: "Change of plan." often stands apart from the plan."""
 
-    @property
+    @cached_property
     def topic(self) -> set[str]:
-        return {_MATTER_OF.get(stem, stem) for stem in self.sentence.topic | self.context} - _GENERAL
+        dates = self.sentence.values.get("date", set())
+        return {_MATTER_OF.get(stem, stem) for stem in self.sentence.topic | self.context} - _GENERAL | dates
 
 
-def overtaken(statements: Sequence[Statement]) -> dict[int, int]:
-    """For each that is out of date, the place of the latest that says otherwise. They are given oldest first."""
-    topics = [one.topic | (one.sentence.values.keys() & {"seat"}) for one in statements]
+class Update(NamedTuple):
+    place: int
+    sure: bool
+
+
+def overtaken(statements: Sequence[Statement]) -> dict[int, Update]:
+    """For each that is or may be out of date, the latest that says otherwise. They are given oldest first."""
+    topics = [one.topic for one in statements]
     counts = Counter(word for topic in topics for word in topic)
+    seldom = {word for word, count in counts.items() if count <= max(_RARE, len(statements) // 100)}
     holders: defaultdict[object, list[int]] = defaultdict(list)
-    found: dict[int, int] = {}
+    found: dict[int, Update] = {}
     for place, later in enumerate(statements):
-        keys = [*topics[place], *([(later.thread,)] if later.thread else [])]
-        for before in {before for key in keys for before in holders[key][-40:]}:
-            earlier, shared = statements[before], topics[before] & topics[place]
-            rare = {word for word in shared if counts[word] <= _RARE}
-            if earlier.message < later.message and (
-                _gives_another_value(earlier, later, shared, rare) or _takes_back(earlier, later, shared, rare)
-            ):
-                found[before] = place
+        kinds, matters = later.sentence.values.keys(), topics[place] & _MATTERS.keys()
+        keys: dict[object, int] = dict.fromkeys(topics[place] & seldom, _COMPARED)
+        keys |= {(kind,): _COMPARED for kind in kinds}
+        keys |= {(matter, kind): _COMPARED_ON_A_MATTER for matter in matters for kind in kinds & _MATTERS[matter][1]}
+        rivals = {before for key, most in keys.items() for before in holders[key][-most:]}
+        for before in () if later.sentence.asks else rivals:
+            # A question is answered, not overtaken, by what follows it.
+            if later.message - (earlier := statements[before]).message <= earlier.sentence.asks:
+                continue
+            shared = topics[before] & topics[place]
+            likeness = len(shared) / max(min(len(topics[before]), len(topics[place])), 1)
+            # Much is said of one person, who stands in a topic as a number.
+            rare = {word for word in shared & seldom if len(shared) > 1 or not word.isdigit()}
+            pair = _Pair(earlier, later, shared, rare, likeness)
+            evidence = max(_gives_another_value(pair), _takes_back(pair))
+            if evidence == _SURE or (evidence == _MAYBE and not (before in found and found[before].sure)):
+                found[before] = Update(place, evidence == _SURE)
         for key in keys:
             holders[key].append(place)
     return found
 
 
-def _gives_another_value(earlier: Statement, later: Statement, shared: set[str], rare: set[str]) -> bool:
+class _Pair(NamedTuple):
+    earlier: Statement
+    later: Statement
+    shared: set[str]
+    rare: set[str]
+    """Those of the shared words that few other statements have."""
+    likeness: float
+
+
+def _gives_another_value(pair: _Pair) -> int:
+    earlier, later, shared, rare, likeness = pair
     old, new = earlier.sentence.values, later.sentence.values
+    if old.keys().isdisjoint(new):
+        return _NO
     reverses = "reversal" in later.kinds
     changes = reverses or "change" in later.sentence.kinds
     differing = {k for k in old.keys() & new.keys() if new[k] - old[k] and (changes or new[k].isdisjoint(old[k]))}
+    # An appointment is no rule: "on Monday" is not overtaken by "on Thursdays".
+    differing -= {"clock"} if all(day.endswith("s") for day in old.get("weekday", ())) else {"clock", "weekday"}
     years = [{year for year in values.get("year", ()) if len(year) == 4} for values in (old, new)]
     # Another year's budget is another matter, and what was granted once stays true of that time.
-    if (all(years) and years[0].isdisjoint(years[1]) and not changes) or "exception" in earlier.sentence.kinds:
-        return False
-    if not (differing := differing - {"clock"}):
-        return False
-    if reverses and earlier.thread == later.thread and later.message - earlier.message <= 2:
-        return True
-    if any(
-        differing & _MATTERS[matter][1] and _same_sort(earlier, later, matter) for matter in shared & _MATTERS.keys()
-    ):
-        return changes or len(shared) > 1 or not shared.isdisjoint(("budget", "launch", "notice", "payment", "signing"))
-    if "seat" in differing and old.keys() <= {"seat", "date", "year", "money"}:
-        return changes or len(shared) > 1 or "risk" not in earlier.sentence.kinds | later.sentence.kinds
-    if shared & _MATTERS.keys() and not rare - _MATTERS.keys():
-        return False
-    likeness = len(shared) / max(min(len(earlier.topic), len(later.topic)), 1)
-    return bool(rare) and ((len(shared) >= 2 and (changes or likeness > 0.6)) or (changes and likeness >= 1 / 3))
+    other_year = all(years) and years[0].isdisjoint(years[1]) and not changes
+    if not differing or other_year or "exception" in earlier.sentence.kinds:
+        return _NO
+    corrects = reverses and earlier.thread == later.thread and later.message - earlier.message <= 2
+    repeats_the_old = any(old[kind] & new[kind] for kind in differing - {"date", "weekday", "year"})
+    if corrects or repeats_the_old or "terms" in differing:
+        return _SURE
+    matters = [{m for m in one.topic & _MATTERS.keys() if differing & _MATTERS[m][1]} for one in (earlier, later)]
+    if same := matters[0] & matters[1]:
+        if not any(_same_sort(earlier, later, matter) for matter in same):
+            return _NO
+        return _SURE if changes or len(shared) > 1 or same & _ONE_AT_A_TIME else _MAYBE
+    if "seat" in differing:
+        tells_of_use = "risk" in earlier.sentence.kinds | later.sentence.kinds or old.keys() - new.keys() - {"date"}
+        return _MAYBE if tells_of_use else _SURE
+    if rare and len(shared) >= 2 and (changes or likeness > 0.6):
+        return _SURE
+    if differing - _NOT_COUNTS:
+        return _MAYBE
+    if all(matters) or min(earlier.sentence.worth, later.sentence.worth) < _TELLS:
+        return _NO
+    is_figure = not differing.isdisjoint(("money", "percent"))
+    follows = changes or earlier.speaker == later.speaker
+    return _MAYBE if len(rare) >= 2 or (rare and changes) or (is_figure and (rare or follows)) else _NO
 
 
 def _same_sort(earlier: Statement, later: Statement, matter: str) -> bool:
@@ -104,13 +151,17 @@ def _same_sort(earlier: Statement, later: Statement, matter: str) -> bool:
     return not qualifiers(earlier) - later.topic or not later.kinds.isdisjoint(("change", "reversal"))
 
 
-def _takes_back(earlier: Statement, later: Statement, shared: set[str], rare: set[str]) -> bool:
+def _takes_back(pair: _Pair) -> int:
+    earlier, later, shared, rare, likeness = pair
     old, new = earlier.sentence, later.sentence
-    if not rare:
-        return False
-    likeness = len(shared) / max(min(len(earlier.topic), len(later.topic)), 1)
+    if not rare or old.worth < _TELLS or "exception" in old.kinds:
+        return _NO
+    named = bool(rare & (old.names | new.names))
     if "reversal" in new.kinds or ("reversal" in later.kinds and len(shared) >= 2):
-        named = rare & (old.names | new.names)
-        return len(shared) >= 2 or (bool(old.kinds & _STATES) and (bool(named) or likeness >= 1 / 3))
-    opposite = _NEGATIONS.isdisjoint(old.stems) != _NEGATIONS.isdisjoint(new.stems)
-    return len(shared) >= 2 and likeness > 0.6 and opposite and "change" in new.kinds
+        if (len(shared) >= 2 and likeness >= 1 / 3) or (old.kinds & _STATES and (named or likeness >= 1 / 3)):
+            return _SURE
+        return _MAYBE if named or len(shared) >= 2 or rare & _MATTERS.keys() else _NO
+    turns = ("change" in new.kinds) + (old.denies != new.denies)
+    if len(shared) >= 2 and likeness > 0.6 and turns == 2:
+        return _SURE
+    return _MAYBE if turns and len(shared) >= 2 and likeness >= 0.4 else _NO

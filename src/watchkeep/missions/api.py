@@ -22,7 +22,7 @@ from watchkeep.core.session import Session
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.api import describe_error
-from watchkeep.graph.entities import existing, resolve_all
+from watchkeep.graph.entities import existing
 from watchkeep.missions.bundles import (
     Bundle,
     as_briefed,
@@ -53,6 +53,7 @@ from watchkeep.missions.custody import (
 from watchkeep.missions.deliveries import DroppedMeanwhile, retry_after_drops
 from watchkeep.missions.records import BundleRecord, Reported
 from watchkeep.missions.write_backs import Decided, Report, WriteBack, present_write_back, record_write_back
+from watchkeep.notes.users import is_user, resolve_known
 
 
 @dataclass(frozen=True)
@@ -293,7 +294,10 @@ def _commit(session: Session, order: _Order) -> tuple[Committed, Bundle | None]:
         briefing = _recipient_view(view, order)
         anchors = _anchors(view, briefing, order)
         task, _ = mask(order.task)
-        composed = compose_brief(briefing, task, anchors, order.budget, order.profile, agent=order.agent)
+        for_a_user = any(map(is_user, listed(order.about)))
+        composed = compose_brief(
+            briefing, task, anchors, order.budget, order.profile, agent=order.agent, from_task=not for_a_user
+        )
     anchors, written = list(composed.anchors), None
 
     def write(tx: Writer) -> Committed:
@@ -332,7 +336,7 @@ def _recipient_view(view: View, order: _Order) -> View:
 
 
 def _anchors(view: View, briefing: View, order: _Order) -> list[int]:
-    named = resolve_all(briefing if order.asked_by_agent else view, order.about)
+    named = resolve_known(briefing if order.asked_by_agent else view, order.about)
     open_to_it = existing(briefing, named)
     anchors = [entity for entity in named if entity in open_to_it]
     if len(anchors) < len(named):
