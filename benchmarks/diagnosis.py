@@ -1,6 +1,6 @@
 """Accuracy of `diagnose` on recorded incidents, beside simpler methods, and its speed on generated ones.
 
-    python benchmarks/diagnosis.py DATA [--seeds 10] [--open-seeds 3] [--sample N]
+    python benchmarks/diagnosis.py DATA [--seeds 10] [--open-seeds 3] [--sample N] [--per-cause N]
     python benchmarks/diagnosis.py --speed
 
 DATA holds incidents/{petshop,dbpa,nezha_ob,dejavu}/incidents.jsonl.gz. docs/diagnosis.md describes the protocol.
@@ -147,7 +147,7 @@ class Trial:
         names = sorted({cause_of(incident) for incident in self.incidents})
         self.causes = np.array([names.index(cause_of(incident)) for incident in self.incidents])
         self.features = features(self.incidents)
-        self.per_cause, self.sample = PER_CAUSE[folder.name], options.sample
+        self.per_cause, self.sample = options.per_cause or PER_CAUSE[folder.name], options.sample
         self.random = np.random.default_rng(0)
         self.measured = defaultdict(list)
         for seed in range(options.seeds):
@@ -313,6 +313,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--open-seeds", type=int, default=3)
     parser.add_argument("--sample", type=int, help="test at most this many incidents of each sort per memory")
+    parser.add_argument("--per-cause", type=int, help="keep so many incidents of each cause in memory, in every set")
     parser.add_argument("--speed", action="store_true")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "The number of unique classes")

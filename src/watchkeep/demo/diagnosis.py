@@ -1,4 +1,4 @@
-"""The diagnosis story: four failures that all exhaust one connection pool, and a fifth that is new."""
+"""The diagnosis story: four failures that all exhaust one connection pool, a fifth that is new, and one in logs."""
 
 import random
 from datetime import datetime, timedelta
@@ -65,6 +65,10 @@ FAILURES = (
 )
 NEVER_SEEN = {(GATEWAY, "dns_lookup_ms"): 5000, (GATEWAY, "latency_ms"): 5200}
 
+SEARCH, MAILER = "service:search", "service:mailer"
+CHRONIC = "10:45:30 ERROR metrics push failed: connection reset"
+EXPIRED = "10:46:02 ERROR handshake with the {} failed: x509: certificate has expired"
+
 
 def tell(stage: Stage) -> None:
     memory, chance = stage.memory, random.Random(0)
@@ -93,6 +97,28 @@ def tell(stage: Stage) -> None:
     stage.narrate(f'Four alerts that each say only "{ALERT}", and a fifth of a kind never seen:')
     for moves in (*(failure.moves for failure in FAILURES), NEVER_SEEN):
         stage.answer(memory.diagnose(ALERT, about=CHECKOUT, signals=signals(moves)).summary)
+    _from_text(stage)
+
+
+def _from_text(stage: Stage) -> None:
+    memory = stage.memory
+
+    def logs(service: str, *more: str) -> SignalSet:
+        routine = [f"10:4{minute}:07 INFO GET /{minute * 37} status=200 in {minute + 9}ms" for minute in range(5)]
+        return {service: {"logs": "\n".join([*routine, CHRONIC, *more])}}
+
+    for service in (SEARCH, MAILER):
+        memory.learn_normal(logs(service))
+    stage.narrate("Now only logs, with nothing labelled. Both services log one error even when they are well:")
+    evidence = logs(SEARCH, EXPIRED.format("index")) | logs(MAILER)
+    first = memory.diagnose("Requests fail", signals=evidence).suspects[0]
+    stage.answer(f"Look first at {first.entity}: {first.reasons[0]}")
+    episode = memory.episodes.open("Requests fail", signals=evidence)
+    cause = Cause(entity=SEARCH, fault="expired_certificate")
+    memory.episodes.close(episode.id, "succeeded", cause=cause, fix="Renew the client certificate")
+    stage.narrate("That is closed with its cause. Then the same fault strikes the other service:")
+    answer = memory.diagnose("Requests fail", signals=logs(SEARCH) | logs(MAILER, EXPIRED.format("relay")))
+    stage.answer("\n".join(report(answer.model_copy(update={"suspects": []}))))
 
 
 def _live_through(memory: Memory, failure: Failure, signals: SignalSet, began: datetime) -> None:

@@ -39,7 +39,7 @@ def match_lines(live: Live, cases: Sequence[Case]) -> LineMatches | None:
     ours, count = list(live.lines.signatures), len(cases)
     texts = [lines.signatures.get(witness or "", b"") for lines, witness in zip(past, witnesses, strict=True)]
     texts += live.lines.signatures.values()
-    corpus = Corpus([lines.whole for lines in past if lines.looks])
+    corpus = Corpus([lines.whole for lines in past if lines.looks], tuning.LINE_RARITY)
     sizes = np.array([corpus.size(text) for text in texts]) + 1e-9
     # A cosine does not see that one has a single unusual line and the other a page of them.
     alike = corpus.kernel(texts) * (np.minimum.outer(sizes, sizes) / np.maximum.outer(sizes, sizes)) ** tuning.BY_SIZE
@@ -47,7 +47,9 @@ def match_lines(live: Live, cases: Sequence[Case]) -> LineMatches | None:
     pairs = np.zeros((count + 1, count + 1))
     pairs[:-1, :-1] = alike[:count, :count]
     matches: list[Match | None] = [None] * count
-    prominence = (sizes[count:] / sizes[count:].max(initial=1e-9)) ** tuning.BY_SIZE
+    # An entity stands out by its own lines, or by the blame that others pass to it.
+    loudness = np.array([live.lines.loudness.get(entity, 0.0) for entity in ours])
+    prominence = np.sqrt(np.maximum(*(each / each.max(initial=1e-9) for each in (sizes[count:], loudness))))
     for row, witness in enumerate(witnesses):
         if witness:
             types = {type_of(one) for one in live.aliases.get(witness, [witness])}

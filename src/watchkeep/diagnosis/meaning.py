@@ -23,5 +23,5 @@ def with_meaning(view: View, symptom: str, cases: Sequence[Case]) -> Sequence[Ca
     for case in cases:
         cause = case.label or case.position
         by_cause[cause] = max(by_cause.get(cause, 0), found.get(case.position, 0))
-    usual = min(median_low([tuning.ANY_FAILURE, *by_cause.values()]), 0.99)
+    usual = min(max(median_low([0, *by_cause.values()]), tuning.ANY_FAILURE), 0.99)
     return [replace(case, meaning=min(max(found.get(case.position, 0) - usual, 0) / (1 - usual), 1)) for case in cases]

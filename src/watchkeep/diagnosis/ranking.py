@@ -18,7 +18,7 @@ from watchkeep.diagnosis.records import Verdict
 from watchkeep.diagnosis.results import Unknown
 from watchkeep.diagnosis.retrieval import Candidates, retrieve, signal_channels
 from watchkeep.diagnosis.similarity import blend
-from watchkeep.diagnosis.terms import BUCKETS, TERM, code, key_words, pack_terms
+from watchkeep.diagnosis.terms import code
 
 _EXACT = 0.03
 """Distances below this are all alike, which keeps their ratio finite."""
@@ -103,7 +103,7 @@ def _rank(live: Live, cases: Sequence[Case], *, critic: bool) -> Ranking:
     if critic:
         contenders = Critic(live, candidates).review(contenders)
     confidence = _confidence(contenders, classifier, len(cases))
-    unknown = _why_unknown(live, candidates, contenders, confidence)
+    unknown = _why_unknown(live, candidates, contenders, confidence, classifier.kernel[-1, :-1])
     confidences = _shared_out(tuning.UNFAMILIAR * confidence if unknown else confidence, contenders)
     overturned = next((each for each in contenders[1:] if each.rows[0] == first.rows[0]), None)
     return Ranking(candidates, classifier.kernel[-1, :-1], contenders, confidences, unknown, overturned)
@@ -141,7 +141,11 @@ def _confidence(contenders: list[Contender], classifier: _Classifier, history: i
     log_odds = tuning.INTERCEPT + tuning.SLOPE * (_strength(lead.score, lead.remoteness) - typical) / spread
     # However close the match, a thin history cannot rule out a look-alike that it has never met.
     ceiling = log(tuning.PRECEDENT_WORTH * len(lead.rows) + tuning.HISTORY_WORTH * history)
-    odds = exp(min(log_odds, margin / tuning.MARGIN_SCALE, ceiling))
+    # And it allows that much only to a close match.
+    closeness = min(max(float(classifier.kernel[-1, lead.rows].max()), 1e-3) / tuning.WELL_MATCHED, 1)
+    ceiling += 2 * log(closeness)
+    # The weakest of the three decides, but smoothly, so that better evidence always gives more confidence.
+    odds = exp(-np.logaddexp.reduce(-4 * np.array([log_odds, margin / tuning.MARGIN_SCALE, ceiling])) / 4)
     return odds / (1 + odds) * (tuning.CONTESTED if lead.contested or not lead.label else 1)
 
 
@@ -153,7 +157,9 @@ def _shared_out(confidence: float, contenders: list[Contender]) -> list[float]:
     return [confidence, *np.minimum.accumulate([scale * min(weight, 1) for weight in weights]).tolist()]
 
 
-def _why_unknown(live: Live, candidates: Candidates, contenders: list[Contender], confidence: float) -> Unknown | None:
+def _why_unknown(
+    live: Live, candidates: Candidates, contenders: list[Contender], confidence: float, similarities: Floats
+) -> Unknown | None:
     lead, lines = contenders[0], live.lines
     quiet = lines.normal_known and not any(map(lines.telling, lines.looks))
     if quiet and (live.fingerprint.calm or not live.fingerprint.names) and confidence < tuning.DOUBTFUL:
@@ -171,15 +177,17 @@ def _why_unknown(live: Live, candidates: Candidates, contenders: list[Contender]
     # Two causes that look alike share their score.
     matched = lead.score + max([0.0, *(rival.score for rival in contenders[1:2])]) >= tuning.WELL_MATCHED
     strange = lead.remoteness > (tuning.REMOTE if matched else tuning.SOMEWHAT_REMOTE)
-    # Remoteness says nothing of a precedent with no named cause, or of a cause whose occurrences are all unalike.
-    faint = lead.score < tuning.FAINT
-    strange = strange or faint or slight or _lacks_its_marks(live, contenders[1:])
+    # Remoteness says nothing of mere words, of a precedent with no cause, or of occurrences that are all unalike.
+    faint = (similarities[lead.rows].max() if candidates.by_words else lead.score) < tuning.FAINT
+    strange = (strange and not candidates.by_words) or faint or slight or _lacks_its_marks(live, contenders[1:])
     doubtful = confidence < tuning.DOUBTFUL
     likeness = [channel.to_live()[lead.rows].max() for channel in signal_channels(candidates.grid)]
+    likeness += [similarities[lead.rows].max()] * bool(lines.looks and not candidates.by_words)
     agreeing = all(one >= tuning.AGREEING for one in likeness)
     # The signals can still vouch for it, since a discriminator may have been misread or be out of date.
     refuted = lead.refuted and (not likeness or (doubtful and not agreeing))
-    if refuted or (doubtful and strange and not (agreeing and _words_fit(live, candidates, lead))):
+    told = lead.support > tuning.CLEAR_VOTE and lead.score > tuning.NEW_CAUSE_SCORE
+    if refuted or (doubtful and strange and not (agreeing and told)):
         return "healthy" if calm and changes.shape[1] == len(live.fingerprint.names) else "novel"
     return None
 
@@ -192,16 +200,6 @@ def _lacks_its_marks(live: Live, rivals: list[Contender]) -> bool:
     kinds = live.fingerprint.entries["kind"]
     marks = [column for column in votes[0] if kinds[column] != Kind.WINDOW and all(column in each for each in votes)]
     return bool(marks) and all(each[column] < -tuning.CLEAR_VOTE for each in votes for column in marks)
-
-
-def _words_fit(live: Live, candidates: Candidates, lead: Contender) -> bool:
-    """Its discriminator holds, or the symptom is short and its precedents have most of the words."""
-    cases = [candidates.cases[row] for row in lead.rows]
-    terms = b"".join(case.symptom + case.findings + pack_terms(case.discriminator or "") for case in cases)
-    words = [code(word) % BUCKETS for word in set(key_words(live.text))]
-    shared = np.isin(words, np.frombuffer(terms, TERM)["bucket"])
-    told = lead.support > tuning.CLEAR_VOTE and lead.score > tuning.NEW_CAUSE_SCORE
-    return told or (0 < len(words) <= tuning.FEW_WORDS and bool(shared.mean() >= tuning.WORDS_SHARED))
 
 
 def rank(live: Live, cases: Sequence[Case], suspect: str | None, *, critic: bool = True) -> Ranking:

@@ -80,8 +80,8 @@ class Reasons:
                 f"{self._signal(column)}, but in its precedents it was {self._past(column, rival.rows)}"
                 for column in against[: MOST_REASONS - len(reasons)]
             ]
-        behind = rival.score <= tuning.OUTMATCHED * self._lead.score
-        if behind and not self._ranking.unknown and rival.lean >= tuning.CLEAR_VOTE:
+        # Look-alikes share most of their lines and so of their score. Then every line that differs must agree.
+        if not self._ranking.unknown and rival.lean >= (tuning.CLEAR_VOTE if outscored else 1):
             reasons += _other_lines(rival)[: MOST_REASONS - len(reasons)]
         if not reasons and outscored and rival.readings and 0 < self._lead.support > 2 * rival.support:
             text, reading = max(_readings(self._lead), key=lambda pair: pair[1].weight)

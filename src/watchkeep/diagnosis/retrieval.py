@@ -96,6 +96,8 @@ class Candidates:
     """What a plain search would have found."""
     matches: list[Match | None]
     """Where each one's unusual lines show now."""
+    by_words: bool
+    """There are neither signals nor lines to compare."""
 
 
 def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
@@ -131,7 +133,7 @@ def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
     texts[-1, :-1] = texts[:-1, -1] = by_text[rows]
     channels: list[Channel] = [
         Fixed(texts, np.ones(len(texts), bool), text_richness),
-        *signal_channels(grid),
+        *(measured := signal_channels(grid)),
     ]
     if lines:
         kept = [*rows, -1]
@@ -141,7 +143,7 @@ def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
     if about:
         channels.append(_subjects([*(case.subjects for case in chosen), about]))
     nearest = cases[_best_first(by_symptom)[0]] if by_symptom.any() else None
-    return Candidates(chosen, labels, grid, channels, nearest, [matches[row] for row in rows])
+    return Candidates(chosen, labels, grid, channels, nearest, [matches[row] for row in rows], not (measured or lines))
 
 
 def _loudest_lines(live: Live) -> list[str]:

@@ -12,8 +12,9 @@ import numpy as np
 
 from watchkeep.diagnosis import tuning
 from watchkeep.diagnosis.cases import Floats, Ints, Mask, stack
-from watchkeep.diagnosis.terms import BUCKETS, TERM
+from watchkeep.diagnosis.terms import BUCKETS, TERM, code
 
+ALL_IS_WELL = ("pass", "false", "ok")
 UNOBSERVED = 0.5
 """The distance to a value that nobody recorded: halfway between agreeing and differing."""
 
@@ -27,6 +28,10 @@ class Channel(Protocol):
     def richness(self) -> float:
         """Its weight before history has a say."""
 
+    @property
+    def salience(self) -> Floats:
+        """From 0 to 1, how much each incident shows in it. That two showed nothing does not make them alike."""
+
     def kernel(self, train: Ints, causes: Ints) -> Floats:
         """All pairs, stressing what tells apart the causes of the `train` rows."""
 
@@ -39,6 +44,10 @@ class Fixed:
     present: Mask
     richness: float
 
+    @property
+    def salience(self) -> Floats:
+        return np.ones(len(self.pairs))
+
     def kernel(self, train: Ints, causes: Ints) -> Floats:
         return self.pairs
 
@@ -46,9 +55,9 @@ class Fixed:
 class Corpus:
     """TF-IDF over the texts in hand. It is cheap enough to build for each question."""
 
-    def __init__(self, texts: Sequence[bytes]) -> None:
+    def __init__(self, texts: Sequence[bytes], rarity_power: int = 1) -> None:
         terms, self._rows = stack(texts, TERM)
-        self._count = len(texts)
+        self._count, self._rarity_power = len(texts), rarity_power
         # The extra term lies past every real one, so that a search for any term lands somewhere.
         self._vocabulary, places, self._holders = np.unique(
             np.append(terms["bucket"], BUCKETS), return_inverse=True, return_counts=True
@@ -91,7 +100,7 @@ class Corpus:
         return terms["bucket"], weights
 
     def _rarity(self, holders: Ints) -> Floats:
-        return np.asarray(np.log((self._count + 2) / (holders + 1)) + 1)
+        return np.asarray((np.log((self._count + 2) / (holders + 1)) + 1) ** self._rarity_power)
 
 
 class Changes:
@@ -101,6 +110,7 @@ class Changes:
         self.present: Mask = np.asarray(~np.isnan(changes).all(axis=1))
         self._values = np.nan_to_num(changes).astype(np.float32)
         self.richness = float(np.log1p(np.count_nonzero(self._values.any(axis=0))))
+        self.salience: Floats = np.minimum(np.abs(self._values).max(axis=1) / tuning.STRAY_CHANGE, 1) ** 2
 
     def to_live(self) -> Floats:
         return _overlap(self._values[-1:], self._values[:-1]).ravel()
@@ -122,6 +132,8 @@ class Levels:
         self._is_label = is_label
         varying = np.nanmax(self._values, axis=0) > np.nanmin(self._values, axis=0)
         self.richness = float(np.log1p(max(varying.sum(), 1)))
+        well = np.isnan(levels) | (is_label & np.isin(levels, [code(label) for label in ALL_IS_WELL]))
+        self.salience: Floats = np.where(well.all(axis=1), 0.0, 1.0)
 
     def to_live(self) -> Floats:
         distances = distance(self._values[:-1], self._values[-1], self._is_label)
@@ -217,8 +229,8 @@ def blend(channels: Sequence[Channel], train: Ints, causes: Ints, *, stress: boo
         kernel = np.where(channel.present[:, None] & channel.present, kernel, lacking)
         np.fill_diagonal(kernel, 1)
         kernels.append(kernel)
-        weights.append(channel.richness * merit + 1e-9)
-    return np.asarray(np.average(kernels, axis=0, weights=weights))
+        weights.append(channel.richness * merit * np.maximum.outer(channel.salience, channel.salience) + 1e-9)
+    return np.asarray(np.average(kernels, axis=0, weights=np.array(weights)))
 
 
 def _merit(kernel: Floats, causes: Ints) -> tuple[float, float]:

@@ -34,17 +34,18 @@ MOST_HEALTHY, MOST_SAMPLES = 8, 40  # An entity's latest looks: when healthy, an
 ENOUGH_LOOKS = 3  # to tell what is always there from what happened to be
 RARE = 0.15  # A line in at most this share of them is unusual, and one that is missing from no more is usual.
 USUAL_CHURN = 3  # A look that has more new lines than this every time counts for less.
-TROUBLE, GONE, FAINT_LINE = 3.0, 0.3, 0.1  # Measured: weights against a plain new line. A faint one is not quoted.
+TROUBLE, GONE, FAINT_LINE = 3.0, 0.45, 0.1  # Measured: weights against a plain new line. A faint one is not quoted.
 FIELD, FAMILIAR_WORD = (
     3.0,
     0.3,
 )  # Measured: a changed field's name and a usual word, against a new word.
-HEARSAY = 0.2  # of its weight counts for the entity that a line names, which may itself log nothing
+HEARSAY = 0.1  # of its weight counts for the entity that a line names, which may itself log nothing
 BLAME = 0.5  # Measured: so much of the suspicion passes from an entity to those that its errors name.
 MOSTLY_ERRORS = 0.8  # of what is unusual on it must lie in the looks with those errors, or it has trouble of its own
 FRESH = 0.3  # A line with no more than this share of terms of its own repeats an earlier one.
 BY_SIZE = 0.25  # Measured: the power by which a match falls, as one side has less that is unusual.
-CONTEXT = 0.15  # of a match lies in the lines of all the other entities
+LINE_RARITY = 2  # Measured: the power of a term's rarity. Look-alikes differ in a few rare words.
+CONTEXT = 0.1  # of a match lies in the lines of all the other entities
 DISTINCT = 0.15  # of a line's terms must be absent from a look-alike's lines, for it to tell the two apart
 
 # Retrieval
@@ -62,7 +63,7 @@ MOST_COLUMNS = 384  # signals compared between all pairs
 
 NUMBER_WEIGHT = 0.3  # A number in a text may be a status code, but is more often noise.
 FINDINGS_WEIGHT = 0.6  # Words that match a cause's description count for less than those that match its symptom.
-ANY_FAILURE = 0.2  # How near two unrelated failures are in meaning, from 0 to 1, until history shows it.
+ANY_FAILURE = 0.2  # Two unrelated failures are at least this near in meaning, from 0 to 1.
 TERMS_PER_SIGNAL = 8  # So many terms of a text say as much as one signal.
 LINES_RICHNESS = 4.0  # Unusual lines say as much as some fifty signals.
 SUBJECT_WEIGHT = 0.1  # That two incidents struck the same entity only breaks a tie.
@@ -96,7 +97,6 @@ LEAST_SEPARATION = 0.2
 MOST_SEPARATORS = 12
 CLEAR_VOTE = 0.5  # A signal sides with one cause from this vote on.
 OUTSCORED = 0.5  # Learnt signals do not rule out a rival that has more than this share of the leader's score.
-OUTMATCHED = 0.85  # The same for lines, of which look-alikes share most.
 CONTENDING = 0.3  # A rival with this share of the leader's score is worth a check.
 FAR = 0.88  # the distance at which a value is unlike another
 
@@ -120,7 +120,6 @@ REMOTE, SOMEWHAT_REMOTE, WELL_MATCHED = 0.7, 0.1, 0.7  # Unknown: remote, or som
 FAINT = 0.1  # A leader that scores less is no match: unrelated texts share that much by chance.
 SLIGHT = 0.5  # An incident with under this share of its precedents' movement is not one of them.
 AGREEING = 0.9  # the similarity at which signals vouch for a cause
-FEW_WORDS, WORDS_SHARED = 20, 0.6  # A short symptom is familiar when its precedents hold this share of its words.
 
 # Suspects
 

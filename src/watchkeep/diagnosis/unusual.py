@@ -22,7 +22,7 @@ QUOTED_CHARACTERS = 240
 
 _WORD = re.compile(rf"[^\W_]+|[{ITSELF}{ANOTHER}*]")
 _OBJECT = re.compile(r"[Nn]ame: (\S{5,})")
-_FIELD = re.compile(r"[^:=*]{1,40}[:=]")
+_FIELD = re.compile(r"[^:=*]{1,40}(?::|=(?=\S*$))")
 
 
 class Mark(NamedTuple):
