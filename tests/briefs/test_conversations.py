@@ -94,6 +94,20 @@ def test_another_matter_supersedes_nothing(local, say, first, second):
     assert "earlier" not in line(local.brief(TASK), earlier)
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("We'd be happy with a three-year deal.", "One year is as far as we'll go."),
+        ("Send all invoices to Maureen in Leeds.", "Invoices now go through the portal."),
+        ("They can have 10% off.", "There will be no discount."),
+    ],
+)
+def test_a_loose_tie_is_marked_as_such(local, say, first, second):
+    earlier = say(first)
+    say(second)
+    assert "earlier statement, perhaps superseded on 2026-01-02" in line(local.brief(TASK), earlier)
+
+
 def test_a_message_cannot_supersede_what_is_confirmed(local, say):
     note = local.remember("Their budget is 100,000.", about="account:acme", occurred_at="2025-12-20")
     say("Our budget is now 150,000.")

@@ -115,7 +115,7 @@ def _fold(messages: list[Message]) -> list[Message]:
 def _mark_outdated(messages: list[Message]) -> None:
     statements = []
     for place, message in enumerate(messages):
-        kinds = frozenset(kind for one in message.sentences for kind in one.kinds)
+        kinds = frozenset(kind for one in message.sentences if not one.is_chatter for kind in one.kinds)
         for before, one in zip([message.question, *message.sentences], message.sentences, strict=False):
             if not one.is_routine or (one.values and not one.is_chatter):
                 leans = before is message.question or REFERS_BACK.match(one.text) or len(one.topic) <= 2

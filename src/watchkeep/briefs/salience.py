@@ -35,9 +35,8 @@ _MONTHS = (
     "January|February|March|April|(?<=[\\w,] )May|June|July|August|September|October|November|December"
     "|Jan|Feb|Apr|Aug|Sept?|Oct|Nov|Dec|Januar|Februar|März|Mai|Juni|Juli|Oktober|Dezember"
 )
-_SPELT = (
-    "two three four five six seven eight nine ten eleven twelve fifteen eighteen twenty thirty forty fifty sixty ninety"
-)
+_SPELT = "two three four five six seven eight nine ten eleven twelve fifteen eighteen twenty thirty forty fifty sixty"
+_DIGITS = dict(zip(f"one {_SPELT}".split(), map(str, [*range(1, 13), 15, 18, 20, 30, 40, 50, 60]), strict=True))
 _NUMBER = rf"(?:\d+(?:[,.' ]\d{{3}})*(?:[.,]\d+)?|(?i:{_SPELT.replace(' ', '|')})(?: hundred)?)"
 _SCALE = r"(?: ?(?:k|K|m|M|million|thousand|grand|Mio)\b)"
 _VALUE = re.compile(
@@ -50,6 +49,7 @@ _VALUE = re.compile(
     rf"|(?P<percent>\b{_NUMBER} ?(?:%|per ?cent|Prozent))"
     rf"|(?P<money>(?:[$€£]|\b(?:USD|EUR|GBP|CHF) ?){_NUMBER}{_SCALE}?|\b{_NUMBER}{_SCALE}"
     rf"|\b{_NUMBER} ?(?:[€$£]|(?i:euros?|dollars|pounds|francs|kroner|usd|eur|gbp|chf)\b))"
+    rf"|(?P<length>\b(?:{_NUMBER}|[Oo]ne|single)[ -](?:year|month)s?\b(?! ago))"
     r"|(?P<year>\b20\d\d\b)"
     rf"|(?P<terms>\b[Nn]et[- ]?\d\d\b)"
     rf"|(?<![\w#-])(?P<count>{_NUMBER})\b(?:[ -](?:more |extra |additional |named |full )?(?P<unit>[^\W\d_]+))?"
@@ -125,6 +125,7 @@ def _sentence(text: str, familiar: frozenset[str]) -> Sentence:
     counts = Counter(kind for kind, _ in cues)
     chatter = {word for kind, phrase in cues if kind in ROUTINE for word in phrase}
     topic = frozenset(word for word in words if word.isalpha()) - _SMALL - familiar - chatter - spent
+    topic |= {"discount"} if "% off" in text else set()
     names = topic.intersection(stems(" ".join(_NAME.findall(text))))
     signs = [WEIGHTS.get(kind, 0) * (1 + _SECOND_CUE * min(count - 1, 2)) for kind, count in counts.items()]
     signs += [_VALUE_WORTH.get(kind, _COUNT) for kind in values.keys() - {"clock", "weekday"}]
@@ -168,6 +169,7 @@ def _values(text: str) -> tuple[dict[str, set[str]], set[str]]:
 
 def _plain(value: str) -> str:
     """One spelling for one value: "€150,000" and "150k", or "3rd of March" and "March 3"."""
+    value = re.sub(r"[A-Za-z]+", lambda word: _DIGITS.get(word[0].lower(), word[0]), value)
     value = re.sub(r"(?i)(?<=\d) ?(k|thousand|grand)\b", "000", value)
     digits = re.sub(r"\D", "", value)
     month = re.search(_MONTHS, f"in {value}")

@@ -17,10 +17,10 @@ _MATTERS = {
     "uplift": ("uplift increase rise indexation", {"percent"}),
     "launch": ("live launch rollout cutover", {"date"}),
     "deadline": ("deadline decide decision", {"date"}),
-    "notice": ("notice", {"date", "day", "month"}),
+    "notice": ("notice", {"date", "day", "length"}),
     "payment": ("pay paid payment invoice", {"terms", "day"}),
     "signing": ("sign signature", {"date", "weekday"}),
-    "term": ("term contract commitment", {"year", "month"}),
+    "term": ("term contract commitment deal", {"length"}),
 }
 _MATTER_OF = {stem: matter for matter, (words, _) in _MATTERS.items() for stem in stems(words)}
 _GENERAL = frozenset(
@@ -28,7 +28,7 @@ _GENERAL = frozenset(
 )
 _STATES = {"risk", "rival", "rule", "firm", "authority", "compliance", "preference"}
 _ONE_AT_A_TIME = {"budget", "launch", "notice", "payment", "signing"}
-_NOT_COUNTS = {"money", "percent", "date", "weekday", "year", "number", "day", "week", "month", "time"}
+_NOT_COUNTS = {"money", "percent", "date", "weekday", "year", "number", "day", "week", "length", "time"}
 _NO, _MAYBE, _SURE = range(3)
 _TELLS = 0.7
 # A statement is compared with this many of the latest that share a rare word or a kind of value with it.
@@ -72,6 +72,7 @@ def overtaken(statements: Sequence[Statement]) -> dict[int, Update]:
         keys: dict[object, int] = dict.fromkeys(topics[place] & seldom, _COMPARED)
         keys |= {(kind,): _COMPARED for kind in kinds}
         keys |= {(matter, kind): _COMPARED_ON_A_MATTER for matter in matters for kind in kinds & _MATTERS[matter][1]}
+        keys |= dict.fromkeys(matters, _COMPARED)
         rivals = {before for key, most in keys.items() for before in holders[key][-most:]}
         for before in () if later.sentence.asks else rivals:
             # A question is answered, not overtaken, by what follows it.
@@ -82,7 +83,7 @@ def overtaken(statements: Sequence[Statement]) -> dict[int, Update]:
             # Much is said of one person, who stands in a topic as a number.
             rare = {word for word in shared & seldom if len(shared) > 1 or not word.isdigit()}
             pair = _Pair(earlier, later, shared, rare, likeness)
-            evidence = max(_gives_another_value(pair), _takes_back(pair))
+            evidence = max(_gives_another_value(pair), _takes_back(pair), _reopens(pair))
             if evidence == _SURE or (evidence == _MAYBE and not (before in found and found[before].sure)):
                 found[before] = Update(place, evidence == _SURE)
         for key in keys:
@@ -130,9 +131,9 @@ def _gives_another_value(pair: _Pair) -> int:
         return _SURE
     if differing - _NOT_COUNTS:
         return _MAYBE
-    if all(matters) or min(earlier.sentence.worth, later.sentence.worth) < _TELLS:
+    if all(matters) or (not any(matters) and min(earlier.sentence.worth, later.sentence.worth) < _TELLS):
         return _NO
-    is_figure = not differing.isdisjoint(("money", "percent"))
+    is_figure = not differing.isdisjoint(("money", "percent")) or ("length" in differing and any(matters))
     follows = changes or earlier.speaker == later.speaker
     return _MAYBE if len(rare) >= 2 or (rare and changes) or (is_figure and (rare or follows)) else _NO
 
@@ -165,3 +166,15 @@ def _takes_back(pair: _Pair) -> int:
     if len(shared) >= 2 and likeness > 0.6 and turns == 2:
         return _SURE
     return _MAYBE if turns and len(shared) >= 2 and likeness >= 0.4 else _NO
+
+
+def _reopens(pair: _Pair) -> int:
+    """It turns to the same matter with no figure to compare: "no discount after all", "invoices now go by post"."""
+    old, new = pair.earlier.sentence, pair.later.sentence
+    matters = {one for one in pair.shared & _MATTERS.keys() if _same_sort(pair.earlier, pair.later, one)}
+    if not matters or old.asks or old.worth < _TELLS or "exception" in old.kinds:
+        return _NO
+    denies_a_figure = new.denies and not new.values and any(old.values.keys() & _MATTERS[one][1] for one in matters)
+    same_word = any(_MATTER_OF.get(word) in matters for word in old.topic & new.topic)
+    turns = "reversal" in pair.later.kinds or ("now" in new.stems and same_word)
+    return _MAYBE if (turns or denies_a_figure) and pair.earlier.speaker == pair.later.speaker else _NO
