@@ -15,7 +15,7 @@ from watchkeep.core.view import View
 from watchkeep.graph.claims import Claim, holding
 from watchkeep.graph.columns import maybe_single
 from watchkeep.graph.people import ACCOUNT_TYPES, DEAL_TYPES, LEFT
-from watchkeep.graph.records import DEPENDS_ON, OWNED_BY, STRUCTURE
+from watchkeep.graph.records import DEPENDS_ON, OWNED_BY, STRUCTURE, FactRecord
 from watchkeep.notes.candidates import Candidate as Reported
 
 _WORTH: dict[Section, float] = {"facts": 1.0, "changes": 1.0, "conflicts": 1.2, "observations": 0.55}
@@ -93,7 +93,7 @@ def _reported(view: View, around: Neighbourhood) -> set[int]:
     observed = [claim.position for claim in around.claims if claim.status == "observed"]
     if not around.of_business or not observed:
         return set()
-    return {position for position, core in view.cores(observed).items() if core.data.get("passage")}
+    return {core.position for core in view.cores(observed).values() if isinstance(core, FactRecord) and core.passage}
 
 
 def _contests(view: View, around: Neighbourhood) -> tuple[set[int], dict[int, tuple[Claim, ...]], dict[Claim, Claim]]:

@@ -95,4 +95,4 @@ def _listed(
     more = f" and {len(users) - _USERS:,} more" if len(users) > _USERS else ""
     cited = tuple(dict.fromkeys(uses[user].record for user in shown))
     entities = (table, *shown, *owned.values())
-    return Entry("facts", 1.6, f"{lead} {', '.join(names)}{more}", cited, entities, sort=lead)
+    return Entry("facts", 1.6, f"{lead} {', '.join(names)}{more}", entities=entities, sort=lead, context=cited)
