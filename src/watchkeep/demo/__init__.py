@@ -8,7 +8,7 @@ from rich.console import Console
 from watchkeep import memory
 from watchkeep.core.errors import Conflict, NotFound
 from watchkeep.core.results import Model
-from watchkeep.demo import custody, diagnosis, estate, renewal
+from watchkeep.demo import custody, diagnosis, estate, renewal, warehouse
 from watchkeep.demo.stage import Clock, Stage
 
 _COMPANY = "company:example-outfitters"
@@ -32,6 +32,7 @@ def give_tour(console: Console, file: Path, *, embedder: str | None, replace: bo
         store.graph.put(_COMPANY, name="Example Outfitters (fictional)")
         stage.narrate("Example Outfitters and its people are made up. Every answer below is worked out as you watch.")
         estate.tell(stage)
+        warehouse.tell(stage)
         clock.now = today
         for story in (diagnosis, renewal, custody):
             story.tell(stage)

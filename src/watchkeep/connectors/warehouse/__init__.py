@@ -15,17 +15,18 @@ from watchkeep.connectors.warehouse.database import connect
 from watchkeep.connectors.warehouse.dialects import DIALECTS
 from watchkeep.core.errors import InvalidInput, Unavailable
 from watchkeep.core.inputs import is_reference
-from watchkeep.core.time import DAY, SECOND, micros, show_duration
+from watchkeep.core.time import DAY, HOUR, SECOND, micros, show_duration
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.feeds.checks import record_check
+from watchkeep.feeds.checks import latest_checks, record_check
 from watchkeep.feeds.records import CheckStatus
 from watchkeep.feeds.samples import read_samples, record_samples
-from watchkeep.graph.entities import Entity
-from watchkeep.watch.monitors.polling import POLLERS, Poll, Poller, Visit, check_key
+from watchkeep.graph.entities import Entity, entity_number
+from watchkeep.watch.monitors.polling import POLLERS, Poll, Poller, Visit, check_key, without_secrets
 from watchkeep.watch.monitors.settings import COVERS, Connection, Cover, Monitor, has_labels
-from watchkeep.watch.tables.results import Survey, Warehouse
+from watchkeep.watch.tables.results import Survey, Warehouse, cover_check_key
 
+_BLIND_FOR = 3 * HOUR
 _FILES = ("sqlite", "duckdb")
 _NEEDS = {
     **dict.fromkeys(_FILES, ("its file", ())),
@@ -89,8 +90,18 @@ class SqlPoller(Poller, Warehouse):
     def visit(self, visit: Visit) -> None:
         with visit.session.read() as view:
             cover = COVERS.get(view, visit.name)
-        if cover:
+        if cover is None:
+            return
+        try:
             self.survey(visit, cover, dry_run=False)
+        except Unavailable as error:
+            # A writer may hold a file for a while. Past that, someone must hear that nothing is being watched.
+            visit.fed_until = visit.fed_until or visit.now
+            if visit.now - visit.fed_until >= _BLIND_FOR:
+                _record_reach(visit, without_secrets(str(error), visit.connection))
+            raise
+        visit.fed_until = None
+        _record_reach(visit, None)
 
     def survey(self, visit: Visit, cover: Cover, *, dry_run: bool) -> Survey:
         if visit.connection.driver not in DIALECTS:
@@ -101,6 +112,18 @@ class SqlPoller(Poller, Warehouse):
 
 
 POLLER = SqlPoller()
+
+
+def _record_reach(visit: Visit, problem: str | None) -> None:
+    """As a check, from the first time that it fails."""
+    key = cover_check_key(visit.name)
+    with visit.session.read() as view:
+        number = view.names.number("entity", entity := f"warehouse:{visit.name}")
+        failing = any(one.key == key and one.status != "pass" for one in latest_checks(view, [number or 0]))
+    if failing != bool(problem):
+        status: CheckStatus = "error" if problem else "pass"
+        with visit.session.write() as tx:
+            record_check(tx, entity_number(tx, entity), "cover", status, visit.now, message=problem, key=key)
 
 
 def _is_installed(module: str) -> bool:

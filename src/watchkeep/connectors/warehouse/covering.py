@@ -1,5 +1,6 @@
 """One visit to a covered warehouse: list its tables, look at those that the budget allows, and store what is new."""
 
+import logging
 import time
 from dataclasses import dataclass, field
 
@@ -50,6 +51,8 @@ class _Covering:
     database: Database
     survey: Survey = field(default_factory=Survey)
     changes: list[_Change] = field(default_factory=list)
+    looks: dict[int, Look] = field(default_factory=dict)
+    dismissed: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
 
     def run(self, *, dry_run: bool) -> None:
         visit, deadline = self.visit, time.monotonic() + _LONGEST_SECONDS
@@ -72,7 +75,9 @@ class _Covering:
             number = numbers.get(one.entity)
             try:
                 looked += self._rehearse(one) if dry_run else self._look(one, number)
-            except Unavailable as error:
+            except Exception as error:  # Whatever one table holds, the others and the rest of the pass must go on.
+                if not isinstance(error, Unavailable):
+                    logging.getLogger(__name__).exception("the look at %s failed", one.table.relation)
                 looked += 1
                 visit.problems.append(f"cannot read {one.table.relation}: {error}")
                 self.survey.left_out[one.table.relation] = f"it cannot be read: {error}"
@@ -213,8 +218,9 @@ def _rest(history: History) -> float:
 
 def _fits(plan: Plan, chosen: Chosen, table: Table) -> bool:
     """Whether its time column is still there, of a kind to match, and nobody has named another."""
-    kind = next((one.kind for one in table.columns if one.name == plan.column), None)
-    usable = plan.column is None or (kind is not None and (plan.form != "time" or kind == "time"))
+    time = plan.column or plan.stamp
+    kind = next((one.kind for one in table.columns if one.name == time), None)
+    usable = time is None or (kind is not None and (plan.form != "time" or kind == "time"))
     return usable and plan.wanted == chosen.time_column
 
 
@@ -228,7 +234,7 @@ def _doubtful(history: History, look: Look, now: int) -> bool:
     """Whether what has been seen of its loads is a reason to choose its periods again."""
     plan, age = history.standing.plan, abs(now - look.planned_at)
     if plan.column is None:
-        return age >= (DAY - HOUR if plan.provisional else WEEK)
+        return age >= (DAY - HOUR if plan.stamp else WEEK)
     seen = cadence(look.arrivals)
     if seen is None or look.arrivals[-1].seen != now or history.standing.trouble:
         return False

@@ -126,8 +126,8 @@ def _sqlite(path: str, **options: Any) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _md5(text: str | None) -> str | None:
-    return None if text is None else hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
+def _md5(text: bytes | None) -> str | None:
+    return None if text is None else hashlib.md5(text, usedforsecurity=False).hexdigest()
 
 
 def _duckdb(path: str, **options: Any) -> Any:

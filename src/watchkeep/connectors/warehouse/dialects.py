@@ -103,6 +103,7 @@ DIALECTS = {
         number="CASE WHEN TYPEOF({0}) IN ('integer', 'real') THEN CAST({0} AS REAL) END",
         text="CASE WHEN TYPEOF({0}) = 'text' THEN {0} END",
         floor="CAST({0} AS INTEGER)",
+        md5="MD5(CAST({0} AS BLOB))",  # Its text need not be valid UTF-8.
         fence=" LIMIT -1 OFFSET 0",
         quote="`",  # An unknown name in double quotes would be read as text.
         home_schema="main",

@@ -7,7 +7,7 @@ import numpy as np
 
 from watchkeep.connectors.warehouse.database import Database, Table
 from watchkeep.connectors.warehouse.dialects import Dialect
-from watchkeep.connectors.warehouse.times import timed_rows
+from watchkeep.connectors.warehouse.times import spelt_out, timed_rows
 from watchkeep.core.time import SECOND
 from watchkeep.watch.tables.history import Plan
 from watchkeep.watch.tables.profile import DUPLICATES, LAST, MEASURES, MIX, ROWS, SLOTS, Column, Floats, Layout
@@ -49,7 +49,8 @@ def profile_queries(dialect: Dialect, table: Table, plan: Plan, since: int, unti
     hashed = dialect.row_hash.format(dialect.separator.join(comparable)) if comparable else "0"
     period = dialect.floor.format(f"(row_time - {start}) / {length}.0") if plan.column else "0"
     slot = dialect.floor.format(f"(row_time - {start}) / {length // SLOTS}.0")
-    times = [f"COUNT(DISTINCT {slot})", f"MAX(row_time) - {start}"] if plan.column else ["NULL", "NULL"]
+    newest = f"{dialect.floor.format('MAX(row_time) / 3600.0')} * 3600" if plan.stamp else "NULL"
+    times = [f"COUNT(DISTINCT {slot})", f"MAX(row_time) - {start}"] if plan.column else ["NULL", newest]
     for first in range(0, len(table.columns), _COLUMNS_A_QUERY):
         columns = dict(enumerate(table.columns[first : first + _COLUMNS_A_QUERY]))
         values = [value for number, column in columns.items() for value in _values(dialect, column, number)]
@@ -102,7 +103,7 @@ def _finish(layout: Layout, raw: Floats) -> Sequence[Floats]:
     raw[:, averages] = np.round(raw[:, averages] / step) * step
     raw[:, is_["length"]] = np.round(raw[:, is_["length"]], 2)
     for column in layout.columns:
-        if _PERSONAL.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column.name).lower()):
+        if column.kind in ("number", "untyped") and _PERSONAL.search(spelt_out(column.name)):
             raw[(distinct < _FEW) & averages & layout.of_column(column.name)] = np.nan
     if all(column.kind == "other" for column in layout.columns):
         raw[:, DUPLICATES] = np.nan

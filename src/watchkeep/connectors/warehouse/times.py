@@ -26,34 +26,33 @@ _PERSONAL = re.compile(r"birth|dob|born|death")
 
 def timed_rows(dialect: Dialect, table: Table, plan: Plan, values: Sequence[str], since: int, until: int) -> str:
     """A subquery of these values and `row_time`, in seconds, with its WHERE clause."""
-    source = dialect.name(table.database, table.schema, table.name)
+    source, time = dialect.name(table.database, table.schema, table.name), plan.column or plan.stamp
+    timed = [f"{_epoch(dialect, dialect.name(time), plan.form)} AS row_time"] if time else []
+    selected = ", ".join([*timed, *values])
     if plan.column is None:
-        return f"(SELECT {', '.join(values)} FROM {source}{dialect.fence}) AS x"
-    column = dialect.name(plan.column)
+        return f"(SELECT {selected} FROM {source}{dialect.fence}) AS x"
     # The bare column is compared, a day early for its zone, so that an index or a partition can be used.
     day = moment(since - DAY)
     if plan.form in _PER_SECOND:
-        epoch, bound = (
-            f"{dialect.number.format(column)} / {_PER_SECOND[plan.form]}",
-            since // SECOND * _PER_SECOND[plan.form],
-        )
-        recent = f"{column} >= {bound}"
+        bound = str(since // SECOND * _PER_SECOND[plan.form])
     elif plan.form == "date key":
-        digits = f"CAST({column} AS {'STRING' if dialect.quote == '`' and dialect.sqlglot != 'sqlite' else 'TEXT'})"
-        iso = f"(SUBSTR({digits}, 1, 4) || '-' || SUBSTR({digits}, 5, 2) || '-' || SUBSTR({digits}, 7, 2))"
         is_text = any(one.name == plan.column and one.kind == "text" for one in table.columns)
-        epoch, recent = (
-            dialect.text_epoch.format(iso),
-            f"{column} >= " + (f"'{day:%Y%m%d}'" if is_text else f"{day:%Y%m%d}"),
-        )
+        bound = f"'{day:%Y%m%d}'" if is_text else f"{day:%Y%m%d}"
     else:
-        epoch = (dialect.epoch if plan.form == "time" else dialect.text_epoch).format(column)
-        recent = f"{column} >= '{day:%Y-%m-%d}'"
-    selected = ", ".join([f"{epoch} AS row_time", *values])
+        bound = f"'{day:%Y-%m-%d}'"
     return (
-        f"(SELECT {selected} FROM {source} WHERE {recent}{dialect.fence}) AS x"
+        f"(SELECT {selected} FROM {source} WHERE {dialect.name(plan.column)} >= {bound}{dialect.fence}) AS x"
         f" WHERE row_time >= {since // SECOND} AND row_time < {until // SECOND}"
     )
+
+
+def _epoch(dialect: Dialect, column: str, form: TimeForm) -> str:
+    if form in _PER_SECOND:
+        return f"{dialect.number.format(column)} / {_PER_SECOND[form]}"
+    if form == "date key":
+        digits = f"CAST({column} AS TEXT)" if dialect.sqlglot == "sqlite" else dialect.text.format(column)
+        column = f"(SUBSTR({digits}, 1, 4) || '-' || SUBSTR({digits}, 5, 2) || '-' || SUBSTR({digits}, 7, 2))"
+    return (dialect.epoch if form == "time" else dialect.text_epoch).format(column)
 
 
 def choose_plan(database: Database, table: Table, wanted: str | None, arrivals: Sequence[Arrival], now: int) -> Plan:
@@ -61,8 +60,8 @@ def choose_plan(database: Database, table: Table, wanted: str | None, arrivals: 
     named = next((one for one in table.columns if wanted and one.name.casefold() == _bare(wanted)), None)
     others = [one for one in table.columns if one != named and not _PERSONAL.search(one.name.lower())]
     ranked = [*filter(None, [named]), *sorted(others, key=lambda one: _rank(table, one))]
-    tried = []
-    for column, form in list(_forms(database, table, ranked, named))[:_TRIED]:
+    tried = list(_forms(database, table, ranked, named))[:_TRIED]
+    for column, form in tried:
         plan = Plan(column=column.name, form=form, wanted=wanted)
         hour = database.dialect.floor.format("row_time / 3600.0")
         rows = timed_rows(database.dialect, table, plan, [], now - SURVEYED, now + AHEAD)
@@ -74,9 +73,10 @@ def choose_plan(database: Database, table: Table, wanted: str | None, arrivals: 
             why += f", as {wanted} shows no regular loads" if wanted and column != named else ""
             stamped = form != "date key" and bool(_LOADED.search(column.name.lower())) and any(at % DAY for at in hours)
             return plan.model_copy(update={"periods": periods, "stamped": stamped, "why": why})
-        tried.append(column.name)
-    why = f"{' and '.join(tried)} show{'s' * (len(tried) == 1)} no regular loads" if tried else "it has no time column"
-    return Plan(wanted=wanted, why=why, provisional=bool(tried))
+    if not tried:
+        return Plan(wanted=wanted, why="it has no time column")
+    why = f"no regular loads show in {' or '.join(column.name for column, _ in tried)}"
+    return Plan(wanted=wanted, why=why, stamp=tried[0][0].name, form=tried[0][1])
 
 
 def _bare(field: str) -> str:
@@ -106,7 +106,7 @@ def _forms(
         for one in columns
         if one not in typed and one.kind not in ("flag", "other")
         if one == named
-        or _TIMELY.search(_words(one.name))
+        or _TIMELY.search(spelt_out(one.name))
         or one.kind == "time"
         or (one.kind != "number" and not typed)
     ]
@@ -124,13 +124,14 @@ def _forms(
     return ((one, held[one]) for one in columns if one in held)
 
 
-def _words(name: str) -> str:
+def spelt_out(name: str) -> str:
+    """createdAt as created_at."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
 def _tests(dialect: Dialect, column: Column, loose: bool, *, timely: bool) -> Iterator[tuple[TimeForm, str]]:
     name = dialect.name(column.name)
-    timely = timely or column.kind == "time" or bool(_TIMELY.search(_words(column.name)))
+    timely = timely or column.kind == "time" or bool(_TIMELY.search(spelt_out(column.name)))
     if column.kind != "number" or loose:
         text = dialect.text.format(name)
         yield "text", f"{text} LIKE '____-__-__%' AND SUBSTR({text}, 1, 4) BETWEEN '1900' AND '2199'"

@@ -16,6 +16,7 @@ from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.feeds.api import chosen
+from watchkeep.feeds.checks import checks_with_key, end_check
 from watchkeep.graph.entities import resolve
 from watchkeep.importers.documents import shaped
 from watchkeep.watch.monitors import polling
@@ -23,7 +24,7 @@ from watchkeep.watch.monitors.api import Configured
 from watchkeep.watch.monitors.settings import COVERS, Cover
 from watchkeep.watch.tables import wording
 from watchkeep.watch.tables.history import History, latest, load_history, save_history, standing_in
-from watchkeep.watch.tables.results import CoveredTable, Warehouse, describe_table
+from watchkeep.watch.tables.results import CoveredTable, Warehouse, cover_check_key, describe_table
 from watchkeep.watch.tables.trouble import stop_covering
 
 _LOADS_SHOWN = 14
@@ -124,6 +125,8 @@ def uncover(tx: Writer, connection: Name) -> Configured:
     """Stop watching a database's tables. Their notices resolve at the next pass."""
     if not COVERS.remove(tx, connection):
         raise NotFound(f"{connection!r} is not covered")
+    for check in checks_with_key(tx, cover_check_key(connection)):
+        end_check(tx, check, tx.now)
     for entity, record in latest(tx).items():
         if (standing := standing_in(record)).covered and standing.connection == connection:
             stop_covering(history := load_history(tx, record), "the table is no longer covered")

@@ -13,7 +13,7 @@ from watchkeep.watch.tables.periods import AHEAD, Periods, due_after
 from watchkeep.watch.tables.profile import ADDED, FILLED_SLOTS, LAST, MIX, ROWS, Floats, Mask, Metric
 
 _SLIGHT = 4
-_JUDGED_AT_FIRST = 4
+_JUDGED_AT_FIRST = 2
 """Of the loads that are there already. Older ones are only learnt from."""
 
 

@@ -30,8 +30,8 @@ class Plan(Model):
     wanted: str | None = None
     """The column that a user or dbt named."""
     why: str = ""
-    provisional: bool = False
-    """It has times, and more of them may yet show regular loads."""
+    stamp: str | None = None
+    """With no time column, one whose newest value shows when the table was rebuilt. It may yet show regular loads."""
 
 
 class Trouble(Model):

@@ -34,6 +34,10 @@ _GROSS_LIMIT = 3.4
 _FALSE_ALARMS = 0.002
 _HEAVY_TAILS = 1.25
 """The limit for columns is this many times that at which normal noise in all of them would give `_FALSE_ALARMS`."""
+_ABSENCES = ("nulls", "empties", "zeros")
+_MANY_ABSENT = 0.07
+_LIKELIER = 0.58
+"""Values go missing far more often by a fault than by a change in the world, so that takes less proof."""
 _UNHEARD_OF = math.log(5)
 """Numbers this far beyond all that were seen are amiss, however unsteady they are."""
 _BEYOND_WORST = 3.5
@@ -112,7 +116,8 @@ def judge(layout: Layout, profiles: Floats, ignored: Mask, seasons: Sequence[int
     least = matters(layout) * np.where(known < 14, 1 + 2 / np.maximum(known, 1), 1)
     # Most metrics are plainly as they were, and need no more thought.
     alike = [_median(level[:-1]), _median(level[-4:-1]), *(_median(level[-1::-one][1:4]) for one in seasons)]
-    moved = np.flatnonzero((np.abs(level[-1] - np.array(alike)) >= least * 0.7).any(axis=0))
+    beyond_chance = chance[-1] * np.where(layout.measures == "mix", 2.7, 1.2)
+    moved = np.flatnonzero((np.abs(level[-1] - np.array(alike)) >= np.maximum(0.7 * least, beyond_chance)).any(axis=0))
     if not len(moved):
         return []
     limit = _HEAVY_TAILS * math.sqrt(2 * math.log(np.count_nonzero(known) / _FALSE_ALARMS))
@@ -134,8 +139,12 @@ def judge(layout: Layout, profiles: Floats, ignored: Mask, seasons: Sequence[int
     for at in np.flatnonzero(np.abs(miss) >= least[moved]).tolist():
         place = int(moved[at])
         score, usual = scores[at], expected[-1, at]
-        if score < 1 and place > ADDED and known[place] >= _FEWEST_FOR_PEERS:
-            score = _against_peer(layout, level, chance, place, miss[at], least[place]) / limit
+        if layout.measures[place] in _ABSENCES and math.sin(own[-1, at]) ** 2 >= math.sin(usual) ** 2 + _MANY_ABSENT:
+            misses = _beside_peer(layout, level, place) if known[place] >= _FEWEST_FOR_PEERS else None
+            misses = (own - expected)[:, at] if misses is None else misses
+            # It must be this one that moved, and not its peer.
+            if least[place] <= misses[-1] <= 2 * miss[at]:
+                score = max(score, _surprise(misses[:, None], chance[:, [place]], True)[0] / (_LIKELIER * limit))
         if score >= 1 and _counts(layout, place, miss[at], usual, more_rows, least[place]):
             value, usual = (_readable(layout, place, one) for one in (own[-1, at], usual))
             findings.append(Finding(*layout.metrics[place], value, usual, round(float(score), 2)))
@@ -185,7 +194,7 @@ def _best(level: Floats, predictions: list[Floats]) -> Floats:
     return np.asarray(np.take_along_axis(stacked, error.argmin(axis=0)[None, None], axis=0)[0])
 
 
-def _surprise(misses: Floats, chance: Floats, of_table: Mask | bool = False) -> Floats:
+def _surprise(misses: Floats, chance: Floats, strict: Mask | bool) -> Floats:
     """The last miss in deviations. Small loads are allowed their chance, and unsteady metrics their long tails."""
     drift = np.maximum((1.4826 * _median(np.abs(misses[:-1]))) ** 2 - _median(chance[:-1]) ** 2, 0)
     scaled = np.abs(misses) / np.sqrt(drift + chance**2)
@@ -194,30 +203,24 @@ def _surprise(misses: Floats, chance: Floats, of_table: Mask | bool = False) -> 
     tail = _quantile(scaled[:-1], 0.95) / 1.9
     deviation = np.fmax(np.fmax(tail, 1.4826 * _median(scaled[:-1])), np.clip(1.2 - tried / 20, 0.5, 1))
     # What has once gone far, as visibility does in fog, may do so again. One holiday must not hide half a load.
-    most = np.where(of_table, 1, 2.5)
+    most = np.where(strict, 1, 2.5)
     deviation = np.clip(np.nan_to_num(np.fmax.reduce(scaled[:-1])) / _BEYOND_WORST, deviation, most * deviation)
     return np.asarray(scaled[-1] / deviation / (1 + 2 / np.maximum(tried, 1)))
 
 
-def _against_peer(layout: Layout, level: Floats, chance: Floats, place: int, miss: float, least: float) -> float:
-    """The surprise in a metric that has left behind the one that it always moves with.
+def _beside_peer(layout: Layout, level: Floats, place: int) -> Floats | None:
+    """A metric's misses when predicted from the same measure of the column that it moves with, if there is one.
 
     In a storm, departure and arrival times are both null. One of them alone is a fault, though it is no more null.
     """
-    peers = np.flatnonzero(layout.measures == layout.measures[place])
-    peers = peers[(layout.nulls[peers] != layout.nulls[place]) & ~np.isnan(level[-1, peers])]
-    if not len(peers) or layout.measures[place] == "mix":
-        return 0
-    gaps = level[:, place, None] - level[:, peers]
-    gaps -= _median(gaps[:-1])
-    widest = _quantile(np.abs(gaps[:-1]), 0.95)
-    nearest = int(np.nan_to_num(widest, nan=np.inf).argmin())
-    alone = _quantile(np.abs(level[:-1, place] - _median(level[:-1, place])), 0.95)
-    gap = gaps[-1, nearest] * np.sign(miss)
-    # It must be this one that moved, and not its peer.
-    if not (widest[nearest] < alone / 3 and least <= gap <= 2 * abs(miss)):
-        return 0
-    return float(_surprise(gaps[:, [nearest]], chance[:, [place]])[0])
+    peers = np.flatnonzero((layout.measures == layout.measures[place]) & ~np.isnan(level[-1]))
+    if not len(peers := peers[peers != place]):
+        return None
+    own, others = level[:, place, None] - _median(level[:-1, place]), level[:, peers] - _median(level[:-1, peers])
+    slopes = np.nansum(own[:-1] * others[:-1], axis=0) / (np.nansum(others[:-1] ** 2, axis=0) + 1e-12)
+    misses = own - slopes * others
+    widest = np.nan_to_num(_quantile(np.abs(misses[:-1]), 0.95), nan=np.inf)
+    return misses[:, widest.argmin()] if widest.min() < _quantile(np.abs(own[:-1, 0]), 0.95) / 2 else None
 
 
 def _counts(layout: Layout, place: int, miss: float, usual: float, more_rows: float, least: float) -> bool:
@@ -252,7 +255,7 @@ def _quantile(values: Floats, share: float) -> Floats:
     """As `np.nanquantile` along the first axis, which is many times slower, and warns where all are NaN."""
     if not len(values):
         return np.full(values.shape[1:], np.nan)
-    ordered = np.sort(values, axis=0)
-    place = share * np.maximum(np.count_nonzero(~np.isnan(values), axis=0, keepdims=True) - 1, 0)
-    low, high = (np.take_along_axis(ordered, side(place).astype(int), axis=0) for side in (np.floor, np.ceil))
-    return np.asarray((low + (high - low) * (place % 1))[0])
+    ordered = np.sort(values.reshape(len(values), -1), axis=0)
+    place, each = share * np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0), np.arange(ordered.shape[1])
+    low, high = ordered[place.astype(int), each], ordered[np.ceil(place).astype(int), each]
+    return np.asarray(low + (high - low) * (place % 1)).reshape(values.shape[1:])

@@ -1,7 +1,6 @@
 """A profile: the numbers that describe one load of a table, as one vector. None of them is a row's value."""
 
-from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -18,7 +17,8 @@ MIX = tuple(f"mix {digit}" for digit in "0123456789abcdef")
 
 OF_TABLE = ("rows", "duplicates", "slots", "last", "added")
 ROWS, DUPLICATES, FILLED_SLOTS, LAST, ADDED = range(len(OF_TABLE))
-"""`last` is the newest row's time, as a share of the period. `added` is for a table that is profiled whole."""
+"""`last` is the newest row's time, as a share of the period. For a table that is profiled whole it is in
+days since 1970, and `added` is the rows gained in a day."""
 
 _OF_NUMBERS = ("zeros", "negatives", "fractions", "size", "spread", "mean")
 _OF_TEXT = ("empties", "padded", "upper", "lower", "length", *MIX)
@@ -33,9 +33,10 @@ MEASURES: dict[ColumnKind, tuple[str, ...]] = {
 }
 """`size` and `spread` are the mean and deviation of ln|x|, and `mean` is ln of the mean of |x|."""
 
-SHARES = frozenset({"duplicates", "nulls", "repeats", "zeros", "negatives", "fractions", "falses"}).union(
-    {"empties", "padded", "upper", "lower", *MIX}
-)
+SHARES = (
+    "duplicates", "nulls", "repeats", "zeros", "negatives", "fractions", "falses", "empties", "padded",
+    "upper", "lower", "mix",
+)  # fmt: skip
 """Stored as counts, and judged as shares of the rows, or of the values that are not null."""
 
 
@@ -56,16 +57,22 @@ class Layout:
 
     def __init__(self, columns: tuple[Column, ...]) -> None:
         self.columns = columns
-        self.metrics = [*(Metric(None, measure) for measure in OF_TABLE), *_column_metrics(columns)]
-        self.index = {metric: place for place, metric in enumerate(self.metrics)}
-        self.measures = np.array([metric.measure.partition(" ")[0] for metric in self.metrics])
+        groups = [(None, OF_TABLE), *((column.name, MEASURES[column.kind]) for column in columns)]
+        self.metrics = [Metric(name, measure) for name, measures in groups for measure in measures]
+        self.measures = np.concatenate([_names(measures) for _, measures in groups])
         """Every part of the mix goes by "mix"."""
-        self.shares = np.array([metric.measure in SHARES for metric in self.metrics])
+        self.shares = np.isin(self.measures, SHARES)
+        self._groups = np.repeat(np.arange(len(groups)), [len(measures) for _, measures in groups])
+
+    @cached_property
+    def index(self) -> dict[Metric, int]:
+        return {metric: place for place, metric in enumerate(self.metrics)}
 
     def sibling(self, measure: str) -> NDArray[np.intp]:
         """For each metric, the place of this measure of the same column. Where there is none, its own."""
-        places = (self.index.get(Metric(one.column, measure), place) for place, one in enumerate(self.metrics))
-        return np.fromiter(places, np.intp)
+        places, of_group = np.flatnonzero(self.measures == measure), np.full(len(self.columns) + 1, -1)
+        of_group[self._groups[places]] = places
+        return np.where(of_group[self._groups] >= 0, of_group[self._groups], np.arange(len(self.metrics)))
 
     @cached_property
     def nulls(self) -> NDArray[np.intp]:
@@ -105,8 +112,9 @@ class Layout:
             return np.where(self.shares, profiles / self.counted(profiles), plain)
 
 
-def _column_metrics(columns: tuple[Column, ...]) -> Iterator[Metric]:
-    return (Metric(column.name, measure) for column in columns for measure in MEASURES[column.kind])
+@cache
+def _names(measures: tuple[str, ...]) -> NDArray[np.str_]:
+    return np.array([measure.partition(" ")[0] for measure in measures])
 
 
 layout_of = lru_cache(maxsize=16)(Layout)

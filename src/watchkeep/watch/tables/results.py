@@ -51,6 +51,11 @@ class Warehouse(ABC):
         """Look at the tables and store what is new. A dry run only chooses."""
 
 
+def cover_check_key(connection: str) -> str:
+    """The key of the check that fails while a covered warehouse is out of reach."""
+    return f"cover {connection}"
+
+
 def describe_table(entity: str, history: History, queries: Sequence[str] = ()) -> CoveredTable:
     standing, starts = history.standing, [start for start, load in history.loads.items() if load.rows]
     return CoveredTable(

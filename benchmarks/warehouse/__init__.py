@@ -1,0 +1,1 @@
+"""How well `watch.cover` tells spoilt loads from clean ones, and what a pass costs."""
