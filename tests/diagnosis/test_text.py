@@ -83,6 +83,18 @@ def test_one_precedent_with_no_healthy_look_brings_its_fix_only_to_its_like(loca
     assert other.unknown == "novel" and other.hypotheses[0].confidence < 0.2
 
 
+def test_looks_and_causes_apply_across_linked_ids(local):
+    cart, search = SERVICES[:2]
+    for _ in range(3):
+        local.learn_normal({"component:search": status(search), cart: status(cart)})
+    closed(local, cluster(cart, event=NO_NODE), "component:cart", "affinity")
+    local.graph.link("component:cart", cart)
+    local.graph.link("component:search", search)
+    answer = local.diagnose("down", signals=cluster(search, event=NO_NODE, port=9))
+    assert answer.hypotheses[0].cause == Cause(entity=search, fault="affinity")
+    assert "Port: 9" in texts(answer, search)
+
+
 def test_a_failure_that_recurs_unexplained_does_not_become_normal(local):
     for _ in range(4):
         closed(local, {SERVICES[0]: status(SERVICES[0], event=NO_NODE)})

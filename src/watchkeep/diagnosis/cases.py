@@ -227,9 +227,12 @@ class Live:
     def observed(self) -> tuple[str, ...]:
         return tuple(sorted({*(entity for entity, _ in self.fingerprint.names), *self.lines.looks}))
 
+    def ids_of(self, entity: str) -> Sequence[str]:
+        return self.aliases.get(entity, [entity])
+
     def own_id(self, entity: str) -> str:
         """Of linked ids, the one that this incident uses."""
-        same = self.aliases.get(entity, [entity])
+        same = self.ids_of(entity)
         return next((other for other in same if other in self.surroundings), same[0])
 
     def movement(self, entity: str) -> float:

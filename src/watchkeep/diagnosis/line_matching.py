@@ -35,7 +35,7 @@ def match_lines(live: Live, cases: Sequence[Case]) -> LineMatches | None:
     past = [case.lines or Lines() for case in cases]
     if not live.lines.looks or not any(lines.looks for lines in past):
         return None
-    witnesses = [_witness(case, lines) for case, lines in zip(cases, past, strict=True)]
+    witnesses = [_witness(live, case, lines) for case, lines in zip(cases, past, strict=True)]
     ours, count = list(live.lines.signatures), len(cases)
     texts = [lines.signatures.get(witness or "", b"") for lines, witness in zip(past, witnesses, strict=True)]
     texts += live.lines.signatures.values()
@@ -52,7 +52,7 @@ def match_lines(live: Live, cases: Sequence[Case]) -> LineMatches | None:
     prominence = np.sqrt(np.maximum(*(each / each.max(initial=1e-9) for each in (sizes[count:], loudness))))
     for row, witness in enumerate(witnesses):
         if witness:
-            types = {type_of(one) for one in live.aliases.get(witness, [witness])}
+            types = {type_of(one) for one in live.ids_of(witness)}
             fits = alike[row, count:] * prominence * [type_of(entity) in types for entity in ours]
             pairs[row, -1] = pairs[-1, row] = fits.max(initial=0)
             matches[row] = Match(witness, ours[fits.argmax()]) if fits.any() else None
@@ -61,12 +61,10 @@ def match_lines(live: Live, cases: Sequence[Case]) -> LineMatches | None:
     return LineMatches((1 - tuning.CONTEXT) * pairs + tuning.CONTEXT * wholes, present, matches)
 
 
-def _witness(case: Case, lines: Lines) -> str | None:
+def _witness(live: Live, case: Case, lines: Lines) -> str | None:
     """The entity that was struck or, if nothing points at that one, the entity that showed it most."""
-    struck = case.label and case.label.entity
-    return (
-        struck if struck in lines.signatures else next((one for one in lines.loudness if one in lines.signatures), None)
-    )
+    struck = live.ids_of(case.label.entity) if case.label and case.label.entity else ()
+    return next((one for one in (*struck, *lines.loudness) if one in lines.signatures), None)
 
 
 class Sign(NamedTuple):

@@ -192,8 +192,9 @@ def _shortlist(
         if (key := (case.label, case.subjects)) not in relocated:
             relocated[key] = _relocate(case, live)
         label = relocated[key]
-        if (match := matches[row]) and case.label and case.label.fault and case.label.entity == match.then:
-            label = Label(live.own_id(match.now), case.label.fault)
+        (struck, fault), match = case.label or (None, None), matches[row]
+        if match and struck and fault and match.then in live.ids_of(struck):
+            label = Label(live.own_id(match.now), fault)
         if taken[label] < tuning.MOST_PER_CAUSE:
             taken[label] += 1
             chosen[row] = label
