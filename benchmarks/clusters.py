@@ -1,6 +1,6 @@
 """Accuracy and speed of `diagnose` on text: what `kubectl` said of a faulty cluster, and generated application logs.
 
-    python benchmarks/clusters.py [DATA] [--seeds 0 1 2] [--tested 100]
+    python -m benchmarks.clusters [DATA] [--seeds 0 1 2] [--tested 100]
 
 DATA holds clusters/boutique/incidents.jsonl.xz. Without it, only the generated logs are tried. docs/diagnosis.md
 describes the protocol.
@@ -19,11 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import watchkeep
-
-try:
-    from benchmarks.application_logs import generate
-except ImportError:
-    from application_logs import generate
+from benchmarks.application_logs import generate
 
 
 def split(incidents, seed, tested):

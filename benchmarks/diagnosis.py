@@ -1,6 +1,6 @@
 """Accuracy of `diagnose` on recorded incidents, beside simpler methods, and its speed on generated ones.
 
-    python benchmarks/diagnosis.py DATA [--seeds 10] [--open-seeds 3] [--sample N] [--per-cause N]
+    python benchmarks/diagnosis.py DATA [--seeds 10] [--open-seeds 3] [--sample N] [--per-cause N] [--only WORD]
     python benchmarks/diagnosis.py --speed
 
 DATA holds incidents/{petshop,dbpa,nezha_ob,dejavu}/incidents.jsonl.gz. docs/diagnosis.md describes the protocol.
@@ -148,6 +148,7 @@ class Trial:
         self.causes = np.array([names.index(cause_of(incident)) for incident in self.incidents])
         self.features = features(self.incidents)
         self.per_cause, self.sample = options.per_cause or PER_CAUSE[folder.name], options.sample
+        self.methods = {name: baseline for name, baseline in BASELINES.items() if options.only in name}
         self.random = np.random.default_rng(0)
         self.measured = defaultdict(list)
         for seed in range(options.seeds):
@@ -166,7 +167,7 @@ class Trial:
         return memory.diagnose(SYMPTOM, signals=signals_of(incident), **options)
 
     def baselines(self, kept, tested):
-        for name, (method, kind) in BASELINES.items():
+        for name, (method, kind) in self.methods.items():
             yield name, method(self.features[kind][kept], self.causes[kept], self.features[kind][tested])
 
     def closed_set(self, seed):
@@ -225,7 +226,7 @@ def accuracy(data, options):
         print(f"{title:28}", *(f"{cell:22}" for cell in cells), f"{np.nanmean(values):.3f}")
 
     print(f"{'cause@1 / @3 / open AUROC':28}", *(f"{name:22}" for name in trials), "mean cause@1")
-    for method in ["watchkeep", "watchkeep, critic off", *BASELINES]:
+    for method in ["watchkeep", "watchkeep, critic off", *trials["dbpa"].methods]:
         cells = [" / ".join(f"{trial.mean(method, part):.2f}" for part in (1, 3, "open")) for trial in trials.values()]
         line(method, cells, [trial.mean(method, 1) for trial in trials.values()])
     print(f"\n{'share of answers':28}", *(f"{name:22}" for name in trials), "mean")
@@ -314,9 +315,11 @@ def main():
     parser.add_argument("--open-seeds", type=int, default=3)
     parser.add_argument("--sample", type=int, help="test at most this many incidents of each sort per memory")
     parser.add_argument("--per-cause", type=int, help="keep so many incidents of each cause in memory, in every set")
+    parser.add_argument("--only", default="", help="try only the baselines with this word in their name")
     parser.add_argument("--speed", action="store_true")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "The number of unique classes")
+    warnings.filterwarnings("ignore", "Mean of empty slice")
     if not options.data and not options.speed:
         parser.error("give a data folder, or --speed")
     if options.data:

@@ -25,7 +25,8 @@ def test_the_right_cause_leads(shared, name, least_right, least_likely):
     assert likely.count(False) <= 2
 
 
-def test_the_struck_entity_is_suspected(shared):
-    first, among_three = benchmark.suspects(shared / "data" / "incidents" / "nezha_ob")
-    assert first >= 24
-    assert among_three >= 37
+@pytest.mark.parametrize(("name", "least_first", "least_among_three"), [("nezha_ob", 24, 37), ("petshop", 54, 60)])
+def test_the_struck_entity_is_suspected(shared, name, least_first, least_among_three):
+    first, among_three = benchmark.suspects(shared / "data" / "incidents" / name)
+    assert first >= least_first
+    assert among_three >= least_among_three
