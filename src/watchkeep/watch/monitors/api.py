@@ -46,8 +46,14 @@ def connect(
     user: Name | None = None,
     password: Text | None = None,
     options: dict[Name, int | Text] | None = None,
+    replace: bool = True,
 ) -> Configured:
-    """Name a Prometheus, a cluster or a database to watch. Give secrets by reference, as env:NAME or file:PATH."""
+    """Name a Prometheus, a cluster or a database to watch. Give secrets by reference, as env:NAME or file:PATH.
+
+    With `replace=False`, a name that is in use is a Conflict.
+    """
+    if not replace and CONNECTIONS.get(tx, name):
+        raise Conflict(f"there is already a connection {name!r}")
     fields = {"driver": driver, "target": target, "user": user, "password": password, "options": options or {}}
     connection = shaped(Connection, fields)
     connection = polling.poller_for(connection).check_connection(connection) or connection
@@ -85,11 +91,15 @@ def monitor(
     updated_column: Name | None = None,
     max_age: Duration | None = None,
     every: Duration | None = None,
+    replace: bool = True,
 ) -> Configured:
     """Ask Prometheus a `query` (by default every 5 minutes), or a database a `query` or a `table`'s size (every hour).
 
     A SQL query gives one number. With Prometheus, `{label}` in `entity` and `metric` stands for that label.
+    With `replace=False`, a name that is in use is a Conflict.
     """
+    if not replace and MONITORS.get(tx, name):
+        raise Conflict(f"there is already a monitor {name!r}")
     poller = polling.poller_for(polling.connection_named(tx, connection))
     fields = {
         "connection": connection,
