@@ -1,6 +1,7 @@
 """The tables that find notes: by what they say, by their repeats, by what made them stale, and as key-value items."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -54,7 +55,8 @@ def content_hash(
     return _hash("content", text, sorted(details.items()), times, sorted(set(entities)), sorted(set(domains)))
 
 
-def entities_hash(entities: Collection[int], domains: Collection[int]) -> int:
+@lru_cache(maxsize=1024)
+def entities_hash(entities: tuple[int, ...], domains: tuple[int, ...]) -> int:
     return _hash("subject", sorted(set(entities)), sorted(set(domains)))
 
 
@@ -69,6 +71,10 @@ def key_member_hash(key: str, entity: int, domains: Collection[int]) -> int:
 
 def _hash(*values: object) -> int:
     return hash_of(to_json(values))
+
+
+def known_hashes(db: Connection, hashes: list[int]) -> set[int]:
+    return set(db.column("SELECT DISTINCT hash FROM note_hashes WHERE hash IN ?", hashes))
 
 
 def unreplaced(db: Connection, hashes: Iterable[int]) -> set[int]:

@@ -1,7 +1,7 @@
 """Writing notes and decisions. A repeated note adds a sighting, a key replaces, and a near copy is pointed out."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 from pydantic_core import to_json
 
@@ -28,7 +28,22 @@ class WrittenNote(NamedTuple):
     replaced: list[NoteRecord]
 
 
-def write_note(
+class DraftNote(NamedTuple):
+    """A note that has been checked and masked, and not yet looked for in the store."""
+
+    record: NoteRecord
+    text: str
+    details: dict[str, Any]
+    about: Sequence[int]
+    needs: Sequence[int]
+    domains: Sequence[int]
+    derived_from: Iterable[int]
+    quotes: Sequence[int]
+    hashes: list[int]
+    """Those of the notes that it would repeat."""
+
+
+def draft_note(
     tx: Writer,
     text: str,
     *,
@@ -45,7 +60,7 @@ def write_note(
     derived_from: Iterable[int] = (),
     quotes: Iterable[int] = (),
     outcome: str | None = None,
-) -> WrittenNote:
+) -> DraftNote:
     """`domains`, by number, overrides `domain`. The text is erased with the records that it `quotes`.
 
     `outcome` is that of the work that it was learnt in; any but "succeeded" marks it stale.
@@ -53,35 +68,74 @@ def write_note(
     at = tx.now if occurred_at is None else occurred_at
     if valid_to is not None and valid_to <= at:
         raise InvalidInput(f"valid_to ({show_time(valid_to)}) must be after the note's own time ({show_time(at)})")
-    given: dict[str, Any] = {"key": key, "thread": thread, "speaker": speaker, "tags": sorted(set(tags))}
-    text, details = tx.mask(text), {name: value for name, value in given.items() if value}
-    details = details and tx.mask(details)
-    draft = NoteRecord(
+    text, details = tx.mask(text), {}
+    if key or thread or speaker or tags:
+        given = {"key": key, "thread": thread, "speaker": speaker, "tags": sorted(set(tags))}
+        details = tx.mask({name: value for name, value in given.items() if value})
+    record = NoteRecord(
         occurred_at=at,
         dated=occurred_at is not None or None,
         valid_to=valid_to,
         outcome=outcome,
         details=details or None,
     )
-    asked, needs, quoted = tuple(domains), tuple(needs), tuple(quotes)
+    asked, needs = tuple(domains), tuple(needs)
     own = asked or tx.domains_for(about, domain)
     # It may repeat a shared note too, unless the writer asked for a domain.
     homes = [own] if asked or domain or not own else [own, ()]
-    hashes = [queries.content_hash(draft, text, details, [*about, *needs], home) for home in homes]
-    if same := _live(tx, queries.unreplaced(tx.db, hashes)):
+    hashes = [queries.content_hash(record, text, details, [*about, *needs], home) for home in homes]
+    return DraftNote(record, text, details, about, needs, own, derived_from, tuple(quotes), hashes)
+
+
+class _Fields(TypedDict, total=False):
+    """The arguments of `draft_note`."""
+
+    about: Sequence[int]
+    domain: str | None
+    domains: Iterable[int]
+    occurred_at: int | None
+    valid_to: int | None
+    key: str | None
+    thread: str | None
+    speaker: str | None
+    tags: Iterable[str]
+    needs: Iterable[int]
+    derived_from: Iterable[int]
+    quotes: Iterable[int]
+    outcome: str | None
+
+
+def write_note(tx: Writer, text: str, **fields: Unpack[_Fields]) -> WrittenNote:
+    return write_draft(tx, draft_note(tx, text, **fields))
+
+
+def write_draft(tx: Writer, draft: DraftNote, *, may_repeat: bool = True) -> WrittenNote:
+    if same := _live(tx, queries.unreplaced(tx.db, draft.hashes)) if may_repeat else []:
         record = same[-1]
-        _add_sighting(tx, record, derived_from)
+        _add_sighting(tx, record, draft.derived_from)
     else:
+        quoting = ["text", "details"] if draft.details else ["text"]
         record = tx.append(
-            draft,
-            parts={"text": text.encode()},  # as bytes, which are not masked a second time
-            about=about,
-            needs=needs,
-            domains=own,
-            derived_from=derived_from,
-            quotes=dict.fromkeys(["text", "details"] if details else ["text"], quoted),
+            draft.record,
+            parts={"text": draft.text.encode()},  # as bytes, which are not masked a second time
+            about=draft.about,
+            needs=draft.needs,
+            domains=draft.domains,
+            derived_from=draft.derived_from,
+            quotes=dict.fromkeys(quoting, draft.quotes) if draft.quotes else None,
         )
-    return WrittenNote(record, bool(same), _replace_keyed(tx, record, details["key"], own) if key else [])
+    key = draft.details.get("key")
+    return WrittenNote(record, bool(same), _replace_keyed(tx, record, key, draft.domains) if key else [])
+
+
+def write_drafts(tx: Writer, drafts: Sequence[DraftNote]) -> list[WrittenNote]:
+    """The same as writing each in turn, but one query tells which of them may be repeats."""
+    seen = queries.known_hashes(tx.db, [value for draft in drafts for value in draft.hashes])
+    written = []
+    for draft in drafts:
+        written.append(write_draft(tx, draft, may_repeat=not seen.isdisjoint(draft.hashes)))
+        seen.update(draft.hashes)
+    return written
 
 
 def likely_note(arguments: Mapping[str, Any]) -> Record | None:

@@ -8,7 +8,6 @@ whose entries load as one blob and whose postings are split by term.
 import struct
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import repeat
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -247,8 +246,8 @@ def _pack_text(
     traits = _pack_traits(
         label("thread", thread) if thread else 0, min(length, 65_535), min(years), max(years), asks, sketch
     )
-    times = [count if count < 255 else 255 for count in counts.values()]
-    return traits, b"".join(map(_pack_posting, counts, repeat(entry), times, map(roles.get, counts, repeat(0))))
+    postings = [_pack_posting(term, entry, n if n < 255 else 255, roles.get(term, 0)) for term, n in counts.items()]
+    return traits, b"".join(postings)
 
 
 def _seal(db: Connection, segment: int) -> None:
@@ -332,31 +331,38 @@ _SAME_MODEL = 0.995
 _DAMAGED = "the cached vectors are damaged; `watchkeep rebuild` makes them afresh"
 
 
-def _find_space(db: Connection, space: Space) -> int | None:
-    """The number under which this model's vectors are kept. A name is not enough: it must also answer alike."""
-    for number, packed in db.query("SELECT space, probes FROM vector_spaces WHERE name = ? ORDER BY space", space.name):
-        if packed == space.probes.tobytes():
-            return int(number)
-        if len(packed) == space.probes.nbytes:
-            kept = np.frombuffer(packed, space.probes.dtype)
-            if all(cosines(kept, space.probes[n : n + 1])[n] >= _SAME_MODEL for n in range(len(kept))):
-                return int(number)
-    return None
+class _Saved(NamedTuple):
+    number: int
+    """Under which a model's vectors are kept; 0 if none are."""
+    entries: int
+
+
+def _find_space(db: Connection, space: Space) -> _Saved:
+    """What is saved for this model. A name is not enough: it must also answer alike."""
+    reach = "SELECT stop FROM vectors WHERE space = s.space ORDER BY start DESC LIMIT 1"
+    sql = f"SELECT space, ({reach}), probes FROM vector_spaces AS s WHERE name = ? ORDER BY space"
+    for number, stop, packed in db.query(sql, space.name):
+        if packed == space.probes.tobytes() or _answers_alike(packed, space.probes):
+            return _Saved(number, stop or 0)
+    return _Saved(0, 0)
+
+
+def _answers_alike(packed: bytes, probes: Vectors) -> bool:
+    if len(packed) != probes.nbytes:
+        return False
+    kept = np.frombuffer(packed, probes.dtype)
+    return all(cosines(kept, probes[n : n + 1])[n] >= _SAME_MODEL for n in range(len(kept)))
 
 
 def count_vectors(db: Connection, space: Space) -> int:
-    return _count_in(db, _find_space(db, space))
-
-
-def _count_in(db: Connection, number: int | None) -> int:
-    return int(db.value("SELECT stop FROM vectors WHERE space = ? ORDER BY start DESC LIMIT 1", number or 0) or 0)
+    return _find_space(db, space).entries
 
 
 def read_vectors(db: Connection, space: Space, start: int, blocks: int) -> Vectors:
     """The vectors from an entry on, to the end of at most this many blocks."""
     first = start - start % BLOCK
     sql = "SELECT start, stop, body FROM vectors WHERE space = ? AND start >= ? AND start < ? AND stop > ? ORDER BY 1"
-    runs = db.query(sql, _find_space(db, space) or 0, first, first + blocks * BLOCK, start)
+    runs = db.query(sql, _find_space(db, space).number, first, first + blocks * BLOCK, start)
     reached = offset = min(runs[0][0], start) if runs else start
     for run_start, stop, body in runs:
         if run_start != reached or len(body) != (stop - run_start) * space.probes.itemsize:
@@ -367,18 +373,18 @@ def read_vectors(db: Connection, space: Space, start: int, blocks: int) -> Vecto
 
 def append_vectors(db: Connection, space: Space, start: int, vectors: Vectors) -> bool:
     """Saves those of these entries' vectors that no other process has. False if earlier ones are missing."""
-    number = _find_space(db, space)
-    if (saved := _count_in(db, number)) < start:
+    number, saved = _find_space(db, space)
+    if saved < start:
         return False
     start, vectors = saved, vectors[saved - start :]
-    if number is None:
+    if not number:
         number, probes = db.value("SELECT COALESCE(MAX(space), 0) + 1 FROM vector_spaces"), space.probes.tobytes()
         db.insert("vector_spaces", (number, space.name, _checksum(number, space.name, body=probes), probes))
     while len(vectors):
         room = BLOCK - start % BLOCK
         run, vectors = vectors[:room], vectors[room:]
         stop, body = start + len(run), run.tobytes()
-        if stop % BLOCK == 0:
+        if stop % BLOCK == 0 and room < BLOCK:
             start = stop - BLOCK
             body = read_vectors(db, space, start, 1).tobytes() + body
             db.query("DELETE FROM vectors WHERE space = ? AND start >= ?", number, start)
@@ -406,7 +412,7 @@ def _blank_vector(db: Connection, entry: int) -> None:
 
 def refill_vectors(db: Connection, space: Space, vectors: Mapping[int, bytes]) -> None:
     """Saves packed vectors, by entry, in the place of blank ones."""
-    spaces = [_find_space(db, space) or 0]
+    spaces = [_find_space(db, space).number]
     for entry, vector in vectors.items():
         _overwrite(db, spaces, entry, vector)
 

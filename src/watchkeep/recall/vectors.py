@@ -6,23 +6,24 @@ The vectors are a cache. It is filled after each write, and in the background wh
 import logging
 import os
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from pydantic_core import from_json
 
-from watchkeep.core import log
+from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection
 from watchkeep.core.errors import Corrupt, Unavailable, WatchkeepError
 from watchkeep.core.log import Basis
 from watchkeep.core.records import Record
 from watchkeep.core.store import Store
 from watchkeep.core.text import plural
+from watchkeep.core.transaction import Transaction
 from watchkeep.core.view import View, fill_cache
 from watchkeep.core.writer import WriteHook, Writer
-from watchkeep.notes.records import details_of
 from watchkeep.recall import queries as index
 from watchkeep.recall import tuning
 from watchkeep.recall.arrays import Column, Numbers, Scores, below
@@ -34,6 +35,7 @@ AT_ONCE = 256
 """How much of a backlog a call embeds before it leaves the rest to the background."""
 
 _BACKGROUND_STEP = 32
+_EMBEDDED_PARTS = (*index.SEARCHED_PARTS, "details")
 _ORDINARY_TEXT = "A short and ordinary text."
 _logger = logging.getLogger("watchkeep")
 
@@ -79,8 +81,10 @@ class Backlog:
         entries = index.read_entries(db, start, stop)
         vectors = np.zeros(len(entries), self.encoder.space().probes.dtype)
         if positions := entries["position"][entries["kept"]].tolist():
-            records = log.load(db, positions)
-            vectors[entries["kept"]] = self._documents([_passage(records[position]) for position in positions])
+            parts: dict[int, dict[str, bytes]] = {position: {} for position in positions}
+            for position, name, body in lookups.part_bodies(db, positions, _EMBEDDED_PARTS):
+                parts[position][name] = body
+            vectors[entries["kept"]] = self._documents(list(map(_passage, parts.values())))
         return vectors
 
     def embed_ahead(self, passage: str) -> Embedded | None:
@@ -158,6 +162,8 @@ class Backlog:
             return target.head.basis == run.basis and index.append_vectors(target.db, space, run.start, run.vectors)
 
     def _documents(self, texts: list[str]) -> Vectors:
+        if not self._set_aside:
+            return self._embedded(texts)
         ready = [self._set_aside.pop(hash(text), None) for text in texts]
         rest = [text for text, vector in zip(texts, ready, strict=True) if vector is None]
         fresh = iter(np.split(self._embedded(rest), len(rest)) if rest else ())
@@ -191,30 +197,30 @@ class EmbedAfterCommit(WriteHook):
 
     def prepare(self, store: Store, likely: Record) -> Embedded | None:
         backlog = store.attached(Backlog)
-        return backlog.embed_ahead(_passage(likely)) if backlog else None
+        return backlog.embed_ahead(_passage(likely.parts)) if backlog else None
 
     def on_append(self, tx: Writer, record: Record) -> None:
         if index.is_mission(record) or not (backlog := tx.store.attached(Backlog)):
             return
-        if (ahead := tx.prepared.get(type(self))) and ahead.passage == _passage(record):
+        if (ahead := tx.prepared.get(type(self))) and ahead.passage == _passage(record.parts):
             if index.add_vector(tx.db, backlog.encoder.space(), index.count_entries(tx.db) - 1, ahead.vector):
                 return
             backlog.set_aside(ahead)
-        transaction, fresh = tx.transaction, None
-        if Backlog not in transaction.afterwards:
-            fresh = Fresh(index.count_entries(tx.db) - 1, _passage(record), transaction.head.basis)
-
-        def embed() -> None:
-            kept = fresh if fresh and fresh.basis == transaction.head.basis else None
-            backlog.after_write(transaction.head.size - transaction.committed_size, kept)
-
+        transaction = tx.transaction
         # A second record replaces the work of the first, so that both are read back together.
-        transaction.afterwards[Backlog] = embed
+        alone = Backlog not in transaction.afterwards
+        fresh = Fresh(index.count_entries(tx.db) - 1, _passage(record.parts), transaction.head.basis) if alone else None
+        transaction.afterwards[Backlog] = partial(_embed_written, backlog, transaction, fresh)
 
 
-def _passage(record: Record) -> str:
+def _embed_written(backlog: Backlog, transaction: Transaction, fresh: Fresh | None) -> None:
+    kept = fresh if fresh and fresh.basis == transaction.head.basis else None
+    backlog.after_write(transaction.head.size - transaction.committed_size, kept)
+
+
+def _passage(parts: Mapping[str, bytes]) -> str:
     """The text to embed, led by its speaker if it has one."""
-    text, speaker = index.searched_text(record.parts) or "", details_of(record).get("speaker")
+    text, speaker = index.searched_text(parts) or "", "details" in parts and from_json(parts["details"]).get("speaker")
     return f"{speaker}: {text}" if speaker else text
 
 

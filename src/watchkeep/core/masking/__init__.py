@@ -3,6 +3,7 @@
 Only known shapes and labelled values are masked. Entropy alone is no guide: operations text is full of hashes and ids.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ from watchkeep.core.masking import labels
 from watchkeep.core.masking.labels import Label, Span, in_blocks, in_columns, label_of, labelled, member_label
 from watchkeep.core.masking.shapes import RULES
 
-_HINTS = tuple({*labels.HINTS, *(hint for rule in RULES for hint in rule.hints)})
+_RAREST_FIRST = "zqjxkvbywgpfmucdlhrsnioate"
 _LONGEST_LABEL = 80
 _LONGEST_VALUE = 300
 _MOST_REMEMBERED = 20_000
@@ -19,9 +20,21 @@ _MOST_REMEMBERED = 20_000
 _clean: set[int] = set()
 
 
+def _by_rarest_character(hints: Iterable[str]) -> dict[str, list[str]]:
+    """A text that lacks the character need not be searched for its hints. Any but a letter counts as rarest."""
+    groups = defaultdict(list)
+    for hint in hints:
+        groups[min(hint, key=_RAREST_FIRST.find)].append(hint)
+    return groups
+
+
+_HINTS = _by_rarest_character({*labels.HINTS, *(hint for rule in RULES for hint in rule.hints)})
+
+
 def hints_in(text: str) -> set[str]:
     """With none, nothing in the text would be masked, nor in the data that it is the JSON of."""
-    return set(filter(text.lower().__contains__, _HINTS))
+    lowered = text.lower()
+    return {hint for rarest, hints in _HINTS.items() if rarest in lowered for hint in hints if hint in lowered}
 
 
 def mask(text: str) -> tuple[str, list[str]]:
