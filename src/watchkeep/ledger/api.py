@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from watchkeep.briefs.compose import BriefItem, compose_brief
 from watchkeep.briefs.profiles import all_profiles
-from watchkeep.core import signing
+from watchkeep.core import lookups, signing
 from watchkeep.core.errors import NotFound
 from watchkeep.core.ids import position_of
 from watchkeep.core.inputs import Name, When
@@ -73,8 +73,17 @@ def bundle(view: View, bundle: Name) -> Bundle:
 
 @listing(OPERATORS, command="ledger missions --agent triage-bot", flags=["agent"], command_limit=50)
 def missions(view: View, agent: Name | None = None, *, state: State | None = None) -> Iterator[Mission]:
-    """The missions, the latest first."""
-    return (mission for mission in missions_of(view, agent) if state in (None, mission.state))
+    """The missions that had been dispatched by `at`, as they stood then, the latest first."""
+    then = view.shifted(position=min(view.position, lookups.position_at(view.db, view.at)))
+    return (mission for mission in missions_of(then, agent) if state in (None, mission.state))
+
+
+@listing(OPERATORS, command="ledger deliveries --agent bot --since 2026-03-01", flags=["agent"], command_limit=50)
+def deliveries(
+    view: View, agent: Name | None = None, *, since: When | None = None, until: When | None = None
+) -> Iterator[Given]:
+    """Every bundle and answer that was given from `since` and before `until`, the latest first."""
+    return audit.given_between(view, agent, micros_or(since, 0), micros_or(until, view.at + 1))
 
 
 @read(OPERATORS, command="ledger mission r7k2m9qx")
@@ -123,15 +132,19 @@ def diff(view: View, bundle: Name) -> BundleDiff:
 
 
 @task(OPERATORS)
-def report(session: Session, *, since: When, until: When | None = None) -> EvidencePack:
-    """One file that proves, offline, the missions, bundles, answers and write-backs from `since` and before `until`."""
+def report(session: Session, *, since: When, until: When | None = None, agent: Name | None = None) -> EvidencePack:
+    """One file that proves, offline, the missions, bundles, answers and write-backs from `since` and before `until`.
+
+    With `agent`, it holds that agent's alone.
+    """
     with session.read() as view:
         known = view.position
     checkpoint, unsigned = signing.latest(session.store)
     with session.read() as view:
-        records = audit.evidence(view.shifted(position=known), micros(since), micros_or(until, view.at + 1))
+        records = audit.evidence(view.shifted(position=known), micros(since), micros_or(until, view.at + 1), agent)
         if not records:
-            raise NotFound(f"nothing was dispatched or delivered in the period from {show_time(micros(since))}")
+            whom = f" to {agent}" if agent else ""
+            raise NotFound(f"nothing was dispatched or delivered{whom} in the period from {show_time(micros(since))}")
         pack = EvidencePack(
             text=receipt_for(view, checkpoint, *records),
             key=str(signing.signer_of(view.db, checkpoint)),
@@ -144,6 +157,7 @@ def report(session: Session, *, since: When, until: When | None = None) -> Evide
 class AuditCalls(Calls[CallStyle]):
     bundle = bundle
     missions = missions
+    deliveries = deliveries
     mission = mission
     knew = knew
     told = told

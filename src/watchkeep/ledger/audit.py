@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice, takewhile
+from typing import Any
 
 from watchkeep.core import lookups
-from watchkeep.core.ids import record_id
+from watchkeep.core.ids import position_of, record_id
 from watchkeep.core.kinds import AnnotationRecord
 from watchkeep.core.records import Record, kinds_where
 from watchkeep.core.results import Model
@@ -26,6 +27,7 @@ BLIND_SPOTS = [
     "reads under an operator's or an admin's token, and answers from a mirror while the server was down",
 ]
 
+_PAGE = 100
 _ACTS_SHOWN = 5
 _ACTS_SEARCHED = 1_000
 
@@ -49,6 +51,8 @@ class Given(Model):
     """The word dispatch, or the way in: http, mcp, hook or langgraph."""
     asked: str
     """The task, or the operation and its arguments."""
+    question: str
+    """The same in words."""
     given_at: datetime
     received: bool
     """False for a bundle that is not on record as fetched or reported on."""
@@ -56,6 +60,8 @@ class Given(Model):
     cited: list[str]
     text: str
     """The text that it was given or, for an answer that is not text, its JSON."""
+    excerpts: dict[str, str] = {}
+    """For an answer in JSON, the words of each record in it as they were given, by id."""
 
 
 class Told(Given):
@@ -77,6 +83,15 @@ def given_to(view: View, agent: str, since: int | None) -> list[Given]:
     return [_given(view, record) for record in given if isinstance(record, Telling)]
 
 
+def given_between(view: View, agent: str | None, since: int, until: int) -> Iterator[Given]:
+    """What one agent or all were given from `since` and before `until`, the latest first."""
+    number = None if agent is None else view.names.number("author", agent) or 0
+    after, through = lookups.position_at(view.db, since - 1), lookups.position_at(view.db, min(until - 1, view.at))
+    while page := queries.latest_given(view.db, number, after, min(through, view.position), _PAGE):
+        yield from (_given(view, record) for record in view.stream(page) if isinstance(record, Telling))
+        through = page[-1] - 1
+
+
 def told_of(view: View, record: Record) -> Iterator[Told]:
     """Each time that a record was put before an agent, the latest first."""
     for telling, _ in tellings_of(view, [record.position], newest_first=True):
@@ -84,10 +99,13 @@ def told_of(view: View, record: Record) -> Iterator[Told]:
             yield Told(**dict(_given(view, telling)), next=[_step(view, act) for act in _acts_after(view, telling)])
 
 
-def evidence(view: View, since: int, until: int) -> list[Record]:
+def evidence(view: View, since: int, until: int, agent: str | None) -> list[Record]:
     """Every record of custody that was written in a period, with the missions' openings and closings."""
     later = view.scan(queries.CUSTODY_KINDS, after=lookups.position_at(view.db, since - 1))
     records = list(takewhile(lambda record: record.recorded_at < until, later))
+    if agent is not None:
+        number = view.names.number("author", agent)
+        records = [record for record in records if record.data["agent"] == number]
     for episode in load_chains(view, {mission for record in records for mission in record.parents}).values():
         records += [episode.opening, *episode.records(ClosingRecord)]
     return sorted(records, key=lambda record: record.position)
@@ -98,20 +116,49 @@ def _given(view: View, record: Telling) -> Given:
         way, asked, text, mission = "dispatch", record.shown("task"), record.whole_text, record_id(record.mission)
         steps = view.records(queries.of_bundle(view.db, record.position, view.position)).values()
         received = any(step.recorded_at <= view.at for step in steps)
+        question, excerpts = asked, {}
     else:
         way, asked, mission = record.way, f"{record.operation} {record.shown('request')}", None
         text, received = record.answer.get("text") or record.shown("answer"), True
+        question = asked if "request" in record.dropped else _in_words(record.operation, record.request)
+        excerpts = {} if record.answer.get("text") else dict(_excerpts(record.answer))
     return Given(
         id=record.id,
         agent=view.names.text(record.agent),
         way=way,
         asked=asked,
+        question=question,
         given_at=moment(record.recorded_at),
         received=received,
         mission=mission,
         cited=[record_id(position) for position in record.derived_from],
         text=text,
+        excerpts=excerpts,
     )
+
+
+def _in_words(operation: str, request: dict[str, Any]) -> str:
+    """As in `recall: pool size (about db:orders; limit 5)`. Options that are empty or off are left out."""
+    given = {name: value for name, value in request.items() if value}
+    lead = next((name for name in ("query", "task", "symptom", "entity") if name in given), None)
+    head = f"{operation}: {_plain(given.pop(lead))}" if lead else operation
+    return f"{head} ({_plain(given)})" if given else head
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name.replace('_', ' ')} {_plain(one)}" for name, one in value.items())
+    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
+
+
+def _excerpts(value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        record, words = value.get("id"), value.get("text") or value.get("summary")
+        if isinstance(record, str) and isinstance(words, str) and position_of(record):
+            yield record, words
+        value = list(value.values())
+    for one in value if isinstance(value, list) else ():
+        yield from _excerpts(one)
 
 
 def _acts_after(view: View, given: Telling) -> list[Record]:

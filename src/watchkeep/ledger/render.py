@@ -31,6 +31,11 @@ def what_it_knew(known: Knowledge) -> Iterator[Block]:
     yield from (f"- {blind_spot}" for blind_spot in known.blind_spots)
 
 
+@row(Given, empty="Nothing is on record as given in that time.")
+def delivery_row(given: Given) -> Fields:
+    return {"agent": given.agent, **_given_row(given)}
+
+
 @row(Told, empty="No agent is on record as given it. `watchkeep why RECORD` shows what came from it.")
 def told_row(told: Told) -> Fields:
     acts = "; ".join(f"{act.step} {clip(act.detail or act.id, 60)}" for act in told.next)
@@ -39,7 +44,7 @@ def told_row(told: Told) -> Fields:
 
 def _given_row(given: Given) -> Fields:
     way = given.way if given.received else f"{given.way}, not fetched"
-    return {"id": given.id, "when": given.given_at, "way": way, "asked": clip(given.asked, 70)}
+    return {"id": given.id, "when": given.given_at, "way": way, "asked": clip(given.question, 70)}
 
 
 @render.register

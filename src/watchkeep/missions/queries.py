@@ -54,6 +54,15 @@ def given_to(db: Connection, agent: int, after: int, through: int) -> list[int]:
     return db.column(sql, agent, [BundleRecord.kind, DeliveryRecord.kind], after, through)
 
 
+def latest_given(db: Connection, agent: int | None, after: int, through: int, limit: int) -> list[int]:
+    """The bundles and deliveries of one agent or of all, the latest first."""
+    own, number = ("", []) if agent is None else (" AND agent = ?", [agent])
+    sql = (
+        f"SELECT position FROM custody WHERE step IN ? AND position > ? AND position <= ?{own} ORDER BY 1 DESC LIMIT ?"
+    )
+    return db.column(sql, [BundleRecord.kind, DeliveryRecord.kind], after, through, *number, limit)
+
+
 def latest_deliveries(db: Connection, agent: int, through: int, limit: int) -> list[int]:
     sql = "SELECT position FROM custody WHERE agent = ? AND step = ? AND position <= ? ORDER BY 1 DESC LIMIT ?"
     return db.column(sql, agent, DeliveryRecord.kind, through, limit)

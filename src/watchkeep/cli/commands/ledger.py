@@ -98,10 +98,11 @@ def report(
     run: Run,
     since: Annotated[str, Option(metavar="TIME")],
     until: Annotated[str | None, Option(metavar="TIME", help="[default: now]")] = None,
+    agent: Annotated[str | None, Option(help="Only what this agent was given, and reported.")] = None,
     out: Annotated[Path, Option("--out", "-o", metavar="FILE")] = Path("evidence.tlog-proof"),
 ) -> None:
     """Export a period's missions and deliveries as an evidence pack that verifies offline."""
-    pack = run.memory.ledger.report(since=since, until=until)
+    pack = run.memory.ledger.report(since=since, until=until, agent=agent)
     write_private(out, pack.text.encode())
     counted = plural(sum(pack.records.values()), "record")
     run.show(
