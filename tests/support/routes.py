@@ -97,6 +97,7 @@ ROUTES = {
     "graph/facts": (READERS, {}),
     "graph/get": (READERS, {"entity": DB}),
     "graph/link": (OPERATORS, {"first": DB, "second": "db:ledger-new"}),
+    "graph/near": (READERS, {"entity": "db:ledgr"}),
     "graph/put": (OPERATORS, {"entity": DB, "name": "Books"}),
     "graph/state": (READERS, {"subject": DB, "predicate": "tier", "value": 1}),
     "graph/unlink": (OPERATORS, {"first": DB, "second": "db:ledger-old"}),
@@ -112,6 +113,7 @@ ROUTES = {
     "items/search": (READERS, {"query": "ledger"}),
     "ledger/bundle": (REPORTERS, {"bundle": "$bundle"}),
     "ledger/checkpoint": (OPERATORS, {}),
+    "ledger/deliveries": (OPERATORS, {}),
     "ledger/diff": (OPERATORS, {"bundle": "$bundle"}),
     "ledger/keys": (EVERYONE, {}),
     "ledger/knew": (OPERATORS, {"agent": "worker"}),
@@ -157,6 +159,7 @@ ROUTES = {
     "tools/call": (READERS, RECALL),
     "watch/acknowledge": (OPERATORS, {"notice": "$notice"}),
     "watch/approve": (OPERATORS, {"proposal": "$proposal"}),
+    "watch/backlog": (READERS, {}),
     "watch/baselines": (READERS, {}),
     "watch/change": (SENDERS, CHANGE),
     "watch/changes": (READERS, {}),
@@ -197,6 +200,7 @@ ROUTES = {
     "watch/tune": (OPERATORS, {"entity": DB, "metric": "rows", "sensitivity": 0.5}),
     "watch/undo": (OPERATORS, {"proposal": "$proposal"}),
     "watch/unmonitor": (ADMIN, {"name": "$monitor"}),
+    "watch/unpolicy": (ADMIN, {"action": "monitor"}),
     "watch/unregister": (ADMIN, {"name": "$handler"}),
     "watch/unroute": (ADMIN, {"owner": "db:ledger-new"}),
     "whoami": (EVERYONE, {}),
@@ -233,6 +237,7 @@ def seed(admin):
     admin.profiles.put("far", [{"hops": 3}])
     admin.hold(held := admin.remember("hush and held", domain="finance").id, reason="hush")
     watch = admin.watch
+    watch.policy("monitor", "suggest")
     for metric in ("rows", "hush"):
         watch.observe(DB, metric, [("2026-06-01T10:00:00Z", 1)])
     watch.change(DB, "deploy", "hush")

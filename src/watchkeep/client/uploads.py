@@ -42,9 +42,10 @@ def pack(request: BaseModel, into: IO[bytes]) -> None:
     paths = [Path(os.path.realpath(one.parent), one.name) for one in given["path"] if isinstance(one, Path)]
     paths = [Path(os.path.realpath(path)) if os.path.isdir(path) else path for path in paths]  # noqa: PTH112
     streams = [one for one in given["path"] if not isinstance(one, Path)]
+    root = given["relative_to"] and given["relative_to"].resolve()
     upload = Upload.model_construct(
         options=options,
-        paths=list(map(_member_name, paths)),
+        paths=[_member_name(path, root) for path in paths],
         streams=[name if isinstance(name := getattr(one, "name", None), str) else "<stream>" for one in streams],
         idempotency_key=given[wire.KEY],
     )
@@ -58,13 +59,13 @@ def pack(request: BaseModel, into: IO[bytes]) -> None:
         for path in _needed(paths, options):
             try:
                 with path.open("rb") as file:
-                    _add(tar, _member_name(path), file)
+                    _add(tar, _member_name(path, root), file)
             except (OSError, ValueError) as error:
                 raise InvalidInput(f"{path}: {str(getattr(error, 'strerror', error)).lower()}") from None
 
 
-def _member_name(path: Path) -> str:
-    return str(PurePosixPath(*path.parts[1:]))
+def _member_name(path: Path, root: Path | None) -> str:
+    return str(PurePosixPath(*path.parts[len(root.parts) if root and path.is_relative_to(root) else 1 :]))
 
 
 def _add(tar: tarfile.TarFile, name: str, content: IO[bytes]) -> None:

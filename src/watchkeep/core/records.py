@@ -24,7 +24,7 @@ from watchkeep.core.ids import record_id
 from watchkeep.core.principals import Source
 
 Status = Literal["confirmed", "observed", "disputed"]
-Verdict = Literal["confirmed", "disputed", "retracted", "replaced"]
+Verdict = Literal["confirmed", "disputed", "retracted", "restored", "replaced"]
 DropCause = Literal["erased", "expired"]
 Space = Literal["entity", "author", "domain", "origin"]
 Category = Literal["payloads", "samples", "narratives", "annotations", "bundles"]

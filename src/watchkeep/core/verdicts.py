@@ -38,13 +38,18 @@ UNJUDGED = Standing()
 def settle(verdicts: Iterable[tuple[int, Verdict, int, int | None]]) -> Standing:
     """Apply (position, verdict, record time, successor) in log order.
 
-    The latest holds, but only `confirmed` undoes `retracted`, and nothing undoes `replaced`.
+    The latest holds, but only `confirmed` and `restored` undo `retracted`, and nothing undoes `replaced`.
+    A restored record stands as it did before it was retracted.
     """
-    standing = UNJUDGED
+    standing = when_live = UNJUDGED
     for position, verdict, recorded_at, successor in verdicts:
         if standing.verdict == "replaced":
             break
-        if standing.verdict != "retracted" or verdict != "disputed":
+        if standing.live:
+            when_live = standing
+        if verdict == "restored":
+            standing = when_live
+        elif standing.verdict != "retracted" or verdict != "disputed":
             confirmed_at = recorded_at if verdict == "confirmed" else standing.confirmed_at
             standing = Standing(verdict, position, confirmed_at, successor)
     return standing

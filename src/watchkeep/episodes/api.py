@@ -19,8 +19,8 @@ from watchkeep.core.writer import Writer
 from watchkeep.episodes import writing
 from watchkeep.episodes.models import Cause, Episode, TrackRecord, fix_key, track_records
 from watchkeep.episodes.reading import Lag, find_episodes, ingestion_lag, load_episode, signals_of
-from watchkeep.episodes.records import EpisodeRecord, Kind, Outcome, Result, spelling_key
-from watchkeep.episodes.signals import Signals
+from watchkeep.episodes.records import AttemptRecord, EpisodeRecord, Kind, Outcome, Result, spelling_key
+from watchkeep.episodes.signals import Signals, number_signals
 from watchkeep.episodes.vocabulary import FAULTS, REASONS, reasons
 from watchkeep.episodes.writing import (
     Explanation,
@@ -63,17 +63,22 @@ def open_(
     severity: Name | None = None,
     signals: Signals | None = None,
     payload: Payload | None = None,
+    reuse: bool = False,
 ) -> Episode:
     """Open an episode.
 
     Args:
         summary: The symptom.
         payload: Raw output. It is kept for a while, never indexed, and fetched only on purpose.
+        reuse: If one with this summary and these entities is open, return that and write nothing.
     """
+    entities = mention_all(tx, about)
+    if reuse and (same := writing.same_open_episode(tx, kind, tx.mask(summary), entities or _signalled(tx, signals))):
+        return load_episode(tx, same)
     opening = open_episode(
         tx,
         summary,
-        mention_all(tx, about),
+        entities,
         kind=kind,
         occurred_at=optional_micros(occurred_at),
         severity=severity,
@@ -81,6 +86,10 @@ def open_(
         payload=payload,
     )
     return load_episode(tx, opening)
+
+
+def _signalled(tx: Writer, signals: Signals | None) -> list[int]:
+    return [entity for entity in number_signals(tx, signals or {}) if isinstance(entity, int)]
 
 
 @write(command='episodes attempt r7k2m9qx "Restarted the pods" failed')
@@ -172,10 +181,26 @@ def reclassify(
     cause: Cause | None = None,
     fix: Text | None = None,
     discriminator: Text | None = None,
+    about: Names = (),
+    attempts: dict[Name, Result] | None = None,
+    seen: int | None = None,
 ) -> Episode:
-    """Correct an episode's cause, fix or discriminator. `known_at` still shows the original."""
-    opening = tx.get(EpisodeRecord, episode)
-    reclassify_episode(tx, opening, _not_empty(Explanation(cause, fix, discriminator)), reason)
+    """Correct an episode's cause, fix, discriminator, entities or attempts. `known_at` still shows the original.
+
+    Args:
+        about: All the entities that it is about. Who may see it still goes by those that it was opened with.
+        attempts: An attempt's id, and the result that it really had.
+        seen: The log position at which you read it. A correction since then is a Conflict.
+    """
+    opening, explanation = tx.get(EpisodeRecord, episode), Explanation(cause, fix, discriminator)
+    if seen is not None:
+        writing.require_uncorrected(tx, opening, seen)
+    if explanation != Explanation() or not (about or attempts):
+        reclassify_episode(tx, opening, _not_empty(explanation), reason)
+    if about:
+        writing.correct_subjects(tx, opening, mention_all(tx, about), reason)
+    for attempt_id, result in (attempts or {}).items():
+        writing.correct_attempt(tx, opening, tx.get(AttemptRecord, attempt_id), result, reason)
     return load_episode(tx, opening)
 
 

@@ -18,10 +18,13 @@ from watchkeep.episodes.records import (
     JoinRecord,
     Kind,
     SignalsRecord,
+    SubjectsRecord,
     spelling_key,
 )
 
-EventRecord = AlertUpdateRecord | AttemptRecord | ClosingRecord | FindingRecord | JoinRecord | SignalsRecord
+EventRecord = (
+    AlertUpdateRecord | AttemptRecord | ClosingRecord | FindingRecord | JoinRecord | SignalsRecord | SubjectsRecord
+)
 _FOREVER = 2**62
 _PAGE = 200
 
@@ -47,7 +50,7 @@ class EpisodeIndex(Index):
     )
 
     def apply(self, db: Connection, record: Record) -> None:
-        if isinstance(record, AnnotationRecord) and record.verdict in ("retracted", "confirmed"):
+        if isinstance(record, AnnotationRecord) and record.verdict in ("retracted", "restored", "confirmed"):
             _follow_verdict(db, record.target)
         elif isinstance(record, EpisodeRecord):
             db.insert("episodes", (record.position, record.episode_kind, record.at, record.key, _happened(record)))
@@ -74,7 +77,7 @@ INDEXES = (EpisodeIndex(),)
 
 def _happened(record: EpisodeRecord | EventRecord) -> int | None:
     """What is dated in the future has happened all the same: it shows, flagged, from when it was recorded."""
-    if isinstance(record, JoinRecord | SignalsRecord) or record.at is None:
+    if isinstance(record, JoinRecord | SignalsRecord | SubjectsRecord) or record.at is None:
         return None
     return min(record.at, record.recorded_at)
 

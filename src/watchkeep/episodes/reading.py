@@ -26,6 +26,7 @@ from watchkeep.episodes.records import (
     JoinRecord,
     Outcome,
     SignalsRecord,
+    SubjectsRecord,
 )
 from watchkeep.episodes.signals import SignalSet, signals_in
 from watchkeep.episodes.vocabulary import FAULTS, REASONS
@@ -82,6 +83,11 @@ class Chain:
     def latest(self) -> EpisodeRecord | AlertUpdateRecord:
         """The record that describes it now: the opening, or an alert's last change."""
         return next((one for one in reversed(self.records(AlertUpdateRecord)) if "text" in one.parts), self.opening)
+
+    @property
+    def about(self) -> tuple[int, ...]:
+        """As last corrected."""
+        return [self.opening, *self.records(SubjectsRecord)][-1].about
 
     @property
     def closing(self) -> Closing | None:
@@ -163,6 +169,17 @@ def load_episode(view: View, opening: Record) -> Episode:
     raise NotFound(f"the episode {opening.id} has been retracted")
 
 
+def episodes_about(view: View, entities: Iterable[int]) -> list[int]:
+    """Those that are about any of these entities, once corrections are applied. Some may be hidden."""
+    wanted = set(entities)
+    opened = view.about(wanted, [EpisodeRecord.kind])
+    moved_here = view.load(SubjectsRecord, view.about(wanted, [SubjectsRecord.kind])).values()
+    maybe_moved = queries.events_of(view.db, opened, kinds=[SubjectsRecord.kind]) if opened else []
+    corrected = load_chains(view, {one.episode for one in moved_here} | {row.episode for row in maybe_moved})
+    kept = [position for position in opened if position not in corrected]
+    return kept + [position for position, chain in corrected.items() if wanted.intersection(chain.about)]
+
+
 def find_episodes(
     view: View,
     *,
@@ -179,7 +196,7 @@ def find_episodes(
         caused = [
             findings[position].episode for position, standing in view.standings(findings).items() if standing.live
         ]
-        among = [*view.about(entities, [EpisodeRecord.kind]), *caused]
+        among = [*episodes_about(view, entities), *caused]
     for page in queries.episode_pages(
         view.db, kinds=kinds, among=among, since=since, before=until, happened_by=view.at, newest_first=newest_first
     ):
@@ -222,7 +239,7 @@ def _episode(
         id=opening.id,
         kind=opening.episode_kind,
         summary=opening.shown(),
-        about=[view.names.text(entity) for entity in opening.about],
+        about=[view.names.text(entity) for entity in chain.about],
         severity=chain.latest.severity,
         occurred_at=moment(opening.at),
         outcome=outcome,

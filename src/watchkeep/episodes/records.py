@@ -101,6 +101,16 @@ class FindingRecord(Record, kind="finding", expires="narratives", claim="memory"
         return "; ".join(f"{part}: {text}" for part, text in said)
 
 
+class SubjectsRecord(Record, kind="subjects", expires="narratives", remark=True):
+    """A correction of what an episode is about. It is `about` the right entities, and its text says why."""
+
+    episode: int = field(parent=True)
+    text: str | None = text_part()
+
+    def describe(self, view: View) -> str:
+        return f"{record_id(self.episode)} is about {', '.join(map(view.names.text, self.about))}"
+
+
 class JoinRecord(Record, kind="join", remark=True, applies_while_hidden=True):
     """An alert or a report becomes a member of an incident."""
 

@@ -9,6 +9,7 @@ from watchkeep.core.records import PAYLOAD, Record
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
 from watchkeep.core.time import DAY, SECOND, show_time
+from watchkeep.core.unseen_verdicts import deed
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes import queries
@@ -24,6 +25,7 @@ from watchkeep.episodes.records import (
     Kind,
     Outcome,
     Result,
+    SubjectsRecord,
 )
 from watchkeep.episodes.signals import append_signals, number_signals
 from watchkeep.episodes.vocabulary import FAULTS, known_reason, usual_spelling
@@ -132,7 +134,8 @@ def close_episode(
         or occurred_at not in (None, held.at)
         or reason not in (None, load_episode(tx, episode).reason)
     ):
-        raise Conflict(f"{episode.id} was closed as {held.outcome} at {show_time(held.at)}, and stays so")
+        by = f" by {tx.names.text(held.record.author)}" if held.record else ""
+        raise Conflict(f"{episode.id} was closed as {held.outcome} at {show_time(held.at)}{by}, and stays so")
     else:
         at = held.at
     if explanation:
@@ -179,7 +182,9 @@ def explain_episode(
     # An observation that differs from a confirmed account is kept beside it, as a proposal.
     differing = [field for field, value in given.items() if held.get(field, value) != value]
     if differing and tx.confirmed == held_confirmed:
-        raise Conflict(f"{episode.id} already has another {differing[0]}; reclassify it to change that")
+        authors = dict.fromkeys(tx.names.text(tx.record(finding).author) for finding in now.findings)
+        given_by = f"{held[differing[0]]!r:.200}, from {', '.join(authors)}"
+        raise Conflict(f"{episode.id} already has another {differing[0]} ({given_by}); reclassify it to change that")
     proposed = [] if tx.confirmed else [_flatten(finding) for finding in now.proposed]
     if any(given.items() <= known.items() for known in (held, *proposed)):
         return None
@@ -202,6 +207,36 @@ def reclassify_episode(tx: Writer, episode: Record, explanation: Explanation, re
     return finding
 
 
+def correct_attempt(tx: Writer, episode: Record, attempt: AttemptRecord, result: Result, reason: str) -> None:
+    if attempt.episode != episode.position or not tx.standing(attempt).live or attempt.dropped:
+        raise Conflict(f"{attempt.id} is not one of the attempts that {episode.id} has now")
+    if result != attempt.result:
+        draft = AttemptRecord(
+            episode=episode.position, result=result, at=attempt.at, text=attempt.text, detail=attempt.detail
+        )
+        corrected = _follow(tx, episode, draft, derived_from=[attempt.position], quotes=[attempt.position])
+        tx.stamping(source="feedback").annotate(attempt, "replaced", reason, successor=corrected.position)
+
+
+def correct_subjects(tx: Writer, episode: Record, about: list[int], reason: str) -> None:
+    if set(about) != set(_chain(tx, episode).about):
+        _follow(tx, episode, SubjectsRecord(episode=episode.position, text=reason), about=about)
+
+
+def require_uncorrected(view: View, episode: Record, seen: int) -> None:
+    """Raise a Conflict if the episode's account has changed since that position."""
+    chain = _chain(view, episode)
+    corrections: list[Record] = [*chain.records(FindingRecord), *chain.records(SubjectsRecord)]
+    if later := [record.position for record in corrections if record.position > seen]:
+        raise Conflict(f"{deed(view, episode, 'corrected', max(later))}; look at that first")
+
+
+def same_open_episode(view: View, kind: Kind, summary: str, about: Iterable[int]) -> EpisodeRecord | None:
+    chains = load_chains(view, queries.open_episodes(view.db, kind)).values()
+    wanted = (summary.split(), set(about))
+    return next((one.opening for one in chains if (one.opening.shown().split(), set(one.about)) == wanted), None)
+
+
 def join_incident(tx: Writer, incident: Record, member: Record) -> Record | None:
     """Make an alert or a report part of an incident, which then has its signals and findings, and counts once."""
     own, other = _chain(tx, incident), _chain(tx, member)
@@ -219,8 +254,8 @@ def join_incident(tx: Writer, incident: Record, member: Record) -> Record | None
     )
 
 
-def _chain(tx: Writer, episode: Record) -> Chain:
-    if chain := load_chains(tx, [episode.position]).get(episode.position):
+def _chain(view: View, episode: Record) -> Chain:
+    if chain := load_chains(view, [episode.position]).get(episode.position):
         return chain
     raise NotFound(f"the episode {episode.id} has been retracted")
 

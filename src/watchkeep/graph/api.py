@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from watchkeep.core import limits
-from watchkeep.core.errors import NotFound
+from watchkeep.core.errors import InvalidInput, NotFound
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Count, Fraction, JsonValue, Name, Names, Text, When, check_name, listed
 from watchkeep.core.operations import Calls, CallStyle, listing, read, write
@@ -19,10 +19,13 @@ from watchkeep.graph.entities import (
     after_put,
     all_entities,
     describe,
+    entities_matching,
     entity_number,
     link_entities,
     live_link,
     mention,
+    mentions_in,
+    mistaken_for,
     put_entity,
     resolve,
 )
@@ -109,9 +112,35 @@ def get(view: View, entity: Name) -> Resolved:
 
 
 @listing(command="graph entities --type model", flags=["type"])
-def entities(view: View, type: Name | None = None) -> Iterable[Entity]:
-    """Every entity, placeholders included, in order of id."""
-    return all_entities(view, type)
+def entities(
+    view: View, type: Name | None = None, *, matching: Text | None = None, named_in: Text | None = None
+) -> Iterable[Entity]:
+    """Every entity, placeholders included, in order of id.
+
+    Args:
+        matching: Only those with these words, or parts of words, in their id, name or aliases.
+        named_in: Only those that this text names beyond doubt, in its order.
+    """
+    if matching and named_in:
+        raise InvalidInput("give matching or named_in, not both")
+    found: Iterable[Entity]
+    if matching:
+        found = entities_matching(view, matching)
+    elif named_in:
+        sure = (one.entities[0] for one in mentions_in(view, named_in) if len(one.entities) == 1)
+        found = describe(view, sure).values()
+    else:
+        return all_entities(view, type)
+    return (entity for entity in found if type in (None, entity.type))
+
+
+@listing(command="graph near servce:chekout")
+def near(view: View, entity: Name) -> Iterable[Entity]:
+    """The entities that a name may be a slip for, the likeliest first. There are none if it is known.
+
+    A write makes a placeholder of any new id, so ask this first about one that a person has typed.
+    """
+    return describe(view, mistaken_for(view, entity)).values()
 
 
 @write(OPERATORS, command="graph declare discount --single", creates_store=True)
@@ -271,6 +300,7 @@ class Graph(Calls[CallStyle]):
     put = put
     get = get
     entities = entities
+    near = near
     declare = declare
     state = state
     end = end

@@ -75,12 +75,14 @@ def import_file(
     decimal: Literal[".", ","] | None = None,
     encoding: Name | None = None,
     progress: Callable[[str, int], object] | None = None,
+    relative_to: Path | None = None,
 ) -> ImportReport:
     """Import a file, a folder or a binary stream, or a list of them. The format is detected from the content.
 
     A file that fails leaves nothing. Alone, it raises; among others, it is listed in the report's `failed`.
     `domain` is for its records and new entities. `end_missing` lets a snapshot end an unusual share of itself.
     `mapping` is a mapping file's path or its content. `progress` is told a file's name and a count of items done.
+    `relative_to` is a folder above the files that is left out of their names and origins, such as a temporary one.
     """
     options = ImportOptions(
         format=format,
@@ -96,7 +98,8 @@ def import_file(
         decimal=decimal,
         encoding=encoding,
     )
-    return run_import(session, path, options, progress=progress)
+    unpacked_in = f"{relative_to.resolve()}{os.sep}" if relative_to else None
+    return run_import(session, path, options, progress=progress, unpacked_in=unpacked_in)
 
 
 def run_import(
@@ -105,7 +108,7 @@ def run_import(
     options: ImportOptions,
     *,
     progress: Callable[[str, int], object] | None = None,
-    unpacked_in: Path | None = None,
+    unpacked_in: Path | str | None = None,
 ) -> ImportReport:
     """The one way in for files, uploads and webhooks. A stream goes by its `name`, if it has one.
 

@@ -85,7 +85,7 @@ def remember(
 def edit(tx: Writer, note_id: Name, text: Text, *, seen: int | None = None) -> Note:
     """Replace a note's text. The result is a new note; `known_at` still shows the old one.
 
-    An agent can edit only its own observations.
+    An agent can edit only its own observations. The same text again changes nothing.
 
     Args:
         seen: The log position at which you read the note. A verdict since then is a Conflict.
@@ -99,6 +99,9 @@ def edit(tx: Writer, note_id: Name, text: Text, *, seen: int | None = None) -> N
         raise Conflict(f"{last_verdict(tx, old)}; {advice}")
     if seen is not None:
         require_current(tx, old, seen)
+    # A new version would shed a dispute, though nothing has been corrected.
+    if text == old.text:
+        return present_notes(tx, [old])[0]
     return present_note(tx, appraise(tx, [edit_note(tx, old, text)])[0], replaces=[old])
 
 

@@ -91,7 +91,8 @@ def judge(tx: Writer, target: Record, verdict: Verdict, reason: str | None) -> A
         raise InvalidInput(f"{target.id} is a record of the kind {target.kind}, which takes no verdict")
     writer = tx.stamping(source="feedback")
     record = writer.annotate(target, verdict, reason)
-    follow_verdict(writer, target, verdict)
+    # A restored candidate that had been confirmed is applied again.
+    follow_verdict(writer, target, (tx.standing(target).verdict or verdict) if verdict == "restored" else verdict)
     return Annotation(id=record.id, target=target.id, verdict=verdict, reason=record.text)
 
 
@@ -99,7 +100,7 @@ def judge(tx: Writer, target: Record, verdict: Verdict, reason: str | None) -> A
 def annotate(
     tx: Writer,
     record: Name,
-    verdict: Literal["confirmed", "disputed", "retracted"],
+    verdict: Literal["confirmed", "disputed", "retracted", "restored"],
     *,
     reason: Text | None = None,
     seen: int | None = None,
@@ -107,7 +108,8 @@ def annotate(
     """Give a verdict on a record. The record itself never changes, and `known_at` still shows it as it was.
 
     `confirmed` promotes or revalidates it, `disputed` marks it and ranks it lower, and `retracted` takes it out of
-    answers. An agent can dispute anything that it sees, and retract only its own observations.
+    answers. `restored` undoes a retraction, and vouches for nothing. An agent can dispute anything that it sees, and
+    retract only its own observations.
 
     It is a Conflict to overturn a verdict that the caller has not seen.
 
@@ -117,11 +119,15 @@ def annotate(
     target = tx.record(record)
     if verdict == "retracted" and not tx.confirmed and tx.names.text(target.author) != tx.reader.name:
         raise Forbidden(f"{tx.reader.name} did not write {target.id} and cannot retract it; dispute it instead")
+    if verdict == "restored" and not tx.confirmed:
+        raise Forbidden(f"{tx.reader.name} cannot restore {target.id}; an operator can")
+    if verdict == "restored" and tx.standing(target).verdict != "retracted":
+        raise Conflict(f"{target.id} is not retracted, so there is nothing to restore")
     # A dispute of a live record undoes nothing.
     if verdict != "disputed" or not tx.standing(target).live:
         require_current(tx, target, seen, verdict)
     annotation = judge(tx, target, verdict, reason)
-    if verdict == "confirmed":
+    if verdict in ("confirmed", "restored"):
         return annotation
     spread = spread_of(tx, target)
     return annotation.model_copy(update={"derived": spread.derived, "told": spread.told if tx.confirmed else []})

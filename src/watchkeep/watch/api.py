@@ -44,7 +44,7 @@ from watchkeep.watch.notices.looks import kept_looks
 from watchkeep.watch.notices.symptoms import OF_CHECKS, OPEN, State, standing_act
 from watchkeep.watch.notices.triage import Group, Notice, Triage
 from watchkeep.watch.notices.where_to_look import Investigation
-from watchkeep.watch.passes import Pass, run_pass
+from watchkeep.watch.passes import Pass, has_backlog, run_pass
 from watchkeep.watch.precursors import Precursor
 from watchkeep.watch.queries import take_step, unended, who_did
 from watchkeep.watch.records import Action, ProposalRecord, StepName, StepRecord
@@ -78,6 +78,11 @@ class Looked(Answer):
     """By entity and look. It can be given to `diagnose` or to an episode as signals."""
 
 
+class Backlog(Answer):
+    waiting: bool
+    """Checks or alerts have come since the last pass, so the notices may not be all."""
+
+
 class Handled(Notice, Written):
     pass
 
@@ -89,6 +94,12 @@ def run(session: Session) -> Pass:
     With nothing new it writes nothing.
     """
     return run_pass(session)
+
+
+@read()
+def backlog(view: View) -> Backlog:
+    """Whether there are checks or alerts that no pass has looked at yet."""
+    return Backlog(waiting=has_backlog(view))
 
 
 @listing(command="watch notices --about revenue\nwatch notices --state resolved", flags=["about"])
@@ -340,6 +351,7 @@ def _check_current(view: View, group: Group, notice_id: str, act: StepName) -> N
 
 class NoticeCalls(SettingCalls[CallStyle]):
     run = run
+    backlog = backlog
     notices = notices
     notice = notice
     investigate = investigate

@@ -15,6 +15,7 @@ from watchkeep.core.time import SECOND, moment
 from watchkeep.core.view import View
 from watchkeep.episodes.queries import episodes_of, events_of
 from watchkeep.episodes.records import AlertUpdateRecord, ClosingRecord
+from watchkeep.feeds.records import CheckRecord, SamplesRecord
 from watchkeep.watch.acting.performing import perform_due
 from watchkeep.watch.acting.proposals import Proposal, load_proposals, pending, present
 from watchkeep.watch.acting.responses import responses, withdrawals
@@ -134,6 +135,13 @@ def attend_to_alerts(session: Session) -> None:
         alerted = changes or episodes_of(view.db, "alert", after=settled)
     if alerted:
         run_pass(session, polling=False)
+
+
+def has_backlog(view: View) -> bool:
+    """Samples count only before the first pass, since a feed is always a little ahead of the last one."""
+    seen = progress(view)
+    fed = view.scan([CheckRecord.kind] if seen else [CheckRecord.kind, SamplesRecord.kind], after=seen or 0)
+    return any(fed) or any(view.stream(episodes_of(view.db, "alert", after=seen or 0)))
 
 
 def _outcome(view: View, start: int, written: list[Record], attempted: list[int]) -> Pass:

@@ -82,7 +82,11 @@ class Policy(Model):
 
     @property
     def key(self) -> str:
-        return f"{self.action} {self.domain or ''}"
+        return policy_key(self.action, self.domain)
+
+
+def policy_key(action: Action, domain: str | None) -> str:
+    return f"{action} {domain or ''}"
 
 
 class Post(NamedTuple):
@@ -223,8 +227,8 @@ def put_policy(tx: Writer, policy: Policy) -> None:
 
 def policy_for(view: View, action: Action, entity: int | None) -> Policy:
     domain = view.names.domain(entity) if entity else SHARED
-    own = None if domain == SHARED else POLICIES.get(view, f"{action} {view.names.text(domain)}")
-    return own or POLICIES.get(view, f"{action} ") or default_policy(action)
+    own = None if domain == SHARED else POLICIES.get(view, policy_key(action, view.names.text(domain)))
+    return own or POLICIES.get(view, policy_key(action, None)) or default_policy(action)
 
 
 def destination(view: View, owner: int | None) -> Destination | None:

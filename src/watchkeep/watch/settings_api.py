@@ -1,12 +1,15 @@
 """`memory.watch`: the weights, routes, policies and handlers that an admin sets."""
 
 from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 from typing import get_args
 
-from watchkeep.core.errors import NotFound
+from watchkeep.core import lookups
+from watchkeep.core.errors import Conflict, NotFound
 from watchkeep.core.inputs import Count, Duration, Fraction, Name, Names, Text, listed
 from watchkeep.core.operations import Calls, CallStyle, listing, read, task, write
 from watchkeep.core.principals import ADMINS, OPERATORS
+from watchkeep.core.records import SHARED
 from watchkeep.core.results import Answer, Written
 from watchkeep.core.session import Session
 from watchkeep.core.view import View
@@ -32,6 +35,7 @@ from watchkeep.watch.settings import (
     Weight,
     default_format,
     default_policy,
+    policy_key,
     put_policy,
     watch_settings,
 )
@@ -100,14 +104,18 @@ def route(
     format: Name | None = None,
     secret: Text | None = None,
     domains: Names = (),
+    replace: bool = True,
 ) -> Configured:
     """Send an owner's notices to a webhook or, with no owner, all that have no other route.
 
     `url` and `secret` are references: env:NAME or file:PATH. With a secret the format is `signed`, else `slack`.
     For a Slack app, `url` is slack:#CHANNEL and `secret` names its bot token.
+    With `replace=False`, it is a Conflict if there is a route already.
     """
     about = [mention(tx, owner)] if owner else []
     key = tx.names.text(about[0]) if about else FALLBACK
+    if not replace and ROUTES.get(tx, key):
+        raise Conflict(f"there is already a route for {key or 'everyone else'}")
     format = format or default_format(url, secret)
     fields = {"owner": key or None, "url": url, "format": format, "secret": secret, "domains": listed(domains)}
     value = shaped(Route, fields)
@@ -137,7 +145,13 @@ def routes(view: View) -> Iterable[Route]:
 
 @write(ADMINS, command="watch policy fix auto --domain finance --per-hour 2", creates_store=True)
 def policy(
-    tx: Writer, action: Action, mode: Mode, *, domain: Name | None = None, per_hour: Count | None = None
+    tx: Writer,
+    action: Action,
+    mode: Mode,
+    *,
+    domain: Name | None = None,
+    per_hour: Count | None = None,
+    new_domain: bool = True,
 ) -> SavedPolicy:
     """Say whether a kind of action is only suggested, asks for approval or is automatic, in one domain or in all.
 
@@ -145,11 +159,36 @@ def policy(
 
     Args:
         domain: Only in this domain. By default, in every domain that has no policy of its own.
-        per_hour: Past this many in an hour, `auto` asks. For fixes the default is 3.
+        per_hour: Past this many in an hour, `auto` asks. By default the limit stays as it is, which is 3 for fixes.
+        new_domain: Accept a domain that has no entity yet.
     """
-    value = Policy(action=action, domain=domain, mode=mode, per_hour=per_hour or default_policy(action).per_hour)
+    if domain and not new_domain:
+        _require_domain(tx, domain)
+    held = POLICIES.get(tx, policy_key(action, domain)) or default_policy(action)
+    value = Policy(action=action, domain=domain, mode=mode, per_hour=per_hour or held.per_hour)
     put_policy(tx, value)
     return SavedPolicy(**dict(value))
+
+
+def _require_domain(view: View, domain: str) -> None:
+    used = sorted(map(view.names.text, set(dict(lookups.moves(view.db)).values()) - {SHARED}))
+    if domain not in used:
+        near = get_close_matches(domain.lower(), used, 1) if "," not in domain else []
+        advice = f"did you mean {near[0]}?" if near else f"name one of those in use: {', '.join(used[:20]) or 'none'}"
+        raise NotFound(f"no entity is in the domain {domain!r}; {advice}")
+
+
+@write(ADMINS, command="watch unpolicy fix --domain finance")
+def unpolicy(tx: Writer, action: Action, *, domain: Name | None = None) -> Configured:
+    """Remove a policy and its limit. A domain then follows the general policy, and that goes back to the default.
+
+    Args:
+        domain: That of this domain.
+    """
+    key = policy_key(action, domain)
+    if not (record := POLICIES.record(tx, key)) or not POLICIES.put(tx, None, key, domains=record.domains):
+        raise NotFound(f"no policy has been set for {action}" + (f" in {domain}" if domain else ""))
+    return Configured(name=key.strip(), changed=True, removed=True)
 
 
 @listing(command="watch policies")
@@ -217,6 +256,7 @@ class SettingCalls(Calls[CallStyle]):
     unroute = unroute
     routes = routes
     policy = policy
+    unpolicy = unpolicy
     policies = policies
     register = register
     unregister = unregister

@@ -8,7 +8,7 @@ from watchkeep.core.time import DAY
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.queries import episodes_of
-from watchkeep.episodes.reading import Chain, load_chains
+from watchkeep.episodes.reading import Chain, episodes_about, load_chains
 from watchkeep.episodes.records import EpisodeRecord, FindingRecord
 from watchkeep.episodes.writing import join_incident, open_episode
 from watchkeep.watch.notices.loads import load_signals
@@ -30,13 +30,13 @@ class Incident(NamedTuple):
 
 def incidents_since(view: View, since: int, *, about: Iterable[int] | None = None) -> list[Incident]:
     """All, or those about these entities, oldest first. Each counts once, and none that is disputed or dropped."""
-    among = None if about is None else view.about(about, [EpisodeRecord.kind])
+    among = None if about is None else episodes_about(view, about)
     chains = load_chains(view, episodes_of(view.db, "incident", among=among, since=since, until=view.at))
     return [
         Incident(
             chain.opening,
             chain.opening.at,
-            chain.opening.about,
+            chain.about,
             tuple(
                 entity for finding in chain.records(FindingRecord) if not finding.dropped for entity in finding.about
             ),
