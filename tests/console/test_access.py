@@ -87,7 +87,7 @@ def test_one_domain_shows_no_trace_of_another(site, visitor, clock):
     site.admin.graph.state(world.database, "depends_on", site.admin.graph.put("host:shared").id)
     person = visitor("sam", "operator", domains=["shop"])
     # The ledger's first page and the sheet of clocks show the log's position, which all domains share.
-    paths = [path for path in [*world.pages, "/entities/host:shared"] if path != "/ledger"]
+    paths = [path for path in [*world.pages, "/entities/host:shared"] if path.partition("?")[0] != "/ledger"]
     before = [person.open(path).text() for path in paths]
 
     hidden = populate(site.admin, clock.now, mark="-secret", domain="payroll")

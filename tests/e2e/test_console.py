@@ -1,6 +1,7 @@
 """The console in a real browser. Any error in the browser's own console fails the test."""
 
 import os
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -9,7 +10,7 @@ from playwright.sync_api import expect
 
 import watchkeep
 from tests.support import browser, server
-from tests.support.console import populate
+from tests.support.console import compose_file, populate
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,8 @@ def page(chromium):
         )
         opened.on("pageerror", errors.append)
         yield opened
-    assert errors == []
+    # The browser also logs the status of a form that was refused.
+    assert [error for error in errors if not re.search("status of 40[01]", str(error))] == []
 
 
 @pytest.fixture
@@ -122,14 +124,65 @@ def test_working_the_review_queue_from_the_keyboard(page, site):
         bot.remember(text)
     first, second, third = (item.id for item in site.admin.review())
     page.goto(f"{site.url}/review")
+    page.once("dialog", lambda question: question.dismiss())
     for key in "jjx":
         page.keyboard.press(key)
+    page.once("dialog", lambda question: question.accept())
+    assert len(site.admin.review()) == 3
+    page.keyboard.press("x")
     expect(page.locator(".item")).to_have_count(2)
     expect(page.locator(".item").last).to_be_focused()
     page.keyboard.press("c")
     expect(page.locator(".item")).to_have_count(1)
     statuses = [site.admin.why(record).record.status for record in (first, second, third)]
     assert statuses == ["observed", "retracted", "confirmed"]
+
+
+def test_a_refusal_far_down_the_queue_is_on_the_screen(page, site):
+    for number in range(8):
+        site.admin.episodes.open(f"Late load {number}", about="source:orders")
+    page.set_viewport_size(browser.NARROW)
+    page.goto(f"{site.url}/review")
+    last = page.locator(".item").last
+    last.get_by_text("Explain…").click()
+    last.get_by_label("Where the cause lay").fill("Source:Orders")
+    last.get_by_role("button", name="Save the cause").click()
+    expect(last.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    assert_accessible(page)
+    last.get_by_label("Where the cause lay").fill("source:orders")
+    last.get_by_role("button", name="Save the cause").click()
+    expect(page.locator(".item")).to_have_count(7)
+
+
+def test_typing_outlives_a_revoked_token(page, site):
+    go(page, "Memory")
+    page.get_by_text("Add a note…").click()
+    page.get_by_role("textbox", name="Note").first.fill("Two lines\nof thought")
+    site.admin.token.revoke("ada")
+    press(page, "Remember")
+    expect(page.get_by_role("alert")).to_contain_text("revoked")
+    page.get_by_label("Token").fill(site.token("ada"))
+    press(page, "Sign in")
+    press(page, "Remember")
+    expect(page.get_by_role("status")).to_have_text("Remembered.")
+    assert [note.text for note in site.admin.notes()] == ["Two lines\nof thought"]
+
+
+def test_a_folder_is_uploaded_and_a_long_error_leaves_room_on_a_phone(page, site, tmp_path):
+    (tmp_path / "ops").mkdir()
+    (tmp_path / "ops" / "compose.yaml").write_bytes(compose_file("web").read())
+    page.set_viewport_size(browser.NARROW)
+    page.get_by_role("link", name="Upload files").click()
+    page.get_by_label("Or a folder").set_input_files(tmp_path / "ops")
+    press(page, "See the dry run")
+    press(page, "Apply this import")
+    expect(page.get_by_role("status")).to_have_text("Imported")
+    site.admin.watch.check("service:web", "run", "error", kind="run", message="Database Error in model orders\n" * 30)
+    go(page, "Notices")
+    press(page, "Check now")
+    page.locator(".notice h2 a").click()
+    expect(page.get_by_role("button", name="Acknowledge")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("link", name="Settings")).to_be_in_viewport(ratio=1)
 
 
 def test_the_graph_traces_a_path_and_leads_on(page, site, world):

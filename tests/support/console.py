@@ -14,7 +14,7 @@ from watchkeep import Cause
 
 SETTINGS = [f"/settings/{tab}" for tab in ("tokens", "monitors", "policies", "retention", "imports")]
 LISTS = ["/notices", "/notices/proposals", "/diagnose", "/diagnose/backtest", "/memory", "/review", "/entities"]
-LISTS += ["/ledger", *SETTINGS]
+LISTS += ["/ledger", "/ledger?show=missions", *SETTINGS]
 
 
 @dataclass

@@ -91,7 +91,7 @@ def form_token(secret: str) -> str:
 
 def check_form_token(secret: str, given: str) -> None:
     if not _same(given, form_token(secret)):
-        raise Forbidden("this form is from another sign-in, so nothing was done; reload the page and try again")
+        raise Forbidden("this form is from another sign-in, so nothing was done; send it once more")
 
 
 def cookie_name(request: Request, purpose: str = "session") -> str:

@@ -14,6 +14,7 @@ from watchkeep.core.time import EPOCH
 from watchkeep.diagnosis.results import Stage
 from watchkeep.graph.facts import Fact
 from watchkeep.watch.baselines.api import Reading
+from watchkeep.watch.tables.api import TableLoad, TableMetric
 
 _MOST_POINTS = 400
 _CALENDAR = (
@@ -79,6 +80,27 @@ def series_chart(metric: str, readings: Sequence[Reading], *, until: datetime | 
     digits = next((count for count in range(4, 17) if len({_short(one, count) for one in levels}) == len(levels)), 17)
     up = [Tick(y(level), _short(level, digits)) for level in levels]
     return Chart(metric, f"Latest: {_told(latest)}", shapes, marks, time_ticks(first, last), up)
+
+
+def loads_chart(metric: TableMetric, loads: Sequence[TableLoad]) -> Chart | None:
+    """One measure of a table or a column over its loads, with those in which it is amiss marked."""
+    if not (points := [(at, value) for at, value in enumerate(metric.values) if value is not None]):
+        return None
+    levels = _round_levels(min(value for _, value in points), max(value for _, value in points))
+    first, last = loads[0].start, loads[-1].start
+    x, y = Scale(first.timestamp(), last.timestamp()), Scale(levels[-1], levels[0])
+    marks = [
+        Mark(
+            x(loads[at].start.timestamp()),
+            y(value),
+            "bad" if at in metric.amiss else "quiet",
+            f"{_short(value)} in the load of {loads[at].start:%Y-%m-%d %H:%M}",
+        )
+        for at, value in points
+    ]
+    title = f"{metric.column}: {metric.measure}" if metric.column else metric.measure
+    line, up = _path((mark.x, mark.y) for mark in marks), [Tick(y(level), _short(level, 6)) for level in levels]
+    return Chart(title, f"Latest: {marks[-1].label}", [("line", line)], marks, time_ticks(first, last), up)
 
 
 def accuracy_chart(stages: Sequence[Stage]) -> Chart | None:
@@ -182,8 +204,8 @@ def fact_timeline(facts: Sequence[Fact], holding: Container[str], now: datetime)
 
 # An entity's neighbourhood
 
-WIDTH, HEIGHT = 168, 42
-_ACROSS, _DOWN, _MARGIN = WIDTH + 40, HEIGHT + 10, 4
+WIDTH, HEIGHT = 192, 42
+_ACROSS, _DOWN, _MARGIN = WIDTH + 34, HEIGHT + 10, 4
 _SEVERITY = {"origin": 2, "victim": 1}
 
 

@@ -1,7 +1,9 @@
 """Templates, and the words for times, numbers and citations."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from difflib import SequenceMatcher
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -9,19 +11,33 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
+from watchkeep.console.refusals import in_page_words, typed_in
 from watchkeep.core.ids import RECORD_ID, position_of
 from watchkeep.core.records import encode_json
 from watchkeep.core.text import clip, plural, printable
 from watchkeep.core.time import SECOND, show_duration, show_time
 
 _CITED_LINE = re.compile(rf"- ((?:\[{RECORD_ID.pattern}\] )*)(.*)", re.DOTALL)
+_CONTEXT_WORDS = 8
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _TONES = {
     "good": {"confirmed", "succeeded", "worked", "live", "resolved", "added", "closed", "reported"},
-    "warn": {"observed", "stale", "waiting", "ask", "changed", "conflict", "duplicate", "observation", "overdue"},
+    "warn": {
+        "observed",
+        "stale",
+        "waiting",
+        "ask",
+        "changed",
+        "conflict",
+        "duplicate",
+        "observation",
+        "overdue",
+        "candidate",
+        "namesake",
+    },
     "bad": {"disputed", "dispute", "retracted", "failed", "open", "escalated", "erased"},
 }
 HEADERS = {
@@ -57,6 +73,26 @@ def split_at_ids(text: str, size: int) -> list[tuple[str, bool]]:
     """The pieces of a text, and whether each is the id of a record. A word such as "restarts" only looks like one."""
     pieces = re.split(f"({RECORD_ID.pattern})", text)
     return [(piece, 0 < (position_of(piece) or 0) <= size) for piece in pieces]
+
+
+def difference(new: str, old: str) -> list[tuple[str, str]]:
+    """The words that are "same", "gone" and "new". The middle of a long stretch that is the same is left out."""
+    before, after = old.split(), new.split()
+    pieces = []
+    for change, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        words = before[start:end]
+        if change != "equal":
+            pieces += [("gone", words), ("new", after[new_start:new_end])]
+        elif len(words) > 3 * _CONTEXT_WORDS:
+            pieces.append(("same", [*words[:_CONTEXT_WORDS], "…", *words[-_CONTEXT_WORDS:]]))
+        else:
+            pieces.append(("same", words))
+    return [(state, " ".join(words)) for state, words in pieces if words]
+
+
+def headline(text: str, characters: int = 110) -> str:
+    """The start of a text that may be a whole error log, as one short line."""
+    return sentence(clip(" ".join(text.split()), characters))
 
 
 def duration(length: timedelta | float) -> str:
@@ -108,7 +144,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    filters: tuple[Callable[..., Any], ...]
     filters = (ago, brief_lines, clip, duration, figure, last_of, plural, sentence, show_time, split_at_ids, tone)
+    filters += (difference, headline, in_page_words, typed_in)
     environment.filters |= {function.__name__: function for function in filters}
     environment.filters |= {"percent": "{:.0%}".format, "words": lambda name: name.replace("_", " ")}
     return environment

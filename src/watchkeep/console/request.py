@@ -1,9 +1,10 @@
 """The signed-in request that each console page receives, and the Page type that describes a page."""
 
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import Any, Literal, TypeVar
 from urllib.parse import quote, urlencode
 
 from starlette.datastructures import FormData
@@ -11,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from watchkeep.access.api import Caller
+from watchkeep.console.refusals import Question, Refusal
 from watchkeep.core.errors import InvalidInput, Unavailable
 from watchkeep.core.results import Written
 from watchkeep.memory import Memory
@@ -31,6 +33,9 @@ class PageRequest:
     form_token: str
     form: FormData = field(default_factory=FormData)
     caveats: list[str] = field(default_factory=list)
+    refusal: Refusal | None = None
+    once: str = field(default_factory=lambda: secrets.token_hex(16))
+    """The idempotency key of this page's forms, so that sending one again does nothing twice."""
 
     @cached_property
     def caller(self) -> Caller:
@@ -38,7 +43,7 @@ class PageRequest:
 
     @cached_property
     def clocks(self) -> dict[str, str]:
-        return {name: value for name in _CLOCKS if (value := self.query(name))}
+        return {name: value for name in _CLOCKS if (value := self.query(name)) and value.lower() != "now"}
 
     @cached_property
     def memory(self) -> Memory:
@@ -81,13 +86,31 @@ class PageRequest:
             raise InvalidInput(f"{name} is a whole number from {least} to {most:,}")
         return int(text)
 
-    def posted(self, name: str) -> Any:
+    def posted(self, name: str, *, blank: str = "") -> Any:
+        """`blank` is the word that the field suggests for leaving it empty, such as "never"."""
         value = self.form.get(name)
-        return value.replace("\r\n", "\n").strip() or None if isinstance(value, str) else None
+        text = value.replace("\r\n", "\n").strip() if isinstance(value, str) else ""
+        return None if text.lower() in ("", blank) else text
 
     def fields(self, *names: str) -> dict[str, Any]:
         """Those of these fields that were filled in."""
         return {name: value for name in names if (value := self.posted(name))}
+
+    def refused(self, action: str, item: str | None) -> bool:
+        return self.refusal is not None and (self.posted("do"), self.posted("item")) == (action, item)
+
+    def is_sure(self, about: str) -> bool:
+        """Whether a Question about this has been answered."""
+        return about in self.form.getlist("sure")
+
+    def ask_about_new_entities(self, *fields: str) -> None:
+        """A write makes an entity of any new id, so one that is nearly another's is asked about first."""
+        for name in (name for one in fields for name in separated(self.posted(one))):
+            if ":" in name and "{" not in name and not self.is_sure(name):
+                near = self.optional("the near matches", partial(self.live.graph.near, name))
+                if near:
+                    message = f"there is no entity {name!r}; did you mean {' or '.join(one.id for one in near)}?"
+                    raise Question(message, answer=f"No, {name} is a new entity", about=name)
 
     @property
     def paging(self) -> dict[str, Any]:
@@ -126,6 +149,7 @@ class Done:
     message: str
     result: Written | None = None
     then: str | None = None
+    tone: Literal["good", "warn", "bad"] = "good"
 
     def __str__(self) -> str:
         masked = self.result.masked if self.result else []

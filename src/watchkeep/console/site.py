@@ -19,6 +19,7 @@ from watchkeep.client import wire
 from watchkeep.console import access
 from watchkeep.console.access import Door, KeyDoor, cookie_name
 from watchkeep.console.pages import PAGES
+from watchkeep.console.refusals import Refusal, in_page_words, typed_in
 from watchkeep.console.rendering import HEADERS, render
 from watchkeep.console.request import Context, Done, Page, PageRequest, own_path, root_of
 from watchkeep.core import limits
@@ -29,8 +30,10 @@ from watchkeep.memory import Memory
 
 Handler = Callable[[Request], Awaitable[Response]]
 
-_SIGN_IN_BYTES = 2**17
+# Signing in again carries what had been typed, which may be long.
+_SIGN_IN_BYTES = 2**20
 _MESSAGE_CHARACTERS = 300
+_UPLOADED_FILES = 5000
 
 
 class Mode(NamedTuple):
@@ -75,20 +78,45 @@ class Site:
         return guarded
 
     async def _sign_in(self, http: Request) -> Response:
-        local = isinstance(self.door, KeyDoor)
         # A token never goes in a URL, where logs and chats would keep it. A local key dies with its process.
-        secret = http.query_params.get("key", "") if local else ""
+        secret, form = http.query_params.get("key", "") if isinstance(self.door, KeyDoor) else "", FormData()
         if http.method == "POST":
-            secret = str((await _read_form(http, _SIGN_IN_BYTES, files=0)).get("token", "")).strip()
+            form = await _read_form(http, _SIGN_IN_BYTES, files=0)
+            secret = str(form.get("token", "")).strip()
         elif not secret:
-            return _outside(http, "sign_in.html", 200, error=None, local=local)
+            return self._sign_in_page(http, 200, await self._why_signed_out(http), form, _destination(http))
         try:
             await run_in_threadpool(self.door.admit, secret)
         except HTTPException as error:
-            return _outside(http, "sign_in.html", error.status_code, error=error.detail, local=local)
-        response = RedirectResponse(_destination(http), 303)
+            return self._sign_in_page(http, error.status_code, error.detail, form, _destination(http))
+        # 307 sends the interrupted form on to its page, which shows it filled in.
+        response = RedirectResponse(_destination(http), 307 if "resumed" in form else 303)
         _set_cookie(http, response, "session", secret)
         return response
+
+    async def _why_signed_out(self, http: Request) -> str | None:
+        if secret := http.cookies.get(cookie_name(http)):
+            try:
+                await run_in_threadpool(self.door.admit, secret)
+            except HTTPException as error:
+                return f"you were signed out: {error.detail}"
+        return None
+
+    def _sign_in_page(self, http: Request, status: int, error: str | None, form: FormData, then: str) -> Response:
+        """`form` is one that was interrupted, and is carried through."""
+        carried = [(name, value) for name, value in form.multi_items() if name not in ("csrf", "token", "resumed")]
+        local = isinstance(self.door, KeyDoor)
+        context = {"error": error, "local": local, "carried": carried, "typed": typed_in(form), "then": then}
+        return _outside(http, "sign_in.html", status, **context)
+
+    async def _signed_out(self, http: Request) -> Response:
+        wanted = "?".join(filter(None, [own_path(http), http.scope["query_string"].decode("latin-1")]))
+        if http.headers.get("Content-Type") == "application/x-www-form-urlencoded" and http.method == "POST":
+            form = await _read_form(http, _SIGN_IN_BYTES, files=0)
+            return self._sign_in_page(
+                http, 401, await self._why_signed_out(http) or "you have signed out", form, wanted
+            )
+        return RedirectResponse(f"{root_of(http)}/sign-in?{urlencode({'next': wanted})}", 303)
 
     async def _sign_out(self, http: Request) -> Response:
         form = await _read_form(http, _SIGN_IN_BYTES, files=0)
@@ -104,37 +132,42 @@ class Site:
         except HTTPException as error:
             if error.status_code != 401:
                 raise
-            wanted = "?".join(filter(None, [own_path(http), http.scope["query_string"].decode("latin-1")]))
-            return RedirectResponse(f"{root_of(http)}/sign-in?{urlencode({'next': wanted})}", 303)
+            return await self._signed_out(http)
         if http.method != "POST":
             return await run_in_threadpool(_show, page, request, {})
         files = page.takes_files and await run_in_threadpool(request.may, "import_rules.get")
-        request.form = await _read_form(http, limits.IMPORT_BYTES if files else limits.HTTP_BODY_BYTES, int(files))
+        limit, count = (limits.IMPORT_BYTES, _UPLOADED_FILES) if files else (limits.HTTP_BODY_BYTES, 0)
+        request.form = await _read_form(http, limit, count)
         try:
-            access.check_form_token(secret, request.posted("csrf") or "")
-            return await run_in_threadpool(_act, page, request)
+            return await run_in_threadpool(_act, page, request, secret)
         finally:
             await request.form.close()
 
 
-def _act(page: Page, request: PageRequest) -> Response:
+def _act(page: Page, request: PageRequest, secret: str) -> Response:
+    if request.posted("resumed"):
+        request.refusal = Refusal(request.form, "you are signed in again, and nothing is saved yet; send it once more")
+        return _show(page, request, {})
     try:
+        access.check_form_token(secret, request.posted("csrf") or "")
         outcome = page.action(request.posted("do"))(request)
     except WatchkeepError as error:
         # The same page again, so that what was typed is still in its form.
-        return _show(page, request, {"error": str(error)}, _status_of(error))
+        request.refusal = Refusal.of(error, request.form)
+        return _show(page, request, {}, _status_of(error))
     if isinstance(outcome, Done):
         response = RedirectResponse(outcome.then or request.here(), 303)
-        _set_cookie(request.http, response, "message", quote(clip(str(outcome), _MESSAGE_CHARACTERS)))
+        message = clip(in_page_words(str(outcome)), _MESSAGE_CHARACTERS)
+        _set_cookie(request.http, response, "message", quote(f"{outcome.tone} {message}"))
         return response
     return outcome if isinstance(outcome, Response) else _show(page, request, outcome)
 
 
 def _show(page: Page, request: PageRequest, extra: Context, status: int = 200) -> Response:
     http, template = request.http, page.template
-    message = unquote(http.cookies.get(cookie_name(http, "message"), ""))
+    tone, _, message = unquote(http.cookies.get(cookie_name(http, "message"), "")).partition(" ")
     frame = {"request": request, "root": root_of(http), "message": message, "error": None, "mode": _mode(request)}
-    frame |= {"section": page.path.split("/")[1], "now": request.caller.at}
+    frame |= {"section": page.path.split("/")[1], "now": request.caller.at, "message_tone": tone}
     try:
         frame["now"] = request.shown_at.at
         shown = page.show(request)

@@ -1,14 +1,13 @@
-"""Imports: upload a file, see the dry run, apply it."""
+"""Imports: upload files or a folder, see the dry run, apply it."""
 
 import secrets
 import shutil
 import threading
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
-from tempfile import TemporaryFile
-from types import SimpleNamespace
-from typing import IO, Any
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from starlette.datastructures import UploadFile
 
@@ -17,23 +16,23 @@ from watchkeep.core.errors import InvalidInput, NotFound
 from watchkeep.importers.report import ImportReport
 
 _WAIT_SECONDS = 15 * 60
-_OPTIONS = ("format", "origin", "domain", "about", "metric", "date_format")
+_OPTIONS = ("format", "origin", "domain", "about", "metric", "date_format", "decimal", "encoding", "end_missing")
 
 
 @dataclass(frozen=True)
 class Upload:
-    name: str
-    content: IO[bytes]
+    folder: TemporaryDirectory[str]
+    """Only its owner can read it."""
+    paths: list[Path]
     options: dict[str, Any]
 
     def run(self, request: PageRequest, *, dry_run: bool) -> ImportReport:
-        self.content.seek(0)
-        stream = SimpleNamespace(read=self.content.read, name=self.name)
-        return request.live.import_file(stream, dry_run=dry_run, **self.options)
+        root = Path(self.folder.name, "files")
+        return request.live.import_file(self.paths, dry_run=dry_run, relative_to=root, **self.options)
 
 
 class Waiting:
-    """Uploads between their dry run and their import: one for each sign-in, in a nameless file, for a while."""
+    """Uploads between their dry run and their import: one for each sign-in, for a while."""
 
     def __init__(self) -> None:
         self._uploads: dict[str, tuple[str, Upload, threading.Timer]] = {}
@@ -60,7 +59,7 @@ class Waiting:
 
     def _discard(self, owner: str, ticket: str) -> None:
         if upload := self.take(owner, ticket):
-            upload.content.close()
+            upload.folder.cleanup()
 
 
 _waiting = Waiting()
@@ -70,14 +69,36 @@ def show_imports(request: PageRequest) -> Context:
     return {"origins": request.memory.origins(**request.paging), "report": None}
 
 
+def _save(request: PageRequest, field: str, folder: Path) -> list[Path]:
+    """Write a field's files under their own paths, and return the files and folders at the top."""
+    tops = []
+    for file in request.form.getlist(field):
+        if isinstance(file, UploadFile) and file.filename:
+            name = PurePosixPath(file.filename.replace("\\", "/"))
+            if name.is_absolute() or not name.parts or ".." in name.parts or ":" in name.parts[0][:2]:
+                raise InvalidInput(f"{file.filename!r:.80} is not a name within the upload")
+            try:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                with (folder / name).open("xb") as saved:
+                    shutil.copyfileobj(file.file, saved)
+            except (OSError, ValueError) as error:
+                raise InvalidInput(
+                    f"{file.filename!r:.80} cannot be kept: {getattr(error, 'strerror', error)}"
+                ) from None
+            tops.append(folder / name.parts[0])
+    return list(dict.fromkeys(tops))
+
+
 def rehearse(request: PageRequest) -> Context:
-    file = request.form.get("file")
-    if not isinstance(file, UploadFile) or not file.filename:
-        raise InvalidInput("choose a file to import")
     with ExitStack() as unless_kept:
-        content = unless_kept.enter_context(TemporaryFile())
-        shutil.copyfileobj(file.file, content)
-        upload = Upload(PureWindowsPath(file.filename).name, content, request.fields(*_OPTIONS))
+        folder = TemporaryDirectory(prefix="watchkeep-")
+        root = Path(unless_kept.enter_context(folder)).resolve()
+        if not (paths := _save(request, "file", root / "files")):
+            raise InvalidInput("choose some files or a folder to import")
+        options = request.fields(*_OPTIONS)
+        if mapping := _save(request, "mapping", root / "mapping"):
+            options["mapping"] = mapping[0]
+        upload = Upload(folder, paths, options)
         report = upload.run(request, dry_run=True)
         unless_kept.pop_all()
     return {"report": report, "ticket": _waiting.put(request.form_token, upload)}
@@ -86,7 +107,7 @@ def rehearse(request: PageRequest) -> Context:
 def apply(request: PageRequest) -> Context:
     if (upload := _waiting.take(request.form_token, request.posted("item"))) is None:
         raise NotFound("that upload has been applied, or is no longer held; upload the file again")
-    with upload.content:
+    with upload.folder:
         return {"report": upload.run(request, dry_run=False)}
 
 

@@ -1,15 +1,49 @@
-"""Ledger: missions, what each agent was told, and the proof."""
+"""Ledger: deliveries and missions, what each agent was told, and the proof."""
+
+from datetime import date, datetime, timedelta
 
 from starlette.responses import PlainTextResponse, Response
 
 from watchkeep.console.request import Context, Page, PageRequest
+from watchkeep.core.inputs import parse_time
 from watchkeep.core.proof.receipts import check_receipt
+from watchkeep.core.time import EPOCH
 
 
 def show_ledger(request: PageRequest) -> Context:
-    missions = request.memory.ledger.missions(request.query("agent"), state=request.query("state"), **request.paging)
-    ledger = request.live.ledger
-    return {"missions": missions, "checkpoint": ledger.checkpoint(), "keys": ledger.keys(), "verification": None}
+    ledger, agent = request.memory.ledger, request.query("agent")
+    context: Context = {"deliveries": None, "missions": None, "verification": None}
+    if request.query("show") == "missions":
+        context["missions"] = ledger.missions(agent, state=request.query("state"), **request.paging)
+    else:
+        context["deliveries"] = ledger.deliveries(agent, **_period(request), **request.paging)
+    return context | {"checkpoint": request.live.ledger.checkpoint(), "keys": request.live.ledger.keys()}
+
+
+def _period(request: PageRequest) -> Context:
+    """The form's last day is included."""
+    since, through = request.query("since"), request.query("through")
+    last = through and parse_time(through)
+    return {"since": since, "until": last + timedelta(days=1) if last and last.date() < date.max else None}
+
+
+def download_report(request: PageRequest) -> Response:
+    period = _period(request)
+    # An export is made of the live log, so the page's clocks become the end of its period.
+    ends = [period["until"], request.clocks and _end_of_clocks(request)]
+    pack = request.live.ledger.report(
+        since=period["since"] or EPOCH, until=min(filter(None, ends), default=None), agent=request.query("agent")
+    )
+    return _download("evidence", pack.text)
+
+
+def _end_of_clocks(request: PageRequest) -> datetime:
+    latest = request.memory.ledger.deliveries(request.query("agent"), limit=1)
+    return latest[0].given_at + timedelta(microseconds=1) if latest else EPOCH
+
+
+def _download(name: str, text: str) -> Response:
+    return PlainTextResponse(text, headers={"Content-Disposition": f'attachment; filename="{name}.tlog-proof"'})
 
 
 def show_mission(request: PageRequest) -> Context:
@@ -31,8 +65,7 @@ def _entries(request: PageRequest, records: list[str]) -> Context:
 
 def download_receipt(request: PageRequest) -> Response:
     receipt = request.live.ledger.receipt(request.path("id"))
-    disposition = f'attachment; filename="{receipt.id}.tlog-proof"'
-    return PlainTextResponse(receipt.text, headers={"Content-Disposition": disposition})
+    return _download(receipt.id, receipt.text)
 
 
 def verify_log(request: PageRequest) -> Context:
@@ -48,6 +81,7 @@ def verify_receipt(request: PageRequest) -> Context:
 
 PAGES = [
     Page("/ledger", "ledger.html", show_ledger, [verify_log]),
+    Page("/ledger/report", "ledger.html", download_report),
     Page("/ledger/{id}", "mission.html", show_mission, [verify_receipt]),
     Page("/receipts/{id}", "mission.html", download_receipt),
 ]

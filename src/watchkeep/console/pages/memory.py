@@ -1,17 +1,22 @@
 """Memory: search, one record with where it came from and who was told it, and the review queue."""
 
 from collections import Counter
+from contextlib import suppress
+from functools import partial
 
 from starlette.responses import RedirectResponse, Response
 
+from watchkeep.console.pages.diagnose import correct, near_entities
 from watchkeep.console.request import PAGE_SIZE, Context, Done, Page, PageRequest, separated
 from watchkeep.core.errors import InvalidInput, NotFound
 from watchkeep.core.records import kinds_where
 from watchkeep.core.text import plural
+from watchkeep.notes.reading import Note
 from watchkeep.upkeep.history import HistoryEntry
 
 _DEEPEST_HIT = 900
 _VERSIONS = 5
+_ERASED_SHOWN = 50
 _OWN_PAGE = {"notice": "/notices", "bundle": "/ledger"}
 
 
@@ -23,12 +28,23 @@ def show_memory(request: PageRequest) -> Context:
     try:
         found = _search(request) if request.query("q") else _browse(request)
     except (InvalidInput, NotFound) as error:
-        found = {"rows": [], "listing": None, "error": str(error)}
-    return {"counts": counts, "filtered": _filters(request) or request.query("kind"), "next_start": None, **found}
+        found = {
+            "rows": [],
+            "listing": None,
+            "error": str(error),
+            "near": near_entities(request, request.query("about")),
+        }
+    return {
+        "counts": counts,
+        "filtered": _filters(request) or request.query("kind"),
+        "next_start": None,
+        "entities": None,
+        **found,
+    }
 
 
 def _filters(request: PageRequest) -> Context:
-    return {name: value for name in ("about", "status", "source", "author") if (value := request.query(name))}
+    return {name: value for name in ("about", "status", "source", "author", "thread") if (value := request.query(name))}
 
 
 def _search(request: PageRequest) -> Context:
@@ -38,7 +54,14 @@ def _search(request: PageRequest) -> Context:
         request.query("q"), kind=request.query("kind") or (), limit=end + 1, **_filters(request)
     )
     more = len(found.hits) > end and end <= _DEEPEST_HIT
-    return {"found": found, "rows": found.hits[start:end], "listing": None, "next_start": end if more else None}
+    named = partial(request.memory.graph.entities, matching=request.query("q"), limit=6)
+    return {
+        "found": found,
+        "rows": found.hits[start:end],
+        "listing": None,
+        "next_start": end if more else None,
+        "entities": None if start else request.optional("the entities", named),
+    }
 
 
 def _browse(request: PageRequest) -> Context:
@@ -66,11 +89,13 @@ def show_record(request: PageRequest) -> Context:
     memory, why = request.memory, request.memory.why(request.path("id"))
     record = why.record
     history = memory.history(record.id, limit=4 * PAGE_SIZE)
+    note = memory.note(record.id) if record.kind == "note" else None
     return {
         "why": why,
         "record": record,
         "judged": record.kind in kinds_where(lambda policy: policy.takes_verdicts),
-        "note": memory.note(record.id) if record.kind == "note" else None,
+        "note": note,
+        "latest": note and _latest_version(request, note),
         "account": _account(request) if record.kind == "episode" else None,
         "decision": _decision(request, record.about) if record.kind == "decision" else None,
         "history": history,
@@ -78,6 +103,13 @@ def show_record(request: PageRequest) -> Context:
         "told_before": _told_earlier_versions(request, record, history.items),
         "erasure": None,
     }
+
+
+def _latest_version(request: PageRequest, note: Note) -> Note:
+    with suppress(NotFound):
+        while note.replaced_by:
+            note = request.memory.note(note.replaced_by)
+    return note
 
 
 def _told_earlier_versions(
@@ -104,6 +136,7 @@ def _decision(request: PageRequest, about: list[str]) -> object:
 
 
 def remember(request: PageRequest) -> Done:
+    request.ask_about_new_entities("about")
     about = separated(request.posted("about"))
     note = request.live.remember(
         request.posted("text") or "", about=about, **request.fields("key", "valid_to", "domain")
@@ -115,7 +148,10 @@ def remember(request: PageRequest) -> Done:
 
 
 def edit(request: PageRequest) -> Done:
-    note = request.live.edit(request.path("id"), request.posted("text") or "", **request.fields("seen"))
+    version = request.posted("version") or request.path("id")
+    note = request.live.edit(version, request.posted("text") or "", **request.fields("seen"))
+    if note.id == version:
+        return Done("The text is the same, so nothing was changed.", tone="warn")
     return Done("Saved as a new version. The old one stays in its history.", note, request.url("/memory", note.id))
 
 
@@ -132,13 +168,36 @@ def erase(request: PageRequest) -> Done | Context:
     derived = bool(request.posted("with_derived"))
     erasure = request.live.erase(request.path("id"), reason=reason, dry_run=not agreed, with_derived=derived)
     if not agreed:
-        return {"erasure": erasure}
+        listed = [one.id for one in (*erasure.erased[:_ERASED_SHOWN], *erasure.kept[:_ERASED_SHOWN])]
+        return {"erasure": erasure, "texts": {record: _text_of(request, record) for record in listed}}
     said = "; ".join([f"Erased {plural(len(erasure.erased), 'record')}", *erasure.degraded])
-    return Done(f"{said}.", erasure, request.url("/memory"))
+    return Done(f"{said}.", erasure, request.url("/memory"), "warn" if erasure.degraded else "good")
+
+
+def _text_of(request: PageRequest, record: str) -> str:
+    try:
+        return request.live.why(record).record.text
+    except NotFound:
+        return ""
 
 
 def show_review(request: PageRequest) -> Context:
-    return {"queue": request.memory.review(request.query("kind"), about=request.query("about") or (), **request.paging)}
+    queue = request.memory.review(request.query("kind"), about=request.query("about") or (), **request.paging)
+    namesakes = {entity for item in queue for entity in item.choices}
+    return {"queue": queue, "meant": {entity: _told_apart(request, entity) for entity in namesakes}}
+
+
+def _told_apart(request: PageRequest, entity: str) -> str:
+    """Namesakes differ in what they belong to, such as their firms."""
+    graph = request.memory.graph
+    others = [graph.get(fact.object).entity.name for fact in graph.facts(entity, limit=10) if fact.object]
+    return f"{entity} ({', '.join(dict.fromkeys(others[:2]))})" if others else entity
+
+
+def explain(request: PageRequest) -> Done:
+    """A form of its own, so that a refusal finds its way back to these fields."""
+    request.ask_about_new_entities("entity")
+    return settle(request)
 
 
 def settle(request: PageRequest) -> Done:
@@ -152,7 +211,7 @@ def settle(request: PageRequest) -> Done:
 
 PAGES = [
     Page("/memory", "memory.html", show_memory, [remember]),
-    Page("/memory/{id}", "record.html", show_record, [edit, annotate, erase]),
+    Page("/memory/{id}", "record.html", show_record, [edit, annotate, correct, erase]),
     Page("/records/{id}", "record.html", follow_citation),
-    Page("/review", "review.html", show_review, [settle]),
+    Page("/review", "review.html", show_review, [settle, explain]),
 ]

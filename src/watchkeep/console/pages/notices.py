@@ -5,8 +5,11 @@ from datetime import timedelta
 from starlette.responses import RedirectResponse, Response
 
 from watchkeep.console.drawing import Chart, series_chart
+from watchkeep.console.pages.tables import drawn_table
 from watchkeep.console.request import Context, Done, Page, PageRequest
+from watchkeep.core.errors import NotFound
 from watchkeep.core.text import plural
+from watchkeep.episodes.models import Episode
 from watchkeep.watch.notices.triage import Effect, Notice
 
 _OF_A_SERIES = ("spike", "shift", "flat", "silence")
@@ -20,8 +23,10 @@ def home(request: PageRequest) -> Response:
 def show_notices(request: PageRequest) -> Context:
     memory = request.memory
     notices = memory.watch.notices(state=request.query("state"), **request.paging)
+    backlog = None if request.clocks else request.optional("what is still to be checked", memory.watch.backlog)
     return {
         "notices": notices,
+        "unchecked": bool(backlog and backlog.waiting),
         "proposals": request.optional("the proposals", lambda: memory.watch.proposals(state="waiting", limit=5)),
         "untouched": not (notices or memory.graph.entities(limit=1) or memory.notes(limit=1)),
     }
@@ -34,12 +39,22 @@ def show_proposals(request: PageRequest) -> Context:
 def show_notice(request: PageRequest) -> Context:
     watch = request.memory.watch
     detail = watch.notice(request.path("id"))
+    entity, incident = detail.notice.entity, detail.notice.incident
     return {
         "detail": detail,
+        "incident": incident and episode_if_standing(request, incident),
+        "table": entity and drawn_table(request, entity),
         "diagnosis": detail.diagnosis,
         "chart": request.optional("the series", lambda: _chart(request, detail.notice)),
         "investigation": request.optional("where to look", lambda: watch.investigate(detail.notice.id, steps=5)),
     }
+
+
+def episode_if_standing(request: PageRequest, episode: str) -> Episode | None:
+    try:
+        return request.memory.episodes.get(episode).episode
+    except NotFound:
+        return None
 
 
 def _chart(request: PageRequest, notice: Notice) -> Chart | None:
@@ -86,7 +101,8 @@ def escalate(request: PageRequest) -> Done:
 
 def approve(request: PageRequest) -> Done:
     proposal = request.live.watch.approve(request.posted("item"))
-    return Done(f"Approved. Its state is now {proposal.state}" + (f": {proposal.detail}" if proposal.detail else "."))
+    message = f"Approved. Its state is now {proposal.state}" + (f": {proposal.detail}" if proposal.detail else ".")
+    return Done(message, tone="bad" if proposal.state in ("failed", "unknown") else "good")
 
 
 def reject(request: PageRequest) -> Done:
@@ -100,7 +116,7 @@ def undo(request: PageRequest) -> Done:
 def run(request: PageRequest) -> Done:
     found = request.live.watch.run()
     counts = f"{plural(len(found.raised), 'new notice')}, {len(found.resolved)} resolved"
-    return Done("; ".join([counts, *found.degraded]) + ".")
+    return Done("; ".join([counts, *found.degraded]) + ".", tone="warn" if found.degraded else "good")
 
 
 _ACTIONS = [acknowledge, dismiss, snooze, reopen, escalate, approve, reject, undo, run]

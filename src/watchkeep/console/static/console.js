@@ -26,7 +26,7 @@ function closeOnEscape(details) {
 
 function focusWhenOpened(fold) {
   fold.addEventListener("toggle", () => {
-    if (fold.open) fold.querySelector("textarea, select, input:not([type=hidden])")?.focus();
+    if (fold.open && !fold.querySelector(".complaint")) fold.querySelector("textarea, select, input:not([type=hidden])")?.focus();
   });
 }
 
@@ -45,8 +45,10 @@ function workByKeys(queue) {
   const go = (index) => items[Math.max(0, Math.min(index, items.length - 1))]?.focus();
 
   // Settling an item loads the page again, with the next item in its place.
-  queue.addEventListener("submit", (event) => sessionStorage.setItem("place", items.indexOf(event.target.closest(".item"))));
-  if (sessionStorage.getItem("place")) go(Number(sessionStorage.getItem("place")));
+  queue.addEventListener("submit", (event) => {
+    if (!event.defaultPrevented) sessionStorage.setItem("place", items.indexOf(event.target.closest(".item")));
+  });
+  if (sessionStorage.getItem("place") && !document.querySelector(".complaint")) go(Number(sessionStorage.getItem("place")));
   sessionStorage.removeItem("place");
 
   document.addEventListener("keydown", (event) => {
