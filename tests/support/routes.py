@@ -4,7 +4,10 @@ The roles are written out here, apart from the product's, so that a change to ei
 """
 
 import json
+import sqlite3
+from contextlib import closing
 from string import Template
+from tempfile import TemporaryDirectory
 
 from watchkeep import Cause
 
@@ -19,6 +22,8 @@ OPEN = None
 
 HIDDEN = "hush"
 """It stands in all the text of the domain finance, and in no request."""
+
+_FOLDER = TemporaryDirectory()
 
 DB, WHEN = "db:ledger", "2026-06-01T11:00:00Z"
 ALERTS = {
@@ -168,6 +173,10 @@ ROUTES = {
     "watch/configure": (ADMIN, {"group_wait": 5}),
     "watch/connect": (ADMIN, {"name": "other", "driver": "sqlite3", "target": "env:WATCHKEEP_UNSET"}),
     "watch/connections": (ADMIN, {}),
+    "watch/cover": (ADMIN, {"connection": "shop"}),
+    "watch/table": (READERS, {"entity": "table:stock"}),
+    "watch/tables": (READERS, {}),
+    "watch/uncover": (ADMIN, {"connection": "shop"}),
     "watch/deviations": (READERS, {}),
     "watch/disconnect": (ADMIN, {"name": "spare"}),
     "watch/dismiss": (OPERATORS, {"notice": "$notice"}),
@@ -248,6 +257,10 @@ def seed(admin):
     ran = watch.run()
     for connection in ("warehouse", "spare"):
         watch.connect(connection, "sqlite3", "env:WATCHKEEP_UNSET")
+    with closing(sqlite3.connect(file := f"{_FOLDER.name}/shop.db")) as shop:
+        shop.execute("CREATE TABLE IF NOT EXISTS stock AS SELECT 1 AS units")
+    watch.connect("shop", "sqlite", file)
+    watch.cover("shop")
     watch.monitor("rows", "warehouse", DB, table="hush")
     watch.register("restart", fault="hush_fault", entity=DB)
     watch.route("db:ledger-new", url="env:WATCHKEEP_HUSH")
