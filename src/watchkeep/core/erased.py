@@ -22,7 +22,7 @@ class Barred(Model):
     """The digest is the setting's key."""
 
     erasure: int
-    """The position of the drop. What was barred together is let back together."""
+    """A position that stands for the erasure. What was barred together is let back together."""
 
 
 _BARRED = Setting("erased", Barred)
@@ -45,6 +45,11 @@ def fact_text(subject: str, predicate: str, object_or_value: object) -> str:
     return f"{subject} {predicate} {object_or_value}"
 
 
+def subject_text(thread: str) -> str:
+    """What stands for the subject of a ticket or a thread of mail. Another thread may have the same words."""
+    return f"subject of {thread}"
+
+
 def without_erased(view: View, text: str) -> str:
     """The text with "[erased]" in place of each erased id, or of all of it if it is an erased record's text."""
     if not _any_barred(view):
@@ -54,11 +59,10 @@ def without_erased(view: View, text: str) -> str:
     return _ID.sub(lambda found: ERASED if was_erased(view, found[0]) else found[0], text)
 
 
-def bar(tx: Writer, texts: Iterable[str]) -> None:
-    """Call it straight after the drop."""
-    barred = Barred(erasure=tx.position)
-    for digest in sorted({_digest(tx, text) for text in texts}):
-        _BARRED.put(tx, barred, digest)
+def bar(tx: Writer, texts: Iterable[str], *, together: int) -> None:
+    """Call it with the drop. `together` is a position in the log that no other erasure's texts are barred under."""
+    for text in texts:
+        _BARRED.put(tx, Barred(erasure=together), _digest(tx, text))
     tx.transaction.forget_lookups()
 
 

@@ -98,9 +98,17 @@ def part_sql(column: str, name: str) -> str:
     return f"(SELECT body FROM parts WHERE parts.position = {column} AND name = '{name}')"
 
 
-def every_part(db: Connection) -> Iterator[tuple[int, str, bytes]]:
-    """Like `part_bodies`, for the whole log, as a stream."""
-    return db.stream(f"SELECT position, name, body FROM parts WHERE name != '{CORE}' AND dropped IS NULL")
+def parts_between(db: Connection, after: int, through: int) -> Iterator[tuple[int, str, bytes]]:
+    """Like `part_bodies`, for a stretch of the log, as a stream."""
+    return db.stream(f"SELECT position, name, body {_kept_parts(after, through)}")
+
+
+def part_bytes(db: Connection, after: int, through: int) -> int:
+    return int(db.value(f"SELECT SUM(LENGTH(body)) {_kept_parts(after, through)}") or 0)
+
+
+def _kept_parts(after: int, through: int) -> str:
+    return f"FROM parts WHERE position > {after} AND position <= {through} AND name != '{CORE}' AND dropped IS NULL"
 
 
 def with_parts(
@@ -284,6 +292,11 @@ def settings_version(query: Callable[..., list[Row]], section: str) -> tuple[Has
 def drops_of(db: Connection, positions: Numbers) -> list[int]:
     """The drops that took parts of these records."""
     return sorted(set(db.column("SELECT position FROM drops WHERE target IN ?", list(positions))))
+
+
+def dropped_after(db: Connection, position: int) -> list[int]:
+    """The records that have lost parts to the drops after a position."""
+    return db.column("SELECT target FROM drops WHERE cause IN ('erased', 'expired') AND position > ?", position)
 
 
 def last_erasure(db: Connection) -> int:

@@ -123,8 +123,15 @@ def rebuild(db: Connection, indexes: Sequence[Index], progress: Progress | None 
     """Make every derived table afresh. The caches are left empty."""
     for table in derived_tables(indexes):
         db.reset(table)
-    apply, audit, size = applier(db, indexes), LogAudit(), db.value("SELECT size FROM head")
+    derive(db, indexes, progress, into=db)
+
+
+def derive(db: Connection, indexes: Sequence[Index], progress: Progress | None, *, into: Connection) -> None:
+    """Fill empty derived tables from this log. Another database gets the log too, as an index may look back in it."""
+    apply, audit, size = applier(into, indexes), LogAudit(), db.value("SELECT size FROM head")
     for stored in intact(reporting(read_log(db), size, progress), audit):
+        if into is not db:
+            stored.insert(into)
         apply(stored)
     if audit.size != size:
         _refuse([f"it has {audit.size} records, but the table head counts {size}"])

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from watchkeep.core import log, schema
 from watchkeep.core import signing as tree
@@ -34,7 +34,7 @@ class Verifier:
 
     def problems(self, *, deep: bool, against: str | None = None) -> list[str]:
         with ExitStack() as stack:
-            scratch = stack.enter_context(self._scratch()) if deep else None
+            scratch = stack.enter_context(scratch_database(self._indexes)) if deep else None
             problems = self._collect(self._log_problems(scratch))
             log_is_intact = not problems
             if against is not None and self._db.tables() >= {"records", "parts"}:
@@ -54,16 +54,6 @@ class Verifier:
         if len(found) >= _MOST_PROBLEMS:
             self.unchecked.append(f"the check stopped after {_MOST_PROBLEMS} problems")
         return found
-
-    @contextmanager
-    def _scratch(self) -> Iterator[Connection]:
-        with (
-            tempfile.TemporaryDirectory(prefix="watchkeep-") as folder,
-            closing(SqliteDatabase(Path(folder, "scratch.db"))) as database,
-            database.transaction("cache") as db,
-        ):
-            schema.create_tables(db, self._indexes)
-            yield db
 
     def _log_problems(self, scratch: Connection | None) -> Iterator[str]:
         db = self._db
@@ -141,11 +131,30 @@ class Verifier:
             yield from index.audit(db)
 
 
+@contextmanager
+def scratch_database(indexes: Sequence[Index]) -> Iterator[Connection]:
+    """Empty tables in a temporary file."""
+    with (
+        tempfile.TemporaryDirectory(prefix="watchkeep-") as folder,
+        closing(SqliteDatabase(Path(folder, "scratch.db"))) as database,
+        database.transaction("cache") as db,
+    ):
+        schema.create_tables(db, indexes)
+        yield db
+
+
+class Difference(NamedTuple):
+    """The rows under one key."""
+
+    expected: Row | None
+    actual: list[Row]
+
+
 # The order in which SQLite sorts a column that damage has left with values of several types.
 _TYPE_ORDER = {type(None): 0, int: 1, float: 1, str: 2, bytes: 3}
 
 
-def differences(table: Table, actual: Connection, expected: Connection) -> Iterator[str]:
+def differing_rows(table: Table, actual: Connection, expected: Connection) -> Iterator[Difference]:
     columns = table.column_names
     key = [columns.index(name.strip()) for name in table.key.split(",")]
 
@@ -154,17 +163,25 @@ def differences(table: Table, actual: Connection, expected: Connection) -> Itera
             yield [(_TYPE_ORDER.get(type(row[place]), 4), row[place]) for place in key], db, row
 
     for _, group in groupby(heapq.merge(rows(expected), rows(actual), key=itemgetter(0)), itemgetter(0)):
-        (_, side, row), *others = group
-        if not others:
-            fault = "is missing" if side is expected else "was inserted: the log does not account for it"
-        elif len(others) > 1:
+        sides = [(side, row) for _, side, row in group]
+        wanted = sides.pop(0)[1] if sides[0][0] is expected else None
+        found = [row for _, row in sides]
+        if wanted is None or len(found) != 1 or (wanted != found[0] and _changed(columns, wanted, found[0])):
+            yield Difference(wanted, found)
+
+
+def differences(table: Table, actual: Connection, expected: Connection) -> Iterator[str]:
+    for wanted, found in differing_rows(table, actual, expected):
+        if not found:
+            fault = "is missing"
+        elif len(found) > 1:
             fault = "is there more than once"
-        elif row != others[0][2] and (changed := _changed(columns, row, others[0][2])):
-            fault = f"was changed in {', '.join(changed)}"
+        elif wanted is None:
+            fault = "was inserted: the log does not account for it"
         else:
-            continue
-        values = dict(zip(columns, row, strict=True))
-        where = ", ".join(f"{columns[place]}={row[place]!r:.60}" for place in key)
+            fault = f"was changed in {', '.join(_changed(table.column_names, wanted, found[0]))}"
+        values = dict(zip(table.column_names, wanted or found[0], strict=True))
+        where = ", ".join(f"{name}={values[name]!r:.60}" for name in map(str.strip, table.key.split(",")))
         record = f", of {name_record(values['position'])}," if isinstance(values.get("position"), int) else ""
         yield f"table {table.name}: the row ({where}){record} {fault}"
 

@@ -17,7 +17,7 @@ from watchkeep.extraction.queue import work_through
 from watchkeep.review.api import promote_in_background
 from watchkeep.upkeep import queries
 from watchkeep.upkeep.api import run_retention
-from watchkeep.upkeep.erasure import scrub
+from watchkeep.upkeep.erasing import finish_erasures
 from watchkeep.watch.passes import attend_to_alerts, run_pass
 
 logger = logging.getLogger("watchkeep.loop")
@@ -29,6 +29,8 @@ class Chore(NamedTuple):
     every: float
     """Seconds from the end of one run to the start of the next."""
     run: Callable[[Session], object]
+    slow: bool = False
+    """It can take minutes, so it runs in a second thread, where it delays no alert."""
 
 
 class Loop:
@@ -48,20 +50,25 @@ class Loop:
         finished = threading.Event()
         heartbeat = threading.Thread(target=self._renew_until, args=[finished], name="watchkeep-leases", daemon=True)
         heartbeat.start()
+        slow = threading.Thread(target=self._run_slow, name="watchkeep-slow-chores", daemon=True)
+        slow.start()
         try:
             while not self._stopping.is_set():
-                self.run_due()
+                self.run_due(slow=False)
                 self._sleep()
         finally:
+            self._stopping.set()
+            slow.join()
             finished.set()
             heartbeat.join()
             with _logged("releasing the leases"):
                 queries.release_leases(self._session.store, self._holder, list(self._due))
 
-    def run_due(self) -> None:
+    def run_due(self, *, slow: bool | None = None) -> None:
         """Run each chore whose time has come, unless another loop holds it. One that fails is logged and retried."""
         for chore in self._chores:
-            if self._due[chore.name] <= time.monotonic() and not self._stopping.is_set():
+            due = slow in (None, chore.slow) and self._due[chore.name] <= time.monotonic()
+            if due and not self._stopping.is_set():
                 pause = min(chore.every, self._lease)
                 with _logged(chore.name):
                     if queries.take_lease(self._session.store, chore.name, self._holder, self._lease):
@@ -96,8 +103,16 @@ class Loop:
             queries.release_leases(self._session.store, self._holder, [chore.name])
             raise
 
+    def _run_slow(self) -> None:
+        while not self._stopping.wait(self._until_due(slow=True)):
+            self.run_due(slow=True)
+
+    def _until_due(self, *, slow: bool) -> float:
+        waits = (self._due[chore.name] - time.monotonic() for chore in self._chores if chore.slow == slow)
+        return max(0.0, min(waits, default=self._lease))
+
     def _sleep(self) -> None:
-        timeout = max(0.0, min(self._due.values()) - time.monotonic())
+        timeout = self._until_due(slow=False)
         with suppress(queue.Empty):
             while True:
                 if (name := self._woken.get(timeout=timeout)) is not None and name in self._due:
@@ -127,13 +142,19 @@ def _sweep(session: Session) -> None:
         sweep(tx)
 
 
+def _scrub(session: Session) -> None:
+    for problem in finish_erasures(session):
+        logger.warning("%s", problem)
+    queries.fill_filters(session.store)
+
+
 CHORES: tuple[Chore, ...] = (
     Chore("alerts", 2, attend_to_alerts),
     Chore("watch", 15, run_pass),
     Chore("sweep", 10, _sweep),
     Chore("extraction", 5, work_through),
     Chore("promotion", 60, promote_in_background),
-    Chore("retention", 3600, run_retention.function),
-    Chore("scrub", 60, lambda session: scrub(session.store)),
+    Chore("retention", 3600, run_retention.function, slow=True),
+    Chore("scrub", 60, _scrub, slow=True),
     Chore("checkpoint", 60, lambda session: signing.sign(session.store)),
 )

@@ -3,11 +3,8 @@
 import json
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from watchkeep.core import lookups
-from watchkeep.core.backends.database import Connection
 from watchkeep.core.records import ERASED, PAYLOAD
 
 Part = tuple[int, str]
@@ -29,6 +26,9 @@ _ACCENTS_AND_INVISIBLES = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]")
 _LOOKALIKES = dict(zip("\u2018\u2019\u02bc\u2010\u2013øłđ\u0131æœ", [*"'''--oldi", "ae", "oe"], strict=True))
 _LOOKALIKE = re.compile(f"[{''.join(_LOOKALIKES)}]")
 _JSON_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
+_WORD, _UNSPACED_RUN = re.compile(f"{_LETTER}+"), re.compile(f"[{_UNSPACED}]+")
+_ASCII_LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
+_UMLAUT_E = re.compile("e(?<=[aou]e)e*")
 _MOST_NESTED_JSON = 3
 _PAGE_BYTES = 8_000
 
@@ -45,6 +45,9 @@ class Sought:
         self.plain = " ".join(_fold(text).split()) or text
         orders = _word_orders(self.plain) if is_name else []
         self._pattern = re.compile("|".join(_pattern(order, is_name=is_name) for order in orders or [self.plain]))
+        self.key = (text, is_name)
+        self.word_sets = {frozenset(words_of(order)) for order in orders or [self.plain]}
+        """Whatever holds it has all the words of one of these."""
         # A word that every spelling holds is far quicker to look for than the pattern.
         shortest = min(orders, key=len, default=self.plain)
         clue = re.escape(max(re.split(f"[ {_UNSPACED}]", shortest), key=len) or shortest[0])
@@ -71,32 +74,48 @@ class Sought:
         return content
 
 
-def search_log(db: Connection, wanted: Collection[Sought]) -> dict[str, list[Part]]:
-    """For each text, the kept parts that hold it. It reads the whole log, once."""
-    found: defaultdict[str, list[Part]] = defaultdict(list)
-    for position, name, body in _likely_parts(db, wanted):
-        content = body.decode(errors="replace")
-        packed_numbers = name != PAYLOAD and "\ufffd" in content and "\0" in content
-        readings = list(_readings(content))
-        for sought in wanted:
-            if any(map(sought.found_in_reading, readings)) and not (packed_numbers and len(sought.text) < SHORT):
-                found[sought.text].append((position, name))
-    return found
+def parts_holding(parts: Iterable[tuple[int, str, bytes]], wanted: Collection[Sought]) -> Iterator[tuple[Sought, Part]]:
+    for page, text in _pages(parts, _PAGE_BYTES):
+        # Small parts are searched for a clue many at a time, which is far quicker than each in turn.
+        together = list(_readings(text))
+        likely = [sought for sought in wanted if any(map(sought.has_clue_in, together))]
+        for position, name, body in page if likely else ():
+            content = body.decode(errors="replace")
+            packed_numbers = name != PAYLOAD and "\ufffd" in content and "\0" in content
+            readings = list(_readings(content))
+            for sought in likely:
+                if any(map(sought.found_in_reading, readings)) and not (packed_numbers and len(sought.text) < SHORT):
+                    yield sought, (position, name)
 
 
-def _likely_parts(db: Connection, wanted: Collection[Sought]) -> Iterator[tuple[int, str, bytes]]:
-    """Small parts are searched for a clue many at a time, which is far quicker than each in turn."""
-    page: list[tuple[int, str, bytes]] = []
-    size = 0
-    for part in lookups.every_part(db) if wanted else ():
-        page.append(part)
-        size += len(part[2])
-        if size > _PAGE_BYTES:
-            readings = _readings(b"\n".join(body for _, _, body in page).decode(errors="replace"))
-            if any(sought.has_clue_in(reading) for reading in readings for sought in wanted):
-                yield from page
-            page, size = [], 0
-    yield from page
+def words_in(parts: Iterable[tuple[int, str, bytes]]) -> set[bytes]:
+    """The words of every reading of these parts."""
+    return set().union(*(words_of(one) for _, text in _pages(parts, 16 * _PAGE_BYTES) for one in _readings(text)))
+
+
+def words_of(reading: str) -> set[bytes]:
+    """Words in a form that all the spellings that `Sought` accepts have in common.
+
+    In a script without spaces, they are the characters and each two in a row, whatever stands between them.
+    """
+    words = set(reading.encode(errors="replace").translate(_ASCII_LETTERS).split())
+    distinct = b" ".join(words).decode()
+    found = _UMLAUT_E.sub("", distinct)
+    if distinct.isascii():
+        return set(found.encode().split())
+    letters = "".join(_UNSPACED_RUN.findall(reading)) if _UNSPACED_RUN.search(distinct) else ""
+    return {word.encode() for word in {*_WORD.findall(found), *letters, *map(str.__add__, letters, letters[1:])}}
+
+
+def _pages(parts: Iterable[tuple[int, str, bytes]], size: int) -> Iterator[tuple[list[tuple[int, str, bytes]], str]]:
+    """Runs of parts of about this many bytes, each with all its text."""
+    remaining = iter(parts)
+    for first in remaining:
+        page, held = [first], len(first[2])
+        while held < size and (part := next(remaining, None)):
+            page.append(part)
+            held += len(part[2])
+        yield page, b"\n".join(body for _, _, body in page).decode(errors="replace")
 
 
 def _fold(text: str) -> str:

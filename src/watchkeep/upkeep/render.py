@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from watchkeep.core.render import Block, Fields, Heading, Table, render, row
 from watchkeep.core.text import clip, plural
 from watchkeep.core.time import SECOND, show_duration
-from watchkeep.upkeep.api import Erasure, Expiry, LogSnapshot, Readmitted
+from watchkeep.upkeep.api import Expiry, LogSnapshot, Readmitted
+from watchkeep.upkeep.erasing import Erasure
 from watchkeep.upkeep.history import HistoryEntry, Why
 from watchkeep.upkeep.holds import Hold
 from watchkeep.upkeep.mirror import MirrorStatus

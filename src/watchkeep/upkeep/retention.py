@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 from typing import Annotated, Any, get_args
 
 from pydantic import PlainValidator
@@ -30,7 +31,7 @@ from watchkeep.upkeep.holds import held_among
 from watchkeep.watch.queries import unended
 from watchkeep.watch.records import NoticeRecord, ProposalRecord
 
-_RECORDS_PER_DROP = 500
+_RECORDS_PER_DROP = 200
 # A shorter jump may be a wrong year on the clock, or a store that lay idle. It is believed once it has lasted a month.
 _LONGEST_BELIEVED = 548 * DAY
 _PROBATION = 30 * DAY
@@ -71,49 +72,59 @@ def rules(view: View) -> list[RetentionRule]:
     return sorted(found.values(), key=lambda rule: (get_args(Category).index(rule.category), rule.source or ""))
 
 
-def set_rule(tx: Writer, rule: RetentionRule) -> None:
-    _RULES.put(tx, rule, _key(rule.category, rule.source))
+def set_rule(tx: Writer, category: Category, source: Source | None, rule: RetentionRule | None) -> RetentionRule:
+    """Set a rule or, with None, remove it. Returns the one that now applies."""
+    _RULES.put(tx, rule, _key(category, source))
+    return rule or next(one for one in rules(tx) if one.category == category and one.source is None)
 
 
-def reset_rule(tx: Writer, category: Category, source: Source | None) -> RetentionRule:
-    """Remove a rule, and return the one that now applies in its place."""
-    _RULES.put(tx, None, _key(category, source))
-    return next(rule for rule in rules(tx) if rule.category == category and rule.source is None)
-
-
-def due_now(view: View, category: Category) -> set[int]:
-    """The records that a run would take parts from, were the clock trusted."""
-    candidates, going = _candidates(view, category, []), set[int]()
-    for start in range(0, len(candidates), _RECORDS_PER_DROP):
-        due = _due(view, category, candidates[start : start + _RECORDS_PER_DROP], [])
-        going |= due.keys() - held_among(view, due).keys()
+def newly_due(view: View, category: Category, source: Source | None, rule: RetentionRule | None) -> int:
+    """How many more records a run would take parts from after `set_rule`, were the clock trusted."""
+    others = [one for one in rules(view) if (one.category, one.source) != (category, source)]
+    changed = [_DEFAULTS[category], *others, *filter(None, [rule])]
+    before, after = _cutoffs(view, category, rules(view), []), _cutoffs(view, category, changed, [])
+    going = 0
+    for page in _pages(_candidates(view, category, after)):
+        due = _due(view, category, page, after).keys() - _due(view, category, page, before).keys()
+        going += len(due - held_among(view, due).keys())
     return going
 
 
 def expire(session: Session, *, dry_run: bool = False, trust_clock: bool = False) -> tuple[Counter[Category], int]:
-    """Drop what is past its time, a few hundred records a transaction, so that other writers get their turns.
+    """Drop what is past its time, in short transactions, so that other writers get their turns.
 
     Returns how many records lost parts in each category, and how many a hold spared.
     """
-    expired: Counter[Category] = Counter()
-    spared = 0
+    expired, spared = Counter[Category](), set[tuple[Category, int]]()
+
+    def cutoffs(view: View, category: Category) -> dict[Source, int]:
+        return _cutoffs(view, category, rules(view), [] if trust_clock else _doubted(view))
+
+    def drop(category: Category, view: View, pages: Iterator[list[int]]) -> None:
+        latest = cutoffs(view, category)
+        for page in pages:
+            due = _due(view, category, page, latest)
+            held = held_among(view, due)
+            parts = {position: names for position, names in due.items() if position not in held}
+            expired[category] += len(parts)
+            spared.update((category, position) for position in held)
+            if parts and isinstance(view, Writer):
+                copies = {} if category == "payloads" else dict(_copies_in_calls(view, list(parts)))
+                view.drop(parts | copies, "expired")
+
     while not dry_run and session.commit(expire_results):
         pass
     for category in get_args(Category):
         with session.read() as view:
-            candidates = _candidates(view, category, [] if trust_clock else _doubted(view))
-        for start in range(0, len(candidates), _RECORDS_PER_DROP):
-            with session.read() if dry_run else session.write() as view:
-                jumps = [] if trust_clock else _doubted(view)
-                due = _due(view, category, candidates[start : start + _RECORDS_PER_DROP], jumps)
-                held = held_among(view, due)
-                parts = {position: names for position, names in due.items() if position not in held}
-                expired[category] += len(parts)
-                spared += len(held)
-                if parts and isinstance(view, Writer):
-                    copies = {} if category == "payloads" else dict(_copies_in_calls(view, list(parts)))
-                    view.drop(parts | copies, "expired")
-    return +expired, spared
+            pages = _pages(_candidates(view, category, cutoffs(view, category)))
+            if dry_run:
+                drop(category, view, pages)
+        session.in_steps(pages, partial(drop, category))
+    return +expired, len(spared)
+
+
+def _pages(positions: list[int]) -> Iterator[list[int]]:
+    return (positions[start : start + _RECORDS_PER_DROP] for start in range(0, len(positions), _RECORDS_PER_DROP))
 
 
 def check_clock(tx: Writer, *, trusted: bool) -> None:
@@ -161,9 +172,9 @@ def _key(category: Category, source: Source | None) -> str:
     return f"{category}/{source}" if source else category
 
 
-def _cutoffs(view: View, category: Category, jumps: list[Jump]) -> dict[Source, int]:
+def _cutoffs(view: View, category: Category, given: list[RetentionRule], jumps: list[Jump]) -> dict[Source, int]:
     """For each source that expires, the latest record time that is past keeping."""
-    keep = {rule.source: rule.keep for rule in rules(view) if rule.category == category}
+    keep = {rule.source: rule.keep for rule in given if rule.category == category}
     periods = {source: keep.get(source, keep[None]) for source in get_args(Source)}
     return {
         source: count_back(view.now, int(period.total_seconds() * SECOND), jumps)
@@ -172,8 +183,8 @@ def _cutoffs(view: View, category: Category, jumps: list[Jump]) -> dict[Source, 
     }
 
 
-def _candidates(view: View, category: Category, jumps: list[Jump]) -> list[int]:
-    if not (cutoffs := _cutoffs(view, category, jumps)):
+def _candidates(view: View, category: Category, cutoffs: dict[Source, int]) -> list[int]:
+    if not cutoffs:
         return []
     # A record that is stamped ahead of the clock may be of any age.
     spans: list[dict[str, Any]] = [
@@ -188,9 +199,9 @@ def _candidates(view: View, category: Category, jumps: list[Jump]) -> list[int]:
     return sorted(old.difference(unended(view, NoticeRecord.kind), unended(view, ProposalRecord.kind)))
 
 
-def _due(view: View, category: Category, positions: list[int], jumps: list[Jump]) -> dict[int, set[str]]:
+def _due(view: View, category: Category, positions: list[int], cutoffs: dict[Source, int]) -> dict[int, set[str]]:
     """Checked again in the transaction that drops them, as a rule may have changed or another process been first."""
-    cutoffs, records = _cutoffs(view, category, jumps), log.load(view.db, positions)
+    records = log.load_cores(view.db, positions)
     written = _written_by(view, records)
     old = [p for p, record in records.items() if record.source in cutoffs and written[p] <= cutoffs[record.source]]
     due: defaultdict[int, set[str]] = defaultdict(set)

@@ -18,6 +18,7 @@ from watchkeep.episodes.reading import ingestion_lag
 from watchkeep.extraction import queue
 from watchkeep.importers.origins import list_origins
 from watchkeep.review.queue import count_memories
+from watchkeep.upkeep.erasing import unfinished
 from watchkeep.upkeep.holds import holds_in_force
 from watchkeep.upkeep.queries import leased_chores
 from watchkeep.upkeep.retention import clock_warnings
@@ -97,6 +98,8 @@ def status(view: View) -> StoreStatus:
         view.degrade(f"this process cannot sign: {error}")
     if not store.database.scrubbed(lookups.last_erasure(db)):
         view.degrade("the files may still hold erased text; run `watchkeep retention run`")
+    if unfinished(view.shifted(position=view.transaction.head.size)):
+        view.degrade("an erasure is under way or was interrupted, so part of it can be read; `retention run` ends it")
     for warning in clock_warnings(view):
         view.degrade(warning)
     return StoreStatus(

@@ -260,8 +260,11 @@ class Database(ABC):
         """Whether `scrub` has nothing left to do for the erasures up to this position."""
         return True
 
-    def scrub(self, erasure: int) -> None:  # noqa: B027
-        """Clear the database's files of what the erasures up to this position deleted, where a client can."""
+    def scrub(self, erasure: int, latest: Callable[[], int] = int) -> None:  # noqa: B027
+        """Clear the database's files of what the erasures up to this position deleted, where a client can.
+
+        `latest` gives the last erasure so far, so that one clearing can serve all who have waited for it.
+        """
 
     def empty_wal(self) -> None:  # noqa: B027
         """Clear the write-ahead log of what has been deleted, where a client can."""

@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
@@ -11,12 +12,18 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from watchkeep.core.backends import rewrite
 from watchkeep.core.backends.database import WAIT_FOR_WRITER_SECONDS, Connection, Database, Mode, Pool, Row, Table
 from watchkeep.core.backends.turns import ProcessTurns, ThreadTurns
 from watchkeep.core.errors import Corrupt, InvalidInput, Unavailable, WatchkeepError
 from watchkeep.core.files import create_private
 
 _WAIT_FOR_READERS_SECONDS = 10
+_TRY_MILLISECONDS = 300
+# VACUUM is several times quicker than a rewrite in steps, and holds up writers only briefly at this size.
+_LARGEST_VACUUMED = 32 * 2**20
+# The largest of the tables that hold only hashes and numbers, and never lose a row.
+_NEVER_ERASED = ("records", "refs")
 _ROWS_PER_INSERT = (64, 16, 4, 3, 2, 1)
 # Erased text must reach neither a free page nor a temporary file.
 _SESSION = """
@@ -143,26 +150,47 @@ class SqliteDatabase(Database):
         with self.transaction("read") as db:
             return bool(db.value("PRAGMA user_version") >= erasure)
 
-    def scrub(self, erasure: int) -> None:
-        """Deleting zeroes a row, but not the stale copies that page splits have left, so the file is written anew."""
+    def scrub(self, erasure: int, latest: Callable[[], int] = int) -> None:
+        """Deleting zeroes a row, but not the stale copies that page splits have left, so tables are written anew."""
         if self.scrubbed(erasure):
             return
-        with self._writing("write"), closing(self._connect()) as driver:
-            db = SqliteConnection(driver, self)
-            # What VACUUM puts in its temporary file is only what is kept.
-            db.query("PRAGMA temp_store = FILE")
-            db.query("VACUUM")
-            self._truncate_wal(db)
+        try:
+            with rewrite.sole_rewriter(self.path):
+                if not self.scrubbed(erasure):
+                    self._rewrite(max(erasure, latest()))
+        except OSError as error:
+            raise Unavailable(f"{self.name}: {error}") from error
+
+    def _rewrite(self, erasure: int) -> None:
+        rewrite.remove_leftovers(self)
+        with self.transaction("read") as db:
+            size = db.value("PRAGMA page_count") * db.value("PRAGMA page_size")
+        if size > _LARGEST_VACUUMED and sys.platform != "win32":
+            rewrite.rewrite_tables(self, but=_NEVER_ERASED)
+        else:
+            with self._writing("write"), closing(self._connect()) as driver:
+                db = SqliteConnection(driver, self)
+                # What VACUUM puts in its temporary file is only what is kept.
+                db.query("PRAGMA temp_store = FILE")
+                db.query("VACUUM")
+        self.empty_wal()
+        with self.transaction("write") as db:
             db.query(f"PRAGMA user_version = {erasure}")
 
     def empty_wal(self) -> None:
-        with self._writing("write"), closing(self._connect()) as driver:
-            self._truncate_wal(SqliteConnection(driver, self))
-
-    def _truncate_wal(self, db: Connection) -> None:
-        db.query(f"PRAGMA busy_timeout = {_WAIT_FOR_READERS_SECONDS * 1000}")
-        if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-            raise Unavailable(f"a long read is still using {self.name}")
+        """Writers must wait while this waits for readers, so it tries briefly and often."""
+        deadline = time.monotonic() + _WAIT_FOR_READERS_SECONDS
+        with closing(self._connect()) as driver:
+            db = SqliteConnection(driver, self)
+            db.query(f"PRAGMA busy_timeout = {_TRY_MILLISECONDS}")
+            while True:
+                db.query("PRAGMA wal_checkpoint(PASSIVE)")
+                with self._writing("write"):
+                    if not db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+                        return
+                if time.monotonic() >= deadline:
+                    raise Unavailable(f"a long read is still using {self.name}")
+                time.sleep(_TRY_MILLISECONDS / 1000)
 
     def close(self) -> None:
         self._pool.close()
