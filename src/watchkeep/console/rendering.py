@@ -133,6 +133,12 @@ def _as_text(value: Any) -> Any:
     return "" if value is None else value
 
 
+_FILTERS: list[Callable[..., Any]] = [
+    *(ago, brief_lines, clip, difference, duration, figure, headline, in_page_words),
+    *(last_of, plural, sentence, show_time, split_at_ids, tone, typed_in),
+]
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -144,9 +150,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters: tuple[Callable[..., Any], ...]
-    filters = (ago, brief_lines, clip, duration, figure, last_of, plural, sentence, show_time, split_at_ids, tone)
-    filters += (difference, headline, in_page_words, typed_in)
-    environment.filters |= {function.__name__: function for function in filters}
+    environment.filters |= {function.__name__: function for function in _FILTERS}
     environment.filters |= {"percent": "{:.0%}".format, "words": lambda name: name.replace("_", " ")}
     return environment

@@ -153,8 +153,8 @@ def correct(request: PageRequest) -> Done:
     changes = {name: value for name, value in request.fields(*old).items() if value != old[name]}
     if cause := {name: changes.pop(name) for name in Cause.model_fields if name in changes}:
         changes["cause"] = Cause(**cause)
-    if set(about := separated(request.posted("about"))) != set(held.about) and about:
-        changes["about"] = about
+    if request.posted("about") not in (None, ", ".join(held.about)):
+        changes["about"] = separated(request.posted("about"))
     results = {one.id: result for one in held.attempts if (result := request.posted(one.id)) not in (None, one.result)}
     if not (changes or results):
         raise InvalidInput("nothing differs from what is on record")

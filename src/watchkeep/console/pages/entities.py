@@ -16,6 +16,7 @@ from watchkeep.notes.reading import Note
 
 _LISTED = 10
 _MESSAGES = 200
+_NAMED = 40
 _PER_COLUMN = 7
 
 
@@ -38,9 +39,13 @@ def show_entity(request: PageRequest) -> Context:
     holding = {fact.id for fact in memory.graph.facts(entity, observed=True)}
     sides = {side: _side(request, entity, side, hops) for side in ("upstream", "downstream")}
     conversations = _conversations(request, dossier)
+    graph = lay_out(entity, sides["upstream"][0], sides["downstream"][0], _trouble(request), most)
+    # A CRM's ids say nothing, so around a customer the graph goes by names.
+    named = [node.entity for node in graph.nodes[:_NAMED] if node.entity and conversations]
     return {
         "dossier": dossier,
-        "graph": lay_out(entity, sides["upstream"][0], sides["downstream"][0], _trouble(request), most),
+        "graph": graph,
+        "names": {one: memory.graph.get(one).entity.name for one in named},
         "neighbours": {side: steps for side, (steps, _) in sides.items()},
         "cut": any(cut for _, cut in sides.values()),
         "hops": hops,

@@ -5,9 +5,8 @@ from datetime import date, datetime, timedelta
 from starlette.responses import PlainTextResponse, Response
 
 from watchkeep.console.request import Context, Page, PageRequest
-from watchkeep.core.inputs import parse_time
 from watchkeep.core.proof.receipts import check_receipt
-from watchkeep.core.time import EPOCH
+from watchkeep.core.time import EPOCH, parse_time
 
 
 def show_ledger(request: PageRequest) -> Context:
@@ -30,7 +29,7 @@ def _period(request: PageRequest) -> Context:
 def download_report(request: PageRequest) -> Response:
     period = _period(request)
     # An export is made of the live log, so the page's clocks become the end of its period.
-    ends = [period["until"], request.clocks and _end_of_clocks(request)]
+    ends = [period["until"], _end_of_clocks(request) if request.clocks else None]
     pack = request.live.ledger.report(
         since=period["since"] or EPOCH, until=min(filter(None, ends), default=None), agent=request.query("agent")
     )

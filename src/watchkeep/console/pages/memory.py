@@ -168,7 +168,7 @@ def erase(request: PageRequest) -> Done | Context:
     derived = bool(request.posted("with_derived"))
     erasure = request.live.erase(request.path("id"), reason=reason, dry_run=not agreed, with_derived=derived)
     if not agreed:
-        listed = [one.id for one in (*erasure.erased[:_ERASED_SHOWN], *erasure.kept[:_ERASED_SHOWN])]
+        listed = [one.id for one in erasure.erased[:_ERASED_SHOWN]] + [one.id for one in erasure.kept[:_ERASED_SHOWN]]
         return {"erasure": erasure, "texts": {record: _text_of(request, record) for record in listed}}
     said = "; ".join([f"Erased {plural(len(erasure.erased), 'record')}", *erasure.degraded])
     return Done(f"{said}.", erasure, request.url("/memory"), "warn" if erasure.degraded else "good")

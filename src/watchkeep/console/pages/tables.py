@@ -23,6 +23,8 @@ def drawn_table(request: PageRequest, entity: str) -> DrawnTable | None:
         return None
     table = watch.table(entity)
     metrics = sorted(table.metrics, key=lambda metric: -max(metric.amiss, default=-1))
+    # Most measures of most columns are always zero, and would bury the rest.
+    metrics = [metric for metric in metrics if any(metric.values) or metric.measure in ("rows", "nulls")]
     drawn = [(metric, chart) for metric in metrics if (chart := loads_chart(metric, table.history))]
     columns: dict[str, list[tuple[str, Chart]]] = {}
     for metric, chart in drawn:
