@@ -148,6 +148,7 @@ ROUTES = {
     "recall": (READERS, {"query": "the ledger is slow"}),
     "release": (ADMIN, {"target": "$held", "reason": "done"}),
     "remember": (READERS, {"text": "a note", "about": DB}),
+    "remember_many": (READERS, {"notes": [{"text": "the ledger is slow", "about": DB}]}),
     "retention/rules": (OPERATORS, {}),
     "retention/run": (ADMIN, {}),
     "retention/set": (ADMIN, {"category": "payloads", "keep": "1d", "confirm": True}),

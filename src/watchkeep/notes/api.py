@@ -1,12 +1,16 @@
 """Writing notes and decisions, and reading a note by its id. Lists and searches are in `recall`."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from typing import Annotated
 
-from watchkeep.core.errors import Conflict, Forbidden
+from pydantic import BeforeValidator
+
+from watchkeep.core import limits
+from watchkeep.core.errors import Conflict, Forbidden, WatchkeepError
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Fraction, JsonValue, ModelOrDict, Name, Names, Text, When, listed
 from watchkeep.core.operations import Calls, CallStyle, read, write
-from watchkeep.core.results import Answer, Model
+from watchkeep.core.results import Answer, Model, Written
 from watchkeep.core.time import micros_or, optional_micros
 from watchkeep.core.unseen_verdicts import last_verdict, require_current
 from watchkeep.core.view import View
@@ -15,7 +19,16 @@ from watchkeep.graph.entities import mention, mention_all
 from watchkeep.graph.facts import state_fact
 from watchkeep.notes.reading import Appraised, Decision, Note, appraise, present_decisions, present_note, present_notes
 from watchkeep.notes.records import NoteRecord
-from watchkeep.notes.writing import edit_note, likely_note, near_copies, record_decision, write_note
+from watchkeep.notes.writing import (
+    DraftNote,
+    draft_note,
+    edit_note,
+    likely_note,
+    near_copies,
+    record_decision,
+    write_draft,
+    write_drafts,
+)
 
 
 class StoredNote(Note, Answer):
@@ -59,10 +72,79 @@ def remember(
     """
     # Within a batch, only the first write pays for the search for near copies.
     single = tx.is_first
-    record, repeated, replaced = write_note(
+    draft = _draft(tx, text, about, domain, occurred_at, valid_to, key, thread, speaker, tags, evidence)
+    record, repeated, replaced = write_draft(tx, draft)
+    similar = near_copies(tx, record) if single and not repeated else []
+    return present_note(
+        tx,
+        appraise(tx, [record])[0] if repeated or (single and (occurred_at or evidence)) else Appraised(record),
+        replaces=replaced,
+        similar=similar,
+    )
+
+
+class NewNote(Model):
+    """The arguments of one `remember`."""
+
+    text: Text
+    about: Names = ()
+    domain: Name | None = None
+    occurred_at: When | None = None
+    valid_to: When | None = None
+    key: Name | None = None
+    thread: Name | None = None
+    speaker: Name | None = None
+    tags: Names = ()
+    evidence: Names = ()
+
+
+class Remembered(Written):
+    ids: list[str]
+    """One for each note given, in order. A repeat has the id of the note that it repeats."""
+    repeats: int
+
+
+def _not_too_many(notes: object) -> object:
+    if isinstance(notes, Sized) and len(notes) > limits.NOTES_PER_CALL:
+        raise ValueError(f"a call takes at most {limits.NOTES_PER_CALL:,} notes; this one has {len(notes):,}")
+    return notes
+
+
+@write()
+def remember_many(
+    tx: Writer, notes: Annotated[Sequence[ModelOrDict[NewNote]], BeforeValidator(_not_too_many)]
+) -> Remembered:
+    """Write up to 10,000 notes, together or not at all. Use it for a bulk load, locally or through a server.
+
+    Repeats and keys work as if each were given to `remember` in turn. Near copies are not looked for.
+    """
+    drafts = []
+    for place, note in enumerate(notes):
+        try:
+            drafts.append(_draft(tx, **vars(note)))
+        except WatchkeepError as error:
+            raise type(error)(f"notes.{place}: {error}") from None
+    written = write_drafts(tx, drafts)
+    return Remembered(ids=[one.record.id for one in written], repeats=sum(one.repeated for one in written))
+
+
+def _draft(
+    tx: Writer,
+    text: str,
+    about: Names,
+    domain: str | None,
+    occurred_at: When | None,
+    valid_to: When | None,
+    key: str | None,
+    thread: str | None,
+    speaker: str | None,
+    tags: Names,
+    evidence: Names,
+) -> DraftNote:
+    return draft_note(
         tx,
         text,
-        about=mention_all(tx, about),
+        about=mention_all(tx, about) if about else (),
         domain=domain,
         occurred_at=optional_micros(occurred_at),
         valid_to=optional_micros(valid_to),
@@ -71,13 +153,6 @@ def remember(
         speaker=speaker,
         tags=listed(tags),
         derived_from=[tx.record(cited).position for cited in listed(evidence)],
-    )
-    similar = near_copies(tx, record) if single and not repeated else []
-    return present_note(
-        tx,
-        appraise(tx, [record])[0] if repeated or (single and (occurred_at or evidence)) else Appraised(record),
-        replaces=replaced,
-        similar=similar,
     )
 
 
@@ -178,6 +253,7 @@ def decide(
 
 class NoteCalls(Calls[CallStyle]):
     remember = remember
+    remember_many = remember_many
     edit = edit
     note = note
     decide = decide
