@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from watchkeep.core.erased import was_erased, without_erased
+from watchkeep.core.erased import subject_text, was_erased, without_erased
 from watchkeep.core.kinds import EntityRecord
 from watchkeep.core.records import ERASED
 from watchkeep.core.registry import Registry
@@ -62,7 +62,9 @@ def apply_tickets(job: Job, items: list[Ticket]) -> None:
             ticket, at = job.exact(item.id), job.time(item.at)
             start, held = tx.position, claims.over_time(tx, subjects=[ticket])
             if all(claim.start <= at for claim in held if not claim.object):
-                put_entity(tx, ticket, name=label(without_erased(tx, item.subject)), domain=job.placer.domain)
+                erased = was_erased(tx, subject_text(item.id.removeprefix("ticket:")))
+                name = None if erased else label(without_erased(tx, item.subject))
+                put_entity(tx, ticket, name=name, domain=job.placer.domain)
                 for predicate, value in item.values.items():
                     own = [one.position for one in held if one.predicate == predicate and one.origin and not one.end]
                     facts = tx.load(FactRecord, own).values()
@@ -152,7 +154,8 @@ def _said(job: Job, filing: Filing, tx: Writer, item: Message, text: str, domain
     given = [*map(job.exact, item.about), *job.given_entity()]
     if nearest := max(earlier, key=lambda note: note.occurred_at, default=None):
         thread, given = nearest.details.get("thread", thread), given or nearest.given or []
-    names = {"thread": thread, "speaker": item.speaker and item.speaker.shown, "title": item.title}
+    title = None if was_erased(tx, subject_text(thread)) else item.title
+    names = {"thread": thread, "speaker": item.speaker and item.speaker.shown, "title": title}
     core = {
         "occurred_at": at,
         "dated": item.at is not None or None,
