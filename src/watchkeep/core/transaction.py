@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar, cast
 
 from watchkeep.core.backends.database import Checkpoint, Connection
@@ -29,7 +30,7 @@ class Names:
         self._entries: dict[int, tuple[str, int]] = {}
 
     def number(self, space: Space, text: str) -> int | None:
-        if number := self._known(space, text):
+        if number := self.known(space, text):
             return number
         if rows := self._db.query("SELECT number, domain FROM names WHERE space = ? AND text = ?", space, text):
             self.learn(space, text, *rows[0])
@@ -37,7 +38,7 @@ class Names:
 
     def numbers(self, space: Space, texts: Iterable[str]) -> dict[str, int]:
         """Like `number` for many, in one query. Those that are not known are left out."""
-        asked = {text: self._known(space, text) for text in texts if "\0" not in text}
+        asked = {text: self.known(space, text) for text in texts if "\0" not in text}
         found = {text: number for text, number in asked.items() if number}
         if missing := [text for text in asked if text not in found]:
             sql = "SELECT text, number, domain FROM names WHERE space = ? AND text IN ?"
@@ -68,7 +69,8 @@ class Names:
 
     def learn(self, space: Space, text: str, number: int, domain: int = SHARED) -> None:
         if len(self._numbers) >= _REMEMBERED:
-            self._numbers.clear()
+            # The newer half stays, as `Writer.number` counts on finding what was just logged.
+            self._numbers = dict(islice(self._numbers.items(), _REMEMBERED // 2, None))
             self._entries.clear()
         self._numbers[space, text] = number
         self._entries[number] = (text, domain)
@@ -82,7 +84,8 @@ class Names:
         """After a drop or an undone step, which other transactions do not see."""
         self._numbers, self._entries, self._settled = {}, {}, {}
 
-    def _known(self, space: Space, text: str) -> int | None:
+    def known(self, space: Space, text: str) -> int | None:
+        """Like `number`, among those already looked up or logged."""
         number: int | None = self._settled.get((space, text))
         return number if number and number <= self._committed else self._numbers.get((space, text))
 

@@ -24,7 +24,7 @@ class Writer(View):
         self.source = author.source
         self.confirmed = author.confirms
         self.origin: str | None = None
-        self.place: dict[str, Any] | None = None
+        self.place: dict[str, Any] | bytes | None = None
         self.prepared: Mapping[type, Any] = {}
         """What each `WriteHook` worked out for this call before its turn came, by the hook's class."""
         self._masker = masking.Masker()
@@ -49,19 +49,20 @@ class Writer(View):
         line: int | None = None,
     ) -> "Writer":
         """A writer in the same transaction whose records carry this provenance."""
-        writer = copy.copy(self)
+        writer = object.__new__(type(self))
+        writer.__dict__ = self.__dict__.copy()
         writer.source = source or self.source
         writer.confirmed = self.confirmed if confirmed is None else confirmed
-        writer.origin = self.mask(origin) or self.origin
+        writer.origin = self.mask(origin) if origin else self.origin
         writer.place = self.place if file is None else {"file": file, "line": line}
         return writer
 
     def refusal(self, what: str, name: str) -> WatchkeepError:
         return Forbidden(f"the {what} {name!r} is outside the domains of {self.reader.name}")
 
-    def number(self, space: Space, text: str) -> int:
-        """The number for a name, which is logged on first mention."""
-        if (number := self.names.number(space, text)) is None:
+    def number(self, space: Space, text: str, *, unseen: bool = False) -> int:
+        """The number for a name, which is logged on first mention. `unseen`: this transaction has looked in vain."""
+        if (number := self.names.known(space, text) if unseen else self.names.number(space, text)) is None:
             record = system_record(NameRecord(space=space), position=self.position + 1, recorded_at=self.at)
             number = self._log(record, {"text": text.encode()}).position
             self.names.learn(space, text, number)

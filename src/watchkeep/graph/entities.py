@@ -79,11 +79,12 @@ def all_entities(view: View, entity_type: str | None = None) -> Iterator[Entity]
         after = page[-1].text
 
 
-def entity_number(tx: Writer, entity_id: str) -> int:
-    """The number for exactly this id, which becomes a placeholder if it is new."""
+def entity_number(tx: Writer, entity_id: str, *, unseen: bool = False) -> int:
+    """The number for exactly this id, which becomes a placeholder if it is new. See `Writer.number` for `unseen`."""
     if not ENTITY_ID.fullmatch(entity_id):
         raise InvalidInput(f"{entity_id!r} is not an entity id; write it as type:name, such as service:checkout")
-    number = tx.number("entity", tx.mask(entity_id))
+    masked = tx.mask(entity_id)
+    number = tx.number("entity", masked, unseen=unseen and masked == entity_id)
     if not tx.sees([number]):
         raise tx.refusal("entity", entity_id)
     return number

@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Annotated, Any, Literal
@@ -10,6 +11,7 @@ from pydantic import BeforeValidator
 
 from watchkeep.core.errors import Forbidden, InvalidInput
 from watchkeep.core.inputs import Name, When, checked
+from watchkeep.core.kinds import CallRecord
 from watchkeep.core.operations import Calls, CallStyle, Group, listing, read, task, write
 from watchkeep.core.principals import ADMINS, OPERATORS, Roles
 from watchkeep.core.registry import Registry
@@ -25,6 +27,7 @@ from watchkeep.importers.report import ImportReport
 from watchkeep.importers.rules import RULES, EntityRule, ImportRules, LabelRule
 
 IMPORTERS: Roles = OPERATORS | {"ingest"}
+_SMALL_BYTES = 64 * 1024
 _RESTORERS = Registry[Callable[..., ImportReport | None]]("RESTORERS")
 
 
@@ -79,7 +82,8 @@ def import_file(
 ) -> ImportReport:
     """Import a file, a folder or a binary stream, or a list of them. The format is detected from the content.
 
-    A file that fails leaves nothing. Alone, it raises; among others, it is listed in the report's `failed`.
+    A bad file leaves nothing. Alone, it raises; among others, it is listed in the report's `failed`.
+    A large file is written in steps. If that is interrupted, `origins` says so, and importing it again completes it.
     `domain` is for its records and new entities. `end_missing` lets a snapshot end an unusual share of itself.
     `mapping` is a mapping file's path or its content. `progress` is told a file's name and a count of items done.
     `relative_to` is a folder above the files that is left out of their names and origins, such as a temporary one.
@@ -109,10 +113,12 @@ def run_import(
     *,
     progress: Callable[[str, int], object] | None = None,
     unpacked_in: Path | str | None = None,
+    whole: bool = False,
 ) -> ImportReport:
     """The one way in for files, uploads and webhooks. A stream goes by its `name`, if it has one.
 
     `unpacked_in` is the real path of a temporary folder that holds an upload, and is left out of its files' names.
+    With `whole`, each file is one transaction, however large.
     """
     from watchkeep.importers.run import Run
 
@@ -120,12 +126,42 @@ def run_import(
     for restore in _RESTORERS.values() if len(inputs) == 1 and not options.format else ():
         if restored := restore(session, inputs[0], options, progress):
             return restored
-    run = Run(session, options, progress, str(unpacked_in or ""))
-    if session.call and not options.dry_run:
-        # Files can be read only once, so this shares no transaction, which might have to be run again.
-        with session.write():
-            return session.write_once(ImportReport, lambda _: run.inputs(inputs))
-    return run.inputs(inputs)
+    run = Run(session, options, progress, str(unpacked_in or ""), whole)
+    if not session.call or options.dry_run:
+        return run.inputs(inputs)
+    if sum(map(_size, inputs)) > _SMALL_BYTES and not session.store.writing:
+        return _large_once(session, lambda: run.inputs(inputs))
+    # Files can be read only once, so this shares no transaction, which might have to be run again.
+    with session.write():
+        return session.write_once(ImportReport, lambda _: run.inputs(inputs))
+
+
+def _size(given: Path | IO[bytes]) -> int:
+    """A pipe may hold any amount."""
+    try:
+        if isinstance(given, Path):
+            return sum(path.stat().st_size for path in (given, *given.rglob("*")) if path.is_file())
+        here, end = given.tell(), given.seek(0, os.SEEK_END)
+        return end - given.seek(here)
+    except (OSError, AttributeError):
+        return sys.maxsize
+
+
+def _large_once(session: Session, run: Callable[[], ImportReport]) -> ImportReport:
+    """An import in steps uses up its idempotency key only at its end, so that a repeat completes an interrupted one."""
+    unused = ImportReport(files=[])
+    if (earlier := session.write_once(ImportReport, lambda _: unused)).files:
+        return earlier
+    report = run()
+
+    def keep(tx: Writer) -> ImportReport:
+        tx.append(CallRecord())
+        # These may quote records, and would outlast their erasure.
+        files = [file.model_copy(update={"skips": [], "remarks": []}) for file in report.files]
+        return report.model_copy(update={"files": files})
+
+    session.write_once(ImportReport, keep)
+    return report
 
 
 @read(OPERATORS)

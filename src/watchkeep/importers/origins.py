@@ -6,10 +6,12 @@ from itertools import pairwise
 from statistics import median_low
 
 from watchkeep.core.ids import record_id
+from watchkeep.core.log import recorded_at
 from watchkeep.core.results import Model
-from watchkeep.core.time import DAY, HOUR, SECOND, moment, show_duration
+from watchkeep.core.time import DAY, HOUR, SECOND, moment, show_duration, show_time
 from watchkeep.core.view import View
 from watchkeep.importers import queries
+from watchkeep.importers.records import ImportRecord
 
 _RECENT_IMPORTS = 11
 IMPORTS_READ = 4 * _RECENT_IMPORTS
@@ -26,6 +28,8 @@ class OriginStatus(Model):
     """The latest import. Retract it to say that no more are expected."""
     usual_gap_seconds: float | None
     overdue: bool
+    unfinished: bool = False
+    """An import is under way or was interrupted, so the store holds only part of its file."""
     warning: str | None
 
 
@@ -49,7 +53,7 @@ def list_origins(view: View) -> list[OriginStatus]:
 
 
 def overdue_origins(view: View, origins: Collection[int]) -> list[OriginStatus]:
-    """Which are overdue among the origins of records that the reader has seen (`Record.origin`, `Claim.origin`)."""
+    """Which are overdue or unfinished among the origins of records that the reader has seen."""
     scoped = [(origin, scope) for origin in set(origins) for scope in queries.scopes_of(view.db, origin)]
     return _statuses(view, scoped, only_overdue=True)
 
@@ -57,6 +61,9 @@ def overdue_origins(view: View, origins: Collection[int]) -> list[OriginStatus]:
 def _statuses(view: View, scoped: Iterable[tuple[int, str]], *, only_overdue: bool) -> list[OriginStatus]:
     found = []
     for origin, scope in scoped:
+        if status := _unfinished(view, origin, scope, hidden_too=only_overdue):
+            found.append(status)
+            continue
         if not (imports := queries.recent_imports(view, origin, scope, view.at, IMPORTS_READ)):
             continue
         times, (latest, position, dated) = [row[0] for row in imports], imports[0]
@@ -79,3 +86,24 @@ def _statuses(view: View, scoped: Iterable[tuple[int, str]], *, only_overdue: bo
             )
             found.append(status)
     return sorted(found, key=lambda status: (status.origin, status.scope))
+
+
+def _unfinished(view: View, origin: int, scope: str, *, hidden_too: bool) -> OriginStatus | None:
+    span = queries.last_span(view, origin, scope)
+    if not (span and span.more and view.standings([span.position])[span.position].live):
+        return None
+    if not hidden_too and not view.load(ImportRecord, [span.position]):
+        return None
+    name, written = view.names.text(origin), recorded_at(view.db, span.position)
+    return OriginStatus(
+        origin=name,
+        scope=scope,
+        imports=queries.count_imports(view, origin, scope),
+        latest=moment(written),
+        record=record_id(span.position),
+        usual_gap_seconds=None,
+        overdue=False,
+        unfinished=True,
+        warning=f"{name} is only partly imported, and was last written to at {show_time(written)}; "
+        "unless that import is still running, run it again",
+    )

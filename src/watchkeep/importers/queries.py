@@ -4,15 +4,20 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from watchkeep.core import lookups
 from watchkeep.core.backends.database import Connection, Table
 from watchkeep.core.index import Index
+from watchkeep.core.kinds import AnnotationRecord, EntityRecord
 from watchkeep.core.records import PLACE, Record
 from watchkeep.core.view import View
 from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.graph.records import EndRecord, FactRecord
 from watchkeep.importers.records import AttributesRecord, ImportRecord
+from watchkeep.notes.records import NoteRecord, SightingRecord
 
-_PAGE = 2000
+_PAGE = 500
+_NEVER = 2**62
+EVER = 1 - _NEVER
+"""A time before all others."""
 
 
 class AttributesIndex(Index):
@@ -82,25 +87,54 @@ class ImportIndex(Index):
     tables = (
         Table(
             "imports",
-            "origin INTEGER, scope TEXT, position INTEGER, start INTEGER, time INTEGER, dated INTEGER",
+            "origin INTEGER, scope TEXT, position INTEGER, time INTEGER, dated INTEGER",
             key="origin, scope, time, position",
+        ),
+        # The stretches of the log that imports wrote, one for each step.
+        Table(
+            "import_spans",
+            "origin INTEGER, scope TEXT, position INTEGER, start INTEGER, more INTEGER",
+            key="origin, scope, position",
         ),
     )
 
     def apply(self, db: Connection, record: Record) -> None:
         assert isinstance(record, ImportRecord)
-        db.insert(
-            "imports", (record.origin, record.scope, record.position, record.start, record.time, int(record.dated))
-        )
+        which = (record.origin, record.scope, record.position)
+        db.insert("import_spans", (*which, record.start, int(bool(record.more))))
+        if not record.step:
+            db.insert("imports", (*which, record.time, int(record.dated)))
 
 
-def origins_and_scopes(view: View) -> list[tuple[int, str]]:
-    return view.db.query("SELECT DISTINCT origin, scope FROM imports WHERE position <= ?", view.position)
+class Span(NamedTuple):
+    position: int
+    more: int
+
+
+_SPANS = "FROM import_spans WHERE origin = ? AND scope = ? AND position <= ?"
+
+
+def last_span(view: View, origin: int | None, scope: str) -> Span | None:
+    rows = view.db.query(f"SELECT position, more {_SPANS} ORDER BY position DESC LIMIT 1", origin, scope, view.position)
+    return Span(*rows[0]) if rows else None
+
+
+def last_finished(view: View, origin: int | None, scope: str) -> int:
+    """The position at which an import last ran to its end, or 0."""
+    sql = f"SELECT position {_SPANS} AND more = 0 ORDER BY position DESC LIMIT 1"
+    return int(view.db.value(sql, origin, scope, view.position) or 0)
+
+
+def origins_and_scopes(view: View) -> Iterator[tuple[int, str]]:
+    """Later ones included."""
+    sql, origin = "SELECT MIN(origin) FROM import_spans WHERE origin > ?", 0
+    while origin := view.db.value(sql, origin):
+        yield from ((origin, scope) for scope in scopes_of(view.db, origin))
 
 
 def scopes_of(db: Connection, origin: int) -> Iterator[str]:
     """A look-up for each, where DISTINCT would read every import that the origin ever had."""
-    sql, scope = "SELECT scope FROM imports WHERE origin = ? AND scope > ? ORDER BY scope LIMIT 1", ""
+    sql, scope = "SELECT scope FROM import_spans WHERE origin = ? AND scope > ? ORDER BY scope LIMIT 1", ""
     while scope := db.value(sql, origin, scope):
         yield scope
 
@@ -120,19 +154,92 @@ def count_imports(view: View, origin: int, scope: str) -> int:
 
 def last_imports(view: View, origins: Iterable[int | None], scope: str | None = None) -> list[ImportRecord]:
     """The last written for each of their scopes, or for one, unless it has been retracted."""
-    where, scopes = (" AND scope = ?", [scope]) if scope else ("", [])
-    sql = f"SELECT MAX(position) FROM imports WHERE origin IN ?{where} GROUP BY origin, scope"
-    records = view.load(ImportRecord, sorted(view.db.column(sql, list(filter(None, origins)), *scopes)))
+    spans = (
+        last_span(view, origin, one)
+        for origin in filter(None, origins)
+        for one in ([scope] if scope else scopes_of(view.db, origin))
+    )
+    records = view.load(ImportRecord, sorted(span.position for span in spans if span))
     return [records[position] for position, standing in view.standings(records).items() if standing.live]
 
 
-def imported(db: Connection, origin: int | None, scope: str, kind: str) -> Iterator[list[int]]:
-    """Pages of the records of one kind that the imports of an origin and scope wrote."""
-    sql = "SELECT start, position FROM imports WHERE origin = ? AND scope = ? AND position > start + 1"
-    for after, last in sorted(db.query(sql, origin, scope)):
-        while page := lookups.positions_of(db, [kind], after=after, through=last, limit=_PAGE):
-            yield page
-            after = page[-1]
+class ImportedIndex(Index):
+    """What imports have written, and until when it matters to them, so that a new import need not read its history.
+
+    A fact or an entity matters until an import ends it. A note has its own time, until an import takes it back.
+    """
+
+    kinds = tuple(
+        one.kind for one in (FactRecord, EntityRecord, NoteRecord, SightingRecord, EndRecord, AnnotationRecord)
+    )
+    tables = (
+        Table(
+            "imported",
+            "position INTEGER, origin INTEGER, kind TEXT, entity INTEGER, until INTEGER",
+            key="position",
+            indexes=("origin, kind, until, position", "entity, kind, until"),
+        ),
+    )
+
+    def apply(self, db: Connection, record: Record) -> None:
+        if not record.origin:
+            return None
+        entity, until = 0, None
+        if isinstance(record, FactRecord):
+            entity, until = record.about[0], record.valid_to
+        elif isinstance(record, EntityRecord):
+            if until := record.retired_at or None:
+                sql = "UPDATE imported SET until = ? WHERE entity = ? AND kind = ? AND origin + 0 = ? AND until > ?"
+                db.query(sql, until, record.about[0], record.kind, record.origin, until)
+            entity = record.about[0]
+        elif isinstance(record, NoteRecord):
+            if record.message is not None:  # A message is found by its own id, and never ended.
+                return None
+            until = record.data.get("occurred_at")
+        elif isinstance(record, EndRecord):
+            return self._end(db, record.fact, record.valid_to)
+        elif isinstance(record, AnnotationRecord):
+            return self._end(db, record.target, -_NEVER) if record.verdict in ("retracted", "replaced") else None
+        db.insert("imported", (record.position, record.origin, record.kind, entity, _NEVER if until is None else until))
+
+    def _end(self, db: Connection, position: int, at: int) -> None:
+        db.query("UPDATE imported SET until = ? WHERE position = ? AND until > ?", at, position, at)
+
+
+def imported_page(
+    db: Connection, origin: int | None, scope: str, kind: str, after: tuple[int, int]
+) -> list[tuple[int, int, int | None]]:
+    """An origin's next records of one kind: each one's `until` and position, and whether this scope wrote it."""
+    start = (
+        "SELECT start FROM import_spans AS span WHERE span.origin = imported.origin AND scope = ?"
+        " AND span.position > imported.position ORDER BY span.position LIMIT 1"
+    )
+    sql = (
+        f"SELECT until, position, ({start}) < position FROM imported WHERE origin = ? AND kind = ?"
+        " AND until = ? AND position > ? ORDER BY position LIMIT ?"
+    )
+    following = "SELECT MIN(until) FROM imported WHERE origin = ? AND kind = ? AND until > ?"
+    (until, position), rows = after, list[Any]()
+    # One `until` at a time, as SQLite would seek by the first of two columns alone, and most rows share theirs.
+    while until is not None:
+        rows += db.query(sql, scope, origin, kind, until, position, _PAGE - len(rows))
+        if len(rows) == _PAGE:
+            break
+        until, position = db.value(following, origin, kind, until), 0
+    return rows
+
+
+def holds_more_than(db: Connection, origin: int | None, since: int, count: int) -> bool:
+    """Whether an origin has that many records that a snapshot of it might end."""
+    sql = "SELECT 1 FROM imported WHERE origin = ? AND kind IN ? AND until > ? LIMIT ?"
+    lasting = db.query(sql, origin, [FactRecord.kind, EntityRecord.kind], since, count + 1)
+    return len(lasting) + len(db.query(sql, origin, [NoteRecord.kind], EVER, count + 1)) > count
+
+
+def imported_facts(db: Connection, subjects: list[int], since: int) -> list[int]:
+    """The facts that any import gave these subjects, less those that an import ended before a time."""
+    sql = "SELECT position FROM imported WHERE entity IN ? AND kind = ? AND until >= ?"
+    return db.column(sql, subjects, FactRecord.kind, since)
 
 
 class IncidentIndex(Index):
@@ -168,4 +275,4 @@ def incidents_named(db: Connection, name: str) -> list[int]:
     return db.column("SELECT position FROM imported_incidents WHERE name = ?", name)
 
 
-INDEXES = (AttributesIndex(), ImportIndex(), IncidentIndex())
+INDEXES = (AttributesIndex(), ImportIndex(), ImportedIndex(), IncidentIndex())

@@ -31,7 +31,7 @@ class AttributesRecord(Record, kind="profile"):
 
 
 class ImportRecord(Record, kind="import"):
-    """An origin was heard from. What the import wrote lies between `start` and this record."""
+    """An origin was heard from. What the import, or one step of it, wrote lies between `start` and this record."""
 
     scope: str
     """What the origin supplies, such as `compose`."""
@@ -44,3 +44,9 @@ class ImportRecord(Record, kind="import"):
     domain: int | None = None
     """The one that the caller asked for."""
     lacks_line_end: bool | None = None
+    hidden: bool | None = None
+    """The origin's facts have all been moved to its domain."""
+    step: bool | None = None
+    """It is only part of an import, and does not count as one."""
+    more: bool | None = None
+    """The import was not over. If no record follows, it is under way or was interrupted."""

@@ -44,5 +44,6 @@ def origin_row(origin: OriginStatus) -> Fields:
         "latest": origin.latest,
         "usually every": origin.usual_gap_seconds and show_duration(origin.usual_gap_seconds * SECOND),
         "overdue": origin.overdue,
+        "unfinished": origin.unfinished,
         "record": origin.record,
     }

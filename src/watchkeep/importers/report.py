@@ -37,7 +37,7 @@ class FileReport(ImportCounts):
     format: str | None = None
     origin: str | None = None
     error: str | None = None
-    """Why it failed. Nothing of a file that failed was written."""
+    """Why it failed. Nothing of a file that failed was written, unless this says so."""
     kinds: dict[str, ImportCounts] = {}
     """The counts for each of entities, facts, notes and so on."""
     held: dict[str, int] = {}
@@ -93,7 +93,7 @@ class ReportBuilder:
 
     def count(self, kind: str, outcome: Outcome, what: str = "", number: int = 1) -> None:
         if number:
-            self.counts.setdefault(kind, Counter())[outcome] += number
+            (self.counts.get(kind) or self.counts.setdefault(kind, Counter()))[outcome] += number
         if number and self.lists_differences and what and outcome != "unchanged" and len(self.differences) < LISTED:
             self.differences.append(ImportDifference(outcome=outcome, kind=kind, what=what))
 

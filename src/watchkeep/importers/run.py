@@ -1,10 +1,11 @@
-"""One call of `import`: files in turn, each in a transaction of its own."""
+"""One call of `import`: files in turn, each read to its end and then written."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -15,30 +16,24 @@ from watchkeep.core.session import Session
 from watchkeep.core.time import DAY, HOUR, micros, micros_or, show_time
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
-from watchkeep.importers.apply import (
-    apply_items,
-    asked_domain,
-    end_absent,
-    is_unusual,
-    record_import,
-)
+from watchkeep.importers.apply import apply_items, refuse_if_hidden
 from watchkeep.importers.apply.alerts import subject_for
+from watchkeep.importers.apply.ending import end_absent, is_unusual, refuse_if_cut
 from watchkeep.importers.apply.graph import hide_shared_facts, report_dangling
-from watchkeep.importers.apply.job import NAMELESS, Held, Job, label
+from watchkeep.importers.apply.job import NAMELESS, Held, Job, Work, label
 from watchkeep.importers.apply.messages import tie_anew
+from watchkeep.importers.apply.steps import Progress, asked_domain, record_end, record_import, run_job, take_over
 from watchkeep.importers.conversations.directory import Directory
 from watchkeep.importers.conversations.queries import any_message
 from watchkeep.importers.files import File, choose_format, files_at, order, why_empty, with_whole_folders
 from watchkeep.importers.items import Alert, Include, Item, Origin, Remark, Skip
 from watchkeep.importers.options import ImportOptions, turn_of
-from watchkeep.importers.queries import last_imports
+from watchkeep.importers.queries import holds_more_than, last_imports
 from watchkeep.importers.records import ImportRecord
 from watchkeep.importers.report import ImportReport, ReportBuilder, total
 from watchkeep.importers.rules import RULES, ImportRules, Placer
 from watchkeep.importers.source import Format, Source, Unrecognised
-
-Progress = Callable[[str, int], object]
-"""Told a file's name and how many more of its items are done."""
+from watchkeep.importers.spool import SMALL, Spool
 
 _EARLIEST = micros("1900-01-01")
 _FOLDER = "folder"
@@ -55,6 +50,8 @@ class Run:
     options: ImportOptions
     progress: Progress | None = None
     hidden_prefix: str = ""
+    whole: bool = False
+    """Each file is one transaction, however large."""
     _reports: list[ReportBuilder] = field(default_factory=list)
     _errors: list[WatchkeepError] = field(default_factory=list)
     _masked: list[str] = field(default_factory=list)
@@ -110,10 +107,21 @@ class Run:
             if not any_message(view.db):
                 return
         report = self._new_report("conversations", "tied to accounts")
-        with self.session.write() as tx:
-            tie_anew(Job(tx.stamping(source="tool", confirmed=False), self.options, ImportRules(), report, "messages"))
+        stepped = self._may_step
+
+        def begin(tx: Writer) -> tuple[Job, Work]:
+            stamped = tx.stamping(source="tool", confirmed=False)
+            job = Job(stamped, self.options, ImportRules(), report, "messages", stepped=stepped)
+            return job, tie_anew(job)
+
+        run_job(self.session, begin)
         if report.counts:
             self._reports.append(report)
+
+    @property
+    def _may_step(self) -> bool:
+        """Ask outside a job's transaction. A batch and a dry run have one already."""
+        return not self.whole and not self.session.store.writing
 
     def _check_time(self) -> None:
         with self.session.read() as view:
@@ -185,7 +193,6 @@ class Run:
             caller = self.session.principal
             if caller.role == "ingest" and format.nature != "feed":
                 raise Forbidden(f"the role ingest may send samples, events, alerts and lineage, but not {format.name}")
-            # Most of the parsing is done by now, and other writers have not had to wait for it.
             origin, items = _opening(iter(format.parse(source)))
             report = self._new_report(source.name, format.name)
             if not format.binary and source.encoding_guessed:
@@ -195,13 +202,20 @@ class Run:
     def _apply(
         self, format: Format, origin: Origin, items: Iterator[Item], report: ReportBuilder, file: File | None
     ) -> None:
-        with self.session.write() as tx:
+        may_step, spool = self._may_step, Spool()
+
+        def begin(tx: Writer) -> tuple[Job, Work]:
             job = self._job(tx, format, origin, report, file)
             job.directory, self._directory = self._directory, None
-            self._write(job, format, origin, items, file)
+            job.stepped = may_step and (spool.effort > SMALL or (bool(origin.snapshot) and _may_end_much(job)))
+            return job, self._write(job, format, origin, spool, file)
+
+        with closing(spool):
+            spool.fill(items)
+            job = run_job(self.session, begin, self.progress)
         # Reading it costs as much as the CRM is large, so a folder of mail shares one.
         self._directory = job.directory if report.counts.keys() <= {"messages", "tickets", "candidates", ""} else None
-        self._masked += tx.masked
+        self._masked += job.masked
         if job.referred:
             self._references.append((job.referred, report))
         report.origin = job.tx.origin
@@ -233,49 +247,72 @@ class Run:
             lasting=origin.lasting,
             lacks_line_end=origin.lacks_line_end,
             from_build_folder=format.build_folder is not None,
+            feed=format.nature == "feed",
         )
         asked = self.options.domain or (None if name in NAMELESS else _remembered_domain(job, file))
-        if asked:
-            tx.domain_number(asked)  # Refuses one that the caller does not hold.
+        if asked and not tx.reader.holds(asked):
+            raise tx.refusal("domain", asked)
         # What a tool has built has a path of its own, and the output folder says nothing about it.
         path = "" if format.build_folder else file.real_name if file else report.file
         job.placer = Placer(rules.entities, name, path, asked)
         return job
 
-    def _write(self, job: Job, format: Format, origin: Origin, items: Iterator[Item], file: File | None) -> None:
-        start, key = job.tx.position, (job.tx.origin or "", job.scope)
+    def _write(self, job: Job, format: Format, origin: Origin, spool: Spool, file: File | None) -> Work:
+        key = (job.tx.origin or "", job.scope)
         # Two streams with no name and no origin need not come from one system, so neither ends the other.
-        if origin.snapshot and job.tx.origin not in NAMELESS:
-            if job.dated and (times := job.import_times()) and job.at < times[-1]:
+        is_snapshot = origin.snapshot and job.tx.origin not in NAMELESS
+        has_fellows = bool(is_snapshot and self.options.origin and not origin.name and len(self._seen) > 1)
+        if job.stepped:
+            yield partial(refuse_if_hidden, job, spool)
+            if is_snapshot and not has_fellows:
+                yield partial(refuse_if_cut, job, spool)
+        if is_snapshot:
+            if job.dated and job.at < (newest := _newest_snapshot(job)):
                 job.report.skip(
-                    f"it dates from {show_time(job.at)}; the store has a newer snapshot, of {show_time(times[-1])}", 1
+                    f"it dates from {show_time(job.at)}; the store has a newer snapshot, of {show_time(newest)}", 1
                 )
                 return
             begun = self._unfinished.get(key)
-            job.held, job.earlier_notes = (begun and begun.held) or Held(start), begun.earlier_notes if begun else None
+            job.held = (begun and begun.held) or Held(job.tx.position)
+            job.earlier_notes = begun.earlier_notes if begun else None
             job.held.reports.append(job.report)
+        if job.placer.asked:
+            job.tx.domain_number(job.placer.asked)
+        job.facts_hidden = bool(job.placer.domain and (last := job.last_import()) and last.hidden)
+        take_over(job)
         if job.at > job.tx.at + HOUR:
             job.report.remark(f"it is dated {show_time(job.at)}, in the future, so reads will not show it until then")
-        includes = apply_items(job, items, lambda count: self.progress and self.progress(job.report.file, count))
+        includes = yield from apply_items(job, spool)
         self._follow(includes, file, job.report)
         if not job.report.counts and not includes:
             job.report.remark(why_empty(format))
-        if job.held and self.options.origin and not origin.name and len(self._seen) > 1:
+        if has_fellows:
             self._unfinished[key] = job
         elif job.held:
-            end_absent(job, job.held)
+            yield from end_absent(job, job.held)
         if job.placer.domain:
-            hide_shared_facts(job)
-        record_import(job, start, feed=format.nature == "feed")
+            yield from hide_shared_facts(job)
+        record_import(job, more=has_fellows)
 
     def _finish(self, job: Job) -> None:
-        assert job.held
-        job.held.complete &= not self._errors
-        with self._guarded(job.report.file), self.session.write() as tx:
-            job.tx = tx.stamping(
-                source=job.tx.source, confirmed=job.tx.confirmed, origin=job.tx.origin, file=job.report.file
-            )
-            end_absent(job, job.held)
+        """End what none of a snapshot's several files holds."""
+        held = job.held
+        assert held
+        held.complete &= not self._errors
+        may_step = self._may_step
+
+        def work() -> Work:
+            take_over(job)
+            yield from end_absent(job, held)
+            record_end(job)
+
+        def begin(tx: Writer) -> tuple[Job, Work]:
+            job.bind(tx)
+            job.stepped, job.resumes_after = may_step and _may_end_much(job), None
+            return job, work()
+
+        with self._guarded(job.report.file):
+            run_job(self.session, begin)
 
     def _remember_domain(self, folder: str, domain: str) -> None:
         """Files that later appear in the folder get its domain too."""
@@ -306,14 +343,26 @@ class Run:
             self._reports.append(report)
             return
         for origin, record in departed:
-            report = self._new_report(origin, "removed")
-            with self._guarded(origin), self.session.write() as tx:
-                stamped = tx.stamping(source=record.source, confirmed=record.confirmed, origin=origin, file=origin)
-                job = Job(stamped, self.options, ImportRules(), report, record.scope)
-                if not job.at < record.time <= job.horizon:
-                    if end_absent(job, Held(tx.position)):
-                        stamped.stamping(confirmed=True).annotate(record, "retracted", "its file is gone")
-                    self._reports.append(report)
+            with self._guarded(origin):
+                run_job(self.session, partial(self._begin_departed, origin, record, self._may_step))
+
+    def _begin_departed(self, origin: str, last: ImportRecord, may_step: bool, tx: Writer) -> tuple[Job, Work]:
+        stamped = tx.stamping(source=last.source, confirmed=last.confirmed, origin=origin, file=origin)
+        job = Job(stamped, self.options, ImportRules(), self._new_report(origin, "removed"), last.scope, feed=last.feed)
+        job.held, job.domains, job.placer = Held(tx.position), set(last.domains), Placer(asked=asked_domain(tx, last))
+        job.stepped = may_step and _may_end_much(job)
+
+        def work(held: Held) -> Work:
+            if job.at < last.time <= job.horizon:
+                return
+            take_over(job)
+            ended = yield from end_absent(job, held)
+            record_end(job)
+            for record in job.tx.stream(sorted({last.position, job.span})) if ended else ():
+                job.tx.stamping(confirmed=True).annotate(record, "retracted", "its file is gone")
+            self._reports.append(job.report)
+
+        return job, work(job.held)
 
     def _new_report(self, file: str, format: str) -> ReportBuilder:
         # The role ingest has no reads, and a difference would tell it what the store holds.
@@ -331,6 +380,17 @@ class Run:
                 self._enqueue(file.include(include.target))
             except InvalidInput as error:
                 report.skip(str(error), include.line)
+
+
+def _may_end_much(job: Job) -> bool:
+    return holds_more_than(job.tx.db, job.origin, job.at, SMALL)
+
+
+def _newest_snapshot(job: Job) -> int:
+    """Its time. One that is only partly written counts too."""
+    last = job.last_import()
+    partial = [last.time] if last and last.more and last.time <= job.horizon else []
+    return max([*job.import_times(), *partial], default=job.at)
 
 
 def _remembered_domain(job: Job, file: File | None) -> str | None:

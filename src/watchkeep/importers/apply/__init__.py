@@ -1,7 +1,7 @@
-"""Writing items: whatever the store does not hold yet, and the end of whatever a snapshot no longer holds."""
+"""Writing items: whatever the store does not hold yet."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -16,12 +16,12 @@ from watchkeep.core.view import View
 from watchkeep.graph.records import FactRecord
 from watchkeep.importers import items
 from watchkeep.importers.apply import alerts, columns, graph, incidents, messages, notes, signals
-from watchkeep.importers.apply.job import Held, Job, prose
+from watchkeep.importers.apply.job import Job, Reading, Work, prose
 from watchkeep.importers.origins import usual_gap
 from watchkeep.importers.records import ImportRecord
+from watchkeep.importers.spool import Spool, batches
 from watchkeep.notes.records import NoteRecord
 
-_CHUNK = 2000
 _HANDED_DOWN = Registry[Callable[[Job, list[Any]], None]]("ITEM_WRITERS")
 
 # In the order of writing within a chunk, so that an entity has its domain before anything points to it.
@@ -46,34 +46,100 @@ _WRITERS: dict[type[items.Item], Callable[[Job, list[Any]], None]] = {
 }
 
 
-def apply_items(job: Job, stream: Iterable[items.Item], progress: Callable[[int], object]) -> list[items.Include]:
+def apply_items(job: Job, spool: Spool) -> Generator[Reading | None, None, list[items.Include]]:
     """Write a file's items, a chunk at a time, and return the files that it includes."""
     includes: list[items.Include] = []
-    remaining = iter(stream)
-    while chunk := list(islice(remaining, _CHUNK)):
-        by_type: defaultdict[type[items.Item], list[items.Item]] = defaultdict(list)
+    for chunk in _in_safe_order(job, spool):
+        by_type: defaultdict[type[items.Item], list[Any]] = defaultdict(list)
         for item in chunk:
             if type(item) in _WRITERS:
-                if kept := _without_erased(job, item) if job.tx.transaction.head.last_drop else item:
-                    by_type[type(item)].append(kept)
-                else:
-                    job.leave_out(item)
+                by_type[type(item)].append(item)
             elif isinstance(item, items.Include):
                 includes.append(item)
             else:
                 _report(job, item)
-        for item_type, write in _WRITERS.items():
-            if item_type in by_type:
-                job.start = job.tx.position
-                write(job, by_type[item_type])
-                job.place(own=item_type is not items.Fact)
-        job.known.clear()
-        progress(len(chunk))
+        job.done += len(chunk) - sum(map(len, by_type.values()))
+        for item_type in filter(by_type.__contains__, _WRITERS):
+            yield from _write(job, item_type, by_type[item_type])
+        job.forget_ids()
     if job.invalid and not includes and job.report.counts.keys() == {""}:
         raise InvalidInput(job.invalid[0])
-    graph.link_identical(job)
+    yield from graph.link_identical(job)
     messages.remark_on_messages(job)
     return includes
+
+
+def _in_safe_order(job: Job, spool: Spool) -> Iterator[list[items.Item]]:
+    """Others read between steps, so an entity that a rule may hide is defined before any chunk refers to it."""
+    if not (job.stepped and job.placer.rules):
+        return iter(spool)
+    passes = ((first, chunk) for first in (True, False) for chunk in spool)
+    return ([item for item in chunk if isinstance(item, items.Entity) == first] for first, chunk in passes)
+
+
+def _write(job: Job, item_type: type[items.Item], given: list[Any]) -> Work:
+    left = len(given)
+    if item_type is items.Entity:
+        given = graph.latest_of_each(job, _kept(job, given))
+    elif item_type is items.Message:
+        given.sort(key=lambda item: item.at or 0)
+    for batch in batches(given) if job.stepped else [given]:
+        if item_type is items.Message:
+            yield from messages.read_directory(job)
+        elif item_type is items.Note and job.earlier_notes is None:
+            yield lambda: notes.earlier_notes(job)
+        if kept := _kept(job, batch):
+            job.start = job.tx.position
+            _WRITERS[item_type](job, kept)
+            job.place(own=item_type is not items.Fact)
+        job.done += (count := min(left, len(batch)))
+        left -= count
+        yield None
+    job.done += left
+
+
+def _kept(job: Job, batch: list[Any]) -> list[Any]:
+    if not job.tx.transaction.head.last_drop:
+        return batch
+    kept = []
+    for item in batch:
+        if scrubbed := _without_erased(job, item):
+            kept.append(scrubbed)
+        else:
+            job.leave_out(item)
+    return kept
+
+
+def refuse_if_hidden(job: Job, spool: Spool) -> None:
+    """Find, by reading alone, an entity that the caller may not write about. Alerts are refused one by one."""
+    tx = job.tx
+    for chunk in spool if tx.restricted else ():
+        named = [pair for item in chunk for pair in _ids_in(item)]
+        known = tx.names.numbers("entity", (id for id, _ in named if id.isprintable()))
+        for id, attributes in named:
+            domain = None if id in known or attributes is None else job.placer.of(id, attributes).domain
+            if (id in known and not tx.sees([known[id]])) or (domain and not tx.reader.holds(domain)):
+                raise tx.refusal("entity", id)
+
+
+def _ids_in(item: items.Item) -> list[tuple[str, Mapping[str, Any] | None]]:
+    """Each with its attributes, if the item defines it."""
+    match item:
+        case items.Entity():
+            return [(item.id, item.attributes)]
+        case items.Fact():
+            ids = [item.subject, None if item.by_name else item.object]
+        case items.Note() | items.Message() | items.Incident():
+            ids = [*item.about]
+        case items.Samples() | items.Check() | items.Change() | items.Description():
+            ids = [item.entity]
+        case items.JobRun():
+            ids = [item.job]
+        case items.Ticket():
+            ids = [item.id]
+        case _:
+            ids = []
+    return [(id, None) for id in ids if id]
 
 
 def _report(job: Job, item: items.Item) -> None:
@@ -134,102 +200,3 @@ def _scrubbed(job: Job, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _scrubbed(job, each) for key, each in value.items()}
     return [_scrubbed(job, each) for each in value] if isinstance(value, list | tuple) else value
-
-
-_EVENT_HEARTBEAT = 10 * MINUTE
-_FEWEST_GUARDED = 20
-_USUAL_SHARE = 0.3
-
-
-def is_unusual(lost: int, among: int) -> bool:
-    """Whether so many going at once looks more like a file that was cut short than like a change."""
-    return among >= _FEWEST_GUARDED and lost > _USUAL_SHARE * among
-
-
-def end_absent(job: Job, held: Held) -> bool:
-    """End what earlier imports made and this one does not hold. False if that was held back."""
-    if not held.complete:
-        if job.import_times():
-            job.report.remark("nothing was ended, since what is missing may be in the part that could not be read")
-        return False
-    facts = [graph.endable_facts(job, page, job.at) for page in _absent(job, held, FactRecord.kind)]
-    gone_notes = [note for page in _absent(job, held, NoteRecord.kind) for note in notes.retractable(job, page)]
-    entities: dict[int, None] = {}
-    for page in _absent(job, held, EntityRecord.kind):
-        named = dict.fromkeys(record.about[0] for record in job.tx.stream(page))
-        entities |= dict.fromkeys(graph.retirable(job, [entity for entity in named if entity not in held]))
-    ending = {"entities": len(entities), "notes": len(gone_notes), "facts": sum(map(len, facts))}
-    if job.lacks_line_end and not job.options.end_missing and _has_lost_its_end(job, ending):
-        raise InvalidInput(
-            "it seems to be cut short: its last line is not ended as it used to be, and it holds less than before; "
-            "if it is whole, import it with --end-missing"
-        )
-    if not job.options.end_missing and (loss := _unusual_loss(held, ending)):
-        job.report.remark(
-            f"nothing was ended, since {loss} would have gone, as when a file is cut short; "
-            "if they are really gone, import it again with --end-missing"
-        )
-        job.report.held_back = sum(ending.values())
-        return False
-    for page in facts:
-        graph.end_facts(job, page, job.at)
-    notes.retract(job, gone_notes)
-    graph.retire(job, list(entities))
-    return True
-
-
-def _absent(job: Job, held: Held, kind: str) -> Iterator[list[int]]:
-    return ([position for position in page if position not in held] for page in job.written(kind))
-
-
-def _has_lost_its_end(job: Job, ending: dict[str, int]) -> bool:
-    last, added = job.last_import(), job.report.counts.get("facts", Counter())["added"]
-    return bool(last and not last.lacks_line_end and (ending["entities"] or ending["facts"] > added))
-
-
-def _unusual_loss(held: Held, ending: dict[str, int]) -> str | None:
-    for kind, count in ending.items():
-        counts = sum((report.counts.get(kind, Counter()) for report in held.reports), Counter[str]())
-        before = count + counts["unchanged"] + counts["changed"]
-        if kind == "entities" and 0 < before < _FEWEST_GUARDED and not ending["notes"]:
-            return None  # A small snapshot, however many facts it has.
-        # A new value or wording takes an old one's place, which is no loss. Another entity does not.
-        if is_unusual(count if kind == "entities" else count - counts["added"], before):
-            return f"{count:,} of its {before:,} {kind}"
-    return None
-
-
-def record_import(job: Job, start: int, *, feed: bool) -> None:
-    """Written only when it says something new, so that importing the same file again writes nothing."""
-    times = job.import_times()
-    silence = job.at - times[-1] if times else None
-    if job.tx.position > start and (
-        job.held or job.noted or job.placer.asked not in (None, asked_domain(job.tx, job.last_import()))
-    ):
-        due = True
-    elif not job.held:
-        due = job.dated and "facts" in job.report.counts and (silence is None or silence >= _EVENT_HEARTBEAT)
-    elif silence is None:
-        due = False
-    elif job.dated:
-        due = silence > 0
-    else:
-        # An unchanged, undated file leaves no trace until its origin would otherwise look abandoned.
-        due = (gap := usual_gap(times, dated=False)) is not None and silence >= gap
-    if due:
-        record = ImportRecord(
-            scope=job.scope,
-            start=start,
-            time=job.at,
-            dated=job.dated,
-            feed=feed,
-            snapshot=job.held is not None,
-            domain=job.tx.domain_number(job.placer.asked) if job.placer.asked else None,
-            lacks_line_end=job.lacks_line_end or None,
-        )
-        domains = {*job.domains, *(job.domains_for([]) if job.placer.domain else ())} - {SHARED}
-        job.tx.append(record, domains=sorted(domains))
-
-
-def asked_domain(view: View, record: ImportRecord | None) -> str | None:
-    return view.names.text(record.domain) if record and record.domain else None

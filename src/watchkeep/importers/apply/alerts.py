@@ -49,7 +49,7 @@ def apply_alerts(job: Job, alerts: list[items.Alert]) -> None:
             # Alertmanager does not send a refused group again, so the others in it must get through.
             refusals.append(refusal)
             job.report.skip(str(refusal), item.line)
-    if len(refusals) == len(alerts):
+    if len(refusals) == len(alerts) and "alerts" not in job.report.counts:
         raise refusals[0]
 
 
@@ -240,7 +240,7 @@ class _Message:
         text = tx.mask(prose(without_erased(tx, comment)))
         key = label(f"{self.key}/{self.sent}/{zlib.crc32((text or '').encode()):08x}")
         # Those that came before their alert are found through the import that wrote them.
-        loose = (note for page in job.written("note") for note in tx.stream(page))
+        loose = (note for page in job.written("note", self.sent) for note in tx.stream(page))
         if text in (None, ERASED) or (key,) in job.noted or any(n.json("details", {}).get("key") == key for n in loose):
             return None
         chain = self.occurrences.last_begun_by(self.sent) or self.occurrences.first_begun_after(self.sent)

@@ -4,7 +4,7 @@ Both are compared with what imports last said, so whatever a person has since en
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import PurePath
@@ -23,9 +23,16 @@ from watchkeep.graph.entities import describe, link_entities, links_between, pla
 from watchkeep.graph.facts import end_fact, state_fact
 from watchkeep.graph.queries import ends_of, entities_called, stated_facts
 from watchkeep.graph.records import OWNED_BY, EndRecord, FactRecord
-from watchkeep.importers.apply.job import Job, label
-from watchkeep.importers.items import Entity, Fact, present
-from watchkeep.importers.queries import answering_to, file_of, latest_attributes, used_as_identifiers
+from watchkeep.importers.apply.job import Held, Job, label
+from watchkeep.importers.items import Entity, Fact, Item, Skip, present
+from watchkeep.importers.queries import (
+    EVER,
+    answering_to,
+    file_of,
+    imported_facts,
+    latest_attributes,
+    used_as_identifiers,
+)
 from watchkeep.importers.records import AttributesRecord
 from watchkeep.importers.report import ReportBuilder
 
@@ -35,16 +42,18 @@ def apply_entities(job: Job, items: list[Entity]) -> None:
     described = _current_attributes(job, numbers)
     defined = _definitions(job, numbers)
     new = []
-    for item in _latest_of_each(job, items):
+    for item in items:
         with job.writing(item) as tx:
             entity = job.exact(item.id)
             # A snapshot that gives one entity twice would undo itself on every import, so its first word holds.
-            if job.held and entity in job.held and entity in defined:
+            if job.held and job.held.was_added(entity) and entity in defined:
                 continue
             job.keep(entity)
             known = entity in defined or entity in described
             written = _apply_entity(job, tx, entity, item, described, defined.get(entity, {}))
             job.report.count("entities", "unchanged" if not written else "changed" if known else "added", item.id)
+            if not written:
+                job.found_unchanged("entities", entity)
             if checksum := item.attributes.get("checksum"):
                 job.checksums[checksum] = None if known or checksum in job.checksums else entity
             if not known:
@@ -67,7 +76,7 @@ def _apply_entity(
     return (item.name is not None and _define(job, tx, entity, item, defined)) or bool(record)
 
 
-def _latest_of_each(job: Job, items: list[Entity]) -> Iterable[Entity]:
+def latest_of_each(job: Job, items: list[Entity]) -> list[Entity]:
     """A snapshot gives an entity's latest state. Events give each of its states, but one for any one moment."""
     merged: dict[tuple[str, int | None], Entity] = {}
     for item in sorted(items, key=lambda item: item.at or 0):
@@ -75,7 +84,7 @@ def _latest_of_each(job: Job, items: list[Entity]) -> Iterable[Entity]:
         if earlier := merged.get(key):
             item.attributes = {**earlier.attributes, **item.attributes}
         merged[key] = item
-    return merged.values()
+    return list(merged.values())
 
 
 def _current_attributes(job: Job, entities: list[int]) -> dict[int, AttributesRecord]:
@@ -106,6 +115,11 @@ def _define(job: Job, tx: Writer, entity: int, item: Entity, defined: dict[str, 
         _place_late(job, tx, entity, placement.domain)
     name = label(item.name or item.id)
     aliases = [label(alias) for alias in item.aliases if alias.strip() and alias != name]
+    if entity == tx.position:  # Its id has only just been logged, so there is nothing to compare with.
+        names = {"name": name, "aliases": list(dict.fromkeys(aliases))} if aliases else {"name": name}
+        domain = tx.domain_number(placement.domain) if placement.domain else None
+        tx.append(EntityRecord(names=names, criticality=placement.criticality, domain=domain), about=(entity,))
+        return True
     # Most are as they were, and asking the graph about each would take most of the time.
     same_names = (defined.get("name"), defined.get("aliases", [])) == (name, aliases)
     if same_names and not defined.get("retired_at") and placement.criticality in (None, defined.get("criticality")):
@@ -137,6 +151,8 @@ def _place_late(job: Job, tx: Writer, entity: int, domain: str) -> None:
 def _describe(
     job: Job, tx: Writer, entity: int, item: Entity, earlier: AttributesRecord | None
 ) -> AttributesRecord | None:
+    if job.held and not (earlier or item.attributes or item.identifiers):
+        return None
     before = earlier.content if earlier else {}
     attributes, identifiers = dict(item.attributes), {label(identifier) for identifier in item.identifiers}
     if not job.held:
@@ -196,10 +212,11 @@ def _record_event(
         job.report.count("events", "added", f"{tx.names.text(entity)}: {summary}")
 
 
-def link_identical(job: Job) -> None:
+def link_identical(job: Job) -> Iterator[None]:
     """Link entities that share an identifier, unless two of one type claim it: then it identifies nothing."""
-    tx = job.tx
     for identifier in sorted(job.identifiers):
+        yield
+        tx = job.tx
         itself = tx.names.number("entity", identifier)
         entities = [entity for entity in answering_to(tx, identifier) if entity != itself and tx.sees([entity])]
         types = Counter(tx.names.text(entity).partition(":")[0] for entity in entities)
@@ -251,6 +268,7 @@ def retire(job: Job, entities: list[int]) -> None:
 
 
 _REFERENCES_CHECKED = 200_000
+_MOVED_AT_ONCE = 500
 
 
 @dataclass(slots=True)
@@ -266,13 +284,16 @@ class _Imported:
 class _Known:
     """The imported facts of some subjects, by predicate, and by what they say."""
 
-    def __init__(self, job: Job, subjects: list[int]) -> None:
+    def __init__(self, job: Job, items: list[Fact], *, snapshot: bool) -> None:
         self.of: defaultdict[tuple[int, str], list[_Imported]] = defaultdict(list)
         self.saying: defaultdict[tuple[int, str, int | str], list[_Imported]] = defaultdict(list)
         tx, own = job.tx, job.origin
-        rows = [
-            row for row in stated_facts(tx.db, subject=subjects) if row.origin and (row.origin == own or not job.held)
-        ]
+        job.numbers(item.object for item in items if item.object)
+        subjects = job.numbers(item.subject for item in items)
+        # What ended before any of these items begins or ends can neither match nor rival one.
+        times = {time for item in items for time in (item.valid_from, item.valid_to) if time is not None}
+        recent = imported_facts(tx.db, subjects, min([job.at, *times]))
+        rows = [row for row in stated_facts(tx.db, position=recent) if row.origin == own or not snapshot]
         positions = [row.position for row in rows]
         values = tx.load(FactRecord, (row.position for row in rows if row.object is None))
         cuts = tx.load(EndRecord, sorted(ends_of(tx.db, positions))).values()
@@ -289,18 +310,19 @@ class _Known:
 
 
 def apply_facts(job: Job, items: list[Fact]) -> None:
-    job.numbers(item.object for item in items if item.object)
-    known = _Known(job, job.numbers(item.subject for item in items))
+    known = _Known(job, items, snapshot=bool(job.held))
     for item in items:
         with job.writing(item) as tx:
             subject, predicate = job.exact(item.subject), check_name(item.predicate)
             target = _target(job, item)
-            value = None if target else next(iter(tx.mask({predicate: check_json(item.value)}).values()))
+            value = None if target else _value(tx, predicate, item)
             same = known.saying[subject, predicate, target or repr(value)]
             domains = job.domains_for([]) if job.placer.domain and tx.names.domain(subject) == SHARED else ()
-            if match := _match(job, item, same, known.of[subject, predicate]):
+            if same and (match := _match(job, item, same, known.of[subject, predicate])):
                 # The same edge can be given twice, as from both of its ends.
                 job.report.count("facts", "unchanged", number=int(not match.counted))
+                if not match.counted:
+                    job.found_unchanged("facts", match.position)
                 match.counted = True
                 (job.held or job.repeated_facts).add(match.position)
                 continue
@@ -322,15 +344,45 @@ def apply_facts(job: Job, items: list[Fact]) -> None:
             known.add(subject, predicate, fact)
 
 
+def _value(tx: Writer, predicate: str, item: Fact) -> Any:
+    return next(iter(tx.mask({predicate: check_json(item.value)}).values()))
+
+
+def mark_held(job: Job, held: Held, chunk: list[Item]) -> int:
+    """Without writing, mark the entities and facts that a snapshot's items keep. Returns how many facts they add."""
+    job.forget_ids()
+    held.complete &= not any(isinstance(item, Skip) and item.invalid for item in chunk)
+    for entity in job.numbers(item.id for item in chunk if isinstance(item, Entity)):
+        held.add(entity)
+    facts = [item for item in chunk if isinstance(item, Fact)]
+    known, added = _Known(job, facts, snapshot=True), 0
+    for item in facts:
+        try:
+            target = (_by_name(job, item.object) if item.object and item.by_name else None) or job.known.get(
+                item.object or ""
+            )
+            said = target or repr(item.object or _value(job.tx, item.predicate, item))
+        except InvalidInput:
+            held.complete = False
+            continue
+        if match := _match_in_snapshot(job, item, known.saying[job.known.get(item.subject, 0), item.predicate, said]):
+            held.add(match.position)
+        else:
+            added += 1
+    return added
+
+
+def _match_in_snapshot(job: Job, item: Fact, same: list[_Imported]) -> _Imported | None:
+    # One that a mistyped date put in the future does not say what holds today.
+    begun = (
+        old for old in same if item.valid_from == old.start or (item.valid_from is None and old.start <= job.horizon)
+    )
+    return next((old for old in begun if old.end == item.valid_to), None)
+
+
 def _match(job: Job, item: Fact, same: list[_Imported], rivals: list[_Imported]) -> _Imported | None:
     if job.held:
-        # One that a mistyped date put in the future does not say what holds today.
-        begun = (
-            old
-            for old in same
-            if item.valid_from == old.start or (item.valid_from is None and old.start <= job.horizon)
-        )
-        return next((old for old in begun if old.end == item.valid_to), None)
+        return _match_in_snapshot(job, item, same)
     start = job.at if item.valid_from is None else item.valid_from
     # Events are evidence: they add nothing to an edge that is known to stand, but an owner has a time.
     timed = item.predicate == OWNED_BY and len(rivals) > len(same)
@@ -358,7 +410,7 @@ def _hand_over(job: Job, tx: Writer, subject: int, new: _Imported, earlier: list
 def _target(job: Job, item: Fact) -> int | None:
     if item.object is None:
         return None
-    id = check_name(item.object)
+    id = item.object if item.object in job.known else check_name(item.object)
     if item.by_name and (named := _by_name(job, id)):
         return named
     target = job.exact(id)
@@ -399,20 +451,28 @@ def end_facts(job: Job, positions: Iterable[int], at: int) -> None:
         job.report.count("facts", "ended", f"{tx.names.text(fact.subject)} {fact.predicate} {said}")
 
 
-def hide_shared_facts(job: Job) -> None:
+def hide_shared_facts(job: Job) -> Iterator[None]:
     """Move to the file's domain the facts that it gave before it had one, ended ones included."""
-    tx, own, name = job.tx, job.origin, PurePath(job.report.file).name
-    for page in job.written(FactRecord.kind) if job.held else [list(job.repeated_facts)]:
+    name, repeated = PurePath(job.report.file).name, sorted(job.repeated_facts)
+    # Other files under one --origin need not have this one's domain.
+    all_are_own = bool(job.placer.asked or not job.options.origin)
+    if not job.held:
+        pages = iter([repeated[start : start + _MOVED_AT_ONCE] for start in range(0, len(repeated), _MOVED_AT_ONCE)])
+    else:
+        pages = iter(()) if job.facts_hidden else job.written(FactRecord.kind, EVER)
+    for page in pages:
+        yield
+        tx, own = job.tx, job.origin
         rows = [row for row in stated_facts(tx.db, position=page) if row.origin == own]
         tx.names.fetch(row.subject for row in rows)
         for fact in tx.stream(sorted(row.position for row in rows if tx.names.domain(row.subject) == SHARED)):
-            # Other files under one --origin need not have this one's domain.
-            is_own = job.placer.asked or not job.options.origin or file_of(fact).name == name
+            is_own = all_are_own or file_of(fact).name == name
             if is_own and not fact.domains and not fact.dropped and tx.standing(fact).live:
                 copy = job.move_to_domain(fact, tx.stream(sorted(ends_of(tx.db, [fact.position]))))
                 job.report.count("domains", "changed", f"{fact.id} moves to {job.placer.domain}")
                 if job.held:
                     job.held.pass_on(fact.position, copy.position)
+    job.facts_hidden = bool(job.held) and all_are_own and not job.tx.restricted
 
 
 def report_dangling(view: View, referred: dict[int, int | None], report: ReportBuilder) -> None:

@@ -1,15 +1,16 @@
 """One file's import while it is under way."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from watchkeep.core import limits, lookups
 from watchkeep.core.erased import was_erased
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import check_name
-from watchkeep.core.records import PLACE, SHARED, Record
+from watchkeep.core.records import PLACE, SHARED, Record, encode_json
 from watchkeep.core.text import clip
 from watchkeep.core.time import HOUR, micros_or, show_time
 from watchkeep.core.writer import Writer
@@ -19,12 +20,19 @@ from watchkeep.importers.conversations.directory import Directory
 from watchkeep.importers.items import Item
 from watchkeep.importers.options import ImportOptions
 from watchkeep.importers.origins import IMPORTS_READ
-from watchkeep.importers.queries import answering_to, imported, last_imports, recent_imports
+from watchkeep.importers.queries import answering_to, imported_page, last_imports, recent_imports
 from watchkeep.importers.records import ImportRecord
 from watchkeep.importers.report import ReportBuilder
 from watchkeep.importers.rules import ImportRules, Placer
 
 NAMELESS = ("<stream>", "<stdin>")
+
+Reading = Callable[[], object]
+Work = Iterator[Reading | None]
+"""A job's writing. It yields wherever a step may end, so across a yield it must keep no `Writer` but `Job.tx`.
+
+What it yields, if anything, is slow reading, to be done with no lock held before it goes on.
+"""
 
 
 class _Erased(Exception):
@@ -35,16 +43,20 @@ class Held:
     """The entities and records that a snapshot still holds: a byte for each, since a table can have millions."""
 
     def __init__(self, log_size: int) -> None:
+        self._log_size = log_size
         self._marks = bytearray(log_size + 1)
         self._unheld_copies: set[int] = set()
         self.complete = True
         """False once a part could not be read, as what seems to have gone may only have been missed."""
         self.reports: list[ReportBuilder] = []
         """Those of the files that make up the snapshot."""
+        self.added_before: Counter[str] = Counter()
+        """By kind, how much of it an interrupted import had added already."""
 
     def add(self, position: int) -> None:
-        if position < len(self._marks):
-            self._marks[position] = 1
+        if position >= len(self._marks):
+            self._marks += bytes(position)
+        self._marks[position] = 1
         self._unheld_copies.discard(position)
 
     def pass_on(self, position: int, copy: int) -> None:
@@ -52,8 +64,30 @@ class Held:
         if position not in self:
             self._unheld_copies.add(copy)
 
+    def was_added(self, position: int) -> bool:
+        return position < len(self._marks) and bool(self._marks[position])
+
     def __contains__(self, position: int) -> bool:
-        return bool(self._marks[position]) if position < len(self._marks) else position not in self._unheld_copies
+        return bool(self._marks[position]) if position <= self._log_size else position not in self._unheld_copies
+
+
+class _Writing:
+    """See `Job.writing`. It is a class because a generator for each of a million rows takes seconds."""
+
+    def __init__(self, job: "Job", item: Item) -> None:
+        self._job, self._item = job, item
+
+    def __enter__(self) -> Writer:
+        return self._job.at_line(self._item.line or 1)
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if isinstance(error, _Erased):
+            self._job.leave_out(self._item)
+        elif isinstance(error, InvalidInput):
+            self._job.reject(str(error), self._item.line)
+        else:
+            return False
+        return True
 
 
 @dataclass
@@ -101,7 +135,40 @@ class Job:
     """The numbers of the ids in the chunk in hand."""
     start: int = 0
     """The log's size before the items in hand."""
+    feed: bool = False
+    facts_hidden: bool = False
+    masked: list[str] = field(default_factory=list)
+    stepped: bool = False
+    """It may take several transactions."""
+    done: int = 0
+    """How many items it has written since it last told of its progress."""
+    span: int = 0
+    """The position of the latest import record of its origin and scope."""
+    unrecorded: int = 0
+    """The log's size before what it has written and no import record covers yet."""
+    is_partial: bool = False
+    """The log holds some of its steps, and not its end."""
+    resumes_after: int | None = None
+    """If it follows an unfinished import, the position at which one last finished."""
     _said_undated: bool = False
+    _new_ids: set[str] = field(default_factory=set)
+    """Those that were just looked for and not found."""
+
+    def __post_init__(self) -> None:
+        self.unrecorded, self._began, self._last_drop = self.tx.position, self.tx.at, self.tx.transaction.head.last_drop
+
+    def bind(self, tx: Writer) -> None:
+        """Go on in another transaction. Anyone may have written since the last."""
+        old = self.tx
+        self.tx = tx.stamping(source=old.source, confirmed=old.confirmed, origin=old.origin)
+        self.tx.place, self.unrecorded = old.place, tx.position
+        self.forget_ids()
+        if self._last_drop != tx.transaction.head.last_drop:
+            self._last_drop, self.earlier_notes, self.checksums = tx.transaction.head.last_drop, None, {}
+
+    def forget_ids(self) -> None:
+        self.known.clear()
+        self._new_ids.clear()
 
     @property
     def origin(self) -> int | None:
@@ -111,9 +178,9 @@ class Job:
     def dated(self) -> bool:
         return self.stated_at is not None or self.options.at is not None
 
-    @property
+    @cached_property
     def at(self) -> int:
-        return micros_or(self.options.at, self.tx.at) if self.stated_at is None else self.stated_at
+        return micros_or(self.options.at, self._began) if self.stated_at is None else self.stated_at
 
     @property
     def horizon(self) -> int:
@@ -128,15 +195,19 @@ class Job:
             self.report.remark(f"the file gives no time, so {used} is used")
         return self.at if stated is None else stated
 
-    @contextmanager
-    def writing(self, item: Item) -> Iterator[Writer]:
+    def writing(self, item: Item) -> _Writing:
         """A writer that stamps the item's line. An item that is not valid is skipped."""
-        try:
-            yield self.tx.stamping(file=self.report.file, line=item.line or 1)
-        except _Erased:
-            self.leave_out(item)
-        except InvalidInput as error:
-            self.reject(str(error), item.line)
+        return _Writing(self, item)
+
+    def at_line(self, line: int) -> Writer:
+        tx = self.tx.stamping()
+        tx.place = b'{"file":%b,"line":%d}' % (self._file, line)
+        return tx
+
+    @cached_property
+    def _file(self) -> bytes:
+        """Its name as JSON, masked once for all its records."""
+        return encode_json(self.tx.mask(self.report.file)).encode(errors="replace")
 
     def leave_out(self, item: Item) -> None:
         self.report.skip("it was erased", item.line)
@@ -153,9 +224,16 @@ class Job:
         if self.held:
             self.held.add(position)
 
-    def written(self, kind: str) -> Iterator[list[int]]:
-        """Pages of the records of one kind that earlier imports of this origin and scope wrote."""
-        return imported(self.tx.db, self.origin, self.scope, kind)
+    def found_unchanged(self, kind: str, position: int) -> None:
+        if self.held and self.resumes_after is not None and position > self.resumes_after:
+            self.held.added_before[kind] += 1
+
+    def written(self, kind: str, since: int) -> Iterator[list[int]]:
+        """Pages of the records of one kind from this origin and scope that matter since a time: see `ImportedIndex`."""
+        after = (since, 0)
+        while rows := imported_page(self.tx.db, self.origin, self.scope, kind, after):
+            yield [position for _, position, in_scope in rows if in_scope]
+            after = rows[-1][:2]
 
     def last_import(self) -> ImportRecord | None:
         return next(iter(last_imports(self.tx, [self.origin], self.scope)), None)
@@ -167,7 +245,8 @@ class Job:
     def numbers(self, ids: Iterable[str]) -> list[int]:
         """The numbers of those that are known, found in one query and remembered for the items that name them."""
         names = self.tx.names
-        found = names.numbers("entity", filter(str.isprintable, ids))
+        found = names.numbers("entity", asked := [*filter(str.isprintable, ids)])
+        self._new_ids.update(id for id in asked if id not in found)
         self.known.update((id, number) for id, number in found.items() if self.tx.holds(names.domain(number)))
         return list(found.values())
 
@@ -175,7 +254,8 @@ class Job:
         if id not in self.known:
             if id in self.erased_ids or was_erased(self.tx, id):
                 raise _Erased
-            self.known[id] = entity_number(self.tx, check_name(id))
+            checked = check_name(id)
+            self.known[id] = entity_number(self.tx, checked, unseen=checked in self._new_ids)
         return self.known[id]
 
     def entity(self, name: str) -> int:
@@ -258,6 +338,7 @@ class Job:
         if self.placer.rules or self.placer.asked:
             self.placer.place_named(self.tx, named, first_named_after=self.start if own else None)
         self.domains.update(map(self.tx.names.domain, named))
+        self._new_ids.clear()
 
 
 def label(text: str) -> str:

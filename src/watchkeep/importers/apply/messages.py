@@ -3,6 +3,8 @@
 import hmac
 import unicodedata
 from collections.abc import Callable
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from watchkeep.core.erased import subject_text, was_erased, without_erased
@@ -19,7 +21,7 @@ from watchkeep.graph import claims
 from watchkeep.graph.entities import Entity, entity_number, link_entities, links_between, put_entity
 from watchkeep.graph.facts import end_fact, state_fact
 from watchkeep.graph.records import FactRecord
-from watchkeep.importers.apply.job import Job, label
+from watchkeep.importers.apply.job import Job, Work, label
 from watchkeep.importers.conversations.directory import (
     OWN_DOMAINS,
     Directory,
@@ -29,14 +31,14 @@ from watchkeep.importers.conversations.directory import (
 )
 from watchkeep.importers.conversations.filing import Filing, Said, of_every_domain, open_domains, untouched
 from watchkeep.importers.conversations.names import person_key
-from watchkeep.importers.conversations.queries import any_message, passages_of
+from watchkeep.importers.conversations.queries import FIRST_MOMENT, any_message, passages_of
 from watchkeep.importers.items import Message, OwnDomain, Person, Ticket
 from watchkeep.importers.report import Outcome
 from watchkeep.notes.records import NoteRecord, message_text
 
 _READERS = Registry[Callable[[Job, list[Any]], None]]("ITEM_WRITERS")
 _SAME_MOMENT = 2 * SECOND
-_PAGE = 1000
+_AT_ONCE = 25
 
 
 class _Tied(Model):
@@ -76,14 +78,34 @@ def apply_tickets(job: Job, items: list[Ticket]) -> None:
             job.report.count("tickets", outcome, item.id)
 
 
+def read_directory(job: Job) -> Work:
+    """Learn who is who, unless nothing has been erased, and nobody has tied messages anew, since that was last done."""
+
+    def read() -> None:
+        job.directory = Directory(of_every_domain(job.tx))
+        job.directory.basis, job.directory.digest = _basis(job), _digest(job.tx, job.directory.summary())
+
+    while job.directory is None or job.directory.basis != _basis(job):
+        yield read
+
+
+def _basis(job: Job) -> tuple[int, int | None]:
+    tied = _TIED.get(of_every_domain(job.tx))
+    return job.tx.transaction.head.last_drop, tied.directory if tied else None
+
+
+def _mark_tied(job: Job, directory: Directory, digest: int) -> None:
+    _TIED.put(of_every_domain(job.tx), _Tied(directory=digest))
+    directory.basis = _basis(job)
+
+
 def apply_messages(job: Job, items: list[Message]) -> None:
     tx = of_every_domain(job.tx)
-    if job.directory is None or job.directory.last_drop != tx.transaction.head.last_drop:
-        job.directory = Directory(tx)
+    assert job.directory
     if not any_message(tx.db):
-        _TIED.put(tx, _Tied(directory=_digest(tx, job.directory.summary())))
+        _mark_tied(job, job.directory, job.directory.digest)
     filing, written = Filing(tx, job.directory), []
-    for item in sorted(items, key=lambda item: item.at or 0):
+    for item in items:
         with job.writing(item) as stamped:
             written += _apply(job, filing, of_every_domain(stamped), item)
     _hand_on(job, written)
@@ -245,32 +267,46 @@ def remark_on_messages(job: Job) -> None:
         )
 
 
-def tie_anew(job: Job) -> None:
+def tie_anew(job: Job) -> Work:
     """After any import: join the people who have turned out to be one, and move messages to their accounts."""
-    tx = of_every_domain(job.tx)
-    directory = Directory(tx)
-    if _link_doubles(job, tx.stamping(confirmed=True), directory):
-        directory = Directory(tx)
-    if not _TIED.put(tx, _Tied(directory=_digest(tx, directory.summary()))):
+    yield from _link_doubles(job)
+    yield from read_directory(job)
+    assert job.directory
+    digest, after = job.directory.digest, FIRST_MOMENT
+    if job.directory.basis[1] == digest:
         return
-    written: list[NoteRecord] = []
-    for notes in Filing(tx, directory).tie_anew():
-        if all(map(job.tx.sees_record, notes)):
-            job.report.count("messages", "changed", clip(notes[0].shown(), 100))
-        if len(written := written + notes) >= _PAGE:
-            _hand_on(job, written)
-            written = []
-    _hand_on(job, written)
+    while moments := list(islice(Filing(of_every_domain(job.tx), job.directory).tie_anew(after), _AT_ONCE)):
+        changed = [notes for _, messages in moments for notes in messages]
+        for notes in changed:
+            if all(map(job.tx.sees_record, notes)):
+                job.report.count("messages", "changed", clip(notes[0].shown(), 100))
+        _hand_on(job, [note for notes in changed for note in notes])
+        if len(moments) < _AT_ONCE:
+            break
+        # Until the end no directory fits the messages, so the next import completes an interrupted one.
+        _mark_tied(job, job.directory, 0)
+        after = moments[-1][0]
+        yield None
+        yield from read_directory(job)
+        if job.directory.digest != digest:
+            digest, after = job.directory.digest, FIRST_MOMENT
+    _mark_tied(job, job.directory, digest)
 
 
-def _link_doubles(job: Job, tx: Writer, directory: Directory) -> bool:
-    start = tx.position
-    for made, known, reason in list(directory.doubles()):
+def _link_doubles(job: Job) -> Work:
+    yield from read_directory(job)
+    assert job.directory
+    doubles: list[tuple[int, int, str]] = []
+    yield partial(doubles.extend, job.directory.doubles())
+    for made, known, reason in doubles:
+        tx = of_every_domain(job.tx).stamping(confirmed=True)
+        fit = tx.names.domain(made) == tx.names.domain(known) and ERASED not in map(tx.names.text, (made, known))
         # A link that someone has undone stays undone.
-        if tx.names.domain(made) == tx.names.domain(known) and not links_between(tx, made, known):
+        if fit and not links_between(tx, made, known):
             link_entities(tx, made, known, reason)
             job.report.count("links", "added", number=job.tx.sees([made]))
-    return tx.position > start
+            job.directory = None
+        yield None
 
 
 def _hand_on(job: Job, notes: list[NoteRecord]) -> None:

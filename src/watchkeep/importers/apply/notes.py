@@ -10,6 +10,7 @@ from watchkeep.core.text import clip
 from watchkeep.graph.entities import named_in
 from watchkeep.importers.apply.job import Job, label
 from watchkeep.importers.items import Note
+from watchkeep.importers.queries import EVER
 from watchkeep.notes.reading import notes_about
 from watchkeep.notes.records import NoteRecord, SightingRecord, details_of, occurred_at
 from watchkeep.notes.writing import write_note
@@ -22,7 +23,7 @@ def apply_notes(job: Job, items: list[Note]) -> None:
     def keyed(about: tuple[int, ...]) -> dict[str | None, Record]:
         return {details_of(note).get("key"): note for note in notes_about(job.tx, about)}
 
-    earlier = _earlier(job)
+    earlier = earlier_notes(job)
     for item in items:
         with job.writing(item) as tx:
             text, key = tx.mask(check_text(item.text)), item.key and label(item.key)
@@ -40,6 +41,7 @@ def apply_notes(job: Job, items: list[Note]) -> None:
                 job.report.count("notes", "unchanged")
                 for note in same:
                     job.keep(note.position)
+                    job.found_unchanged("notes", note.position)
                     job.domains.update(note.domains)
                 continue
             at = job.time(item.at)
@@ -78,12 +80,12 @@ def _subjects(job: Job, stated: tuple[int, ...], text: str) -> list[int]:
     return [*stated, *job.given_entity()] or named_in(job.tx, text)[:_MOST_MENTIONS]
 
 
-def _earlier(job: Job) -> dict[str, list[Record]]:
+def earlier_notes(job: Job) -> dict[str, list[Record]]:
     """By text, the notes that this origin has written or repeated, and not taken back."""
     if job.earlier_notes is None:
         tx = job.tx
-        positions = [position for page in job.written(NoteRecord.kind) for position in page]
-        for page in job.written(SightingRecord.kind):
+        positions = [position for page in job.written(NoteRecord.kind, EVER) for position in page]
+        for page in job.written(SightingRecord.kind, EVER):
             positions += [repeat.target for repeat in tx.load(SightingRecord, page).values()]
         verdicts = [standing.annotation or 0 for standing in tx.standings(positions).values() if not standing.live]
         by_import = {verdict.target for verdict in tx.load(AnnotationRecord, verdicts).values() if verdict.origin}

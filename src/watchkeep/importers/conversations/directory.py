@@ -63,7 +63,10 @@ class Directory:
     """
 
     def __init__(self, view: View) -> None:
-        self.last_drop = view.transaction.head.last_drop
+        self.basis: tuple[int, int | None] = (0, None)
+        """The last drop, and how the messages were tied, when it was read."""
+        self.digest = 0
+        """Of its summary when it was read."""
         self.names = Names()
         self.people: dict[int, Entity] = {}
         self.reached_by: defaultdict[str, set[int]] = defaultdict(set)

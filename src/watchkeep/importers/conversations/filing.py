@@ -25,7 +25,7 @@ from watchkeep.importers.conversations.passages import (
     cut,
     leaves,
 )
-from watchkeep.importers.conversations.queries import before_in_thread, every_passage, passages_of
+from watchkeep.importers.conversations.queries import Moment, before_in_thread, every_passage, passages_of
 from watchkeep.notes.records import UNCLEAR, UNFILED, NoteRecord
 
 _MOST_MENTIONS = 5
@@ -200,22 +200,25 @@ class Filing:
         live = [position for position, standing in self.tx.standings(positions).items() if standing.live]
         return list(self.tx.load(NoteRecord, live).values()) if live else []
 
-    def tie_anew(self) -> Iterator[list[NoteRecord]]:
-        """Go through every message in its thread's order, and yield the new notes of each that changes."""
-        for live in self._messages():
-            if written := self.file(self._as_imported(live[0]), self._said(live), live):
-                yield written
+    def tie_anew(self, past: Moment) -> Iterator[tuple[Moment, list[list[NoteRecord]]]]:
+        """Go through the messages in their threads' order. Yields each moment, with the new notes of those changed."""
+        for moment, rows in groupby(every_passage(self.tx, None, past), itemgetter(0)):
+            filed = (self.file(self._as_imported(live[0]), self._said(live), live) for live in self._at(moment, rows))
+            yield moment, list(filter(None, filed))
 
-    def _messages(self, only_thread: int | None = None) -> Iterator[list[NoteRecord]]:
-        for (thread, _), rows in groupby(every_passage(self.tx, only_thread), itemgetter(0)):
-            messages: dict[tuple[int | None, int | None], list[NoteRecord]] = {}
-            for note in self.tx.load(NoteRecord, [position for _, position in rows]).values():
-                messages.setdefault((note.message, note.serial), []).append(note)
-            for versions in messages.values():
-                if live := untouched(self.tx, versions):
-                    yield live
-                else:
-                    self._threads.pop(thread, None)
+    def _messages(self, thread: int | None) -> Iterator[list[NoteRecord]]:
+        for moment, rows in groupby(every_passage(self.tx, thread), itemgetter(0)):
+            yield from self._at(moment, rows)
+
+    def _at(self, moment: Moment, rows: Iterable[tuple[Moment, int]]) -> Iterator[list[NoteRecord]]:
+        messages: dict[tuple[int | None, int | None], list[NoteRecord]] = {}
+        for note in self.tx.load(NoteRecord, [position for _, position in rows]).values():
+            messages.setdefault((note.message, note.serial), []).append(note)
+        for versions in messages.values():
+            if live := untouched(self.tx, versions):
+                yield live
+            else:
+                self._threads.pop(moment[0], None)
 
     def settle(self, note: NoteRecord, name: str, meant: int) -> list[NoteRecord]:
         """Tie a thread anew, now that a person has said whom a name in it means. Returns the new notes."""

@@ -8,9 +8,13 @@ from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.notes.records import NoteRecord
 
-_PAGE = 2000
+_PAGE = 200
 _RECIPIENTS = 5
 _FAR = 2**62
+
+Moment = tuple[int, int]
+"""A thread, and a time in it."""
+FIRST_MOMENT = (0, -_FAR)
 
 
 class MessageIndex(Index):
@@ -52,13 +56,13 @@ def before_in_thread(db: Connection, thread: int, time: int, limit: int) -> list
     return db.column(sql, thread, time, limit)[::-1]
 
 
-def every_passage(view: View, thread: int | None) -> Iterator[tuple[tuple[int, int], int]]:
+def every_passage(view: View, thread: int | None, past: Moment = FIRST_MOMENT) -> Iterator[tuple[Moment, int]]:
     """In order, each note's thread and time, and its position. Notes that are written meanwhile are left out."""
     sql = (
         "SELECT thread, time, position FROM thread_notes WHERE (thread, time, position) > (?, ?, ?)"
         " AND thread <= ? AND position <= ? ORDER BY thread, time, position LIMIT ?"
     )
-    after, last, through = (thread or 0, -_FAR, 0), thread or _FAR, view.position
+    after, last, through = (thread, -_FAR, 0) if thread else (*past, _FAR), thread or _FAR, view.position
     while rows := view.db.query(sql, *after, last, through, _PAGE):
         yield from ((row[:2], row[2]) for row in rows)
         after = rows[-1]
