@@ -79,6 +79,21 @@ def all_entities(view: View, entity_type: str | None = None) -> Iterator[Entity]
         after = page[-1].text
 
 
+def entities_matching(view: View, text: str) -> Iterator[Entity]:
+    """Those with each word of the text within their id, name or aliases, in order of id."""
+    words = name_key(text).split()
+    candidates = queries.entities_containing(view, max(words, key=len, default=text))
+    view.names.fetch(candidates)
+    candidates.sort(key=view.names.text)
+    for start in range(0, len(candidates), _PAGE):
+        for entity in describe(view, candidates[start : start + _PAGE]).values():
+            keys = " ".join(
+                key for name in (entity.id, *_names(entity)) for key in informal_keys(name) | {name_key(name)}
+            )
+            if all(word in keys for word in words):
+                yield entity
+
+
 def entity_number(tx: Writer, entity_id: str, *, unseen: bool = False) -> int:
     """The number for exactly this id, which becomes a placeholder if it is new. See `Writer.number` for `unseen`."""
     if not ENTITY_ID.fullmatch(entity_id):
@@ -371,6 +386,17 @@ def near_ids(view: View, name: str) -> list[str]:
         for _, entity in rows
     }
     return list(dict.fromkeys(entity_id for _, _, entity_id in sorted(scored)))[:_SUGGESTIONS]
+
+
+def mistaken_for(view: View, name: str) -> list[int]:
+    """The entities that an unknown name may be a slip for. Sharing a type does not make two ids alike."""
+    from rapidfuzz import fuzz
+
+    if find(view, name):
+        return []
+    own = default_name(name) if ENTITY_ID.fullmatch(name) else name
+    alike = [one for one in near_ids(view, name) if fuzz.ratio(fold(own), fold(default_name(one))) >= _ALIKE_PERCENT]
+    return [resolve(view, one) for one in dict.fromkeys([*alike, *near_ids(view, own)])][:_SUGGESTIONS]
 
 
 def _names_near(view: View, key: str, backwards: bool, rising: bool) -> Iterator[tuple[str, Iterator[tuple[str, int]]]]:

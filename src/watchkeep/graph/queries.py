@@ -301,6 +301,13 @@ def names_near(view: View, key: str, *, backwards: bool, rising: bool) -> Iterat
         after = rows[-1][1:]
 
 
+def entities_containing(view: View, part: str) -> list[int]:
+    """The entities that have ever had this within an id, a name or an alias. Some may be hidden."""
+    pattern = "%" + re.sub("[!%_]", r"!\g<0>", name_key(part)) + "%"
+    sql = "SELECT DISTINCT entity FROM entity_names WHERE name LIKE ? ESCAPE '!' AND position <= ?"
+    return view.db.column(sql, pattern, view.position)
+
+
 def entities_keyed(db: Connection, keys: list[str]) -> list[int]:
     """Like `entities_called`, for names that `name_key` has been applied to."""
     return db.column("SELECT entity FROM entity_names WHERE name IN ?", keys)
