@@ -149,6 +149,8 @@ def _finish(
 def _overdue_imports(view: View, around: Neighbourhood) -> Iterator[Entry]:
     for status in overdue_origins(view, {claim.origin for claim in around.claims if claim.origin}):
         text = f"the import from {status.origin} is overdue, so its facts are as of {show_time(status.latest)}."
+        if status.unfinished:
+            text = f"the import from {status.origin} is unfinished, so some of its facts may be missing or outdated."
         yield Entry("caveats", 1.5, text)
 
 

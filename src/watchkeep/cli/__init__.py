@@ -1,7 +1,10 @@
 """The `watchkeep` command. Its modules import the product only inside commands, so that help appears at once."""
 
 import atexit
+import codecs
 import gc
+import io
+import json
 import sys
 from collections.abc import Sequence
 
@@ -17,6 +20,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(50_000)
     # Nor is there any point in the collections that Python makes as it exits.
     atexit.register(gc.freeze)
+    # Stored text can hold letters that the locale lacks. They are escaped as in JSON, so that --json stays valid.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        codecs.register_error("json_escape", _escape)
+        sys.stdout.reconfigure(errors="json_escape")
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         return int(app_for(arguments)(arguments, prog_name="watchkeep", standalone_mode=False) or 0)
@@ -34,6 +41,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except typer.Abort:
         return _fail("interrupted", 130)
+
+
+def _escape(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
 
 
 def _fail(message: str, code: int) -> int:

@@ -1,14 +1,15 @@
 """Operations as HTTP requests to the servers of one store, with timeouts, retries and failover."""
 
+import json
 import random
 import re
 import ssl
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from tempfile import TemporaryFile
 from typing import IO, TypeVar
 
@@ -25,6 +26,7 @@ from watchkeep.core.principals import Role
 from watchkeep.upkeep.mirror import NO_MIRROR
 
 M = TypeVar("M", bound=BaseModel)
+Reader = Callable[[httpx2.Response], bytes]
 
 # Their work grows with the store, or waits for a model or another system, so the usual timeout would cut them off.
 _LONG = frozenset(
@@ -64,21 +66,22 @@ class Connection:
         *,
         long: bool = False,
         retry: bool = True,
+        read: Reader = httpx2.Response.read,
     ) -> bytes:
-        """The answer's body, or the server's error. The request must be safe to repeat."""
+        """What `read` makes of the answer, or the server's error. The request must be safe to repeat."""
         timeout = max(self.timeout, _LONG_TIMEOUT_SECONDS) if long else self.timeout
         deadline = time.monotonic() + self.timeout
         pauses = list(_PAUSES if retry else ())
         while True:
             try:
-                response = self._post_to_any(path, body, headers, timeout)
+                response, content = self._post_to_any(path, body, headers, timeout, read)
             except Unavailable:
                 if not pauses or time.monotonic() > deadline:
                     raise
                 time.sleep(pauses.pop(0) * random.uniform(0.75, 1.25))
                 continue
             if response.status_code == 200:
-                return response.content
+                return content
             if response.status_code != 429 or time.monotonic() + 1 > deadline:
                 raise _error(response)
             time.sleep(1)
@@ -87,8 +90,8 @@ class Connection:
         self._http.close()
 
     def _post_to_any(
-        self, path: str, body: bytes | IO[bytes], headers: Mapping[str, str], timeout: float
-    ) -> httpx2.Response:
+        self, path: str, body: bytes | IO[bytes], headers: Mapping[str, str], timeout: float, read: Reader
+    ) -> tuple[httpx2.Response, bytes]:
         """Try each server once, starting with the one that answered last."""
         if self._http.is_closed:
             raise Unavailable("the connection has been closed")
@@ -98,9 +101,9 @@ class Connection:
             if not isinstance(body, bytes):
                 body.seek(0)
             try:
-                response = self._http.post(
-                    _url(self.servers[index] + path), content=body, headers=headers, timeout=limits
-                )
+                url = _url(self.servers[index] + path)
+                with self._http.stream("POST", url, content=body, headers=headers, timeout=limits) as response:
+                    content = read(response) if response.status_code == 200 else response.read()
             except httpx2.HTTPError as error:
                 failures.append(f"{self.servers[index]} cannot be reached: {str(error) or type(error).__name__}")
                 continue
@@ -108,7 +111,7 @@ class Connection:
                 failures.append(str(_error(response)))
                 continue
             self._current = index
-            return response
+            return response, content
         raise Unavailable("; ".join(failures))
 
 
@@ -201,7 +204,26 @@ class RemoteTransport:
             pack(request, body)
             body.flush()
             headers = self.headers | {"Content-Type": TAR, "Content-Encoding": "gzip"}
-            return self.connection.post(wire.path_of("import_file"), body, headers, long=True)
+            path = wire.path_of("import_file")
+            if (progress := dict(request)["progress"]) is None:
+                return self.connection.post(path, body, headers, long=True)
+            headers["Accept"] = wire.LINES
+            return self.connection.post(path, body, headers, long=True, read=partial(_follow_import, progress))
+
+
+def _follow_import(progress: Callable[[str, int], object], response: httpx2.Response) -> bytes:
+    """Pass on its progress, and return its report."""
+    if not response.headers.get("Content-Type", "").startswith(wire.LINES):
+        return response.read()
+    for text in response.iter_lines():
+        line = json.loads(text)
+        if problem := line.get("problem"):
+            raise _ERRORS.get(problem["error"], Unavailable)(problem["detail"])
+        if line.get("report"):
+            return json.dumps(line["report"]).encode()
+        if line.get("done"):
+            progress(line["file"], line["done"])
+    raise Unavailable("the server stopped answering during the import; importing again completes it")
 
 
 def keyed(request: BaseModel) -> BaseModel:

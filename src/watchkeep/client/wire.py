@@ -18,6 +18,7 @@ from watchkeep.core.results import Model
 ACTING_AS = "Watchkeep-Acting-As"
 BY_HAND = "Watchkeep-By-Hand"
 KEY = "idempotency_key"
+LINES = "application/x-ndjson"
 PROBLEM = "application/problem+json"
 
 STATUS_OF: Mapping[type[errors.WatchkeepError], int] = {
@@ -47,6 +48,16 @@ class Problem(Model):
     detail: str
     error: str
     """The class that the Python API raises: InvalidInput, NotFound, Forbidden, Conflict, Unavailable or Corrupt."""
+
+
+class ImportLine(Model):
+    """One line of an import's answer to a client that accepts `LINES`. The last has a report or a problem."""
+
+    file: str = ""
+    done: int = 0
+    """How many more items. A line with none only keeps the connection alive."""
+    report: Any = None
+    problem: Problem | None = None
 
 
 def narrowed(principal: Principal, steps: Iterable[Narrowing]) -> Principal:

@@ -15,6 +15,7 @@ from watchkeep.importers.records import AttributesRecord, ImportRecord
 from watchkeep.notes.records import NoteRecord, SightingRecord
 
 _PAGE = 500
+_ENDABLE = (FactRecord.kind, EntityRecord.kind, NoteRecord.kind)
 _NEVER = 2**62
 EVER = 1 - _NEVER
 """A time before all others."""
@@ -169,9 +170,7 @@ class ImportedIndex(Index):
     A fact or an entity matters until an import ends it. A note has its own time, until an import takes it back.
     """
 
-    kinds = tuple(
-        one.kind for one in (FactRecord, EntityRecord, NoteRecord, SightingRecord, EndRecord, AnnotationRecord)
-    )
+    kinds = (*_ENDABLE, SightingRecord.kind, EndRecord.kind, AnnotationRecord.kind)
     tables = (
         Table(
             "imported",
@@ -183,23 +182,25 @@ class ImportedIndex(Index):
 
     def apply(self, db: Connection, record: Record) -> None:
         if not record.origin:
-            return None
-        entity, until = 0, None
+            return
         if isinstance(record, FactRecord):
-            entity, until = record.about[0], record.valid_to
+            self._add(db, record, record.about[0], record.valid_to)
         elif isinstance(record, EntityRecord):
             if until := record.retired_at or None:
                 sql = "UPDATE imported SET until = ? WHERE entity = ? AND kind = ? AND origin + 0 = ? AND until > ?"
                 db.query(sql, until, record.about[0], record.kind, record.origin, until)
-            entity = record.about[0]
-        elif isinstance(record, NoteRecord):
-            if record.message is not None:  # A message is found by its own id, and never ended.
-                return None
-            until = record.data.get("occurred_at")
+            self._add(db, record, record.about[0], until)
         elif isinstance(record, EndRecord):
-            return self._end(db, record.fact, record.valid_to)
+            self._end(db, record.fact, record.valid_to)
         elif isinstance(record, AnnotationRecord):
-            return self._end(db, record.target, -_NEVER) if record.verdict in ("retracted", "replaced") else None
+            if record.verdict in ("retracted", "replaced"):
+                self._end(db, record.target, -_NEVER)
+        elif not isinstance(record, NoteRecord):
+            self._add(db, record, 0, None)
+        elif record.message is None:  # A message is found by its own id, and never ended.
+            self._add(db, record, 0, record.data.get("occurred_at"))
+
+    def _add(self, db: Connection, record: Record, entity: int, until: int | None) -> None:
         db.insert("imported", (record.position, record.origin, record.kind, entity, _NEVER if until is None else until))
 
     def _end(self, db: Connection, position: int, at: int) -> None:

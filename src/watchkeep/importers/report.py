@@ -1,12 +1,15 @@
 """What an import did, or would do."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from watchkeep.core.results import Model, Written
 
 Outcome = Literal["added", "changed", "ended", "unchanged", "skipped"]
+Progress = Callable[[str, int], object]
+"""Told a file's name and how many more of its items are done."""
 
 LISTED = 10_000
 """How many skips and differences a file's report lists. The counts are always whole."""

@@ -22,7 +22,7 @@ from watchkeep.importers.apply.ending import end_absent, is_unusual, refuse_if_c
 from watchkeep.importers.apply.graph import hide_shared_facts, report_dangling
 from watchkeep.importers.apply.job import NAMELESS, Held, Job, Work, label
 from watchkeep.importers.apply.messages import tie_anew
-from watchkeep.importers.apply.steps import Progress, asked_domain, record_end, record_import, run_job, take_over
+from watchkeep.importers.apply.steps import asked_domain, record_end, record_import, run_job, take_over
 from watchkeep.importers.conversations.directory import Directory
 from watchkeep.importers.conversations.queries import any_message
 from watchkeep.importers.files import File, choose_format, files_at, order, why_empty, with_whole_folders
@@ -30,7 +30,7 @@ from watchkeep.importers.items import Alert, Include, Item, Origin, Remark, Skip
 from watchkeep.importers.options import ImportOptions, turn_of
 from watchkeep.importers.queries import holds_more_than, last_imports
 from watchkeep.importers.records import ImportRecord
-from watchkeep.importers.report import ImportReport, ReportBuilder, total
+from watchkeep.importers.report import ImportReport, Progress, ReportBuilder, total
 from watchkeep.importers.rules import RULES, ImportRules, Placer
 from watchkeep.importers.source import Format, Source, Unrecognised
 from watchkeep.importers.spool import SMALL, Spool
@@ -389,8 +389,8 @@ def _may_end_much(job: Job) -> bool:
 def _newest_snapshot(job: Job) -> int:
     """Its time. One that is only partly written counts too."""
     last = job.last_import()
-    partial = [last.time] if last and last.more and last.time <= job.horizon else []
-    return max([*job.import_times(), *partial], default=job.at)
+    begun = [last.time] if last and last.more and last.time <= job.horizon else []
+    return max([*job.import_times(), *begun], default=job.at)
 
 
 def _remembered_domain(job: Job, file: File | None) -> str | None:

@@ -1,12 +1,17 @@
 """Imports: one file as the body, or the tar of files that the client makes."""
 
+import asyncio
 import errno
 import hashlib
 import io
+import logging
 import shutil
 import tarfile
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory, TemporaryFile
 from types import SimpleNamespace
@@ -14,7 +19,7 @@ from typing import IO, cast
 
 from pydantic import ValidationError
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from watchkeep.client import wire
 from watchkeep.client.uploads import TAR, Upload
@@ -25,28 +30,71 @@ from watchkeep.core.inputs import explain
 from watchkeep.core.session import Session
 from watchkeep.importers.api import import_file, run_import
 from watchkeep.importers.options import ImportOptions
-from watchkeep.importers.report import ImportReport
+from watchkeep.importers.report import ImportReport, Progress
 from watchkeep.server.endpoints import Endpoint, answer, query_parameters, stream_body
 from watchkeep.server.gate import Gate
 
 _MOST_FILES = 100_000
+_KEEP_ALIVE_SECONDS = 10
 _TAR_PADDING = limits.MIB
 _QUERY = [name for name in ImportOptions.model_fields if name != "mapping"]
 
 
 async def upload(request: Request) -> Response:
-    """Import the file that is the body. Its format is detected from the content."""
+    """Import the file that is the body. Its format is detected from the content.
+
+    With `Accept: application/x-ndjson` the answer is lines of progress, and then one with the report or a problem.
+    """
     gate: Gate = request.app.state.gate
     session = await gate.session(request)
     import_file.permit(session.principal)
     options = options_from(request, _QUERY)
-    with TemporaryFile() as body:
+    with ExitStack() as opened:
+        body = opened.enter_context(TemporaryFile())
         async for chunk in stream_body(request, limits.IMPORT_BYTES + _TAR_PADDING):
             body.write(chunk)
         body.seek(0)
-        if request.headers.get("Content-Type") == TAR:
-            return answer(await gate.write(_import_tar, session, body))
-        return answer(await gate.write(run_import, session, [body], options))
+        is_tar, closing = request.headers.get("Content-Type") == TAR, opened.pop_all()
+
+    def work(progress: Progress | None) -> ImportReport:
+        with closing:
+            if is_tar:
+                return _import_tar(session, body, progress)
+            return run_import(session, [body], options, progress=progress)
+
+    if request.headers.get("Accept") != wire.LINES:
+        return answer(await gate.write(work, None))
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[wire.ImportLine]()
+    running = asyncio.ensure_future(gate.write(_telling, work, partial(loop.call_soon_threadsafe, lines.put_nowait)))
+    return StreamingResponse(_lines(lines, running), media_type=wire.LINES)
+
+
+def _telling(work: Callable[[Progress], ImportReport], tell: Callable[[wire.ImportLine], object]) -> None:
+    """The import goes on to its end even if nobody listens any more."""
+    try:
+        report = work(lambda file, done: tell(wire.ImportLine.model_construct(file=file, done=done)))
+        tell(wire.ImportLine(report=report.model_dump(mode="json")))
+    except Exception as error:
+        kind, detail = next((one for one in wire.STATUS_OF if isinstance(error, one)), None), str(error)
+        if kind is None:
+            logging.getLogger("watchkeep.server").exception("an import failed")
+            kind, detail = Unavailable, "the server failed; its log has the fault"
+        status = wire.STATUS_OF[kind]
+        fault = wire.Problem.model_construct(
+            title=HTTPStatus(status).phrase, status=status, detail=detail, error=kind.__name__
+        )
+        tell(wire.ImportLine.model_construct(problem=fault))
+
+
+async def _lines(lines: asyncio.Queue[wire.ImportLine], running: Awaitable[None]) -> AsyncIterator[bytes]:
+    line = wire.ImportLine()
+    while not (line.report or line.problem):
+        try:
+            line = await asyncio.wait_for(lines.get(), _KEEP_ALIVE_SECONDS)
+        except TimeoutError:
+            line = wire.ImportLine()
+        yield wire.encode(line, ascii_only=True) + b"\n"
+    await running
 
 
 def options_from(request: Request, allowed: list[str], **defaults: str) -> ImportOptions:
@@ -58,7 +106,7 @@ def options_from(request: Request, allowed: list[str], **defaults: str) -> Impor
         raise explain(error) from None
 
 
-def _import_tar(session: Session, body: io.BufferedRandom) -> ImportReport:
+def _import_tar(session: Session, body: io.BufferedRandom, progress: Progress | None) -> ImportReport:
     with TemporaryDirectory(prefix="watchkeep-") as name, ExitStack() as opened:
         folder = Path(name).resolve()
         try:
@@ -79,12 +127,12 @@ def _import_tar(session: Session, body: io.BufferedRandom) -> ImportReport:
             body.seek(0)
             digest = wire.encode(hashlib.file_digest(body, "sha256").hexdigest())
             session = replace(session, call=KeyedCall(upload.idempotency_key, digest))
-        return run_import(session, [*paths, *streams], upload.options, unpacked_in=folder)
+        return run_import(session, [*paths, *streams], upload.options, progress=progress, unpacked_in=folder)
 
 
 def _stream(content: IO[bytes], name: str) -> IO[bytes]:
     """An import needs no more of a stream than this."""
-    return cast(IO[bytes], SimpleNamespace(read=content.read, name=name))
+    return cast(IO[bytes], SimpleNamespace(read=content.read, seek=content.seek, tell=content.tell, name=name))
 
 
 def _content(tar: tarfile.TarFile, member: tarfile.TarInfo | None) -> IO[bytes]:

@@ -133,7 +133,7 @@ def _import(session: Session, body: bytes, options: ImportOptions) -> ImportRepo
         raise InvalidInput("the body must be a JSON object, or a list of them")
     stream = io.BytesIO(body)
     stream.name = WEBHOOK
-    return run_import(session, [stream], options)
+    return run_import(session, [stream], options, whole=True)
 
 
 _LINEAGE = Sender("openlineage", "Take OpenLineage events, at the path that its clients use.", busy=503)

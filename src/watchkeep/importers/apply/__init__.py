@@ -1,26 +1,17 @@
 """Writing items: whatever the store does not hold yet."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 from watchkeep.core.erased import fact_text, was_erased, without_erased
 from watchkeep.core.errors import InvalidInput
-from watchkeep.core.kinds import EntityRecord
-from watchkeep.core.records import SHARED
 from watchkeep.core.registry import Registry
-from watchkeep.core.time import MINUTE
-from watchkeep.core.view import View
-from watchkeep.graph.records import FactRecord
 from watchkeep.importers import items
 from watchkeep.importers.apply import alerts, columns, graph, incidents, messages, notes, signals
 from watchkeep.importers.apply.job import Job, Reading, Work, prose
-from watchkeep.importers.origins import usual_gap
-from watchkeep.importers.records import ImportRecord
 from watchkeep.importers.spool import Spool, batches
-from watchkeep.notes.records import NoteRecord
 
 _HANDED_DOWN = Registry[Callable[[Job, list[Any]], None]]("ITEM_WRITERS")
 

@@ -14,9 +14,7 @@ from watchkeep.importers.apply.job import Job, Reading, Work
 from watchkeep.importers.origins import usual_gap
 from watchkeep.importers.queries import last_finished, last_span
 from watchkeep.importers.records import ImportRecord
-
-Progress = Callable[[str, int], object]
-"""Told a file's name and how many more of its items are done."""
+from watchkeep.importers.report import Progress
 
 _EVENT_HEARTBEAT = 10 * MINUTE
 
