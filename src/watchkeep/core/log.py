@@ -120,16 +120,17 @@ def write_head(db: Connection, head: Head) -> None:
 
 
 def append(db: Connection, head: Head, record: Record, parts: Mapping[str, bytes]) -> None:
-    if (clock := head.confirmed(record.recorded_at)) != record.recorded_at:
+    if record.recorded_at != head.clock and (clock := head.confirmed(record.recorded_at)) != record.recorded_at:
         record.clock = clock
-    commitments, salts = {}, os.urandom(SALT_BYTES * (1 + len(parts)))
-    for name, body in {CORE: record.encode_core(), **parts}.items():
-        salt, salts = salts[:SALT_BYTES], salts[SALT_BYTES:]
+    position, commitments = record.position, {}
+    salts, used = os.urandom(SALT_BYTES * (1 + len(parts))), 0
+    for name, body in (CORE, record.encode_core()), *parts.items():
+        salt = salts[used : (used := used + SALT_BYTES)]
         commitments[name] = commit(salt, body)
-        db.insert("parts", (record.position, name, salt, body, None))
-    header = encode_header(record.position, record.kind, record.recorded_at, commitments)
+        db.insert("parts", (position, name, salt, body, None))
+    header = encode_header(position, record.kind, record.recorded_at, commitments)
     hashes = merkle.append(head.frontier, head.size, merkle.leaf_hash(header))
-    db.insert("records", (record.position, record.kind, record.recorded_at, pack_header(commitments), b"".join(hashes)))
+    db.insert("records", (position, record.kind, record.recorded_at, pack_header(commitments), b"".join(hashes)))
     head.size, head.recorded_at = record.position, record.recorded_at
 
 

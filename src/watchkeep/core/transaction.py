@@ -74,7 +74,8 @@ class Names:
             self._entries.clear()
         self._numbers[space, text] = number
         self._entries[number] = (text, domain)
-        self._settle(space, text, number, domain)
+        if number <= self._committed:
+            self._settle(space, text, number, domain)
 
     def moved(self, entity: int, domain: int) -> None:
         self._entries[entity] = (self.text(entity), domain)

@@ -112,23 +112,24 @@ class Writer(View):
             if needs is None and domains is None and quotes is None and draft.policy.remark:
                 quotes = dict.fromkeys(bodies, parents)
             needs, domains = self._hidden_with(parents, about := tuple(about), needs, domains)
+        known = self.names.known
         header: dict[str, Any] = {
-            "author": self.number("author", self.reader.name),
+            "author": known("author", self.reader.name) or self.number("author", self.reader.name),
             "source": self.source,
             "confirmed": self.confirmed,
         }
         if self.reader.via:
             header["via"] = self.number("author", self.reader.via)
         if self.origin:
-            header["origin"] = self.number("origin", self.origin)
+            header["origin"] = known("origin", self.origin) or self.number("origin", self.origin)
         for name, numbers in ("about", about), ("needs", needs), ("domains", domains), ("derived_from", derived_from):
             if numbers:
-                header[name] = _distinct(numbers)
+                header[name] = tuple(dict.fromkeys(numbers))
         if quotes:
             header["quotes"] = {part: quoted for part, targets in quotes.items() if (quoted := _distinct(targets))}
         if (head := self.transaction.head).retry_key:
             header["retry_key"], head.retry_key = head.retry_key, None
-        record = draft.placed_at(self.position + 1, self.at, header)
+        record = draft.placed_at(head.size + 1, self.at, header)
         self._log(record, bodies)
         return record
 

@@ -66,10 +66,9 @@ def state_fact(
     about = [subject] if target is None else [subject, target]
     # Lineage and ownership serve every domain. Anything else that a restricted writer says stays in its own.
     is_structure = tx.confirmed and target is not None and predicate in STRUCTURE
-    # A predicate such as "password" labels its value.
-    (value,) = tx.mask({predicate: value}).values()
     # An edge has a value too, "null", so that there is something to drop when it is erased.
-    encoded = encode_json(value).encode()
+    # A predicate such as "password" labels its value.
+    encoded = b"null" if value is None else encode_json(*tx.mask({predicate: value}).values()).encode()
     return tx.append(
         FactRecord(
             predicate=predicate,
@@ -84,7 +83,7 @@ def state_fact(
         needs=[entity for entity in needs if entity not in about],
         domains=tuple(domains) or (() if is_structure else tx.domains_for(about)),
         derived_from=evidence,
-        quotes={"value": quotes},
+        quotes={"value": quotes} if quotes else None,
     )
 
 

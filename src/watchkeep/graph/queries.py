@@ -32,23 +32,30 @@ def words_of(text: str) -> list[str]:
 
 def name_key(name: str) -> str:
     """A name without its case, spacing and outer punctuation, as it might stand in a sentence."""
-    return " ".join(words_of(name))[:512] or fold(name)
+    return " ".join(WORD.findall(folded := fold(name)))[:512] or folded
 
 
 def short_name(name: str) -> str:
     """The key of a firm's name without its legal form: "müller" for "Müller GmbH & Co. KG"."""
-    key = name_key(name)
-    short = _LEGAL_FORMS.sub("", key)
+    return _shortened(name_key(name))
+
+
+def _shortened(key: str) -> str:
+    short = _LEGAL_FORMS.sub("", key) if " " in key else key
     return key if short in (key, "the") else short.removeprefix("the ")
 
 
 def informal_keys(name: str) -> set[str]:
     """The other ways in which people write a name: without its legal form, and without its accents."""
-    keys = {name_key(name), short_name(name)}
+    return _all_keys(name) - {name_key(name)}
+
+
+def _all_keys(name: str) -> set[str]:
+    keys = {plain := name_key(name), _shortened(plain)}
     if not name.isascii():
         keys |= {key.translate(_UMLAUTS) for key in keys}
         keys |= {unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", key))) for key in keys}
-    return keys - {name_key(name)}
+    return keys
 
 
 def default_name(entity_id: str) -> str:
@@ -85,13 +92,17 @@ class EntityNameIndex(Index):
         else:
             entity_id = record.text if isinstance(record, NameRecord) and record.space == "entity" else None
             names = [entity_id, default_name(entity_id)] if entity_id else []
-        return {key for name in names if name for key in (name_key(name), *informal_keys(name))}
+        return {key for name in names if name for key in _all_keys(name)}
 
 
 def fact_row(record: FactRecord) -> Row:
-    claim = (record.subject, record.predicate, record.object, record.valid_from, record.valid_to)
+    claim = (record.about[0], record.predicate, record.object, record.valid_from, record.valid_to)
     # Its domains by their numbers, and the further entities that it needs by theirs negated.
-    guards = " ".join(map(str, [*record.domains, *(-entity for entity in record.needs)]))
+    guards = (
+        " ".join(map(str, [*record.domains, *(-entity for entity in record.needs)]))
+        if record.needs or record.domains
+        else ""
+    )
     provenance = (record.author, record.origin, int(record.confirmed), guards)
     return (record.position, *claim, *provenance, int("value" in record.dropped))
 

@@ -139,6 +139,8 @@ class Placer:
 
     def of(self, id: str, attributes: Mapping[str, Any]) -> Placement:
         """Where an entity goes when this file is the first to define or name it."""
+        if not self.rules:
+            return Placement(self.asked, None)
         found = place(self.rules, id, self.origin, self.path, attributes)
         if not self.asked:
             return found

@@ -334,13 +334,13 @@ def apply_facts(job: Job, items: list[Fact]) -> None:
             outdated = [
                 old for old in same if item.valid_from == old.start and job.held and old.position not in job.held
             ]
-            for old in tx.stream([old.position for old in outdated]):
+            for old in tx.stream([old.position for old in outdated]) if outdated else ():
                 tx.annotate(old, "replaced", "its end changed", successor=record.position)
             job.report.count(
                 "facts", "changed" if outdated else "added", f"{item.subject} {predicate} {item.object or value}"
             )
-            if predicate == OWNED_BY:
-                _hand_over(job, tx, subject, fact, known.of[subject, predicate])
+            if predicate == OWNED_BY and (rivals := known.of[subject, predicate]):
+                _hand_over(job, tx, subject, fact, rivals)
             known.add(subject, predicate, fact)
 
 
