@@ -1,17 +1,21 @@
 """How fast imports are, and how they scale. Usage: python benchmarks/imports.py [--models N] [--rows N] [--mails N]
 
 Each figure comes from a process of its own, on generated files, through `import_file` with the shipped defaults.
+`--waits N` is the number of rows during whose import an agent reads and writes, from a thread and from another
+process. `--db URL` runs that part on an empty PostgreSQL database.
 """
 
 import argparse
 import json
+import os
 import random
 import resource
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import watchkeep
@@ -119,12 +123,67 @@ def run(title, generate, size, **options):
     print(f"{title:<9} ten times the input took {seconds[2] / seconds[0]:.1f} times the CPU")
 
 
+def act_as_agent(memory, folder):
+    """How long each recorded read and each write took, until the import was over."""
+    agent, seconds = memory.acting_as("agent", role="agent"), {"read": [], "write": []}
+    agent.tools.call("look_up", {"entity": "service:checkout"})
+    agent.remember("The first note loads the embedder", about="service:checkout")
+    Path(folder, f"ready-{os.getpid()}").touch()
+    while not Path(folder, "over").exists():
+        started = time.perf_counter()
+        agent.tools.call("look_up", {"entity": "service:checkout"})
+        read = time.perf_counter()
+        agent.remember(f"The export ran late at {started}", about="source:orders")
+        seconds["read"].append(read - started)
+        seconds["write"].append(time.perf_counter() - read)
+        time.sleep(0.5)
+    return seconds
+
+
+def act_in_a_process(store, folder):
+    with watchkeep.open(store) as memory:
+        return act_as_agent(memory, folder)
+
+
+def measure_waits(rows, url):
+    with TemporaryDirectory() as folder, watchkeep.open(store := url or Path(folder, "store.db")) as memory:
+        path = Path(folder, "input")
+        memory.graph.put("service:checkout")
+        with ThreadPoolExecutor(1) as thread, ProcessPoolExecutor(1, get_context("spawn")) as process:
+            agents = {
+                "thread": thread.submit(act_as_agent, memory, folder),
+                "process": process.submit(act_in_a_process, store, folder),
+            }
+            try:
+                while len(list(Path(folder).glob("ready-*"))) < 2 and not any(one.done() for one in agents.values()):
+                    time.sleep(0.1)
+                # The second import ends a fifth of the rows.
+                for count in (rows, rows * 4 // 5):
+                    in_a_new_process(write_accounts, path, count)
+                    started = time.perf_counter()
+                    report = memory.import_file(path, mapping=MAPPING)
+                    took = time.perf_counter() - started
+                    print(f"waits    {count:>10,} rows {took:8.1f} s {report.added:>10,} added {report.ended:,} ended")
+            finally:
+                Path(folder, "over").touch()
+            for place, agent in agents.items():
+                for call, seconds in agent.result().items():
+                    print(
+                        f"waits    {call:<6}in another {place:<8} median {median(seconds):5.2f} s,"
+                        f" longest {max(seconds):5.2f} s of {len(seconds):,}"
+                    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=10_000)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--mails", type=int, default=100_000)
+    parser.add_argument("--waits", type=int, default=1_000_000)
+    parser.add_argument("--db")
     arguments = parser.parse_args()
+    if arguments.waits:
+        measure_waits(arguments.waits, arguments.db)
     if arguments.models:
         run("manifest", write_manifest, arguments.models)
     if arguments.rows:

@@ -98,11 +98,7 @@ class EntityNameIndex(Index):
 def fact_row(record: FactRecord) -> Row:
     claim = (record.about[0], record.predicate, record.object, record.valid_from, record.valid_to)
     # Its domains by their numbers, and the further entities that it needs by theirs negated.
-    guards = (
-        " ".join(map(str, [*record.domains, *(-entity for entity in record.needs)]))
-        if record.needs or record.domains
-        else ""
-    )
+    guards = " ".join(map(str, [*record.domains, *(-entity for entity in record.needs)]))
     provenance = (record.author, record.origin, int(record.confirmed), guards)
     return (record.position, *claim, *provenance, int("value" in record.dropped))
 
