@@ -21,7 +21,7 @@ from watchkeep.memory import Memory, open
 from watchkeep.missions.bundles import Bundle
 from watchkeep.missions.custody import Assignment, Mission, check_assignment
 from watchkeep.missions.write_backs import Decided, WriteBack
-from watchkeep.notes.api import NewFact
+from watchkeep.notes.api import NewFact, NewNote
 from watchkeep.notes.reading import Decision, Note
 from watchkeep.recall.embedding import Embedder, EndpointEmbedder
 from watchkeep.recall.search import Hit, Recall
@@ -59,6 +59,7 @@ __all__ = [
     "Memory",
     "Mission",
     "NewFact",
+    "NewNote",
     "NotFound",
     "Note",
     "Notice",
