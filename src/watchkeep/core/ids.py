@@ -9,14 +9,14 @@ _MODULUS = len(_ALPHABET) ** _DIGITS
 _SCRAMBLE = 21_235_486_211
 _UNSCRAMBLE: int = pow(_SCRAMBLE, -1, _MODULUS)
 _TO_BASE_32 = str.maketrans(_ALPHABET, "0123456789abcdefghijklmnopqrstuv")
-_SHIFTS = range(5 * (_DIGITS - 1), -1, -5)
+_PAIRS = [first + second for first in _ALPHABET for second in _ALPHABET]
 
 RECORD_ID = re.compile(rf"\br[{_ALPHABET}]{{{_DIGITS}}}\b")
 
 
 def record_id(position: int) -> str:
     code = position * _SCRAMBLE % _MODULUS
-    return "r" + "".join([_ALPHABET[code >> shift & 31] for shift in _SHIFTS])
+    return f"r{_ALPHABET[code >> 30]}{_PAIRS[code >> 20 & 1023]}{_PAIRS[code >> 10 & 1023]}{_PAIRS[code & 1023]}"
 
 
 def position_of(text: str) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from watchkeep.core.kinds import EntityRecord
@@ -136,15 +137,18 @@ class _Ancestry:
             self._records |= {record.position: record for record in generation}
         self._standings = view.standings(self._records) if self._records else {}
         self._any_in_doubt = any(standing.verdict in _DOUBTED for standing in self._standings.values())
-        direct = (self._records[parent] for record in records for parent in _parents(record) if parent in self._records)
-        episodes = sorted({record.position for record in (*records, *direct) if isinstance(record, EpisodeRecord)})
+        self._direct = {
+            record.position: [self._records[parent] for parent in _parents(record) if parent in self._records]
+            for record in records
+            if record.derived_from
+        }
+        nearest = chain(records, *self._direct.values())
+        episodes = sorted({record.position for record in nearest if isinstance(record, EpisodeRecord)})
         self._episodes = load_chains(view, episodes) if episodes else {}
 
     def outcomes(self, record: Record) -> list[str]:
-        own = _UNCLEAN.get(self._outcome(record))
-        parents = (self._records[parent] for parent in _parents(record) if parent in self._records)
-        unclean = [own] if own else filter(None, (_UNCLEAN.get(self._outcome(parent)) for parent in parents))
-        return [f"comes from work that {ending}" for ending in unclean]
+        sources = [record] if self._outcome(record) in _UNCLEAN else self._direct.get(record.position, ())
+        return [f"comes from work that {_UNCLEAN[one]}" for one in map(self._outcome, sources) if one in _UNCLEAN]
 
     def _outcome(self, record: Record) -> str:
         """How the work behind an episode, a write-back or a note ended."""
@@ -170,9 +174,9 @@ class _Ancestry:
         return tuple(found)
 
 
-def _parents(record: Record) -> list[int]:
+def _parents(record: Record) -> tuple[int, ...]:
     """An operator's edit stands on its own. An observed one still rests on whatever the note before it did."""
-    return [] if _is_edit(record) and record.confirmed else list(record.derived_from)
+    return () if record.derived_from and record.confirmed and _is_edit(record) else record.derived_from
 
 
 def _is_edit(record: Record) -> bool:

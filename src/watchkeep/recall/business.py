@@ -65,14 +65,18 @@ class _Row(NamedTuple):
 
 def search_with_records(view: View, query: str, filters: Filters, limit: int) -> list[Hit]:
     """A row has no speaker, tag or time of its own, so it passes no filter but `about` and the kind "record"."""
-    kinds = [kind for kind in filters.kinds if kind != RECORD]
-    only_rows = filters.kinds and not kinds
-    hits = [] if only_rows else present_hits(view, search(view, query, replace(filters, kinds=kinds), limit))
+    others = filters
+    if RECORD in filters.kinds:
+        others = replace(filters, kinds=[kind for kind in filters.kinds if kind != RECORD])
+    hits = [] if filters.kinds and not others.kinds else present_hits(view, search(view, query, others, limit))
     narrowed = [filters.sources, filters.authors, filters.statuses, filters.tags, filters.thread, filters.speaker]
     if any([*narrowed, filters.since, filters.until]) or (filters.kinds and RECORD not in filters.kinds):
         return hits
-    wanted = words(query)[:_MOST_WORDS]
-    rows = _best_rows(view, wanted, filters, limit)[: max(limit - len(hits), min(_BESIDE_OTHERS, (limit + 1) // 2))]
+    tables = {(origin, type) for _, origin, type in mapped_columns(view, [NAME_COLUMN])}
+    if not tables or not (wanted := words(query)[:_MOST_WORDS]):
+        return hits
+    places = max(limit - len(hits), min(_BESIDE_OTHERS, (limit + 1) // 2))
+    rows = _best_rows(view, wanted, tables, filters, limit)[:places]
     # A row whose name has every word leads. Any other stands below the best hit, by the share of words that it has.
     best = hits[0].score if hits else 1.0
     scores = [
@@ -82,9 +86,9 @@ def search_with_records(view: View, query: str, filters: Filters, limit: int) ->
     return sorted([*hits[: limit - len(found)], *found], key=lambda hit: -hit.score)
 
 
-def _best_rows(view: View, wanted: list[Word], filters: Filters, limit: int) -> list[_Row]:
-    if not wanted or not (tables := {(origin, type) for _, origin, type in mapped_columns(view, [NAME_COLUMN])}):
-        return []
+def _best_rows(
+    view: View, wanted: list[Word], tables: set[tuple[int, str]], filters: Filters, limit: int
+) -> list[_Row]:
     fewest, pool = max(min(2, len(wanted)), (len(wanted) + 1) // 2), max(limit, _POOL)
     best: list[_Row] = []
     for page in _likeliest_first(view, wanted, fewest, filters, pool):

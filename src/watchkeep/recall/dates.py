@@ -43,6 +43,7 @@ _CALENDAR = _patterns(
     rf"(?:(?P<near>today|yesterday|last night)|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)}))",
 )
 _MAY_NAME_A_DATE = re.compile(rf"\d|day|week|month|year|night|\b(?:{'|'.join(_MONTHS)})")
+_MAY_NAME_A_MONTH = re.compile(rf"\d-\d|\b(?:{'|'.join(_MONTHS)})")
 _ASKS_WHEN = (
     r"\W*(?:(?:since |until )?when (?:did|do|does|is|are|was|were|will|has|have)|how long"
     r"|(?:[io]n )?(?:what|which) (?:year|month|week|day|date))\b"
@@ -100,15 +101,15 @@ def period_named(query: str, now: int, newest: int) -> Period | None:
     text = query.lower()
     if not _MAY_NAME_A_DATE.search(text):
         return None
-    today = moment(now - now % DAY)
+    today, years = moment(now - now % DAY), years_in(text)
     try:
-        spans = _calendar_spans(text, moment(newest)) or _relative_spans(text, today)
+        spans = _calendar_spans(text, years, moment(newest)) or _relative_spans(text, today)
     except (ValueError, OverflowError):  # "31 February" is words, not a date
         return None
     if not spans:
         return None
     start, end = min(span[0] for span in spans), max(span[1] for span in spans)
-    return Period(micros(start), micros(end), start.year, (end - timedelta(days=1)).year, bool(years_in(text)))
+    return Period(micros(start), micros(end), start.year, (end - timedelta(days=1)).year, bool(years))
 
 
 def asks_when(query: str) -> bool:
@@ -157,10 +158,9 @@ def _are_years(numbers: list[int], before: str, after: str) -> bool:
     return bool(re.search(_BEFORE_ANY_NUMBER, before))
 
 
-def _calendar_spans(text: str, newest: datetime) -> list[_Span]:
+def _calendar_spans(text: str, years: list[int], newest: datetime) -> list[_Span]:
     named: list[dict[str, str]] = []
-    years = years_in(text)
-    for pattern in _CALENDAR:
+    for pattern in _CALENDAR if _MAY_NAME_A_MONTH.search(text) else ():
         if found := [match.groupdict() for match in re.finditer(pattern, text)]:
             named += found
             text = re.sub(pattern, " ", text)

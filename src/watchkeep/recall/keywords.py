@@ -114,7 +114,7 @@ class Postings:
             if (shelves := _few_shelves(among, segments)) is None:
                 self._fetch(db, terms, segments)
                 return {term: self._sealed[term][1] + tail for term, tail in tails.items()}
-        return {term: found.tobytes() + tails[term] for term, found in _read(db, terms, shelves)}
+        return {term: found + tails[term] for term, found in _read(db, terms, shelves)}
 
     def _fetch(self, db: Connection, terms: Collection[int], segments: int) -> None:
         if self._cached_bytes > _CACHED_BYTES:
@@ -128,9 +128,14 @@ class Postings:
                 behind[self._sealed[term][0]].append(term)
         for start, wanted in behind.items():
             for term, found in _read(db, wanted, list(range(start // index.SHELF, segments // index.SHELF + 1))):
-                fresh = found[found["entry"] >= start * index.SEGMENT] if start else found
-                self._sealed[term] = (segments, self._sealed[term][1] + fresh.tobytes())
-                self._cached_bytes += fresh.nbytes
+                fresh = _from_entry(found, start * index.SEGMENT) if start else found
+                self._sealed[term] = (segments, self._sealed[term][1] + fresh)
+                self._cached_bytes += len(fresh)
+
+
+def _from_entry(packed: bytes, first: int) -> bytes:
+    occurrences = np.frombuffer(packed, OCCURRENCE)
+    return occurrences[occurrences["entry"] >= first].tobytes()
 
 
 def _few_shelves(among: Numbers | None, segments: int) -> list[int] | None:
@@ -140,14 +145,14 @@ def _few_shelves(among: Numbers | None, segments: int) -> list[int] | None:
     return shelves.tolist() if len(shelves) * index.SHELF < _FEW_SHELVES * segments else None
 
 
-def _read(db: Connection, terms: Collection[int], shelves: list[int]) -> Iterator[tuple[int, Rows]]:
-    """Each term with its occurrences on these shelves."""
+def _read(db: Connection, terms: Collection[int], shelves: list[int]) -> Iterator[tuple[int, bytes]]:
+    """Each term with its packed occurrences on these shelves."""
     bodies = defaultdict(list)
     for bucket, body in index.sealed_postings(db, [term % index.BUCKETS for term in terms], shelves):
         bodies[bucket].append(body)
     for term in terms:
         postings = np.frombuffer(b"".join(bodies[term % index.BUCKETS]), _KEYED)
-        yield term, postings["occurrence"][postings["term"] == term].view(OCCURRENCE)
+        yield term, postings["occurrence"][postings["term"] == term].tobytes()
 
 
 class _Tail:

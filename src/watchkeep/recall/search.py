@@ -207,15 +207,15 @@ class _Explainer:
 
     def why(self, place: int, appraised: Appraised) -> list[str]:
         """The signals that counted for the note at this place, strongest first, then what counted against it."""
-        gains = sorted(((gains[place], name) for name, gains in self._gains.items()), reverse=True)
         counted = [
-            name
-            for gain, name in gains
+            (gains[place], name)
+            for name, gains in self._gains.items()
             # Some note is always the closest in meaning, which is worth saying only if it is close.
             if (name in self._sufficient and self._sufficient[name][place])
-            or (gain >= _WORTH_SAYING and name != "meaning")
+            or (gains[place] >= _WORTH_SAYING and name != "meaning")
         ]
-        return [self._reason(name, place, appraised) for name in counted] + self._cautions(appraised)
+        reasons = [self._reason(name, place, appraised) for _, name in sorted(counted, reverse=True)]
+        return reasons + self._cautions(appraised)
 
     def _reason(self, signal: str, place: int, appraised: Appraised) -> str:
         if signal == "keywords":

@@ -316,9 +316,10 @@ class _Scan:
     def _scope_vectors(self, vectors: Vectors) -> Vectors:
         scope = self._corpus.known.scope
         with self._loaded.lock:
-            copy: Column = scope.derived.setdefault(_Loaded, Column(self._wanted.dtype))
-            missing = scope.entries.rows[len(copy) : self._corpus.layout.places[-1] + 1]
-            copy.extend(vectors.take(below(missing, len(vectors))))
+            if (copy := scope.derived.get(_Loaded)) is None:
+                copy = scope.derived[_Loaded] = Column(self._wanted.dtype)
+            if len(missing := scope.entries.rows[len(copy) : self._corpus.layout.places[-1] + 1]):
+                copy.extend(vectors.take(below(missing, len(vectors))))
             return np.asarray(copy.rows)
 
     def _runs(self, start: int, stop: int) -> Iterator[Vectors]:
