@@ -32,8 +32,8 @@ class LocalTransport:
     owns_store: bool = False
 
     def call(self, operation: Operation[..., M], request: BaseModel) -> M:
-        tells = issubclass(operation.result, Answer) and operation.name not in _UNRECORDED
-        if self.way and tells and not self.session.principal.confirms:
+        to_an_agent = not self.session.principal.confirms
+        if self.way and to_an_agent and issubclass(operation.result, Answer) and operation.name not in _UNRECORDED:
             asked = {name: getattr(request, name) for name in sorted(request.model_fields_set - {"idempotency_key"})}
             # An answer may repeat words of the question, and is logged exactly as it is given.
             clean = request.model_copy(update={name: mask(v)[0] for name, v in asked.items() if isinstance(v, str)})

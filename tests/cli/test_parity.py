@@ -16,6 +16,7 @@ WITHOUT_A_COMMAND = {
     "import_file": "it is `import`, which is a keyword in Python",
     "items": "LangGraph's store; a person finds its values with `recall` and `notes`",
     "learn_normal": "it takes whole looks, which a program gathers; a connection learns them by itself",
+    "remember_many": "a person loads a file with `import`",
     "search_mode": "`recall` says the same in a note",
     "sync_page": "only a mirror calls it; a person runs `sync`",
     "tools": "written for a model; `mcp` serves them",

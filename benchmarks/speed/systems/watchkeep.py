@@ -12,9 +12,7 @@ class System:
 
     def load(self, notes):
         for batch in batches(notes):
-            with self.memory.batch():
-                for note in batch:
-                    self.write(note)
+            self.memory.remember_many([{"text": note.text, "domain": note.domain} for note in batch])
             yield len(batch)
 
     def write(self, note):

@@ -210,8 +210,9 @@ class Operation(Generic[P, R]):
             given = dict(zip(self.positional, args, strict=False))
             if len(given) < len(args) or given.keys() & kwargs.keys():
                 raise InvalidInput(f"{self.name} takes ({', '.join(self.positional)}) once each; name the rest")
-            defaults = {name: value for name, value in calls._defaults.items() if name in self.options}
-            return calls._transport.call(self, self.parse(defaults | given | kwargs))
+            if calls._defaults:
+                given = {name: value for name, value in calls._defaults.items() if name in self.options} | given
+            return calls._transport.call(self, self.parse(given | kwargs))
 
         # Read as hints, the types lose the validators that they are annotated with.
         method.__annotations__ = {name: parameter.annotation for name, parameter in self.signature.parameters.items()}

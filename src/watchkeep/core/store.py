@@ -101,9 +101,9 @@ class Store:
 
         The work may be run in another thread, and again after a rollback, so it must change nothing but the store.
         """
-        if self.writing:
-            with self.transaction("write") as transaction:
-                return work(transaction)
+        if batch := self.writing:
+            with batch.step():
+                return work(batch)
         result, afterwards = self._commits.run(work, busy=self.database.writers.taken)
         _finish(afterwards)
         return result

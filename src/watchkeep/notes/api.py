@@ -1,6 +1,6 @@
 """Writing notes and decisions, and reading a note by its id. Lists and searches are in `recall`."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Iterator, Sequence, Sized
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -118,14 +118,19 @@ def remember_many(
 
     Repeats and keys work as if each were given to `remember` in turn. Near copies are not looked for.
     """
-    drafts = []
+    ids, repeats = [], 0
+    for written in write_drafts(tx, _drafts(tx, notes)):
+        ids.append(written.record.id)
+        repeats += written.repeated
+    return Remembered(ids=ids, repeats=repeats)
+
+
+def _drafts(tx: Writer, notes: Sequence[ModelOrDict[NewNote]]) -> Iterator[DraftNote]:
     for place, note in enumerate(notes):
         try:
-            drafts.append(_draft(tx, **vars(note)))
+            yield _draft(tx, **vars(note))
         except WatchkeepError as error:
             raise type(error)(f"notes.{place}: {error}") from None
-    written = write_drafts(tx, drafts)
-    return Remembered(ids=[one.record.id for one in written], repeats=sum(one.repeated for one in written))
 
 
 def _draft(

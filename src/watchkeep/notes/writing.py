@@ -1,6 +1,7 @@
 """Writing notes and decisions. A repeated note adds a sighting, a key replaces, and a near copy is pointed out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from pydantic_core import to_json
@@ -16,6 +17,7 @@ from watchkeep.notes import queries
 from watchkeep.notes.reading import holds
 from watchkeep.notes.records import DecisionRecord, NoteRecord, SightingRecord
 
+_DRAFTS_AT_ONCE = 256
 _LATEST_COMPARED = 20
 _NEAR_COPY_PERCENT = 80
 _COMPARED_CHARACTERS = 2_000
@@ -128,14 +130,14 @@ def write_draft(tx: Writer, draft: DraftNote, *, may_repeat: bool = True) -> Wri
     return WrittenNote(record, bool(same), _replace_keyed(tx, record, key, draft.domains) if key else [])
 
 
-def write_drafts(tx: Writer, drafts: Sequence[DraftNote]) -> list[WrittenNote]:
-    """The same as writing each in turn, but one query tells which of them may be repeats."""
-    seen = queries.known_hashes(tx.db, [value for draft in drafts for value in draft.hashes])
-    written = []
-    for draft in drafts:
-        written.append(write_draft(tx, draft, may_repeat=not seen.isdisjoint(draft.hashes)))
-        seen.update(draft.hashes)
-    return written
+def write_drafts(tx: Writer, drafts: Iterable[DraftNote]) -> Iterator[WrittenNote]:
+    """The same as writing each in turn, but one query for a page of them tells which may be repeats."""
+    remaining = iter(drafts)
+    while page := list(islice(remaining, _DRAFTS_AT_ONCE)):
+        seen = queries.known_hashes(tx.db, [value for draft in page for value in draft.hashes])
+        for draft in page:
+            yield write_draft(tx, draft, may_repeat=not seen.isdisjoint(draft.hashes))
+            seen.update(draft.hashes)
 
 
 def likely_note(arguments: Mapping[str, Any]) -> Record | None:
