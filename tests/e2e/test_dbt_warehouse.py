@@ -9,6 +9,7 @@ import pytest
 
 import watchkeep
 from tests.support.warehouse import Shop
+from tests.watch.notices.conftest import hook  # noqa: F401
 
 DBT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "watchkeep-tests/dbt/bin/dbt"
 PROJECT = {
@@ -49,7 +50,7 @@ def build(tmp_path):
     return run
 
 
-def test_a_change_of_unit_is_one_notice_on_the_source(build, clock, tmp_path, monkeypatch):
+def test_a_change_of_unit_is_one_notice_on_the_source(build, clock, tmp_path, hook):  # noqa: F811
     import duckdb
 
     clock.now = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)  # dbt dates its files by the real one
@@ -57,9 +58,8 @@ def test_a_change_of_unit_is_one_notice_on_the_source(build, clock, tmp_path, mo
         shop = Shop(mem, clock, tmp_path / "shop.duckdb", "duckdb", duckdb.connect).create(days=28)
         mem.import_file(build() / "manifest.json")
         assert len(mem.watch.cover("shop").tables) == 4
-        monkeypatch.setenv("HOOK", "unused")
-        mem.watch.route("team:ingestion", url="env:HOOK")
-        mem.watch.policy("route", "ask")
+        mem.watch.route("team:ingestion", url="env:DATA")
+        mem.watch.route(url="env:FALLBACK")
 
         def days(count, factor=1):
             for _ in range(count):
@@ -73,9 +73,11 @@ def test_a_change_of_unit_is_one_notice_on_the_source(build, clock, tmp_path, mo
         assert (notice.entity, notice.columns, notice.quiet) == ("source:shop.raw.orders", ["amount"], False)
         assert set(notice.victims) == {"model:shop.stg_orders", "model:shop.revenue"}
         assert {one.entity for one in notice.affected} == {*notice.victims, "exposure:shop.board_pack"}
-        (message,) = (one.text for one in mem.watch.proposals(action="route"))
-        assert "amount is about 100 times its usual size" in message and "board_pack (team:finance)" in message
+        (message,) = hook.texts("data")
+        assert "amount is about 100 times its usual size" in message and "Hurts: board_pack" in message
         assert "world_map" not in message and "countries" not in message
 
         shop.execute("UPDATE orders SET amount = amount / 100 WHERE amount > 500")
         assert days(1) == [] and shop.ending(notice) is None
+        shop.later()
+        assert len(hook.requests) == 2 and "Recovered" in hook.texts("data")[1]

@@ -126,6 +126,8 @@ def test_the_same_fault_brings_its_fix_and_another_does_not(covered):
     incident = covered.watch.escalate(covered.next_day(CENTS)[0].id)
     cause = watchkeep.Cause(entity="table:orders", fault="unit_change")
     memory.episodes.close(incident.id, "succeeded", cause=cause, fix="Divide amount by 100 in the loader")
+    assert covered.later() == []
+    assert len(covered.next_day(CENTS)) == 1  # Closing its incident hides no later load.
     covered.next_day(EUROS)
     again = memory.diagnose(notice=covered.next_day(CENTS)[0].id)
     assert again.verdict != "unknown" and "Divide amount by 100" in again.summary

@@ -118,7 +118,7 @@ class _Covering:
             else:
                 trouble.take_absence(history, self.visit.now)
                 if history.standing.covered:
-                    trouble.sum_up(history, self.visit.now, record.position)
+                    trouble.sum_up(history, self.visit.now)
             self.changes.append(_Change(view.names.text(number), history, record.position, successor=successor))
 
     def _readable(self, table: Table) -> Table:
@@ -168,7 +168,7 @@ class _Covering:
             assessment.take_periods(history, reading, since, now, gap)
         else:
             assessment.take_whole(history, reading[since], now, gap)
-        trouble.sum_up(history, now, position)
+        trouble.sum_up(history, now)
         self.survey.tables.append(describe_table(chosen.entity, history))
         self.changes.append(_Change(chosen.entity, history, position, look._replace(looked_at=now), schema))
         return True

@@ -24,7 +24,7 @@ _COLUMNS_SIGNALLED = 50
 def load_symptoms(view: View) -> Iterator[Symptom]:
     for entity, record in latest(view, amiss=True).items():
         if trouble := standing_in(record).trouble:
-            size, evidence = max(_LEAST_SIZE, deviation_size(trouble.score)), (trouble.began or record.position,)
+            size, evidence = max(_LEAST_SIZE, deviation_size(trouble.score)), (record.position,)
             subject = clip(trouble.subject, 200)
             yield Symptom(
                 entity, "load", subject, trouble.text, trouble.since, size, evidence, columns=tuple(trouble.columns)

@@ -236,8 +236,6 @@ def _starts_afresh(view: View, anomaly: Anomaly, now: Symptom, chains: dict[int,
         return True
     if held.kind == "alert":
         return False  # Each occurrence has an episode, and so a key, of its own.
-    if held.kind == "load":
-        return now.since != held.since
     if not now.historical and now.evidence[0] > max(anomaly.position, after or 0) and _recovered(view, held, now):
         return True
     closing = _closing(chains.get(anomaly.incident or 0))
@@ -246,7 +244,7 @@ def _starts_afresh(view: View, anomaly: Anomaly, now: Symptom, chains: dict[int,
 
 def _recovered(view: View, held: Symptom, now: Symptom) -> bool:
     """Whether all was well for a while that no pass saw. A dismissal of one fault must not hide the next."""
-    if held.kind in OF_SERIES:
+    if held.kind in OF_SERIES or held.kind == "load":
         return now.since > held.since
     return any(check.status == "pass" and check.record.position > held.evidence[0] for check in _results(view, held))
 

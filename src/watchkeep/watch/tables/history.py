@@ -36,8 +36,6 @@ class Plan(Model):
 
 class Trouble(Model):
     since: int
-    began: int | None = None
-    """The position of the record in which it began, if that is an earlier one."""
     subject: str
     text: str
     columns: list[str]

@@ -65,8 +65,8 @@ def accept(history: History, dismissed: Iterable[tuple[int, int]]) -> None:
                 history.put(load)
 
 
-def sum_up(history: History, now: int, position: int | None) -> None:
-    """Bring the table's trouble into line with its loads. `position` is that of its latest record."""
+def sum_up(history: History, now: int) -> None:
+    """Bring the table's trouble into line with its loads."""
     held, lapsed = history.standing.trouble, [one for one in history.standing.lost if now - one.since >= _LOST_FOR]
     history.update(lost=[one for one in history.standing.lost if one not in lapsed])
     _accept_what_has_lasted(history)
@@ -77,11 +77,9 @@ def sum_up(history: History, now: int, position: int | None) -> None:
         return
     trouble, strong = found
     if held and set(held.keys) & set(trouble.keys) and strong <= set(held.keys):
-        goes_on: dict[str, object] = {"since": held.since, "began": held.began or position, "subject": held.subject}
+        goes_on: dict[str, object] = {"since": held.since, "subject": held.subject}
         goes_on |= {"keys": sorted({*held.keys, *trouble.keys}), "starts": sorted({*held.starts, *trouble.starts})}
         trouble = trouble.model_copy(update=goes_on)
-        if trouble.model_copy(update={"began": held.began}) == held:
-            return
     history.update(trouble=trouble, ending=None)
 
 
