@@ -26,6 +26,7 @@ def _hit(hit: Hit) -> str:
     ]
     lines = [
         f"{hit.id}  {excerpt(f'{hit.speaker}: {hit.text}' if hit.speaker else hit.text)}",
+        *(hit.lesson.lines() if hit.lesson else ()),
         inline(" | ".join(str(part) for part in provenance if part)),
         inline(f"{hit.score:.2f}: {'; '.join(hit.why)}"),
     ]

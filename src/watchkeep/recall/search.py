@@ -10,6 +10,7 @@ from watchkeep.core.results import Answer
 from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.words import words
+from watchkeep.episodes.lessons import Lesson, lessons_of
 from watchkeep.graph import claims
 from watchkeep.graph.entities import named_in
 from watchkeep.graph.queries import edges_at
@@ -42,6 +43,8 @@ class Hit(Memo):
     """Comparable only within one answer."""
     why: list[str]
     """The reasons for its place, in words."""
+    lesson: Lesson | None = None
+    """For a closed episode: its cause, its fix, and what did not work."""
 
 
 class Recall(Answer):
@@ -83,9 +86,16 @@ def search(view: View, query: str, filters: Filters = EVERYTHING, limit: int = 1
 
 
 def present_hits(view: View, results: list[Found]) -> list[Hit]:
+    lessons = lessons_of(view, (found.appraised.record for found in results))
     return [
-        Hit(**memo_fields(view, found.appraised), kind=found.appraised.record.kind, score=found.score, why=found.why)
-        for found in results
+        Hit(
+            **memo_fields(view, appraised),
+            kind=appraised.record.kind,
+            score=score,
+            why=why,
+            lesson=lessons.get(appraised.record.position),
+        )
+        for appraised, score, why in results
     ]
 
 
