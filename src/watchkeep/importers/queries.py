@@ -12,10 +12,10 @@ from watchkeep.core.view import View
 from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.graph.records import EndRecord, FactRecord
 from watchkeep.importers.records import AttributesRecord, ImportRecord
-from watchkeep.notes.records import NoteRecord, SightingRecord
+from watchkeep.notes.records import DescriptionRecord, NoteRecord, SightingRecord
 
 _PAGE = 500
-_ENDABLE = (FactRecord.kind, EntityRecord.kind, NoteRecord.kind)
+_WRITTEN = (FactRecord, EntityRecord, NoteRecord, SightingRecord, DescriptionRecord)
 _NEVER = 2**62
 EVER = 1 - _NEVER
 """A time before all others."""
@@ -170,7 +170,7 @@ class ImportedIndex(Index):
     A fact or an entity matters until an import ends it. A note has its own time, until an import takes it back.
     """
 
-    kinds = (*_ENDABLE, SightingRecord.kind, EndRecord.kind, AnnotationRecord.kind)
+    kinds = tuple(one.kind for one in (*_WRITTEN, EndRecord, AnnotationRecord))
     tables = (
         Table(
             "imported",
@@ -196,7 +196,7 @@ class ImportedIndex(Index):
             if record.verdict in ("retracted", "replaced"):
                 self._end(db, record.target, -_NEVER)
         elif not isinstance(record, NoteRecord):
-            self._add(db, record, 0, None)
+            self._add(db, record, record.about[0] if record.about else 0, None)
         elif record.message is None:  # A message is found by its own id, and never ended.
             self._add(db, record, 0, record.data.get("occurred_at"))
 
@@ -237,10 +237,10 @@ def holds_more_than(db: Connection, origin: int | None, since: int, count: int) 
     return len(lasting) + len(db.query(sql, origin, [NoteRecord.kind], EVER, count + 1)) > count
 
 
-def imported_facts(db: Connection, subjects: list[int], since: int) -> list[int]:
-    """The facts that any import gave these subjects, less those that an import ended before a time."""
+def imported_about(db: Connection, entities: list[int], kind: str, since: int) -> list[int]:
+    """The facts or descriptions that any import gave these entities, less those that one ended before a time."""
     sql = "SELECT position FROM imported WHERE entity IN ? AND kind = ? AND until >= ?"
-    return db.column(sql, subjects, FactRecord.kind, since)
+    return sorted(db.column(sql, entities, kind, since))
 
 
 class IncidentIndex(Index):

@@ -53,6 +53,7 @@ def apply_items(job: Job, spool: Spool) -> Generator[Reading | None, None, list[
         for item_type in filter(by_type.__contains__, _WRITERS):
             yield from _write(job, item_type, by_type[item_type])
         job.forget_ids()
+        job.keyed_notes.clear()
     if job.invalid and not includes and job.report.counts.keys() == {""}:
         raise InvalidInput(job.invalid[0])
     yield from graph.link_identical(job)

@@ -1,11 +1,13 @@
 """What a catalogue says of columns: their lineage and their descriptions."""
 
+from collections import defaultdict
+
 from watchkeep.core.erased import was_erased, without_erased
 from watchkeep.graph.column_lineage import latest_columns
 from watchkeep.graph.records import ColumnsRecord
 from watchkeep.importers.apply.job import Job, prose
 from watchkeep.importers.items import ColumnLineage, Description
-from watchkeep.notes.descriptions import descriptions_of
+from watchkeep.importers.queries import EVER, imported_about
 from watchkeep.notes.records import DescriptionRecord
 
 
@@ -35,7 +37,10 @@ def _is_outdated(record: ColumnsRecord | None, item: ColumnLineage, time: int) -
 
 
 def apply_descriptions(job: Job, items: list[Description]) -> None:
-    held = descriptions_of(job.tx, job.numbers(item.entity for item in items))
+    current = imported_about(job.tx.db, job.numbers(item.entity for item in items), DescriptionRecord.kind, EVER)
+    held: defaultdict[int, list[DescriptionRecord]] = defaultdict(list)
+    for record in job.tx.load(DescriptionRecord, current).values():
+        held[record.about[0]].append(record)
     for item in items:
         with job.writing(item) as tx:
             entity = job.exact(item.entity)

@@ -29,7 +29,7 @@ from watchkeep.importers.queries import (
     EVER,
     answering_to,
     file_of,
-    imported_facts,
+    imported_about,
     latest_attributes,
     used_as_identifiers,
 )
@@ -292,7 +292,7 @@ class _Known:
         subjects = job.numbers(item.subject for item in items)
         # What ended before any of these items begins or ends can neither match nor rival one.
         times = {time for item in items for time in (item.valid_from, item.valid_to) if time is not None}
-        recent = imported_facts(tx.db, subjects, min([job.at, *times]))
+        recent = imported_about(tx.db, subjects, FactRecord.kind, min([job.at, *times]))
         rows = [row for row in stated_facts(tx.db, position=recent) if row.origin == own or not snapshot]
         positions = [row.position for row in rows]
         values = tx.load(FactRecord, (row.position for row in rows if row.object is None))

@@ -128,6 +128,8 @@ class Job:
     erased_ids: set[str] = field(default_factory=set)
     """New ids for what was erased under another."""
     earlier_notes: dict[str, list[Record]] | None = None
+    keyed_notes: dict[tuple[int, ...], dict[str | None, Record]] = field(default_factory=dict)
+    """For the chunk in hand, the notes about each set of entities."""
     directory: Directory | None = None
     private_domain: str | None = None
     """Where its private messages went."""
@@ -164,7 +166,8 @@ class Job:
         self.tx.place, self.unrecorded = old.place, tx.position
         self.forget_ids()
         if self._last_drop != tx.transaction.head.last_drop:
-            self._last_drop, self.earlier_notes, self.checksums = tx.transaction.head.last_drop, None, {}
+            self._last_drop = tx.transaction.head.last_drop
+            self.earlier_notes, self.keyed_notes, self.checksums = None, {}, {}
 
     def forget_ids(self) -> None:
         self.known.clear()

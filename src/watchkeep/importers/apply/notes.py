@@ -1,7 +1,6 @@
 """Notes from other memories. One that a person has since edited, retracted or confirmed is left as they left it."""
 
 from collections import defaultdict
-from functools import cache
 
 from watchkeep.core.inputs import check_text
 from watchkeep.core.kinds import AnnotationRecord
@@ -19,9 +18,10 @@ _MOST_MENTIONS = 5
 
 
 def apply_notes(job: Job, items: list[Note]) -> None:
-    @cache
     def keyed(about: tuple[int, ...]) -> dict[str | None, Record]:
-        return {details_of(note).get("key"): note for note in notes_about(job.tx, about)}
+        if about not in job.keyed_notes:
+            job.keyed_notes[about] = {details_of(note).get("key"): note for note in notes_about(job.tx, about)}
+        return job.keyed_notes[about]
 
     earlier = earlier_notes(job)
     for item in items:
