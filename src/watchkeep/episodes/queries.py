@@ -38,7 +38,12 @@ class EpisodeIndex(Index):
             key="position",
             indexes=("occurred_at, position", "external_key, occurred_at, position"),
         ),
-        Table("open_episodes", "position INTEGER, kind TEXT, occurred_at INTEGER", key="position"),
+        Table(
+            "open_episodes",
+            "position INTEGER, kind TEXT, occurred_at INTEGER, external_key TEXT",
+            key="position",
+            indexes=("external_key",),
+        ),
         # `data` repeats the record's, because closings and joins apply even where their records are hidden.
         Table(
             "episode_events",
@@ -54,7 +59,7 @@ class EpisodeIndex(Index):
             _follow_verdict(db, record.target)
         elif isinstance(record, EpisodeRecord):
             db.insert("episodes", (record.position, record.episode_kind, record.at, record.key, _happened(record)))
-            db.insert("open_episodes", (record.position, record.episode_kind, record.at))
+            db.insert("open_episodes", (record.position, record.episode_kind, record.at, record.key))
         elif isinstance(record, EventRecord):
             event = (record.position, record.kind, int(record.confirmed), encode_json(record.data), _happened(record))
             db.insert("episode_events", (record.episode, *event))
@@ -67,7 +72,8 @@ class EpisodeIndex(Index):
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
         if "key" in after.dropped:
-            db.query("UPDATE episodes SET external_key = NULL WHERE position = ?", after.position)
+            for table in ("episodes", "open_episodes"):
+                db.query(f"UPDATE {table} SET external_key = NULL WHERE position = ?", after.position)
         if "fault" in after.dropped:
             db.query("DELETE FROM fault_spellings WHERE position = ?", after.position)
 
@@ -90,7 +96,7 @@ def _follow_verdict(db: Connection, target: int) -> None:
     closings = [row.position for row in events_of(db, [episode], kinds=[ClosingRecord.kind])]
     db.query("DELETE FROM open_episodes WHERE position = ?", episode)
     if not any(standing.live for standing in lookups.standings(db, closings).values()):
-        (row,) = db.query("SELECT position, kind, occurred_at FROM episodes WHERE position = ?", episode)
+        (row,) = db.query("SELECT position, kind, occurred_at, external_key FROM episodes WHERE position = ?", episode)
         db.insert("open_episodes", row)
 
 
@@ -156,7 +162,7 @@ def episode_pages(
 
 def open_under(db: Connection, key: str) -> list[int]:
     """The open episodes that have an external key, the last to begin first."""
-    sql = "SELECT position FROM episodes WHERE external_key = ? AND position IN (SELECT position FROM open_episodes)"
+    sql = "SELECT position FROM open_episodes WHERE external_key = ?"
     return db.column(f"{sql} ORDER BY occurred_at DESC, position DESC", key)
 
 
