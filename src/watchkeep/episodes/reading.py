@@ -205,6 +205,19 @@ def find_episodes(
 
 def signals_of(view: View, positions: Iterable[int]) -> dict[int, SignalSet]:
     """Each episode's visible signals, with those of its members. Its own, and then the later, take precedence."""
+    return {position: merge_signals(own.values()) for position, own in signals_by_record(view, positions).items()}
+
+
+def merge_signals(sets: Iterable[SignalSet]) -> SignalSet:
+    merged: SignalSet = {}
+    for signals in sets:
+        for entity, metrics in signals.items():
+            merged.setdefault(entity, {}).update(metrics)
+    return merged
+
+
+def signals_by_record(view: View, positions: Iterable[int]) -> dict[int, dict[int, SignalSet]]:
+    """For each episode, the signals in each of its records. The last takes precedence."""
     chains = load_chains(view, positions)
     members = load_chains(view, [member for chain in chains.values() for member in chain.members])
     sources = {
@@ -217,12 +230,10 @@ def signals_of(view: View, positions: Iterable[int]) -> dict[int, SignalSet]:
         for position, chain in chains.items()
     }
     records = view.load(SignalsRecord, (source for own in sources.values() for source in own))
-    merged: dict[int, SignalSet] = {position: {} for position in chains}
-    for position, own in sources.items():
-        for record in filter(None, map(records.get, own)):
-            for entity, metrics in signals_in(view, record).items():
-                merged[position].setdefault(entity, {}).update(metrics)
-    return merged
+    return {
+        position: {source: signals_in(view, records[source]) for source in own if source in records}
+        for position, own in sources.items()
+    }
 
 
 def _episode(
