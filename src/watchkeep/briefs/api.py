@@ -1,6 +1,7 @@
 """Briefs, their profiles, and all that is known about one entity."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
@@ -28,16 +29,17 @@ from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.models import Episode
-from watchkeep.episodes.reading import find_episodes
-from watchkeep.feeds.changes import read_changes
+from watchkeep.episodes.reading import episode_positions, load_episodes
+from watchkeep.feeds.changes import change_positions, load_changes
 from watchkeep.graph import claims
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.facts import Fact, present
 from watchkeep.graph.queries import default_name
 from watchkeep.importers.queries import attributes_of
-from watchkeep.notes.reading import Decision, Note, notes_about, present_decisions, present_notes
+from watchkeep.notes.reading import Decision, Note, present_decisions, present_notes
+from watchkeep.notes.records import DecisionRecord, NoteRecord
 from watchkeep.notes.users import resolve_known
-from watchkeep.recall.corpus import decisions_about
+from watchkeep.recall.corpus import Filters, asking_about, filtered
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
@@ -144,8 +146,13 @@ def about(view: View, entity: Name, *, limit: Count | None = None) -> Dossier:
     ended = sorted(((c.end, c) for c in history if c.end is not None and c.start < c.end <= view.at), reverse=True)
     boundary = Boundary(view, [number])
 
-    def open_to_reader(records: Sequence[R]) -> list[R]:
-        return [record for record in records if view.reader.confirms or not boundary.is_personal(record, same)]
+    def newest(kind: type[R], name: str, filters: Filters) -> list[R]:
+        """Only those that are shown are loaded."""
+        corpus, passing = filtered(view, replace(filters, kinds=[kind.kind]))
+        positions = corpus.positions[passing][corpus.times[passing].argsort(kind="stable")[::-1]].tolist()
+        if not view.reader.confirms:
+            positions = [one.position for one in view.cores(positions).values() if not boundary.is_personal(one, same)]
+        return list(view.load(kind, first(name, positions)).values())
 
     owner = claims.owners(view, [number]).get(number)
     return Dossier(
@@ -156,12 +163,12 @@ def about(view: View, entity: Name, *, limit: Count | None = None) -> Dossier:
         facts=present(view, first("facts", [claim for claim in held if claim.trusted])),
         observations=present(view, first("observations", [claim for claim in held if not claim.trusted])),
         ended=present(view, first("ended", [claim for _, claim in ended])),
-        notes=present_notes(view, first("notes", open_to_reader(notes_about(view, same)))),
-        decisions=present_decisions(view, first("decisions", open_to_reader(decisions_about(view, same)))),
-        episodes=list(first("episodes", list(find_episodes(view, about=same, newest_first=True)))),
+        notes=present_notes(view, newest(NoteRecord, "notes", Filters(about=same))),
+        decisions=present_decisions(view, newest(DecisionRecord, "decisions", asking_about(view, same))),
+        episodes=list(load_episodes(view, first("episodes", episode_positions(view, same))).values()),
         changes=[
             RecordedChange(id=c.record.id, kind=c.kind, summary=c.summary, occurred_at=moment(c.time))
-            for c in first("changes", read_changes(view, same)[::-1])
+            for c in load_changes(view, first("changes", change_positions(view, same)))
         ],
         left_out=left_out,
     )

@@ -57,6 +57,15 @@ def positions_of(
     return sorted(found, reverse=newest_first)[:limit]
 
 
+def last_of(db: Connection, kinds: Collection[str], *, through: int) -> int:
+    """The position of the latest record of any of these kinds, or 0."""
+    one = "(SELECT MAX(position) FROM records WHERE kind = ? AND position <= ?)"
+    (row,) = db.query(
+        f"SELECT {', '.join([one] * len(kinds))}", *(value for kind in kinds for value in (kind, through))
+    )
+    return max(position or 0 for position in row)
+
+
 def kinds_at(db: Connection, positions: Numbers) -> dict[int, str]:
     return dict(db.query("SELECT position, kind FROM records WHERE position IN ?", list(positions)))
 

@@ -245,6 +245,11 @@ class View:
         """The standing of each. Verdicts apply wherever their target is visible."""
         return lookups.standings(self.db, positions, self.position)
 
+    def live(self, positions: Iterable[int]) -> list[int]:
+        """Those that are known, visible and neither retracted nor replaced, in the order asked. No text is loaded."""
+        known = list(self.cores(positions)) if self.restricted else [one for one in positions if one <= self.position]
+        return [position for position, standing in self.standings(known).items() if standing.live]
+
     def standing(self, record: Record) -> Standing:
         return self.standings([record.position])[record.position]
 

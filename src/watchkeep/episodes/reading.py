@@ -190,17 +190,22 @@ def find_episodes(
     newest_first: bool = False,
 ) -> Iterator[Episode]:
     """Those begun by `at`, from `since` and before `until`, by occurrence. `about` matches a cause too."""
-    among = None
-    if entities := view.linked(about):
-        findings = view.load(FindingRecord, view.about(entities, [FindingRecord.kind]))
-        caused = [
-            findings[position].episode for position, standing in view.standings(findings).items() if standing.live
-        ]
-        among = [*episodes_about(view, entities), *caused]
+    among = _touching(view, entities) if (entities := view.linked(about)) else None
     for page in queries.episode_pages(
         view.db, kinds=kinds, among=among, since=since, before=until, happened_by=view.at, newest_first=newest_first
     ):
         yield from load_episodes(view, page).values()
+
+
+def episode_positions(view: View, entities: Collection[int]) -> list[int]:
+    """The positions of those that `find_episodes` gives for a linked set, newest first."""
+    return view.live(queries.episodes_of(view.db, among=_touching(view, entities), happened_by=view.at)[::-1])
+
+
+def _touching(view: View, entities: Collection[int]) -> list[int]:
+    findings = view.cores(view.live(view.about(entities, [FindingRecord.kind]))).values()
+    caused = [finding.episode for finding in findings if isinstance(finding, FindingRecord)]
+    return [*episodes_about(view, entities), *caused]
 
 
 def signals_of(view: View, positions: Iterable[int]) -> dict[int, SignalSet]:

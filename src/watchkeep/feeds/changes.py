@@ -64,7 +64,17 @@ def record_change(
 def read_changes(view: View, entities: Collection[int] | None = None, *, since: int = EARLIEST) -> list[Change]:
     """The changes to these entities, or to all, from `since` up to the view's time, oldest first."""
     found = queries.changes_to(view.db, entities, after=since - 1, until=view.at)
-    return _live(view, view.load(ChangeRecord, (position for _, _, position in found)).values())
+    return load_changes(view, (position for _, _, position in found))
+
+
+def change_positions(view: View, entities: Collection[int]) -> list[int]:
+    """Of the changes that `read_changes` gives, newest first."""
+    found = queries.changes_to(view.db, entities, after=EARLIEST, until=view.at)
+    return view.live(position for _, _, position in reversed(found))
+
+
+def load_changes(view: View, positions: Iterable[int]) -> list[Change]:
+    return _live(view, view.load(ChangeRecord, positions).values())
 
 
 def changes_after(view: View, position: int) -> list[Change]:

@@ -72,6 +72,10 @@ def series_of(db: Connection, entities: Entities | None) -> list[Series]:
     return sorted(map(Series._make, rows))
 
 
+def count_series(db: Connection) -> int:
+    return int(db.value("SELECT COUNT(*) FROM series"))
+
+
 def edits_between(db: Connection, entities: Entities, metric: str, since: int, until: int) -> list[tuple[int, int]]:
     """The position and the block of each edit that bears on a span of time."""
     # One bound goes to the database, which has an index for each.
@@ -86,9 +90,10 @@ def edits_after(db: Connection, entities: Entities, metric: str, after: int, thr
     return dict(db.query(sql, list(entities), metric, after, through))
 
 
-def first_block_starts(db: Connection, entities: Entities, metric: str, count: int) -> list[int]:
-    sql = "SELECT earliest FROM samples WHERE entity IN ? AND metric = ? ORDER BY earliest LIMIT ?"
-    return db.column(sql, list(entities), metric, count)
+def block_starts(db: Connection, entities: Entities, metric: str, since: int, count: int) -> list[int]:
+    """When the first few blocks from a time on begin."""
+    sql = "SELECT earliest FROM samples WHERE entity IN ? AND metric = ? AND earliest >= ? ORDER BY earliest LIMIT ?"
+    return db.column(sql, list(entities), metric, since, count)
 
 
 class CheckIndex(Index):

@@ -19,7 +19,7 @@ LARGEST_VALUE = 1e150
 """Far below the largest float, so that no statistic overflows."""
 
 _BLOCK_POINTS = 4096
-_FIRST_BLOCKS = 200
+_FIRST_BLOCKS = 16
 _POINT = struct.Struct("<qd")
 
 
@@ -63,12 +63,14 @@ def read_samples(view: View, entities: Collection[int], metric: str, *, since: i
 
 def stream_samples(view: View, entities: Collection[int], metric: str, *, since: int = EARLIEST) -> Iterator[Point]:
     """Like `read_samples`, but a reader that stops near the start of a long series does not pay for the rest."""
-    if since == EARLIEST:
-        starts = queries.first_block_starts(view.db, entities, metric, _FIRST_BLOCKS)
-        until = min(max(starts, default=EARLIEST), view.at)
-        yield from read_samples(view.shifted(at=until), entities, metric)
-        since = until + 1
-    yield from read_samples(view, entities, metric, since=since)
+    first, count = since, _FIRST_BLOCKS
+    while since <= view.at:
+        starts = queries.block_starts(view.db, entities, metric, since, count)
+        until = min(starts[-1], view.at) if len(starts) == count else view.at
+        # From the very start, reading the earlier points again is cheaper than passing over all the later ones.
+        points = read_samples(view.shifted(at=until), entities, metric, since=first if first == EARLIEST else since)
+        yield from (point for point in points if point[0] >= since)
+        since, count = until + 1, count * 8
 
 
 def sample_blocks(view: View, entities: Collection[int], metric: str, *, since: int = EARLIEST) -> list[SamplesRecord]:

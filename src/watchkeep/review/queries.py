@@ -1,5 +1,6 @@
 """The tables that let the review queue look at a few records instead of all."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Literal
 
@@ -55,10 +56,17 @@ def _from_conversation(record: Record) -> Iterator[Trait]:
 
 def with_trait(view: View, trait: Trait, among: list[int] | None = None) -> list[int]:
     """The positions of the known records that have it, among these or all. Some may be hidden."""
-    sql = "SELECT position FROM memory_traits WHERE trait = ? AND position + 0 <= ?"
-    if among is None:
-        return view.db.column(sql, trait, view.position)
-    return view.db.column(f"{sql} AND position IN ?", trait, view.position, among) if among else []
+    sql = "SELECT position FROM memory_traits WHERE trait = ?"
+    if among is not None:
+        return view.db.column(f"{sql} AND position + 0 <= ? AND position IN ?", trait, view.position, among)
+    # A process reads each row once. Only a drop removes any, and that empties the cache.
+    read: dict[Trait, tuple[int, list[int]]] = view.cache(with_trait, dict)
+    through, found = read.get(trait, (0, []))
+    if through < view.position:
+        newer = f"{sql} AND position > ? AND position <= ? ORDER BY position"
+        found = found + view.db.column(newer, trait, through, view.position)
+        read[trait] = view.position, found
+    return found[: bisect_right(found, view.position)]
 
 
 def with_several_facts(db: Connection, predicate: str) -> list[int]:

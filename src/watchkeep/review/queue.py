@@ -16,10 +16,11 @@ from watchkeep.core import lookups
 from watchkeep.core.kinds import LinkRecord
 from watchkeep.core.records import Record, Status
 from watchkeep.core.results import Model
+from watchkeep.core.reuse import reused
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.episodes.models import Cause, Episode
-from watchkeep.episodes.queries import episodes_of, with_confirmed_fault
+from watchkeep.episodes.queries import EpisodeIndex, episodes_of, with_confirmed_fault
 from watchkeep.episodes.reading import load_episodes
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
@@ -224,8 +225,11 @@ def _disputes(scope: _Scope) -> Iterator[list[int]]:
 
 
 def _duplicates(scope: _Scope) -> Iterator[list[int]]:
-    copies = NearCopies(scope.view, scope.corpus)
-    groups = copies.among(scope.pointing, None if scope.thorough else _COMPARED)
+    def compare(view: View) -> list[list[int]]:
+        return NearCopies(view, scope.corpus).among(scope.pointing, None if scope.thorough else _COMPARED)
+
+    notes = scope.corpus.positions[scope.corpus.passing(Filters(kinds=["note"]))]
+    groups = reused(scope.view, compare, (), key=_duplicates, given=(notes.tobytes(), scope.entities, scope.thorough))
     standings = scope.view.standings(position for group in groups for position in group)
     for group in groups:
         if scope.evidence.issuperset(group):
@@ -236,11 +240,14 @@ def _duplicates(scope: _Scope) -> Iterator[list[int]]:
 
 
 def _incidents(scope: _Scope) -> Iterator[list[int]]:
-    view = scope.view
-    incidents = episodes_of(view.db, "incident", among=scope.pointing, happened_by=view.at)
-    # A restricted reader may not see the finding, and then the incident lacks a cause for them.
-    labelled = set() if view.restricted else with_confirmed_fault(view.db, incidents, through=view.position, at=view.at)
-    return ([position] for position in incidents if position not in labelled)
+    def unlabelled(view: View) -> list[int]:
+        found = episodes_of(view.db, "incident", among=scope.pointing, happened_by=view.at)
+        # A restricted reader may not see the finding, and then the incident lacks a cause for them.
+        labelled = set() if view.restricted else with_confirmed_fault(view.db, found, through=view.position, at=view.at)
+        return [position for position in found if position not in labelled]
+
+    incidents = reused(scope.view, unlabelled, EpisodeIndex.kinds, key=_incidents, given=scope.entities)
+    return ([position] for position in incidents)
 
 
 def _observations(scope: _Scope) -> Iterator[list[int]]:

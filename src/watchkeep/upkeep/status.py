@@ -9,12 +9,16 @@ from watchkeep.core.errors import Unavailable
 from watchkeep.core.operations import read
 from watchkeep.core.principals import OPERATORS
 from watchkeep.core.results import Answer
+from watchkeep.core.reuse import reused
 from watchkeep.core.signing import origin_of, public_keys
 from watchkeep.core.text import plural
 from watchkeep.core.time import SECOND, moment, show_duration, show_time
 from watchkeep.core.view import View
 from watchkeep.diagnosis import grading
+from watchkeep.diagnosis.records import DiagnosisRecord
+from watchkeep.episodes.queries import EpisodeIndex
 from watchkeep.episodes.reading import ingestion_lag
+from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.extraction import queue
 from watchkeep.importers.origins import list_origins
 from watchkeep.review.queue import count_memories
@@ -31,9 +35,9 @@ _LATEST_ORIGINS = 5
 
 
 def _origins(view: View) -> dict[str, str]:
-    """Every one that is overdue, and the latest few. Each imported file is an origin, so there can be hundreds."""
-    origins = sorted(list_origins(view), key=lambda one: (one.overdue, one.latest), reverse=True)
-    shown = origins[: sum(one.overdue for one in origins) + _LATEST_ORIGINS]
+    """Every one that is overdue or unfinished, and the latest few. Each file is an origin, so there can be hundreds."""
+    origins = sorted(list_origins(view), key=lambda one: (bool(one.warning), one.latest), reverse=True)
+    shown = origins[: sum(bool(one.warning) for one in origins) + _LATEST_ORIGINS]
     lines = {f"{one.origin} ({one.scope})": one.warning or f"last imported {show_time(one.latest)}" for one in shown}
     more = len(origins) - len(shown)
     return lines | ({f"and {more:,} more": "see `watchkeep origins`"} if more else {})
@@ -43,7 +47,7 @@ def _lags(view: View) -> dict[str, str]:
     return {
         lag.source: f"median {show_duration(lag.median_seconds * SECOND)} over {plural(lag.episodes, 'episode')}"
         + (f"; {lag.implausible:,} with an implausible time" if lag.implausible else "")
-        for lag in ingestion_lag(view)
+        for lag in reused(view, ingestion_lag, [EpisodeRecord.kind])
     }
 
 
@@ -59,7 +63,7 @@ def _count_kinds(view: View) -> dict[str, int]:
 
 SECTIONS: dict[str, Callable[[View], Mapping[str, Figure]]] = {
     "memories": count_memories,
-    "diagnosis": grading.status_lines,
+    "diagnosis": lambda view: reused(view, grading.status_lines, [*EpisodeIndex.kinds, DiagnosisRecord.kind]),
     "origins": _origins,
     "ingestion lag": _lags,
     "extraction": queue.status_lines,

@@ -10,15 +10,20 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from watchkeep.briefs.entries import Line
+from watchkeep.core.kinds import EntityRecord
 from watchkeep.core.records import Record
+from watchkeep.core.reuse import reused
 from watchkeep.core.text import inline, plural
 from watchkeep.core.time import HOUR, WEEK, show_duration
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.episodes.queries import episodes_of
 from watchkeep.feeds.checks import latest_checks
+from watchkeep.feeds.queries import count_series
+from watchkeep.feeds.records import CheckRecord
 from watchkeep.feeds.samples import list_series
 from watchkeep.graph.entities import Entity, describe
+from watchkeep.importers.records import AttributesRecord
 from watchkeep.watch.acting.proposals import Draft, StoredProposal, load_proposals, pending, propose
 from watchkeep.watch.baselines.deviations import past_deviations
 from watchkeep.watch.baselines.learning import LEAST, MOST, sensitivity
@@ -28,9 +33,10 @@ from watchkeep.watch.monitors.settings import MONITORS, Monitor
 from watchkeep.watch.notices.incidents import WARNING, Incident, incidents_since
 from watchkeep.watch.notices.symptoms import OF_SERIES, Anomaly, anomalies_about, load_anomalies
 from watchkeep.watch.queries import CRITICAL_ENTITY, Write, once_critical, take_step, taken_since
-from watchkeep.watch.records import MissRecord, ProposalRecord
+from watchkeep.watch.records import MissRecord, ProposalRecord, StepRecord
 from watchkeep.watch.report import is_live, warnings_of
 from watchkeep.watch.tables.history import latest, standing_in
+from watchkeep.watch.tables.records import LoadsRecord
 
 HISTORY = 6 * WEEK
 
@@ -220,8 +226,19 @@ _TABLES = frozenset({"model", "source", "seed", "snapshot", "table", "dataset"})
 _SERVICES = frozenset({"service", "component", "api", "db", "database", "queue", "cache", "host", "job"})
 
 
-def coverage(view: View) -> Iterator[Write]:
+_BEARING_ON_COVERAGE = [
+    kind.kind for kind in (EntityRecord, AttributesRecord, ProposalRecord, StepRecord, CheckRecord, LoadsRecord)
+]
+
+
+def coverage(view: View) -> list[Write]:
+    """It looks at every critical entity, so it is worked out again only after a change, or once an hour."""
     missed = missed_entities(view)
+    given = missed, count_series(view.db), view.now // HOUR
+    return reused(view, lambda same: list(_coverage(same, missed)), _BEARING_ON_COVERAGE, key=coverage, given=given)
+
+
+def _coverage(view: View, missed: dict[int, int]) -> Iterator[Write]:
     described = describe(view, _unwatched(view, [*once_critical(view), *missed]))
     wanting = {
         number: entity

@@ -8,6 +8,7 @@ from watchkeep.connectors.warehouse.database import Database, Table, connect
 from watchkeep.connectors.warehouse.profiling import profile_queries, read_profiles
 from watchkeep.connectors.warehouse.selection import Chosen, choose, weights
 from watchkeep.connectors.warehouse.times import choose_plan
+from watchkeep.core.erased import was_erased
 from watchkeep.core.errors import Unavailable
 from watchkeep.core.time import DAY, HOUR, WEEK
 from watchkeep.core.view import View
@@ -60,6 +61,9 @@ class _Covering:
         with visit.session.read() as view:
             held = {entity: standing_in(record) for entity, record in latest(view).items()}
             chosen, self.survey.left_out = choose(view, visit.name, self.cover, self.database.dialect, tables, held)
+            erased = {one.table.relation for one in chosen if was_erased(view, one.entity)}
+            self.survey.left_out |= dict.fromkeys(erased, "it was erased; `watchkeep readmit` lets it back")
+            chosen = [one for one in chosen if one.table.relation not in erased]
             numbers = view.names.numbers("entity", {one.entity for one in chosen})
             self.looks, self.dismissed = load_looks(view.db), dismissed_spans(view, numbers.values())
             order = self._in_order(view, chosen, numbers)
@@ -188,6 +192,8 @@ class _Covering:
         self.looks |= {numbers[one.entity]: one.look for one in changes if one.look and one.entity in numbers}
 
     def _write(self, tx: Writer, change: _Change) -> None:
+        if was_erased(tx, change.entity):
+            return
         entity = entity_number(tx, change.entity)
         if latest_records(tx, [entity]).get(entity) != change.position:
             return  # Another process has looked meanwhile.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from watchkeep.core.errors import Conflict, NotFound, Unavailable, WatchkeepError
 from watchkeep.core.ids import record_id
@@ -32,8 +32,9 @@ from watchkeep.watch.monitors.settings import MONITORS, Monitor
 from watchkeep.watch.notices.incidents import open_incident
 from watchkeep.watch.notices.triage import Triage
 from watchkeep.watch.queries import deferrals, take_step, taken_since
-from watchkeep.watch.records import StepRecord
+from watchkeep.watch.records import Action, StepRecord
 from watchkeep.watch.settings import (
+    POLICIES,
     SENDERS,
     BoundHandlers,
     Outcome,
@@ -41,6 +42,7 @@ from watchkeep.watch.settings import (
     Post,
     Remedy,
     default_format,
+    default_policy,
     policy_for,
     put_policy,
 )
@@ -59,7 +61,10 @@ Ending = Literal["succeeded", "failed", "unknown", "withdrawn"]
 def perform_due(session: Session) -> list[int]:
     """Attempt all that is approved, automatic or due for a retry, and return their positions."""
     with session.read() as view:
-        due = [one for one in pending(view) if _due(view, one) or _lost(view, one)]
+        policies = [*map(default_policy, get_args(Action)), *POLICIES.all(view).values()]
+        automatic = {policy.action for policy in policies if policy.mode == "auto"}
+        live = [one for one in pending(view) if one.steps or one.action in automatic]
+        due = [one for one in live if _due(view, one) or _lost(view, one)]
     attempted, down = [], set()
     for proposal in due:
         # A webhook that is down or busy gets one try a pass, so that it cannot hold up the others.

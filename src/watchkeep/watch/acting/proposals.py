@@ -11,6 +11,7 @@ from watchkeep.core.errors import Conflict, NotFound
 from watchkeep.core.ids import record_id
 from watchkeep.core.records import Record
 from watchkeep.core.results import Written
+from watchkeep.core.reuse import reused
 from watchkeep.core.time import moment, optional_moment
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
@@ -19,7 +20,7 @@ from watchkeep.notes.writing import record_decision
 from watchkeep.watch.monitors.settings import MONITORS
 from watchkeep.watch.notices.symptoms import current_anomalies, load_anomalies
 from watchkeep.watch.queries import Step, cleared_by, latest, steps_of, take_step, unended, who_did
-from watchkeep.watch.records import Action, ProposalRecord
+from watchkeep.watch.records import Action, ProposalRecord, StepRecord
 from watchkeep.watch.settings import ROUTES, Handler, Mode, handler_for, policy_for
 
 ProposalState = Literal[
@@ -143,6 +144,11 @@ def load_proposals(view: View, positions: Iterable[int]) -> list[StoredProposal]
 
 
 def pending(view: View) -> list[StoredProposal]:
+    """A proposal to monitor can wait for good, and there may be one for each entity."""
+    return reused(view, _load_pending, [ProposalRecord.kind, StepRecord.kind])
+
+
+def _load_pending(view: View) -> list[StoredProposal]:
     return load_proposals(view, unended(view, ProposalRecord.kind))
 
 
