@@ -3,21 +3,22 @@
 import zlib
 from collections.abc import Collection, Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 _BITS_PER_WORD, _HASHES = 12, 5
 _ODD = 0x9E3779B1
 
 
-def hashes_of(words: Iterable[bytes]) -> list[int]:
-    steps = ((first, first * _ODD >> 24) for first in map(zlib.crc32, words))
-    return [first + turn * step for first, step in steps for turn in range(_HASHES)]
+def hashes_of(words: Iterable[bytes]) -> NDArray[np.uint64]:
+    first = np.fromiter(map(zlib.crc32, words), np.uint64)[:, None]
+    return np.ravel(first + np.arange(_HASHES, dtype=np.uint64) * (first * _ODD >> 24)).astype(np.uint64)
 
 
 def filter_of(words: Collection[bytes]) -> bytes:
-    bits = bytearray(len(words) * _BITS_PER_WORD // 8 + 1)
-    size = len(bits)
-    for one in hashes_of(words):
-        bits[(one >> 3) % size] |= 1 << (one & 7)
-    return bytes(bits)
+    bits = np.zeros(8 * (len(words) * _BITS_PER_WORD // 8 + 1), np.bool_)
+    bits[hashes_of(words) % len(bits)] = True
+    return np.packbits(bits, bitorder="little").tobytes()
 
 
 def may_hold(bits: bytes, hashes: Iterable[int]) -> bool:

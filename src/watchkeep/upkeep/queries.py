@@ -142,7 +142,7 @@ def likely_spans(
 ) -> Iterator[tuple[int, int]]:
     """The stretches that may hold all the words of any of these sets, each as its `after` and its `through`."""
     blocks = range(after // BLOCK, _block_of(through) + 1)
-    hashed = [bloom.hashes_of(words) for words in wanted]
+    hashed = [bloom.hashes_of(words).tolist() for words in wanted]
     for first in blocks[::1000]:
         rows = db.query("SELECT * FROM word_filters WHERE block >= ? AND block < ?", first, first + 1000)
         filters = {row[0]: row[1] for row in rows if row == sealed(*row[:-1])}
