@@ -7,11 +7,15 @@ import argparse
 import gzip
 import io
 import json
+import os
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import watchkeep
 from watchkeep import Cause, Memory
@@ -29,6 +33,30 @@ JOB_START = {
     "run": {"runId": "0190a1b2-0000-7000-8000-000000000001"},
     "job": {"namespace": "etl", "name": "load"},
 }
+MANIFEST = {
+    "metadata": {
+        "dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json",
+        "generated_at": "2026-06-01T06:00:00Z",
+        "project_name": "shop",
+    },
+    "nodes": {
+        "model.shop.sales": {"name": "sales", "description": "Amounts are in cents."},
+        "model.shop.takings": {
+            "name": "takings",
+            "raw_code": "select sum(amount) as total from {{ ref('sales') }}",
+            "depends_on": {"nodes": ["model.shop.sales"]},
+        },
+    },
+}
+MAIL = b"""Delivered-To: sam@vendor.example
+From: Ada Buyer <ada@acme.example>
+To: Sam Seller <sam@vendor.example>
+Date: Mon, 4 May 2026 09:00:00 +0000
+Message-ID: <1@acme.example>
+Subject: Renewal
+
+I only sign on Thursdays.
+"""
 
 
 class Letters:
@@ -67,6 +95,8 @@ def write_files(folder: Path) -> int:
             bundle = _missions(memory)
             clock.now += timedelta(hours=2)
             _settings(memory)
+            _warehouse(memory, Path(scratch, "warehouse.db"))
+            _business(memory)
             _forgetting(memory)
             memory.ledger.rotate(reason="yearly")
             receipt = memory.ledger.receipt(bundle)
@@ -120,6 +150,10 @@ def _episodes(memory: Memory) -> None:
     episodes.faults.rename("no_index", "missing_index")
     again = episodes.open("Checkout is slow again", about=DB, occurred_at="2026-05-20", signals=signals)
     memory.diagnoses.record(again.id)
+    memory.learn_normal({"service:mailer": {"logs": "started\nlistening on port 25"}})
+    misfiled = episodes.open("Mail is late", about="service:post", occurred_at="2026-05-21")
+    episodes.close(misfiled.id, "unknown", occurred_at="2026-05-22")
+    episodes.reclassify(misfiled.id, about="service:mailer", reason="It was the mailer.")
 
 
 def _watch(memory: Memory) -> None:
@@ -162,7 +196,7 @@ def _settings(memory: Memory) -> None:
     watch.policy("fix", "ask", domain="shop")
     watch.route("team:payments", url="env:PAYMENTS_WEBHOOK")
     watch.register("add-index", fault="missing_index", entity=DB)
-    watch.connect("warehouse", "sqlite3", "env:WAREHOUSE")
+    watch.connect("warehouse", "sqlite", "env:WAREHOUSE")
     watch.monitor("order-rows", "warehouse", DB, table="orders")
     memory.extraction.use_model("https://models.invalid/v1", "small", api_key="env:MODEL_KEY")
     memory.promotion.set(3)
@@ -172,10 +206,29 @@ def _settings(memory: Memory) -> None:
     memory.token.revoke(memory.token.create("retired-bot", role="agent", domains="shop").id)
 
 
+def _warehouse(memory: Memory, path: Path) -> None:
+    _send(memory, MANIFEST)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("CREATE TABLE visits (visited_on DATE, seconds REAL)")
+        rows = [(f"2026-05-{day:02}", 10 + row) for day in range(1, 32) for row in range(30)]
+        db.executemany("INSERT INTO visits VALUES (?, ?)", rows)
+    with patch.dict(os.environ, WAREHOUSE=str(path)):
+        memory.watch.cover("warehouse")
+
+
+def _business(memory: Memory) -> None:
+    memory.graph.put("account:acme", name="Acme GmbH")
+    memory.graph.put("contact:ada", name="Ada Buyer", aliases=["ada@acme.example"])
+    memory.graph.state("contact:ada", "account", "account:acme", valid_from="2026-01-01")
+    memory.import_file(io.BytesIO(MAIL))
+
+
 def _forgetting(memory: Memory) -> None:
     memory.graph.put("person:zelda", name="Zelda Quux")
     memory.remember("Prefers marzipan.", about="person:zelda")
-    memory.erase("person:zelda", reason="request 114")
+    # Only an erasure that takes several steps leaves a setting.
+    with patch("watchkeep.upkeep.erasing._MOST_RECORDS_AT_ONCE", 1):
+        memory.erase("person:zelda", reason="request 114")
     memory.erase(memory.notes(key="secret")[0].id, reason="a secret")
     memory.hold(SERVICE, reason="case 30")
     memory.release(SERVICE, reason="settled")
