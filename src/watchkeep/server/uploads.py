@@ -10,7 +10,6 @@ import tarfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -65,7 +64,11 @@ async def upload(request: Request) -> Response:
     if request.headers.get("Accept") != wire.LINES:
         return answer(await gate.write(work, None))
     loop, lines = asyncio.get_running_loop(), asyncio.Queue[wire.ImportLine]()
-    running = asyncio.ensure_future(gate.write(_telling, work, partial(loop.call_soon_threadsafe, lines.put_nowait)))
+
+    def tell(line: wire.ImportLine) -> None:
+        loop.call_soon_threadsafe(lines.put_nowait, line)
+
+    running = asyncio.ensure_future(gate.write(_telling, work, tell))
     return StreamingResponse(_lines(lines, running), media_type=wire.LINES)
 
 
