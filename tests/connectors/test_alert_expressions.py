@@ -21,9 +21,23 @@ def link(expression):
     ],
 )
 def test_the_alerts_own_series_is_measured(local, clock, prometheus, expression, measured):
+    prometheus.rules = [("Errors", expression)]
+    assert local.watch.notice(fire(local, clock, expression).notices[0].id).looks == {
+        "service:cart": {"alert expression": measured}
+    }
+
+
+@pytest.mark.parametrize("rules", [[], [("Errors", "errors > 1")], [("Revenue", "revenue > 0")]])
+def test_an_expression_that_is_not_the_alerts_rule_is_not_run(local, clock, prometheus, rules):
+    prometheus.rules = rules
+    done = fire(local, clock, "revenue > 0")
+    assert (prometheus.asked, local.watch.notice(done.notices[0].id).looks) == ([], {})
+    assert done.degraded == ["connection metrics: an alert's expression is not among its rules, and was not run"]
+
+
+def fire(local, clock, expression):
     local.watch.unmonitor("errors")
     labels = {"alertname": "Errors", "job": "cart"}
     alert = {"labels": labels, "startsAt": clock.now.isoformat(), "generatorURL": link(expression)}
     local.import_file(io.BytesIO(json.dumps({"version": "4", "alerts": [alert]}).encode()))
-    (notice,) = local.watch.run().notices
-    assert local.watch.notice(notice.id).looks == {"service:cart": {"alert expression": measured}}
+    return local.watch.run()

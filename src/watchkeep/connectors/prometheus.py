@@ -13,7 +13,7 @@ from statistics import median
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from watchkeep.core.errors import Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.core.inputs import check_name, is_reference, reveal
@@ -147,14 +147,25 @@ class _Reply(BaseModel, defer_build=True):
     is_partial: bool = Field(False, alias="isPartial")
 
 
+class _Rule(BaseModel, defer_build=True):
+    name: str
+    query: str
+
+
+class _RuleGroup(BaseModel, defer_build=True):
+    rules: list[_Rule] | None = None
+
+
+class _Rules(BaseModel, defer_build=True):
+    groups: list[_RuleGroup] | None = Field(validation_alias=AliasPath("data", "groups"))
+
+
 def _is_header(option: str) -> bool:
     return bool(_HEADER.fullmatch(option)) and not option.lower().startswith(("content-", "transfer-"))
 
 
-def _query_range(
-    connection: Connection, query: str, start: int, end: int, step: int, budget: Budget | None = None
-) -> tuple[list[Series], list[str]]:
-    """The series that the query gives at each step, both ends included, and Prometheus' warnings."""
+def _call(connection: Connection, method: str, path: str, budget: Budget | None, **fields: Any) -> tuple[int, bytes]:
+    """The status and the body of the answer."""
     import httpx2
 
     secret = reveal(connection.password) if connection.password else None
@@ -164,12 +175,12 @@ def _query_range(
     body = bytearray()
     try:
         with httpx2.stream(
-            "POST",
-            f"{reveal(connection.target or '').rstrip('/')}/api/v1/query_range",
-            data={"query": query, "start": start / SECOND, "end": end / SECOND, "step": step / SECOND},
+            method,
+            f"{reveal(connection.target or '').rstrip('/')}/api/v1/{path}",
             auth=(connection.user, secret or "") if connection.user else None,
             headers=headers,
             timeout=_TIMEOUT_SECONDS,
+            **fields,
         ) as response:
             for block in response.iter_bytes():
                 body += block
@@ -183,11 +194,20 @@ def _query_range(
         raise Unavailable(f"cannot reach Prometheus: {error}") from None
     if response.status_code == HTTPStatus.UNAUTHORIZED:
         raise Unavailable("Prometheus answered 401: it needs a password, or a tenant as the option X-Scope-OrgID")
+    return response.status_code, bytes(body)
+
+
+def _query_range(
+    connection: Connection, query: str, start: int, end: int, step: int, budget: Budget | None = None
+) -> tuple[list[Series], list[str]]:
+    """The series that the query gives at each step, both ends included, and Prometheus' warnings."""
+    form = {"query": query, "start": start / SECOND, "end": end / SECOND, "step": step / SECOND}
+    status, body = _call(connection, "POST", "query_range", budget, data=form)
     try:
         reply = _Reply.model_validate_json(body)
     except ValidationError:
-        fault = TooSlow if response.status_code == HTTPStatus.GATEWAY_TIMEOUT else Unavailable
-        raise fault(f"the answer is not a Prometheus result (HTTP {response.status_code})") from None
+        fault = TooSlow if status == HTTPStatus.GATEWAY_TIMEOUT else Unavailable
+        raise fault(f"the answer is not a Prometheus result (HTTP {status})") from None
     if reply.status == "error" or reply.data is None:
         fault = (
             TooSlow if reply.error_type == "timeout" else TooLarge if _TOO_LARGE.search(reply.error) else Unavailable
@@ -269,6 +289,18 @@ def _expression_of(alert: Alert) -> str | None:
     return found[0] if found else None
 
 
+def _own_rules(looking: Looking, names: list[str]) -> set[tuple[str, str]]:
+    """The name and expression of the server's alerting rules. An older server ignores the filters."""
+    looking.budget.spend(calls=1)
+    filters = {"type": "alert", "exclude_alerts": "true", "rule_name[]": names}
+    status, body = _call(looking.connection, "GET", "rules", looking.budget, params=filters)
+    try:
+        groups = _Rules.model_validate_json(body).groups or []
+    except ValidationError:
+        raise Unavailable(f"Prometheus did not list its rules (HTTP {status}), so no expression was run") from None
+    return {(rule.name, rule.query) for group in groups for rule in group.rules or ()}
+
+
 def _measured(looking: Looking, alert: Alert, expression: str) -> str | None:
     """What the alert's own series says. A plain threshold is taken off, or there would be no values from before."""
     simple = _THRESHOLD.fullmatch(expression)
@@ -318,10 +350,17 @@ class PrometheusPoller(Poller, Looker):
                 poll.points += _store(tx, poll, found)
 
     def look(self, looking: Looking) -> None:
+        """Whoever sends an alert writes its link, so only an expression that is the server's own rule is run."""
+        names = {one.name for subject in looking.subjects for one in subject.alerts if _expression_of(one)}
+        rules = _own_rules(looking, sorted(names)) if names else set()
         for subject in looking.subjects:
             # An alert that fires for many pods is asked about once.
-            asked = {expression: one for one in reversed(subject.alerts) if (expression := _expression_of(one))}
-            lines = (_measured(looking, alert, expression) for expression, alert in asked.items())
+            asked = {(one.name, query): one for one in reversed(subject.alerts) if (query := _expression_of(one))}
+            if asked.keys() - rules:
+                looking.problems.append("an alert's expression is not among its rules, and was not run")
+            lines = (
+                _measured(looking, alert, query) for (name, query), alert in asked.items() if (name, query) in rules
+            )
             if text := "\n".join(filter(None, lines)):
                 looking.seen[subject.id] = {EXPRESSION: text}
 

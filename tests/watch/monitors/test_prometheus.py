@@ -30,6 +30,12 @@ class Prometheus(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def do_GET(self):
+        rules = [{"name": name, "query": query, "type": "alerting"} for name, query in self.server.rules]
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"status": "success", "data": {"groups": [{"rules": rules}]}}).encode())
+
     def log_message(self, *arguments):
         pass
 
@@ -38,6 +44,7 @@ class Prometheus(BaseHTTPRequestHandler):
 def prometheus(local, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Prometheus) as server:
         server.asked, server.reply, server.amend = [], None, lambda start, end: {}
+        server.rules = []
         server.series = [({"job": "cart"}, "1.5"), ({"job": "pay"}, "2"), ({"job": "idle"}, "NaN")]
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setenv("METRICS_TOKEN", "open-sesame")
