@@ -3,13 +3,15 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
+from concurrent.futures import wait
 from functools import partial
 
 from watchkeep.core.ids import record_id
-from watchkeep.core.kinds import DropRecord
+from watchkeep.core.kinds import DropRecord, EntityRecord
 from watchkeep.core.lookups import position_at, positions_of
 from watchkeep.core.records import Record
 from watchkeep.core.results import Answer
+from watchkeep.core.reuse import reused
 from watchkeep.core.session import Session
 from watchkeep.core.time import SECOND, moment
 from watchkeep.core.view import View
@@ -22,8 +24,9 @@ from watchkeep.watch.acting.responses import responses, withdrawals
 from watchkeep.watch.acting.threads import revise_threads
 from watchkeep.watch.adjustments import coverage, dismissals, misses
 from watchkeep.watch.baselines.learning import is_known, watched
-from watchkeep.watch.evidence.gathering import gather_evidence
+from watchkeep.watch.evidence.gathering import gather_evidence, retry_evidence
 from watchkeep.watch.evidence.healthy import learn_healthy
+from watchkeep.watch.evidence.lookers import in_background
 from watchkeep.watch.monitors.polling import poll, visited
 from watchkeep.watch.monitors.queries import load_progress
 from watchkeep.watch.notices.sensing import reconcile
@@ -37,6 +40,8 @@ Plan = Callable[[View], Iterable[Write]]
 
 
 _GRACE = 5 * SECOND
+_PATIENCE_SECONDS = 1.0
+"""How long a message waits for the polls, which may show where its trouble began."""
 _UNSETTLING = [kind.kind for kind in (NoticeRecord, ProposalRecord, StepRecord, MissRecord, DropRecord)]
 
 
@@ -66,7 +71,7 @@ def _poll(session: Session) -> list[str]:
 
 
 def _looking(work: Callable[[Session], list[str]], session: Session) -> list[str]:
-    """The problems of some looks. Whatever goes wrong with the evidence, the messages must still go out."""
+    """The problems of some polls or looks. Whatever goes wrong with them, the messages must still go out."""
     try:
         return work(session)
     except Exception as error:
@@ -87,54 +92,87 @@ class Pass(Answer):
     """The ids of the incidents that it found to have had no warning."""
 
 
-def run_pass(session: Session, *, polling: bool = True) -> Pass:
+def run_pass(session: Session) -> Pass:
     """Only a caller who sees every domain can tell who should be told, or what nothing warned of."""
-    whole, batched = session.principal.domains is None, session.store.writing is not None
-    # Other domains' monitors are named in their problems, so those are kept from all that is written.
-    degraded, problems = list[str](), list[str]()
-    polling = polling and whole and session.principal.role == "admin" and not batched
-    if polling:
-        problems += _poll(session)
+    rounds = _Rounds(session)
+    polling = rounds.whole and session.principal.role == "admin" and not rounds.batched
+    polled = rounds.meanwhile(_poll) if polling else []
+    rounds.run()
+    looked = rounds.meanwhile(_look_around) if polling else []
     with session.read() as view:
-        start, after = view.position, progress(view)
-    written = _carry_out(session, partial(reconcile, after=after), degraded)
-    if whole:
-        problems += [] if batched else _looking(gather_evidence, session)
-        plans: list[Plan] = [partial(warnings, after=after), withdrawals, responses]
-        written += [record for plan in plans for record in _carry_out(session, plan, degraded)]
-    else:
-        degraded.append("only notices were recorded: warnings, proposals and actions need a pass over every domain")
-    # Messages go out before the slower looking back begins.
-    attempted = perform_due(session) if whole and not batched else []
-    if whole:
-        lessons: list[Plan] = [partial(misses, after=after), partial(dismissals, after=after), coverage]
-        written += (learnt := [record for plan in lessons for record in _carry_out(session, plan, degraded)])
-        if batched:
-            degraded.append("no monitor is polled and no action is taken inside a batch")
-        elif learnt:
-            attempted += perform_due(session)
-        if not batched:
-            problems += revise_threads(session)
+        view.degraded = list(dict.fromkeys([*polled, *rounds.problems, *looked, *rounds.degraded]))
+        return _outcome(view, rounds.start, rounds.written, rounds.attempted)
+
+
+def _look_around(session: Session) -> list[str]:
+    return [*retry_evidence(session), *learn_healthy(session)]
+
+
+class _Rounds:
+    """The rounds of one pass. Each records what is new and sends what is due. There is one, unless a system is slow."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.whole, self.batched = session.principal.domains is None, session.store.writing is not None
+        # Other domains' monitors are named in their problems, so those are kept from all that is written.
+        self.degraded, self.problems = list[str](), list[str]()
+        self.written, self.attempted = list[Record](), list[int]()
+        with session.read() as view:
+            self.start, self._backlog = view.position, has_backlog(view)
+
+    def meanwhile(self, work: Callable[[Session], list[str]]) -> list[str]:
+        """Wait for work on outside systems, and keep the messages going. Returns its problems."""
+        running = in_background(partial(_looking, work, self._session))
+        while wait([running], _PATIENCE_SECONDS).not_done:
+            if self._backlog or _alerted(self._session):
+                self.run(polled=False)
+            else:
+                self.attempted += perform_due(self._session)
+        return running.result()
+
+    def run(self, *, polled: bool = True) -> None:
+        session, self._backlog = self._session, False
+        with session.read() as view:
+            start, after = view.position, progress(view)
+        self._write(partial(reconcile, after=after, polled=polled))
+        if not self.whole:
+            self.degraded.append(
+                "only notices were recorded: warnings, proposals and actions need a pass over every domain"
+            )
+            return
+        self.problems += [] if self.batched else _looking(gather_evidence, session)
+        self._write(partial(warnings, after=after), withdrawals, responses)
+        # Messages go out before the slower looking back begins.
+        self.attempted += [] if self.batched else perform_due(session)
+        learnt = self._write(partial(misses, after=after), partial(dismissals, after=after), coverage)
+        if self.batched:
+            self.degraded.append("no monitor is polled and no action is taken inside a batch")
+        else:
+            self.attempted += perform_due(session) if learnt else []
+            self.problems += revise_threads(session)
         if start != after:
             with session.store.transaction("cache") as transaction:
                 save_progress(transaction.db, start)
-    if polling:
-        problems += _looking(learn_healthy, session)
-    with session.read() as view:
-        view.degraded = list(dict.fromkeys([*problems, *degraded]))
-        return _outcome(view, start, written, attempted)
+
+    def _write(self, *plans: Plan) -> list[Record]:
+        self.written += (new := [one for plan in plans for one in _carry_out(self._session, plan, self.degraded)])
+        return new
 
 
 def attend_to_alerts(session: Session) -> None:
-    """A pass, if an alert has just arrived or changed, or is still waiting for others. Finding none is cheap."""
+    """A pass with no polls, if an alert calls for one. Finding none is cheap."""
+    if _alerted(session):
+        _Rounds(session).run(polled=False)
+
+
+def _alerted(session: Session) -> bool:
+    """An alert has just arrived or changed, or is still waiting for others."""
     with session.read() as view:
         waited = view.at - watch_settings(view).group_wait.total_seconds() * SECOND - _GRACE
         seen = progress(view) or 0
         settled = min(seen, position_at(view.db, int(waited)))
         changes = events_of(view.db, kinds=[AlertUpdateRecord.kind, ClosingRecord.kind], after=seen)
-        alerted = changes or episodes_of(view.db, "alert", after=settled)
-    if alerted:
-        run_pass(session, polling=False)
+        return bool(changes or episodes_of(view.db, "alert", after=settled))
 
 
 def has_backlog(view: View) -> bool:
@@ -163,10 +201,14 @@ def _outcome(view: View, start: int, written: list[Record], attempted: list[int]
     )
 
 
+def _count_pending(view: View) -> Counter[str]:
+    return Counter("retrying" if one.last == "deferred" else present(view, one).state for one in pending(view))
+
+
 def status_lines(view: View) -> dict[str, str | int]:
     """Only what there is some of."""
     notices = open_notices(view)
-    proposals = Counter("retrying" if one.last == "deferred" else present(view, one).state for one in pending(view))
+    proposals = reused(view, _count_pending, [ProposalRecord.kind, StepRecord.kind, EntityRecord.kind])
     counts = {
         "series": sum(is_known(view, item) for item in watched(view)),
         "open notices": len(notices),

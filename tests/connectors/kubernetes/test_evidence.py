@@ -3,11 +3,13 @@
 import io
 import json
 import re
+import threading
 
 import pytest
 
 from tests.support.kubernetes import TOKEN, crashing, kubeconfig, service, stand_in, thing, workload
 from tests.watch.notices.helpers import assert_settled, fail
+from watchkeep.watch import passes
 from watchkeep.watch.evidence import gathering
 
 PANIC = "panic: the pool size must be positive"
@@ -102,6 +104,59 @@ def test_a_cluster_that_is_down_is_named_and_the_message_goes_out(shop, api, clo
     fire(shop, clock)
     assert "cannot reach the cluster" in shop.watch.run().degraded[0]
     assert "Not seen: connection prod: cannot reach the cluster" in hook.texts()[0]
+
+
+def test_a_slow_poll_holds_back_no_message(shop, api, clock, hook, monkeypatch):
+    told = threading.Event()
+    perform_due = passes.perform_due
+
+    def send(session):
+        attempted = perform_due(session)
+        if hook.texts():
+            told.set()
+        return attempted
+
+    def poll(session):
+        waited.append(told.wait(30))
+        return []
+
+    waited = []
+    monkeypatch.setattr(passes, "perform_due", send)
+    monkeypatch.setattr(passes, "poll", poll)
+    monkeypatch.setattr(passes, "_PATIENCE_SECONDS", 0.01)
+    crash(api)
+    fire(shop, clock)
+    done = shop.watch.run()
+    (message,) = hook.texts()
+    assert (waited, done.raised) == ([True], [done.notices[0].id])
+    assert "rollout of revision 2" in message
+
+
+def test_a_look_that_failed_is_tried_again_and_only_fills_the_gaps(shop, api, clock):
+    crash(api)
+    api.denied = {"pods/log"}
+    fire(shop, clock)
+    (notice,) = shop.watch.run().notices
+    first = shop.watch.notice(notice.id).looks[CART]
+    api.denied = set()
+    assert_settled(shop)
+    api.roll_out(workload("cart", image="registry.example/cart:1.2"), crashing("OOMKilled", 137))
+    clock.advance(minutes=1)
+    shop.watch.run()
+    looks = shop.watch.notice(notice.id).looks[CART]
+    assert PANIC in looks["previous logs"]
+    assert first.items() < looks.items()
+
+
+def test_a_look_that_keeps_failing_is_given_up(shop, api, clock):
+    crash(api)
+    api.denied = {"pods/log"}
+    fire(shop, clock)
+    tried = []
+    for _ in range(5):
+        tried.append(any("pods/log" in problem for problem in shop.watch.run().degraded))
+        clock.advance(minutes=16)
+    assert tried == [True] * 4 + [False]
 
 
 def test_an_alert_from_another_namespace_is_not_given_the_looks_of_its_namesake(shop, api, clock):

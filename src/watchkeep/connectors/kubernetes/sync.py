@@ -1,9 +1,11 @@
 """Bringing the graph up to date with a cluster, as one snapshot."""
 
 import logging
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
+from threading import Lock
 from typing import Any
 
 from watchkeep.connectors.kubernetes.changes import REVISION_KINDS, config_changes, config_state, revision_of
@@ -79,6 +81,14 @@ class _Listing:
         return [", ".join([first, *(other.rpartition(" ")[2] for other in others)]) + hint * (not self.namespaces)]
 
 
+@dataclass
+class _Written:
+    """When the visit that last wrote had begun. An alert's visit may overtake a slow one, which is then out of date."""
+
+    lock: Lock = field(default_factory=Lock)
+    began: float = 0.0
+
+
 def sync(session: Session, name: str, connection: Connection, seconds: float) -> list[str]:
     """Returns the permissions that were missing. If the cluster cannot be read, nothing is written."""
     origin, budget = origin_of(name, connection), Budget(seconds, _CALLS, _BYTES)
@@ -86,6 +96,7 @@ def sync(session: Session, name: str, connection: Connection, seconds: float) ->
         rows = attributes_from(view.db, [view.names.number("origin", origin)])
         records = view.load(AttributesRecord, [row.position for row in rows]).values()
         now, known = view.at, {view.names.text(record.about[0]): record.attributes for record in records}
+        written, began = view.cache((_Written, origin), _Written), time.monotonic()
 
     def read() -> tuple[list[Item], list[str]]:
         with connected(connection, budget) as client:
@@ -99,12 +110,14 @@ def sync(session: Session, name: str, connection: Connection, seconds: float) ->
     except WatchkeepError:
         raise
     except Exception as error:
-        # A visit comes before a pass's messages, which no odd object may stop.
+        # No odd object may stop the other visits, or a message.
         logging.getLogger(__name__).exception("reading the cluster %s failed", name)
         raise Unavailable(f"reading the cluster failed with {type(error).__name__}") from None
-    if any(isinstance(item, Entity) for item in items) or not problems:
-        # A list from the API is never cut short, however much has gone from it.
-        Run(session, ImportOptions(end_missing=True)).items(FORMAT, items)
+    with written.lock:
+        if began >= written.began and (any(isinstance(item, Entity) for item in items) or not problems):
+            # A list from the API is never cut short, however much has gone from it.
+            Run(session, ImportOptions(end_missing=True)).items(FORMAT, items)
+            written.began = began
     return problems
 
 

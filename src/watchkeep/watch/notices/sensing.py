@@ -152,7 +152,8 @@ def _of_deviation(deviation: Deviation) -> Symptom:
 _WORSE = 0.1
 
 
-def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
+def reconcile(view: View, *, after: int | None, polled: bool = True) -> Iterator[Write]:
+    """Until the monitors are `polled`, what has not arrived may only not have been fetched, and opens no notice."""
     checks = latest_checks(view)
     sensed = sense(view, checks, after=after)
     unwatched = _unwatched(view, sensed)
@@ -178,7 +179,8 @@ def reconcile(view: View, *, after: int | None) -> Iterator[Write]:
             time = min(max(time, held.since), view.now)
             yield partial(take_step, target=anomaly.record, name="resolved", text=doubt, time=time, recovered=not doubt)
     for symptom in (*_unrecorded(view, [one for one in symptoms if one.until is not None]), *current.values()):
-        yield partial(record_anomaly, symptom=symptom)
+        if polled or symptom.until is not None or symptom.kind not in ("silence", "load"):
+            yield partial(record_anomaly, symptom=symptom)
 
 
 def _unwatched(view: View, symptoms: list[Symptom]) -> dict[Hashable, str]:
