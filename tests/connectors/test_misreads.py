@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.imports import write
-from watchkeep.watch.acting.runbooks import runbook_for, section_of, step_text
+from watchkeep.diagnosis.runbooks import runbook_for, section_of, step_text
 
 HEAD = "# Checkout outage\nDate: 2026-03-04\n\n## Summary\nIt was down.\n\n## Root cause\nA lock.\n\n"
 

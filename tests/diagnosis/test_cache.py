@@ -15,8 +15,10 @@ from watchkeep.episodes.models import Cause
 @pytest.fixture
 def decoded(monkeypatch):
     """The episodes whose signals have been read from the log."""
-    positions, signals_of = [], history.signals_of
-    monkeypatch.setattr(history, "signals_of", lambda view, some: positions.extend(some) or signals_of(view, some))
+    positions, signals_by_record = [], history.signals_by_record
+    monkeypatch.setattr(
+        history, "signals_by_record", lambda view, some: positions.extend(some) or signals_by_record(view, some)
+    )
     return positions
 
 

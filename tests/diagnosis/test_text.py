@@ -50,12 +50,15 @@ def texts(answer, entity):
 
 
 def test_with_no_precedent_the_new_and_the_gone_lines_are_quoted(mem):
-    learn(mem)
+    source = learn(mem)[-1].records[SERVICES[1]]
     answer = mem.diagnose("down", signals=cluster(SERVICES[1], **FAULTS["selector"], port=8081))
     assert list(answer.unusual) == [answer.suspects[0].entity] == [SERVICES[1]]
     assert NO_NODE in answer.summary
     assert {"Node-Selectors: disk=ssd", "Port: 8081", "Status: Pending"} < set(texts(answer, SERVICES[1]))
-    assert UnusualLine(look="status", text="Status: Running", gone=True) in answer.unusual[SERVICES[1]]
+    assert (
+        UnusualLine(look="status", text="Status: Running", gone=True, seen_in=f"[{source}]")
+        in answer.unusual[SERVICES[1]]
+    )
 
 
 def test_a_fault_is_recognised_on_another_entity_and_told_from_its_look_alike(local):
@@ -176,6 +179,37 @@ def test_healthy_looks_are_checked_and_not_kept_for_ever_more(local):
         local.learn_normal({"service:api": {"cpu": 3}})
     with pytest.raises(Forbidden):
         local.acting_as("bot", role="agent").learn_normal(cluster())
+
+
+@pytest.mark.parametrize(
+    "later", ["Port: 80\nMode: fast\nERROR push failed", "Port: 81\nMode: fast", "Port: 80\nstarted"]
+)
+def test_what_lasts_while_all_is_well_becomes_normal(local, later):
+    for turn in "abcdefgh":
+        local.learn_normal({"service:api": {"status": f"Port: 80\nMode: fast\nturn {turn}"}})
+    signals = {"service:api": {"status": f"{later}\nturn h"}}
+    assert local.diagnose("down", signals=signals).unusual
+    kept = [len(local.learn_normal(signals).records) for _ in range(7)]
+    assert (local.diagnose("down", signals=signals).unusual, kept[-1]) == ({}, 0)
+
+
+@pytest.mark.parametrize("source", ["healthy", "episode", "peer"])
+def test_a_line_that_is_gone_is_hidden_and_erased_with_the_look_that_had_it(local, source):
+    owner = "service:twin" if source == "peer" else "service:api"
+    keeper, usual = local.acting_as("kim", role="operator", domains=["money"]), "Tenant: zanzibar\nPhase: up"
+    if source == "episode":
+        erased = closed(keeper, {owner: {"status": usual}, "db:orders": {"lag": 9}}, "db:orders", "lag")
+    else:
+        erased = keeper.learn_normal({owner: {"status": usual}}).records[owner]
+    signals = {"service:api": {"status": "Phase: up\nstarted"}}
+    if source == "peer":
+        signals[owner] = {"status": "Phase: up\nstarted"}
+    bot = local.acting_as("bot", role="agent")
+    assert "zanzibar" in bot.tools.call("diagnose", {"symptom": "down", "signals": signals}).text
+    assert "zanzibar" in repr(local.ledger.knew("bot"))
+    assert "zanzibar" not in repr(local.acting_as("eve", role="operator", domains=["front"]).ledger.knew("bot"))
+    local.erase(erased, reason="asked")
+    assert "zanzibar" not in repr(local.ledger.knew("bot"))
 
 
 def test_a_post_mortem_that_quotes_the_line_is_found(local):

@@ -102,7 +102,7 @@ def _decision_line(decision: Decision) -> str:
 
 
 def _episode_line(episode: Episode) -> str:
-    when, cause = show_time(episode.occurred_at), episode.cause and f"cause {episode.cause}"
+    when, cause = show_time(episode.occurred_at), episode.cause and f"cause {episode.cause.title}"
     return cited_line(episode.id, clip(episode.summary, 200), episode.kind, when, episode.outcome or "open", cause)
 
 

@@ -19,11 +19,11 @@ from markdown_it.token import Token
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.masking import mask
 from watchkeep.core.text import clip
+from watchkeep.diagnosis.runbooks import runbook_tag
 from watchkeep.importers.documents import yaml_documents
 from watchkeep.importers.items import Include, Item, Note, Origin
 from watchkeep.importers.source import Format, Source, Unrecognised
 from watchkeep.importers.values import plain_text
-from watchkeep.watch.acting.runbooks import runbook_tag
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(.*?\n)\1 *(?:\n|$)", re.DOTALL)
 _EMOJI_CODE = re.compile(r":[a-z_]+:")

@@ -30,10 +30,20 @@ from watchkeep.diagnosis.questions import (
 from watchkeep.diagnosis.ranking import Ranking, rank
 from watchkeep.diagnosis.reasons import Reasons
 from watchkeep.diagnosis.render import summary
-from watchkeep.diagnosis.results import Diagnosis, Hypothesis, Precedent, Suspect, UnusualLine
+from watchkeep.diagnosis.results import (
+    CitedRunbook,
+    Diagnosis,
+    Hypothesis,
+    Precedent,
+    RunbookStep,
+    Suspect,
+    UnusualLine,
+)
 from watchkeep.diagnosis.retrieval import preselect, retrieve, turns
+from watchkeep.diagnosis.runbooks import alert_names_in, runbook_for, step_lines
 from watchkeep.diagnosis.suspects import Suspicion, rank_entities, suspects
 from watchkeep.diagnosis.unusual import Lines
+from watchkeep.episodes.alerts import load_alerts
 from watchkeep.episodes.models import Cause, Episode, TrackRecord, fix_key, track_records
 from watchkeep.episodes.reading import signals_of
 from watchkeep.graph.claims import owners
@@ -42,6 +52,7 @@ MOST_HYPOTHESES = 5
 MOST_WARNINGS = 5
 MOST_CITED = 10
 MOST_LINES = 8
+MOST_STEPS = 12
 SUMMARY_CHARACTERS = 300
 
 
@@ -89,7 +100,10 @@ def unusual_lines(view: View, signals: RawSignals, own: Collection[int] = ()) ->
 
 def _quoted(lines: Lines) -> dict[str, list[UnusualLine]]:
     return {
-        entity: [UnusualLine(look=mark.line.look, text=mark.text, gone=mark.kind == "gone") for mark in marks]
+        entity: [
+            UnusualLine(look=mark.line.look, text=mark.text, gone=mark.kind == "gone", seen_in=mark.citation)
+            for mark in marks
+        ]
         for entity in dict.fromkeys([*lines.loudness, *lines.marks])
         if (marks := lines.telling(entity)[:MOST_LINES])
     }
@@ -123,10 +137,24 @@ def diagnose(view: View, question: Question, *, critic: bool = True) -> Diagnosi
     answer = Diagnosis(verdict="unknown", unknown="no_history", summary="", suspects=found.suspects)
     if found.ranking:
         answer = _ranked(view, past, found, found.ranking, question.own)
-    trace = _trace(question, found, len(cases), critic=critic)
+    trace, runbook = _trace(question, found, len(cases), critic=critic), _runbook(view, question, found)
     return _with_owners(view, answer).model_copy(
-        update={"summary": summary(answer), "trace": trace, "unusual": _quoted(found.live.lines)}
+        update={"summary": summary(answer), "trace": trace, "unusual": _quoted(found.live.lines), "runbook": runbook}
     )
+
+
+def _runbook(view: View, question: Question, found: Assessment) -> CitedRunbook | None:
+    """That of the first of its own alerts that has one, or of an alert that the symptom names."""
+    alerts = [one for one in load_alerts(view, sorted(question.own)).values() if one.record.episode_kind == "alert"]
+    alerts.sort(key=lambda alert: alert.entity not in found.around.anchors)
+    entity = next(iter(found.around.anchors), None)
+    named = [(name, entity) for name in alert_names_in(found.live.text)]
+    for name, about in list(dict.fromkeys([*((one.name, one.entity) for one in alerts), *named]))[:MOST_CITED]:
+        if runbook := runbook_for(view, name, about):
+            steps = [RunbookStep(id=note.id, text=text) for note, text in step_lines(runbook.steps)]
+            left_out = len(steps[MOST_STEPS:])
+            return CitedRunbook(title=runbook.title, file=runbook.file, steps=steps[:MOST_STEPS], left_out=left_out)
+    return None
 
 
 def origins(view: View, question: Question) -> list[Suspicion]:

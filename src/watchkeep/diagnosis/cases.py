@@ -199,6 +199,8 @@ class Case:
     sketch: bytes = b""
     looks: Mapping[str, bytes] = field(default_factory=dict)
     """Each entity's lines, packed."""
+    look_records: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """By entity and look, the record that holds it."""
     lines: Lines | None = None
     """Those that are unusual. That depends on all that the reader has seen, so it is worked out for a question."""
     meaning: float = 0.0

@@ -29,7 +29,7 @@ from watchkeep.diagnosis.retrieval import sketch
 from watchkeep.diagnosis.terms import pack_terms, without_envelope
 from watchkeep.episodes import queries as episode_queries
 from watchkeep.episodes.models import Episode, TrackRecord, track_records
-from watchkeep.episodes.reading import load_episodes, signals_of
+from watchkeep.episodes.reading import load_episodes, merge_signals, signals_by_record
 from watchkeep.episodes.signals import measured_entities
 from watchkeep.episodes.vocabulary import FAULTS, REASONS
 
@@ -38,7 +38,7 @@ LEAST_BACKLOG = 20
 """A read that met fewer uncached episodes leaves them so, rather than wait for its turn to write."""
 
 # Raise it with any change to what a case holds: its terms, its fingerprint, its lines or its sketch.
-_REVISION = 3
+_REVISION = 4
 SNAPSHOTS = 3
 """More than one, so that a reader whose snapshot is a little behind another thread's still has one to start from."""
 
@@ -187,17 +187,17 @@ def _encode(case: Case | None) -> tuple[bytes, ...]:
     outline = [case.occurred_at, case.label, sorted(case.subjects), list(case.labels.items()), case.discriminator]
     sizes = [(entity, len(packed)) for entity, packed in case.looks.items()]
     looks = b"".join(case.looks.values())
-    return to_json([*outline, sizes]), case.symptom, case.findings, case.signals, case.sketch, looks
+    return to_json([*outline, sizes, case.look_records]), case.symptom, case.findings, case.signals, case.sketch, looks
 
 
 def _decode(row: Row) -> Case:
     episode, _, _, _, outline, symptom, findings, signals, sketch, packed, _ = row
-    occurred_at, cause, subjects, labels, discriminator, sizes = from_json(outline)
+    occurred_at, cause, subjects, labels, discriminator, sizes, held = from_json(outline)
     label, about = Label(*cause) if cause else None, frozenset(subjects)
     stream = BytesIO(packed)
     looks = {entity: stream.read(size) for entity, size in sizes}
     return Case(
-        episode, occurred_at, label, about, symptom, findings, signals, dict(labels), discriminator, sketch, looks
+        episode, occurred_at, label, about, symptom, findings, signals, dict(labels), discriminator, sketch, looks, held
     )
 
 
@@ -226,7 +226,8 @@ def _teaches(episode: Episode) -> bool:
 
 def _read_page(view: View, positions: Sequence[int]) -> Iterator[Case]:
     episodes = {position: each for position, each in load_episodes(view, positions).items() if _teaches(each)}
-    signals = signals_of(view, episodes)
+    by_record = signals_by_record(view, episodes)
+    signals = {position: merge_signals(own.values()) for position, own in by_record.items()}
     for (position, episode), prints in zip(episodes.items(), fingerprints([signals[p] for p in episodes]), strict=True):
         cause = episode.cause
         subjects, symptom = frozenset(episode.about or signals[position]), pack_terms(without_envelope(episode.summary))
@@ -244,4 +245,13 @@ def _read_page(view: View, positions: Sequence[int]) -> Iterator[Case]:
             discriminator=episode.discriminator,
             sketch=sketch(symptom + findings, troubles(seen), prints.entries),
             looks={entity: pack_seen(lines) for entity, lines in seen.items()},
+            look_records={
+                entity: {
+                    look: record
+                    for record, held in by_record[position].items()
+                    for look, value in held.get(entity, {}).items()
+                    if isinstance(value, str)
+                }
+                for entity in seen
+            },
         )

@@ -28,6 +28,15 @@ Seen = dict[Line, str]
 """One entity's lines on one occasion, each with the text of its last occurrence."""
 
 
+class Sample(NamedTuple):
+    """One entity's lines on one occasion, and where they are kept."""
+
+    lines: Seen
+    entity: str
+    records: Mapping[str, int]
+    """By look. Empty for lines that came with the question."""
+
+
 def looks_in(signals: Mapping[str, Any]) -> dict[str, str]:
     """Of one entity's signals, those that are looks. A few words are a label, unless they stand among looks."""
     texts = {name: value for name, value in signals.items() if isinstance(value, str) and len(value.split(None, 1)) > 1}

@@ -1,29 +1,36 @@
 """How entities look when healthy: keeping such looks, and reading the latest."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.diagnosis import tuning
-from watchkeep.diagnosis.looks import read_looks
+from watchkeep.diagnosis.looks import Sample, Seen, read_looks
 from watchkeep.diagnosis.records import HealthyLooksRecord
+from watchkeep.diagnosis.unusual import Normal, Vocabulary
 from watchkeep.episodes.logs import shorten
 
 
 def keep_healthy(tx: Writer, entity: int, looks: Mapping[str, str]) -> HealthyLooksRecord | None:
-    """Nothing is written when enough looks are kept, and the latest has the same lines."""
+    """Nothing is written when the looks that are kept already make these normal."""
     name, texts = tx.names.text(entity), {look: shorten(text) for look, text in looks.items()}
-    kept = healthy_looks(tx, [entity])[entity]
-    enough = len(kept) >= tuning.ENOUGH_LOOKS
-    if enough and read_looks(name, texts).keys() == read_looks(name, kept[-1].looks or {}).keys():
+    kept = [healthy_sample(name, one.position, one.looks or {}) for one in healthy_looks(tx, [entity])[entity]]
+    if _is_learnt(read_looks(name, texts), kept):
         return None
     return tx.append(HealthyLooksRecord(at=tx.now, looks=texts), about=[entity], domains=tx.domains_for([entity]))
 
 
-def last_healthy(view: View, entity: int) -> int | None:
-    """When its latest healthy looks were kept."""
-    return max((record.at for record in healthy_looks(view, [entity])[entity]), default=None)
+def _is_learnt(seen: Seen, kept: Sequence[Sample]) -> bool:
+    """An error is normal only once most looks have it, so being like the latest is not enough."""
+    same = [sample.lines.keys() == seen.keys() for sample in kept]
+    if len(kept) < tuning.ENOUGH_LOOKS or not same[-1] or 2 * sum(same) <= len(kept):
+        return False
+    return not any(Normal(Vocabulary([kept[-1].entity]), kept, []).marks(seen))
+
+
+def healthy_sample(entity: str, position: int, looks: Mapping[str, str]) -> Sample:
+    return Sample(read_looks(entity, looks), entity, dict.fromkeys(looks, position))
 
 
 def healthy_looks(view: View, entities: Iterable[int]) -> dict[int, list[HealthyLooksRecord]]:

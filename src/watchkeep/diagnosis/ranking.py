@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 
 from watchkeep.diagnosis import tuning
-from watchkeep.diagnosis.cases import ENTRY, MAD_TO_SIGMA, Case, Floats, Ints, Kind, Label, Live, Table
+from watchkeep.diagnosis.cases import ENTRY, MAD_TO_SIGMA, Case, Floats, Ints, Kind, Label, Live, Mask, Table
 from watchkeep.diagnosis.critic import Contender, Critic
 from watchkeep.diagnosis.records import Verdict
 from watchkeep.diagnosis.results import Unknown
@@ -47,10 +47,14 @@ class _Classifier:
         self.labels = list(dict.fromkeys(label for label in candidates.labels if label))
         self._rows = np.array([row for row, label in enumerate(candidates.labels) if label], int)
         self._causes = np.array([self.labels.index(label) for label in candidates.labels if label], int)
-        self.kernel = blend(candidates.channels, self._rows, self._causes, stress=stress)
+        # Words alone are weighed and scored alike with labels and without, so that labelling loses no answer.
+        taught = slice(0 if candidates.by_words else None)
+        self.kernel = blend(candidates.channels, self._rows[taught], self._causes[taught], stress=stress)
         self._among = self.kernel[np.ix_(self._rows, self._rows)]
         self._same = self._causes[:, None] == self._causes
-        self._by_lines = any(candidates.matches)
+        # Each precedent's lines are held against another live entity, so what look-alikes share cannot be discounted.
+        self._by_words = candidates.by_words
+        self._by_nearest = any(candidates.matches) or candidates.by_words
         self._background = 0.0 if self._same.all() else float(self._among[~self._same].mean())
 
     def guess(self, asked: Ints, without: int = -1) -> tuple[Floats, Floats]:
@@ -63,9 +67,13 @@ class _Classifier:
         weights = np.linalg.solve(self._among[np.ix_(kept, kept)] + tuning.RIDGE * np.eye(len(members)), members)
         similarities = self.kernel[np.ix_(asked, self._rows[kept])]
         distances = 1 - (similarities[:, :, None] * members).max(axis=1, initial=0).clip(max=1)
-        # Each precedent's lines are held against another live entity, so what look-alikes share cannot be discounted.
-        scores = 1 - distances if self._by_lines else similarities @ weights
+        scores = 1 - distances if self._by_nearest else similarities @ weights
         return scores, np.log((distances + _EXACT) / (self._usual_distances.clip(min=0) + _EXACT))
+
+    def may_be_labelled(self) -> Mask:
+        """For each candidate, whether it could be an occurrence of a known cause. By words, that takes a near copy."""
+        nearest = self.kernel[:-1, self._rows].max(axis=1, initial=-1)
+        return np.asarray(nearest >= (tuning.WELL_MATCHED if self._by_words else 0))
 
     def new_cause_strengths(self) -> tuple[float, float]:
         """How strongly an incident of a new cause typically matches an old one, and the spread of that.
@@ -113,9 +121,9 @@ def _contenders(live: Live, candidates: Candidates, classifier: _Classifier) -> 
     similarities = classifier.kernel[-1, :-1]
     order = np.argsort(-similarities.round(9), kind="stable").tolist()
     # An episode with no cause may be one more occurrence of any cause, so it stands alone and takes nothing from them.
-    share = tuning.UNLABELLED if classifier.labels else 1
+    shares = np.where(classifier.may_be_labelled(), tuning.UNLABELLED, 1)
     unlabelled = (row for row in order if candidates.labels[row] is None)
-    contenders = [Contender(None, np.array([row]), float(similarities[row]) * share, 0.0) for row in unlabelled]
+    contenders = [Contender(None, np.array([row]), float(similarities[row] * shares[row]), 0.0) for row in unlabelled]
     if classifier.labels:
         (scores,), (remote,) = classifier.guess(np.array([-1]))
         for label, score, remoteness in zip(classifier.labels, scores.tolist(), remote.tolist(), strict=True):

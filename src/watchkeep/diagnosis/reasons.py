@@ -223,7 +223,7 @@ def _other_lines(rival: Contender) -> list[str]:
 
 def _line_contrast(sign: Sign, *, leading: bool) -> Contrast:
     def said(mark: Mark) -> str:
-        return f"{'without ' * (mark.kind == 'gone')}“{excerpt(mark)}”"
+        return f"{'without ' * (mark.kind == 'gone')}“{excerpt(mark)}” {mark.citation or ''}".rstrip()
 
     return Contrast(
         entity=sign.entity,
@@ -238,7 +238,7 @@ def _line_contrast(sign: Sign, *, leading: bool) -> Contrast:
 def _read(sign: Sign, contender: Contender) -> str:
     showed = "lacked" if sign.mark.kind == "gone" else "showed"
     where = f"{inline(sign.mark.line.look)} on {sign.entity}"
-    return f"Check {where}: with {name(contender.label)} it {showed} “{excerpt(sign.mark)}”."
+    return f"Check {where}: with {name(contender.label)} ({sign.mark.citation}) it {showed} “{excerpt(sign.mark)}”."
 
 
 def _span(grid: Grid, cases: list[Case], column: int, rows: Ints) -> str:

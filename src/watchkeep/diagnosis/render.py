@@ -24,7 +24,7 @@ _UNKNOWN = {
 
 def _title(hypothesis: Hypothesis) -> str:
     return (
-        clip(inline(str(hypothesis.cause)), 160) or f"a repeat of {hypothesis.precedents[0]}, whose cause is not known"
+        clip(inline(hypothesis.cause.title), 160) or f"a repeat of {hypothesis.precedents[0]}, whose cause is not known"
     )
 
 
@@ -53,6 +53,7 @@ def report(diagnosis: Diagnosis) -> list[str]:
     fields = [*_nearest(diagnosis)] if diagnosis.unknown else [*_lead(diagnosis), *_rivals(diagnosis)]
     if diagnosis.verdict != "likely":
         fields += _suspects(diagnosis)
+    fields += _runbook(diagnosis)
     width = max((len(label) for label, _ in fields), default=0) + 2
     repeats = [place > 0 and fields[place - 1][0] == label for place, (label, _) in enumerate(fields)]
     lines = (f"  {'' if again else label:{width}}{text}" for (label, text), again in zip(fields, repeats, strict=True))
@@ -76,7 +77,7 @@ def _lead(diagnosis: Diagnosis) -> Iterator[Field]:
         yield "owner", lead.owner
     yield from (("precedents", _cited(diagnosis, episode)) for episode in lead.precedents[:MOST_PRECEDENTS])
     if diagnosis.overturned:
-        yield "overturned", f"{_text(str(diagnosis.overturned))}, which looked closest before the critic tested it"
+        yield "overturned", f"{_text(diagnosis.overturned.title)}, which looked closest before the critic tested it"
 
 
 def _rivals(diagnosis: Diagnosis) -> Iterator[Field]:
@@ -101,6 +102,14 @@ def _suspects(diagnosis: Diagnosis) -> Iterator[Field]:
     for suspect in diagnosis.suspects[:MOST_SUSPECTS]:
         owner = f" ({suspect.owner})" if suspect.owner else ""
         yield "suspects", f"{suspect.entity}{owner}: {'; '.join(suspect.reasons)}"
+
+
+def _runbook(diagnosis: Diagnosis) -> Iterator[Field]:
+    if runbook := diagnosis.runbook:
+        yield "runbook", _text(runbook.title)
+        yield from (("runbook", f"[{step.id}] {_text(step.text)}") for step in runbook.steps)
+        if runbook.left_out:
+            yield "runbook", f"and {plural(runbook.left_out, 'more line')} in {_text(runbook.file or runbook.title)}"
 
 
 def _with_precedent(diagnosis: Diagnosis, hypothesis: Hypothesis) -> str:
@@ -168,7 +177,7 @@ def replayed(result: Backtest) -> Iterator[Block]:
     if result.confusions:
         yield ""
         yield Table(
-            {"times": one.count, "most often confused": inline(" and ".join(map(str, one.causes)))}
+            {"times": one.count, "most often confused": inline(" and ".join(cause.title for cause in one.causes))}
             for one in result.confusions
         )
 

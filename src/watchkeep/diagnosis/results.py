@@ -86,6 +86,23 @@ class UnusualLine(Model):
     text: str
     gone: bool = False
     """The entity usually shows it, and now does not."""
+    seen_in: str | None = None
+    """For one that is gone, where it is quoted from: a record's id in brackets, and the entity if that is another."""
+
+
+class RunbookStep(Model):
+    id: str
+    """The note that it stands in."""
+    text: str
+    """One line, or the heading over those that follow."""
+
+
+class CitedRunbook(Model):
+    title: str
+    file: str | None
+    steps: list[RunbookStep]
+    """The remedies first."""
+    left_out: int
 
 
 class Diagnosis(Answer):
@@ -102,6 +119,8 @@ class Diagnosis(Answer):
     """What deviates, failed or changed upstream of the symptom. It needs no precedent."""
     unusual: dict[str, list[UnusualLine]] = {}
     """By entity, the lines of its text that are new or gone. The most telling entities and lines come first."""
+    runbook: CitedRunbook | None = None
+    """The imported runbook of the alert."""
     nearest_text: str | None = None
     """The episode that a search by words alone would have returned."""
     overturned: Cause | None = None

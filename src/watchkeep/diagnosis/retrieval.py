@@ -140,7 +140,7 @@ def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
         both = np.outer(lines.present[kept], lines.present[kept])
         pairs = np.where(both, lines.pairs[np.ix_(kept, kept)], texts)
         channels.append(Fixed(pairs, np.ones(len(kept), bool), lines_richness))
-    if about:
+    if about and any(case.subjects for case in chosen):
         channels.append(_subjects([*(case.subjects for case in chosen), about]))
     nearest = cases[_best_first(by_symptom)[0]] if by_symptom.any() else None
     return Candidates(chosen, labels, grid, channels, nearest, [matches[row] for row in rows], not (measured or lines))

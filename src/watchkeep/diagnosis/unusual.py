@@ -9,9 +9,10 @@ from itertools import chain, pairwise
 from math import fsum
 from typing import Literal, NamedTuple
 
+from watchkeep.core.ids import record_id
 from watchkeep.core.text import clip, inline
 from watchkeep.diagnosis import tuning
-from watchkeep.diagnosis.looks import ITSELF, Line, Seen, bare_name, name_pattern
+from watchkeep.diagnosis.looks import ITSELF, Line, Sample, Seen, bare_name, name_pattern
 from watchkeep.diagnosis.terms import pack
 from watchkeep.episodes.logs import is_stack_frame, masked, reads_as_trouble, shape
 
@@ -38,6 +39,15 @@ class Mark(NamedTuple):
     """The other entities that it mentions."""
     repeat: bool = False
     """A weightier line of the same look says much the same."""
+    record: int | None = None
+    """The record that its text comes from, unless that is the live incident."""
+    seen_on: str | None = None
+    """The entity that its text comes from, if that is another."""
+
+    @property
+    def citation(self) -> str | None:
+        """Whatever repeats its text must name this, to be hidden and erased with it."""
+        return " ".join(filter(None, (self.seen_on, self.record and f"[{record_id(self.record)}]"))) or None
 
     @property
     def error(self) -> bool:
@@ -45,7 +55,11 @@ class Mark(NamedTuple):
 
 
 def quote(mark: Mark) -> str:
-    return f"{inline(mark.line.look)} {'no longer shows' if mark.kind == 'gone' else 'shows'} “{excerpt(mark)}”"
+    """The citation comes first, so that no cut can leave the text without it."""
+    look = inline(mark.line.look)
+    if mark.kind == "gone":
+        return f"unlike {mark.citation}, {look} no longer shows “{excerpt(mark)}”"
+    return " ".join(filter(None, (mark.citation, f"{look} shows “{excerpt(mark)}”")))
 
 
 def excerpt(mark: Mark) -> str:
@@ -87,11 +101,15 @@ class Normal:
     """
 
     def __init__(
-        self, vocabulary: Vocabulary, healthy: Sequence[Seen], others: Sequence[Seen], *, borrowed: bool = False
+        self, vocabulary: Vocabulary, healthy: Sequence[Sample], others: Sequence[Sample], *, borrowed: bool = False
     ) -> None:
-        self._vocabulary, self._borrowed, self._samples = vocabulary, borrowed, [*healthy, *others]
-        self._counts, well = Counter(chain(*self._samples)), Counter(chain(*healthy))
+        self._vocabulary, self._borrowed, self._sources = vocabulary, borrowed, [*healthy, *others]
+        self._samples = [sample.lines for sample in self._sources]
+        self._counts, well = Counter(chain(*self._samples)), Counter(chain(*self._samples[: len(healthy)]))
         samples = len(self._samples)
+        # What has changed while all was well has changed for good, however many older looks say otherwise.
+        self._latest = healthy[-1].lines if healthy and not borrowed else {}
+        looked = {line.look for line in self._latest}
 
         def familiar(line: Line, count: int) -> bool:
             # An error outlasts its repair in a log, and one incident's errors are apt to be the next one's.
@@ -107,6 +125,7 @@ class Normal:
             for line, count in self._counts.items()
             if count >= (1 - tuning.RARE) * samples
             and line in self._familiar
+            and (line in self._latest or line.look not in looked)
             and (samples >= tuning.ENOUGH_LOOKS or _field(line))
         ]
         fillers: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -126,10 +145,10 @@ class Normal:
             elif (usual := self._steady.get(line, text)) != text and _amounts(usual) != _amounts(text):
                 yield self._mark(line, text, "changed", 1, self._tagged(line, "changed") | _field_term(line))
         for line in gone:
-            text = next(sample[line] for sample in reversed(self._samples) if line in sample)
-            yield self._mark(
-                line, line.shape if self._borrowed else text, "gone", tuning.GONE, self._tagged(line, "gone")
-            )
+            source = next(sample for sample in reversed(self._sources) if line in sample.lines)
+            text = line.shape if self._borrowed else source.lines[line]
+            mark = self._mark(line, text, "gone", tuning.GONE, self._tagged(line, "gone"))
+            yield mark._replace(record=source.records.get(line.look), seen_on=source.entity)
 
     def _has_news(self, line: Line) -> bool:
         """Not if it has only familiar words in a familiar order, but for values and other entities' names."""
@@ -180,7 +199,8 @@ class Normal:
         for line in (line for line in self._usual if "#" in line.shape):
             texts = [sample[line] for sample in self._samples if line in sample]
             commonest, count = Counter(map(amounts, texts)).most_common(1)[0]
-            if count >= (1 - tuning.RARE) * len(self._samples):
+            still = line not in self._latest or amounts(self._latest[line]) == commonest
+            if still and count >= (1 - tuning.RARE) * len(self._samples):
                 steady[line] = next(text for text in texts if amounts(text) == commonest)
         return steady
 
@@ -306,7 +326,8 @@ def find_unusual(seen: Mapping[str, Seen], normals: Mapping[str, Normal], *, nor
 
     def shared(entity: str, mark: Mark) -> Mark:
         others = [other for other in mark.names if bare_name(other) != bare_name(entity)]
-        return mark._replace(weight=mark.weight / showing[mark.kind, mark.line.shape], names=others)
+        seen_on = None if mark.seen_on == entity and mark.record else mark.seen_on
+        return mark._replace(weight=mark.weight / showing[mark.kind, mark.line.shape], names=others, seen_on=seen_on)
 
     marks = {
         entity: list(_with_repeats(sorted((shared(entity, mark) for mark in marks), key=lambda mark: -mark.weight)))

@@ -27,7 +27,7 @@ class Lesson(Model):
     """The findings and attempts that it quotes."""
 
     def lines(self) -> list[str]:
-        cause = self.cause and ": ".join(dict.fromkeys(filter(None, (str(self.cause), self.cause.description))))
+        cause = str(self.cause or "")
         said = [("Cause", cause), ("Fix", self.fix), *(("Did not work", one) for one in self.failed[:_MOST_FAILED])]
         mark = " (unconfirmed)" if self.observed else ""
         return [f"{label}{mark}: {clip(inline(text), _CHARACTERS)}" for label, text in said if text]

@@ -33,8 +33,13 @@ class Cause(Model):
         except ValidationError as error:
             raise InvalidInput(f"cause.{explain(error)}") from None
 
-    def __str__(self) -> str:
+    @property
+    def title(self) -> str:
+        """Its fault and entity or, with neither, its description."""
         return " on ".join(filter(None, (self.fault, self.entity))) or self.description or ""
+
+    def __str__(self) -> str:
+        return ": ".join(dict.fromkeys(filter(None, (self.title, self.description))))
 
 
 class Attempt(Model):

@@ -55,7 +55,7 @@ def episode_row(episode: Episode) -> Fields:
         "kind": episode.kind,
         "outcome": _outcome(episode),
         "summary": clip(episode.summary, 80),
-        "cause": episode.cause and clip(str(episode.cause), 50),
+        "cause": episode.cause and clip(episode.cause.title, 50),
     }
 
 

@@ -287,4 +287,4 @@ def _episodes(view: View, then: View, cited: dict[int, Record]) -> Iterator[tupl
         if now.outcome != before[position].outcome:
             yield position, {"became": "closed", "reason": now.outcome}
         elif (now.cause, now.fix) != (before[position].cause, before[position].fix):
-            yield position, {"became": "reclassified", "reason": str(now.cause) if now.cause else None}
+            yield position, {"became": "reclassified", "reason": now.cause.title if now.cause else None}

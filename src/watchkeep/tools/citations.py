@@ -48,7 +48,7 @@ def cited_record(view: View, record_id: str) -> Iterator[str]:
 
 def _story(view: View, opening: EpisodeRecord) -> Iterator[str]:
     episode = load_episode(view, opening)
-    cause = episode.cause and ": ".join(dict.fromkeys(filter(None, (str(episode.cause), episode.cause.description))))
+    cause = episode.cause and str(episode.cause)
     outcome = f"{episode.outcome or 'still open'}{' (nobody has confirmed this)' if episode.observed else ''}"
     parts = [("Outcome", outcome), ("Cause", cause), ("Fix", episode.fix), ("Told apart by", episode.discriminator)]
     parts += [(f"Tried ({attempt.result})", attempt.action) for attempt in episode.attempts]
@@ -70,6 +70,7 @@ def look_lines(
     """The unusual lines, and then the end of each look, which share what is left of the tokens."""
     telling = [
         f"{'Gone from' if one.gone else 'Unusual in'} {harmless(f'{entity} {one.look}: {clip(one.text, 300)}')}"
+        + (f" (seen in {one.seen_in})" if one.seen_in else "")
         for entity, own in unusual.items()
         for one in own[:_LISTED]
     ]

@@ -23,6 +23,7 @@ from watchkeep.episodes.models import TrackRecord
 from watchkeep.episodes.signals import Signals
 from watchkeep.graph.entities import find
 from watchkeep.recall import api as notes
+from watchkeep.recall.search import Hit
 from watchkeep.tools.citations import cited_record, look_lines
 from watchkeep.watch import api as watch
 
@@ -60,7 +61,18 @@ def brief(view: View, task: Text, about: About = (), budget: Annotated[int, Fiel
 def recall(view: View, query: Text, about: About = (), limit: Annotated[int, Field(ge=1, le=20)] = 8) -> Reply:
     """Search notes, decisions and incidents by words and meaning, when you have a specific question."""
     hits = notes.recall.function(view, query, about=about, limit=limit).hits
-    return _reply([memo_line(hit) for hit in hits] or ["Nothing relevant is remembered. Try other words, or look_up."])
+    return _reply(
+        [line for hit in hits for line in _hit_lines(hit)]
+        or ["Nothing relevant is remembered. Try other words, or look_up."]
+    )
+
+
+def _hit_lines(hit: Hit) -> list[str]:
+    if not hit.lesson:
+        return [memo_line(hit)]
+    # One line, so that a reply that is cut never has the lesson without its sources.
+    cited = " ".join(f"[{record}]" for record in hit.lesson.records)
+    return [memo_line(hit), f"  {cited} {harmless(' | '.join(hit.lesson.lines()))}"]
 
 
 @read()

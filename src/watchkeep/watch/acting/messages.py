@@ -7,23 +7,24 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from watchkeep.briefs.entries import Line
-from watchkeep.core.ids import RECORD_ID, position_of
-from watchkeep.core.records import SHARED, Record
+from watchkeep.core.ids import position_of
+from watchkeep.core.mentions import Mentions
+from watchkeep.core.records import SHARED, encode_json
 from watchkeep.core.text import clip, inline, plural
 from watchkeep.core.time import MINUTE, moment, show_duration, show_time
 from watchkeep.core.view import View
 from watchkeep.diagnosis.results import Diagnosis, UnusualLine
+from watchkeep.diagnosis.runbooks import runbook_for, step_lines
 from watchkeep.episodes.alerts import same_environment
 from watchkeep.episodes.models import fix_key, track_records
 from watchkeep.episodes.reading import load_episodes
 from watchkeep.graph.claims import owners
 from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.queries import default_name
-from watchkeep.watch.acting.runbooks import runbook_for, section_of, step_text
 from watchkeep.watch.lineage import FAR
 from watchkeep.watch.notices import where_to_look
 from watchkeep.watch.notices.looks import EXPRESSION, KeptLooks, kept_looks
@@ -105,15 +106,17 @@ class Explanation:
         episodes = load_episodes(view, filter(None, map(position_of, answer.episodes)))
         cited = [found for episode in episodes.values() for found in episode.findings]
         cited += [attempt.id for episode in episodes.values() for attempt in episode.attempts]
-        cited += RECORD_ID.findall(answer.summary)
+        said = [answer.summary, answer.next_check or "", *(one.ruled_out or "" for one in answer.hypotheses)]
+        named = Mentions(encode_json(said))
         ids = [
             *(hypothesis.cause.entity for hypothesis in answer.hypotheses),
             *(contrast.entity for hypothesis in answer.hypotheses for contrast in hypothesis.contrasts),
             *(suspect.entity for suspect in answer.suspects),
             *self.kept.looks,
+            *sorted(named.entities),
         ]
         entities = filter(None, (view.names.number("entity", one) for one in ids if one))
-        records = view.records([*episodes, *filter(None, map(position_of, cited)), *self.kept.records])
+        records = view.records([*episodes, *filter(None, map(position_of, cited)), *named.records, *self.kept.records])
         return (self.scored.group.origin.position, *records), tuple(one for one in entities if view.sees([one]))
 
 
@@ -255,8 +258,11 @@ def _first_suspect(explanation: Explanation) -> Iterator[Line]:
     owner = owners(view, [entity]).get(entity)
     whose = f" ({view.names.text(owner)})" if owner else ""
     why = "; ".join(reasons) or "nothing upstream explains it better"
-    records = tuple(position for clue in first.clues for position in clue.records)
-    named = (entity, owner, *view.names.numbers("entity", explanation.kept.looks).values())
+    # A reason may quote a line from an earlier look, which it then cites.
+    cited = Mentions(encode_json([clue.reason for clue in first.clues]))
+    records = (*(position for clue in first.clues for position in clue.records), *view.records(cited.records))
+    looked_at = view.names.numbers("entity", {*explanation.kept.looks, *cited.entities}).values()
+    named = (entity, owner, *(one for one in sorted(looked_at) if view.sees([one])))
     text = f"Look first at {first.entity}{whose}: {why}"
     yield Line(text, (*records, *explanation.kept.records), tuple(filter(None, named)))
 
@@ -297,9 +303,8 @@ def _diagnosis(explanation: Explanation) -> Iterator[str]:
     lead, *rivals = answer.hypotheses
     likely, nearest = answer.verdict == "likely", answer.episodes[lead.precedents[0]]
     times = f"{len(lead.precedents)} times, as " if len(lead.precedents) > 1 else ""
-    cause = ": ".join(dict.fromkeys(filter(None, (str(lead.cause), lead.cause.description))))
     seen = f"seen {times}on {nearest.occurred_at.date()} [{nearest.id}]"
-    if cause:
+    if cause := str(lead.cause):
         yield f"{'Likely' if likely else 'Possible'} cause: {_short(cause).rstrip('.')} ({seen})"
     else:
         yield f"{'It is' if likely else 'It may be'} like an incident whose cause was never found ({seen})"
@@ -318,9 +323,9 @@ def _diagnosis(explanation: Explanation) -> Iterator[str]:
     if answer.next_check:
         yield f"To be sure: {_short(answer.next_check)}"
     if rival := next((rival for rival in rivals if rival.ruled_out), None):
-        yield f"Ruled out: {_short(str(rival.cause))}: {_short(rival.ruled_out or '')}"
-    elif rivals and not likely and rivals[0].confidence > lead.confidence / 4 and str(rivals[0].cause):
-        yield f"Or it may be: {_short(str(rivals[0].cause))}"
+        yield f"Ruled out: {_short(rival.cause.title)}: {_short(rival.ruled_out or '')}"
+    elif rivals and not likely and rivals[0].confidence > lead.confidence / 4 and rivals[0].cause.title:
+        yield f"Or it may be: {_short(rivals[0].cause.title)}"
 
 
 def _runbook(view: View, anomalies: Iterable[Anomaly]) -> Iterator[Line]:
@@ -331,20 +336,11 @@ def _runbook(view: View, anomalies: Iterable[Anomaly]) -> Iterator[Line]:
             notes = imported.steps if imported else []
             quoted = (alert.latest.position, *(note.position for note in notes[:1]))
             yield Line(f"Runbook for {_short(alert.name)}: {_short(where, _URL_CHARACTERS)}", quoted)
-            steps = list(_steps(notes))
+            steps = [Line(f"  | {_short(text)}", (note.position,)) for note, text in step_lines(notes)]
             yield from steps[:_RUNBOOK_LINES]
             if len(steps) > _RUNBOOK_LINES:
                 yield Line("  | (the runbook goes on)")
             return
-
-
-def _steps(notes: Iterable[Record]) -> Iterator[Line]:
-    """Line by line, as two commands on one line would be another command. A heading may say when a step applies."""
-    for section, under in groupby(notes, section_of):
-        for place, note in enumerate(under):
-            texts = [*([f"{section}:"] if section and not place else []), *step_text(note).splitlines()]
-            shown = (text for text in map(str.strip, texts) if text and not text.startswith(("```", "~~~")))
-            yield from (Line(f"  | {_short(text)}", (note.position,)) for text in shown)
 
 
 # Who is hurt

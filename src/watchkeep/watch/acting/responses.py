@@ -129,7 +129,7 @@ def _fix(explanation: Explanation, answer: Diagnosis) -> list[Draft]:
         return []
     entity = (lead.cause.entity and explanation.view.names.number("entity", lead.cause.entity)) or origin.symptom.entity
     worked = f", which has worked {plural(lead.track_record.worked, 'time')}" if lead.track_record else ""
-    text = f"Apply the fix for {inline(str(lead.cause)) or 'a likely repeat'}{worked}: {clip(inline(lead.fix), 300)}"
+    text = f"Apply the fix for {inline(lead.cause.title) or 'a likely repeat'}{worked}: {clip(inline(lead.fix), 300)}"
     plan = {"fault": lead.cause.fault, "fix": lead.fix, "confirmed": not lead.observed}
     return [Draft("fix", entity, Line(text, *explanation.sources), plan, trouble_message(explanation), origin.position)]
 

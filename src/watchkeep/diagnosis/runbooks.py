@@ -5,6 +5,8 @@ A runbook is imported as notes of the form "Title > Section: text", tagged with 
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -21,6 +23,10 @@ _FILLER = re.compile(
 _SERVICE = "runbook:service"
 _REMEDY = re.compile(r"\b(mitigat|remed|fix|resol|solution|recover|steps|actions?\b|what to do|procedure)", re.I)
 _DIAGNOSIS = re.compile(r"\b(diagnos|triage|investigat|troubleshoot|debug|check)", re.I)
+_ALERT_NAME = re.compile(r"\b[A-Z][A-Za-z0-9]*[a-z0-9][A-Z][A-Za-z0-9]*\b|\b[A-Z]{2,}[a-z]{2,}\b")
+_STATUS = re.compile(r"^[^\w\[]*(\[[^]]*\]\s*)?")
+_NAME_WORDS = 8
+_MOST_NAMES = 5
 
 
 class Runbook(NamedTuple):
@@ -58,6 +64,13 @@ def runbook_for(view: View, alert_name: str, entity: int | None = None) -> Runbo
     return Runbook(title, notes[0].json(PLACE, {}).get("file"), steps)
 
 
+def alert_names_in(symptom: str) -> list[str]:
+    """What may be an alert's name: the words that it opens with, as far as a colon, and words such as KubeJobFailed."""
+    opening = re.split(r"[:\n(]", _STATUS.sub("", symptom[:1000]))[0].strip()
+    names = [opening] if 0 < len(opening.split()) <= _NAME_WORDS else []
+    return list(dict.fromkeys([*names, *_ALERT_NAME.findall(symptom[:1000])]))[:_MOST_NAMES]
+
+
 def _suitable(view: View, files: list[list[Record]], alert_name: str, entity: int | None) -> list[list[Record]]:
     """A file is for one entity if its folder, its name, its title or a stated service names the entity or its owner."""
     ours = view.linked([entity, *owners(view, [entity]).values()]) if entity else set()
@@ -88,6 +101,14 @@ def _suitable(view: View, files: list[list[Record]], alert_name: str, entity: in
 
 def _squeezed(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def step_lines(notes: Iterable[Record]) -> Iterator[tuple[Record, str]]:
+    """Line by line, as two commands on one line would be another command. A heading may say when a step applies."""
+    for section, under in groupby(notes, section_of):
+        for place, note in enumerate(under):
+            texts = [*([f"{section}:"] if section and not place else []), *step_text(note).splitlines()]
+            yield from ((note, text) for text in map(str.strip, texts) if text and not text.startswith(("```", "~~~")))
 
 
 def section_of(note: Record) -> str:
