@@ -96,7 +96,7 @@ def run(session: Session) -> Pass:
     return run_pass(session)
 
 
-@read()
+@read(command="watch backlog")
 def backlog(view: View) -> Backlog:
     """Whether there are checks or alerts that no pass has looked at yet."""
     return Backlog(waiting=has_backlog(view))
