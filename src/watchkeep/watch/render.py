@@ -8,7 +8,7 @@ from watchkeep.core.text import clip, plural
 from watchkeep.core.time import SECOND, show_duration, show_time
 from watchkeep.watch.acting.proposals import Proposal
 from watchkeep.watch.acting.responses import Rehearsal
-from watchkeep.watch.api import Handled, Looked, NoticeDetail
+from watchkeep.watch.api import Backlog, Handled, Looked, NoticeDetail
 from watchkeep.watch.notices.triage import Notice
 from watchkeep.watch.notices.where_to_look import Investigation
 from watchkeep.watch.passes import Pass
@@ -218,3 +218,8 @@ def _spaced(rows: list[Fields]) -> list[Block]:
 
 def _duration(duration: timedelta | None) -> str | None:
     return None if duration is None else show_duration(duration.total_seconds() * SECOND)
+
+
+@render.register
+def backlog(found: Backlog) -> Iterator[Block]:
+    yield "Results wait for the next `watchkeep watch run`." if found.waiting else "No check or alert waits for a pass."
