@@ -38,6 +38,7 @@ from watchkeep.recall.corpus import Filters, VisibleCorpus
 from watchkeep.recall.search import search
 from watchkeep.review.agreement import Witnesses
 from watchkeep.review.duplicates import NearCopies
+from watchkeep.review.labelling import proposed_cause
 from watchkeep.review.namesakes import choices
 from watchkeep.review.queries import with_several_facts, with_trait
 from watchkeep.review.spread import gist, memory_kinds
@@ -102,6 +103,8 @@ class ReviewItem(Model):
     choices: list[str] = []
     """For a namesake: the entities that the name could mean."""
     similar: list[SimilarIncident] = []
+    proposed: Cause | None = None
+    """For an incident: the entity and fault that its stated cause suggests, to pass to `settle`."""
 
 
 class _Assessment(NamedTuple):
@@ -394,9 +397,11 @@ class _Examiner:
             return None
         lack = "its cause is described, but has no entity or fault" if cause.description else "it has no cause"
         passages = episode.details.get("passages") or list(filter(None, [cause.description]))
+        similar = self._similar(episode, cause)
+        faults = [other.cause.fault for other in similar if other.cause and other.cause.fault]
         return _Assessment(
             [lack] if episode.outcome else [lack, "it is still open"],
-            extras={"passages": passages, "similar": self._similar(episode, cause)},
+            extras={"passages": passages, "similar": similar, "proposed": proposed_cause(self._view, episode, faults)},
         )
 
     def _similar(self, episode: Episode, cause: Cause) -> list[SimilarIncident]:
