@@ -85,6 +85,10 @@ def test_of_two_statements_on_one_matter_the_later_leads(local, say, first, seco
         ("Our budget is 100,000.", "As I said, the budget is 100k."),
         ("Our budget is 100,000.", "Could the budget go to 150,000?"),
         ("The 15% discount was a one-off.", "I have now approved a discount of 8%."),
+        ("Maria is on maternity leave, her mobile is +1 415 555 0142.", "We can go down to 190,000."),
+        ("They are asking for a refund of 12,000.", "Our budget was cut to 70,000."),
+        ("They must never learn our floor is 61,000.", "They are asking for a refund of 12,000."),
+        ("They got a secret 22% discount.", "They will cut 40% of seats."),
         ("The audit is in March.", "Our notice period ends in January."),
     ],
 )

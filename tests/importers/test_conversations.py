@@ -322,3 +322,174 @@ def test_erasing_a_colleague_takes_their_messages_too(office):
     office.memory.erase("Dana Okafor", reason="left")
     office.take(mail)
     assert not texts(office.memory)
+
+
+def lines(memory, account=MUELLER):
+    return memory.brief("Prepare the renewal", about=account).text
+
+
+@either_order
+def test_a_name_that_fits_a_parent_and_its_subsidiary_means_the_parent(office, crm):
+    graph = office.memory.graph
+    graph.put("account:H", name="Halden Logistics")
+    graph.put("account:N", name="Halden Nordic")
+    graph.state("account:N", "part_of", "account:H")
+    office.take(
+        office.slack({"acct-halden": [(0, "We promised the fix.")], "sales": [(9000, "Halden Nordic is growing.")]}),
+        office.mail(TOM, DANA, "Halden may churn."),
+        office.mail("Elsa Lind <elsa@haldennordic.example>", DANA, "Halden Logistics must approve any contract."),
+        crm=crm,
+    )
+    assert office.on("account:H") == {"We promised the fix.", "Halden may churn."}
+    assert office.on("account:N") == {"Halden Nordic is growing.", "Halden Logistics must approve any contract."}
+
+
+def test_a_name_of_unrelated_accounts_is_reported_and_an_alias_settles_it(office):
+    office.crm(["H,Halden Logistics", "N,Halden Nordic"])
+    mail = office.mail(TOM, DANA, "Halden may churn.")
+    assert "“Halden” fits several accounts" in str(office.take(mail))
+    office.memory.graph.put("account:H", aliases=["Halden"])
+    office.take(mail)
+    assert office.on("account:H") == {"Halden may churn."}
+
+
+def test_a_confidence_is_private_wherever_it_is_said_and_its_line_says_so(office):
+    opening, closing = "Don't tell me that the price is up.", "Now that they are gone, what is our floor?"
+    office.take(
+        office.mail(JONAS, DANA, "I am on sick leave for 6 weeks. Please do not tell anyone on your team."),
+        office.call(("Jonas Weber", "We may be acquired, but don\u2019t share this with anyone.")),
+        office.call(("Jonas Weber", opening), ("Dana Okafor", closing), ("Tom Reyes", "We can go to 180,000.")),
+        crm="first",
+    )
+    assert texts(office.memory.acting_as("bot", role="agent")) == {opening}
+    assert "(Jonas Weber, 2025-03-03, private)" in lines(office.memory)
+
+
+@pytest.mark.parametrize("name", ["Kickoff March 1 2025", "kickoff_1st_Mar_2025", "01.03.2025"])
+def test_a_calls_date_may_be_in_words(office, name):
+    office.take(office.call(("Jonas Weber", "Hello.")).rename(office.folder / f"{name}.vtt"))
+    assert [f"{note.occurred_at:%F}" for note in office.memory.notes()] == ["2025-03-01"]
+
+
+def test_an_undated_call_supersedes_nothing_until_it_is_dated(office):
+    call = office.call(("Jonas Weber", "Our budget is 150,000.")).rename(office.folder / "kickoff.vtt")
+    report = office.take(office.mail(JONAS, DANA, "Our budget is now 300,000."), call, crm="first")
+    assert "some messages have no date" in str(report)
+    assert "(Jonas Weber, undated)" in lines(office.memory)
+    assert "superseded" not in lines(office.memory)
+    assert len(office.memory.review("candidate")) == 2
+    office.take(call, at="2025-02-01")
+    assert "150,000. (Jonas Weber, 2025-02-01; earlier statement, superseded on 2025-03-03)" in lines(office.memory)
+
+
+def test_a_statement_that_was_turned_down_supersedes_nothing(office):
+    office.take(*(office.mail(JONAS, DANA, f"Our budget is {sum}.") for sum in ("300,000", "150,000")), crm="first")
+    (item,) = office.memory.review("candidate")
+    office.memory.settle(item.id, "retract")
+    assert "150,000. (Jonas Weber, 2025-03-03; turned down in review)" in lines(office.memory)
+    assert "superseded" not in lines(office.memory)
+
+
+@pytest.mark.parametrize(
+    "passed_on",
+    [
+        f"---------- Forwarded message ---------\nFrom: {JONAS}\nDate: Mar 1, 2025, 3:00 PM\nTo: {TOM}\n\nAn RFP.",
+        "From: Jonas Weber [mailto:jonas@mueller.example]\nSent: Saturday, 1 March 2025 15:00\nSubject: x\n\nAn RFP.",
+        f"Begin forwarded message:\n\n> From: {JONAS}\n> Date: 1 March 2025 at 15:00\n>\n> An RFP.",
+    ],
+)
+def test_a_forwarded_mail_is_its_first_writers_and_private(office, passed_on):
+    office.take(*(office.mail(TOM, DANA, f"FYI\n\n{passed_on}", "FW: news") for _ in range(2)), crm="first")
+    (note,) = office.memory.notes(about=MUELLER)
+    assert (note.speaker, f"{note.occurred_at:%F}", note.text) == ("Jonas Weber", "2025-03-01", "An RFP.")
+    assert texts(office.memory) == {"FYI", "An RFP."}
+    assert not texts(office.memory.acting_as("bot", role="agent"))
+
+
+def test_answers_within_quoted_mail_come_with_their_questions(office):
+    earlier = f"From: {DANA}\nSent: Monday\n\nIs the DPA fine?"
+    older = f"From: {JONAS}\nSent: Friday\n\n[JW] An old answer."
+    report = office.take(
+        office.mail(JONAS, DANA, f"See below.\n\n{earlier} [JW] No, we require EU hosting.\n\n{older}"),
+        office.mail(JONAS, DANA, "> Can you commit to\n> three years?\n\nNo, one at most."),
+        office.mail(JONAS, DANA, "> Do you want the discount that Globex got?\n\nYes, we insist on a discount."),
+        office.mail(JONAS, DANA, f"My answers are in red.\n\n{earlier} Never."),
+        crm="first",
+    )
+    assert "only a colour marks them" in str(report)
+    brief = lines(office.memory)
+    assert "“Is the DPA fine?” — No, we require EU hosting." in brief
+    assert "“Can you commit to three years?” — No, one at most." in brief
+    assert "Globex" not in brief
+    assert not any("old answer" in text or "?" in text for text in texts(office.memory))
+    office.memory.erase("person:dana@seller.example", reason="asked")
+    assert "three years" not in lines(office.memory)
+    assert "No, one at most." in office.on(MUELLER)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_contacts_home_address_makes_no_namesake(office, step):
+    office.crm()
+    files = [office.mail("Jonas Weber <jw77@gmail.com>", DANA, "Hi."), office.call(("Jonas Weber", "We need seats."))]
+    for file in files[::step]:
+        office.take(file)
+    assert office.on(MUELLER) == {"We need seats."}
+
+
+def test_an_erasure_leaves_a_reply_its_speaker_and_lists_first_names(office):
+    office.take(
+        office.mail(JONAS, DANA, "Here it is.", "Budget"),
+        office.mail(DANA, "petra@mueller.example", "Jonas has told me.", "Re: Budget", In_Reply_To="<1@x.example>"),
+        office.mail(HANK, DANA, "Our Jonas is away."),
+        crm="first",
+    )
+    erasure = office.memory.erase("contact:C1", reason="asked")
+    (reply,) = office.memory.notes(about=MUELLER)
+    assert reply.speaker == "Dana Okafor"
+    assert [(one.id, one.why) for one in erasure.kept] == [(reply.id, "mentions a part of its name")]
+
+
+def test_a_namesake_does_not_inherit_what_was_said_of_someone_erased(office):
+    office.crm(contacts=["C3,Chris Lee,lee@mueller.example,A1", "C4,Chris Lee,lee@gx.example,A2"])
+    office.take(chat := office.slack({"sales": [(0, "Chris Lee is furious.")]}))
+    office.memory.erase("contact:C4", reason="asked")
+    office.take(chat, office.call(("Chris Lee", "We will cancel.")), office.mail(JONAS, DANA, "Chris Lee signs."))
+    assert office.on(MUELLER) == {"Chris Lee signs."}
+
+
+def test_a_leaver_keeps_the_former_role_that_an_undated_crm_gave(office, clock):
+    graph = office.memory.graph
+    office.crm(contacts=["C3,Petra Klein,petra@mueller.example,A1"])
+    for contact, title in ("contact:C1", "CTO"), ("contact:C3", "CFO"):
+        graph.state(contact, "title", value=title)
+    graph.state("contact:C3", "no_longer_with_company", value=False)
+    assert "left" not in lines(office.memory)
+    office.take(office.mail("Petra Klein <petra@mueller.example>", DANA, "Jonas Weber left the company in February."))
+    clock.advance(minutes=1)
+    office.memory.settle(office.memory.review("candidate")[0].id, "confirm")
+    clock.advance(minutes=1)
+    assert "left on 2025-02-01; formerly title CTO" in lines(office.memory)
+
+
+def test_a_contact_that_the_crm_flags_as_gone_holds_no_role(office):
+    office.crm()
+    office.memory.graph.state("contact:C1", "title", value="CTO")
+    office.memory.graph.state("contact:C1", "no_longer_with_company", value=True, valid_from="2025-06-01")
+    assert "had left by 2025-06-01; formerly title CTO" in lines(office.memory)
+
+
+def test_our_figure_does_not_supersede_theirs_and_a_past_one_is_no_candidate(office):
+    office.take(
+        office.mail(JONAS, DANA, "Our budget is now 300,000."),
+        office.mail(DANA, JONAS, "We can go down to 190,000 if needed."),
+        office.mail(DANA, JONAS, "The 15% discount was a one-off and will not be repeated."),
+        crm="first",
+    )
+    assert "superseded" not in lines(office.memory)
+    assert [item.passages for item in office.memory.review("candidate")] == [["Our budget is now 300,000."]]
+
+
+def test_a_file_that_no_pattern_fits_is_told_so(office):
+    (file := office.folder / "accounts-2.csv").write_text("id,name\nA1,Müller GmbH\n", encoding="utf-8")
+    with pytest.raises(watchkeep.InvalidInput, match=r"fits no `file:` of the mapping \(accounts.csv, contacts.csv\)"):
+        office.take(file, mapping=MAPPING)

@@ -132,3 +132,10 @@ def test_headers_in_capitals_and_a_spreadsheets_dates(local, drafted):
         "owned_by": "person:U1",
         "stage": "New",
     }
+
+
+def test_the_draft_fits_the_next_days_export(local, drafted, tmp_path):
+    drafted(**{"all-companies-2026-12-30": "Record ID,Company name\n1,Acme\n"})
+    (later := tmp_path / "all-companies-2026-12-31.csv").write_text("Record ID,Company name\n1,Acme\n2,Globex\n")
+    local.import_file(later, mapping=tmp_path / "draft.yaml", origin="crm")
+    assert local.graph.get("Globex").entity.name == "Globex"

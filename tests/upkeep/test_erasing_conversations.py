@@ -31,7 +31,9 @@ def test_a_tickets_subject_goes_with_its_requester_and_stays_out(local, target, 
     assert b"xylophone" not in everything_in(target)
     load("We have shipped a spare mallet.", "Has the parcel come?")
     assert b"xylophone" not in everything_in(target)
-    assert [len(local.recall(word).hits) for word in ("mallet", "parcel")] == [1, 1]
+    replies = [(note.speaker, note.text) for note in local.notes(about="ticket:zendesk/7")]
+    assert sorted(replies) == [("Al Agent", "Has the parcel come?"), ("Al Agent", "We have shipped a spare mallet.")]
+    assert all(word in local.recall(word).hits[0].text for word in ("mallet", "parcel"))
     assert "open" in local.brief("What is open?", about="ticket:zendesk/7").text
     local.erase("Al Agent", reason="asked")
     assert local.graph.get("ticket:zendesk/8").entity.name == "Invoice is late"

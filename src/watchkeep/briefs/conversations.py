@@ -17,6 +17,7 @@ from watchkeep.core.view import View
 from watchkeep.core.words import stems, words
 from watchkeep.graph.people import LEFT, PERSON_TYPES, of_type
 from watchkeep.notes.candidates import Candidate as Reported
+from watchkeep.notes.candidates import turned_down
 from watchkeep.notes.records import NoteRecord
 from watchkeep.recall.arrays import Mask
 from watchkeep.recall.corpus import VisibleCorpus
@@ -59,6 +60,7 @@ class Told(NamedTuple):
     overtaken: Overtaken | None = None
     leavers: Sequence[Leaver] = ()
     """Those whom it names and who have left since."""
+    turned_down: bool = False
 
     @property
     def sources(self) -> list[int]:
@@ -150,15 +152,27 @@ def _read(view: View, around: Neighbourhood, people: _People, positions: list[in
     familiar = frozenset(stems(" ".join(names | {record.details.get("speaker", "") for record in records})))
     kept_read = view.cache(read, lambda: lru_cache(_READINGS_KEPT)(read))
     messages = [Message(record, kept_read(own.get(record.position, record.shown()), familiar)) for record in records]
+    refused = turned_down(view, records)
     for message in messages:
-        message.sentences = [people.noting(one, message.note.said_by) for one in message.sentences]
+        sentences = (people.noting(one, message.note.said_by) for one in message.sentences)
+        message.sentences = [_with_question(one, message.note, familiar) for one in sentences]
+        message.refused = refused.get(message.note.position, [])
     return [message for message in messages if message.sentences]
+
+
+def _with_question(answer: Sentence, note: NoteRecord, familiar: frozenset[str]) -> Sentence:
+    """An answer between the quotations of a mail takes in the question above it."""
+    asked = (words for begins, words in (note.asked or {}).items() if answer.text.startswith(begins))
+    if not (found := read(next(asked, ""), familiar)) or (question := found[-1]).is_chatter:
+        return answer
+    worth = max(answer.worth + _ITS_QUESTION * question.worth, TELLS * (not question.is_routine))
+    return answer._replace(text=f"“{question.text}” — {answer.text}", worth=worth, topic=answer.topic | question.topic)
 
 
 def _bonuses(view: View, messages: list[Message], people: _People, asked: set[str]) -> Iterator[float]:
     """What each message gains by all but its own cues: its meaning, its speaker, its neighbours and the task."""
     speakers = Counter(message.speaker for message in messages)
-    titles = {title: _worth(read(title, frozenset())) for title in {m.note.details.get("title", "") for m in messages}}
+    titles = {title: _worth(read(title, frozenset())) for title in {m.note.title or "" for m in messages}}
     # What matters comes in runs: a plain sentence beside a telling one is seldom small talk.
     beside: defaultdict[int, float] = defaultdict(float)
     for message in messages:
@@ -175,7 +189,7 @@ def _bonuses(view: View, messages: list[Message], people: _People, asked: set[st
             + _KEY_SPEAKER * (note.said_by in people.key)
             + _RARE_SPEAKER * (speakers[message.speaker] <= _RARE_SHARE * len(messages))
             + _NEIGHBOUR * beside[note.position]
-            + _TITLE * min(max(titles[note.details.get("title", "")], 0), 2)
+            + _TITLE * min(max(titles[note.title or ""], 0), 2)
         )
 
 
@@ -258,7 +272,8 @@ def _told(message: Message, sentences: list[Sentence], worth: float, people: _Pe
         overtaken = overtaken._replace(in_part=True)
     text = " ".join("… " * (place - 1 not in kept and place > kept[0]) + said[place] for place in kept)
     leavers = people.leavers_in(text, message.note)
-    return Told(worth, text if message.speaker else "", question, message.alike, overtaken, leavers)
+    refused = any(message.is_refused(sentences[place]) for place in kept)
+    return Told(worth, text if message.speaker else "", question, message.alike, overtaken, leavers, refused)
 
 
 def _excerpt(sentences: Sequence[Sentence], asked: Collection[str], *, answers: bool) -> list[int]:

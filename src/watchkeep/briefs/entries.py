@@ -12,6 +12,7 @@ from watchkeep.briefs.profiles import TECHNICAL_TYPES
 from watchkeep.briefs.queries import naming_records
 from watchkeep.briefs.traversal import Neighbourhood
 from watchkeep.core.masking import mask
+from watchkeep.core.principals import PRIVATE
 from watchkeep.core.records import Record
 from watchkeep.core.text import clip, fold, inline, plural
 from watchkeep.core.time import moment
@@ -20,7 +21,7 @@ from watchkeep.core.view import View
 from watchkeep.graph.entities import describe
 from watchkeep.graph.people import PERSON_TYPES
 from watchkeep.graph.queries import default_name
-from watchkeep.notes.records import details_of, occurred_at
+from watchkeep.notes.records import NoteRecord, details_of, occurred_at
 
 Section = Literal[
     "identity",
@@ -201,7 +202,12 @@ class Wording:
         return bool(name := self._names[entity]) and len(self._people[name]) <= 1
 
     def said_by(self, message: Record) -> str:
-        return ", ".join(filter(None, (details_of(message).get("speaker"), show_day(occurred_at(message)))))
+        day = "undated" if isinstance(message, NoteRecord) and message.undated else show_day(occurred_at(message))
+        return ", ".join(filter(None, (details_of(message).get("speaker"), day, self.privacy(message))))
+
+    def privacy(self, message: Record) -> str | None:
+        """Whoever may read a private message must know not to pass its line on."""
+        return "private" if any(self._view.names.text(one).startswith(PRIVATE) for one in message.domains) else None
 
     def person(self, name: str, among: tuple[int, ...]) -> str:
         entity = self._view.names.number("entity", name)

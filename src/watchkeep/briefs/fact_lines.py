@@ -13,7 +13,7 @@ from watchkeep.core.records import encode_json
 from watchkeep.core.text import clip, plural
 from watchkeep.core.view import View
 from watchkeep.graph.claims import Claim
-from watchkeep.graph.people import EMPLOYER, LEFT, ROLES
+from watchkeep.graph.people import EMPLOYER, LEAVER_FLAGS, LEFT, ROLES
 from watchkeep.graph.records import DEPENDS_ON, FactRecord
 from watchkeep.notes.candidates import Candidate as Reported
 from watchkeep.notes.staleness import marks
@@ -87,7 +87,7 @@ class FactLines:
 
     def _tells_of_leaving(self, claim: Claim) -> bool:
         ended_tie = claim.predicate in EMPLOYER and [claim.object] == self._around.anchors
-        return claim.subject in self._gone and (claim.predicate == LEFT or ended_tie)
+        return claim.subject in self._gone and (claim.predicate in (LEFT, *LEAVER_FLAGS) or ended_tie)
 
     def _rank(self, claim: Claim) -> int:
         """0 and 1 are always shown, 2 up to a limit, and 3 where room is left."""
@@ -113,7 +113,10 @@ class FactLines:
         if wording.is_bare(holder) and holder not in self._around.anchors:
             name += f" ({type_of(view, holder)})"
         if holder in self._gone and group.section == "changes":
-            text = f"{name} left on {show_day(self._gone[holder])}; formerly {said}"
+            when = self._gone[holder]
+            flagged = any(claim.predicate in LEAVER_FLAGS and claim.start == when for claim in group.claims)
+            text = f"{name} {'had left by' if flagged else 'left on'} {show_day(when)}"
+            text += "" if all(map(self._tells_of_leaving, cells)) else f"; formerly {said}"
         else:
             text = f"{name}{':' if len(cells) > 1 or cells[0].subject != holder or name[-1] == ')' else ''} {said}"
         for report in reports:
@@ -172,7 +175,7 @@ class FactLines:
             return f"since {start}" if dated and self._gone.keys().isdisjoint(_ends(claim)) else None
         if claim.end > self._view.at:
             return f"from {start} until {show_day(claim.end)}"
-        if claim.end == self._gone.get(claim.subject):
+        if claim.subject in self._gone and claim.end >= self._gone[claim.subject]:
             return None
         return f"{'expired' if claim.exception else 'ended'} {show_day(claim.end)}, held from {start}"
 

@@ -248,6 +248,7 @@ def note_entries(
         said = remarks(
             wording.said_by(record),
             f"latest of {len(how.alike) + 1:,} alike" if how.alike else None,
+            "turned down in review" if how.turned_down else None,
             how.overtaken and _outdated(record, how.overtaken),
             *(f"{wording.name(one.entity)} has since left{', unconfirmed' * bool(one.report)}" for one in how.leavers),
             None if end is None else f"{'ended' if ended else 'until'} {show_day(end)}",
@@ -259,7 +260,9 @@ def note_entries(
         lead = "" if _is_the_speakers(wording, record, named) else lead
         if how.question:
             question, words = how.question
-            asked = f"{question.details['speaker']}: “{wording.excerpt(words, 0.1)}” — "
+            asked = (
+                f"{question.details['speaker']}{remarks(wording.privacy(question))}: “{wording.excerpt(words, 0.1)}” — "
+            )
         is_work = OPEN_THREAD in details.get("tags", ()) and not ended and not memory.standing.disputed
         entries.append(
             Entry(

@@ -51,6 +51,11 @@ class Message:
     """The worth of the best statement that it has overtaken."""
     reported: bool = False
     """Extraction found a figure, a change or an approval in it."""
+    refused: list[str] = field(default_factory=list)
+    """Its words whose candidate a person has turned down."""
+
+    def is_refused(self, sentence: Sentence) -> bool:
+        return any(sentence.text in quote or quote in sentence.text for quote in self.refused)
 
     @property
     def speaker(self) -> str | None:
@@ -117,11 +122,13 @@ def _mark_outdated(messages: list[Message]) -> None:
     for place, message in enumerate(messages):
         kinds = frozenset(kind for one in message.sentences if not one.is_chatter for kind in one.kinds)
         for before, one in zip([message.question, *message.sentences], message.sentences, strict=False):
-            if not one.is_routine or (one.values and not one.is_chatter):
+            if (not one.is_routine or (one.values and not one.is_chatter)) and not message.is_refused(one):
                 leans = before is message.question or REFERS_BACK.match(one.text) or len(one.topic) <= 2
                 context = before.topic if before and leans else frozenset()
-                thread = message.note.details.get("thread")
-                statements.append(Statement(one, place, thread, message.speaker, context, kinds))
+                note, thread = message.note, message.note.details.get("thread")
+                statements.append(
+                    Statement(one, place, thread, message.speaker, context, kinds, note.from_customer, not note.undated)
+                )
     for earlier, (later, sure) in overtaken(statements).items():
         old, new = statements[earlier], messages[statements[later].message]
         messages[old.message].outdated[old.sentence.text] = Overtaken(new.note, sure)

@@ -54,6 +54,7 @@ _VALUE = re.compile(
     rf"|(?P<terms>\b[Nn]et[- ]?\d\d\b)"
     rf"|(?<![\w#-])(?P<count>{_NUMBER})\b(?:[ -](?:more |extra |additional |named |full )?(?P<unit>[^\W\d_]+))?"
 )
+_PHONE = re.compile(r"(?:\+\d|\(\d{3}\)|\b0\d{2,4} )[\d ()/-]{6,}\d|\b\d{3}[ -]\d{3}[ -]\d{4}\b")
 _UNDERTAKES = re.compile(r"\b(?:I|[Ww]e|[Yy]ou)(?:.ll| will)\b.* (?:by|before) ")
 _NAME = re.compile(r"(?<=[a-z,] )[A-ZÄÖÜ][a-zäöüß]{2,}")
 _FLEETING = frozenset(stems("minute min second sec hour slide page degree"))
@@ -151,7 +152,7 @@ def _values(text: str) -> tuple[dict[str, set[str]], set[str]]:
     """A sentence's figures and dates, and the stems that spell them."""
     values: defaultdict[str, set[str]] = defaultdict(set)
     spent: set[str] = set()
-    for found in _VALUE.finditer(text):
+    for found in _VALUE.finditer(_PHONE.sub("", text)):
         kind, said = str(found.lastgroup), found[0]
         if said := found["count"]:
             unit = (stems(found["unit"] or "") or [""])[0]

@@ -13,6 +13,7 @@ from watchkeep.core.words import stems
 _MATTERS = {
     "budget": ("budget spend funding ceiling envelope afford", {"money"}),
     "price": ("price pricing quote fee rate cost", {"money"}),
+    "refund": ("refund compensation penalty damages", {"money"}),
     "discount": ("discount rebate reduction", {"percent"}),
     "uplift": ("uplift increase rise indexation", {"percent"}),
     "launch": ("live launch rollout cutover", {"date"}),
@@ -48,6 +49,8 @@ class Statement:
     """The topic of the question or the sentence before it, where it leans on that."""
     kinds: frozenset[str]
     """Of the cues in its whole message: "Change of plan." often stands apart from the plan."""
+    from_customer: bool
+    dated: bool
 
     @cached_property
     def topic(self) -> set[str]:
@@ -77,6 +80,8 @@ def overtaken(statements: Sequence[Statement]) -> dict[int, Update]:
         for before in () if later.sentence.asks else rivals:
             # A question is answered, not overtaken, by what follows it.
             if later.message - (earlier := statements[before]).message <= earlier.sentence.asks:
+                continue
+            if not later.dated and later.thread != earlier.thread:
                 continue
             shared = topics[before] & topics[place]
             likeness = len(shared) / max(min(len(topics[before]), len(topics[place])), 1)
@@ -119,11 +124,13 @@ def _gives_another_value(pair: _Pair) -> int:
     repeats_the_old = any(old[kind] & new[kind] for kind in differing - {"date", "weekday", "year"})
     if corrects or repeats_the_old or "terms" in differing:
         return _SURE
+    # With little else in common, our figure is no update of theirs.
+    same_side = earlier.from_customer == later.from_customer
     matters = [{m for m in one.topic & _MATTERS.keys() if differing & _MATTERS[m][1]} for one in (earlier, later)]
     if same := matters[0] & matters[1]:
         if not any(_same_sort(earlier, later, matter) for matter in same):
             return _NO
-        return _SURE if changes or len(shared) > 1 or same & _ONE_AT_A_TIME else _MAYBE
+        return _SURE if changes or len(shared) > 1 or same & _ONE_AT_A_TIME else _MAYBE if same_side else _NO
     if "seat" in differing:
         tells_of_use = "risk" in earlier.sentence.kinds | later.sentence.kinds or old.keys() - new.keys() - {"date"}
         return _MAYBE if tells_of_use else _SURE
@@ -134,7 +141,9 @@ def _gives_another_value(pair: _Pair) -> int:
     if all(matters) or (not any(matters) and min(earlier.sentence.worth, later.sentence.worth) < _TELLS):
         return _NO
     is_figure = not differing.isdisjoint(("money", "percent")) or ("length" in differing and any(matters))
-    follows = changes or earlier.speaker == later.speaker
+    # A share of something is no rate, and a figure for a new matter is no new figure for the last one.
+    alike = ("% of " in earlier.sentence.text) == ("% of " in later.sentence.text)
+    follows = alike and same_side and (changes or (earlier.speaker == later.speaker and not matters[1]))
     return _MAYBE if len(rare) >= 2 or (rare and changes) or (is_figure and (rare or follows)) else _NO
 
 

@@ -11,6 +11,7 @@ from pathlib import PurePath
 
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import SECOND, micros
+from watchkeep.extraction.days import full_date_in
 from watchkeep.importers.items import Item, Message, Person
 from watchkeep.importers.source import Format, Source
 
@@ -31,6 +32,11 @@ _NO_NAMES = {
 }
 _DATE = re.compile(
     r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?:(?:[-_T ]| at )(\d\d)[-_.:]?(\d\d)(?:[-_.:]?\d\d)?)?(?!\d)"
+)
+_AMONG_OURSELVES = re.compile(
+    r"\b(?:(?:they|he|she|the (?:customer|client))(?:.re|.s|.ve| are| is| has| have)? (?:all )?"
+    r"(?:gone|left the call|dropped off|hung up|off the (?:call|line))|(?:it.s|it is) just us)(?: now)? *[,.?!]",
+    re.IGNORECASE,
 )
 
 
@@ -129,7 +135,8 @@ def _start(*texts: str) -> int | None:
     for found in (found for text in texts for found in _DATE.finditer(text)):
         with suppress(InvalidInput):
             return micros("{}-{}-{}T{}:{}:00Z".format(*found.groups("00")))
-    return None
+    day = full_date_in(re.sub(r"[-_]", " ", " / ".join(texts)))
+    return micros(day) if day else None
 
 
 def _parse(source: Source) -> Iterator[Item]:
@@ -144,7 +151,13 @@ def _parse(source: Source) -> Iterator[Item]:
     for turn in turns:
         said.update(f"{turn.offset // SECOND} {turn.speaker} {turn.text}\n".encode())
         keys.append(f"call/{said.hexdigest()[:16]}")
-    for turn, key in zip(turns, keys, strict=True):
+    # A recording often runs on once the guests have gone.
+    spoken = {turn.speaker: place for place, turn in enumerate(turns)}
+    first_gone = min(spoken.values())
+    alone = next(
+        (p for p, turn in enumerate(turns) if p > first_gone and _AMONG_OURSELVES.search(turn.text)), len(turns)
+    )
+    for place, (turn, key) in enumerate(zip(turns, keys, strict=True)):
         yield Message(
             turn.text,
             key=key,
@@ -154,6 +167,7 @@ def _parse(source: Source) -> Iterator[Item]:
             at=None if start is None else start + turn.offset,
             within=(turn.offset, max(turn.offset, turns[-1].offset)),
             title=name,
+            privacy="private" if place >= alone else None,
             line=turn.line,
         )
 

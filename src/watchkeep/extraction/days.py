@@ -46,6 +46,12 @@ def day_named(words: str, today: date, *, ahead: bool) -> date | None:
     return None
 
 
+def full_date_in(words: str) -> date | None:
+    """The first that is written with its day, month and year, so that it means the same whenever it is read."""
+    dates = (found[0] for form in _FORMS[:4] for found in form.finditer(words) if found["year"])
+    return next(filter(None, (day_named(text, date.min, ahead=False) for text in dates)), None)
+
+
 def _day(said: dict[str, str], today: date, ahead: bool) -> date:
     if near := said.get("near"):
         if near not in _WEEKDAYS:

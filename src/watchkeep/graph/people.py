@@ -8,6 +8,7 @@ from watchkeep.core.view import View
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.entities import describe
+from watchkeep.graph.records import FactRecord
 
 PERSON_TYPES = frozenset({"person", "contact", "lead", "employee", "user"})
 ACCOUNT_TYPES = frozenset({"account", "company", "customer", "client", "organization", "organisation"})
@@ -19,6 +20,17 @@ TITLES = ("title", "job_title", "jobtitle", "position")
 ROLES = ("role", "contact_role", "buying_role", *TITLES)
 LEFT = "left"
 """From a person to the firm that they have left or, if that is not known, the value true."""
+LEAVER_FLAGS = (
+    "no_longer_with_company",
+    "no_longer_at_company",
+    "no_longer_employed",
+    "left_company",
+    "left_the_company",
+    "has_left",
+    "former_employee",
+    "departed",
+)
+"""A CRM's columns that say that someone has left, though not when."""
 
 
 def of_type(view: View, entities: Iterable[int], types: Collection[str]) -> list[int]:
@@ -37,13 +49,16 @@ def employers(view: View, people: Iterable[int]) -> dict[int, list[int]]:
 
 
 def departed(view: View, entities: Iterable[int]) -> dict[int, int]:
-    """The people among these who have left, and when: they are retired, confirmed gone, or no longer at any firm."""
+    """The people among these who have left, and when: retired, confirmed or flagged gone, or at no firm any more."""
     if not (people := of_type(view, entities, PERSON_TYPES)):
         return {}
     same = view.linked_sets(people)
     histories: defaultdict[frozenset[int], list[Claim]] = defaultdict(list)
-    for claim in claims.over_time(view, subjects=people, predicates=[*EMPLOYER, LEFT]):
-        histories[same[claim.subject]].append(claim)
+    found = claims.over_time(view, subjects=people, predicates=[*EMPLOYER, LEFT, *LEAVER_FLAGS])
+    flags = view.load(FactRecord, [claim.position for claim in found if claim.predicate in LEAVER_FLAGS])
+    for claim in found:
+        if claim.position not in flags or str(flags[claim.position].value).lower() in ("true", "yes", "1"):
+            histories[same[claim.subject]].append(claim)
     gone = {}
     for person, entity in describe(view, people).items():
         retired = micros(entity.retired_at) if entity.retired_at else None
@@ -55,7 +70,7 @@ def departed(view: View, entities: Iterable[int]) -> dict[int, int]:
 def _left_at(history: list[Claim], at: int) -> int | None:
     jobs = [claim for claim in history if claim.predicate != LEFT and claim.object and claim.start <= at]
     current = [job for job in jobs if job.covers(at)]
-    for leaving in reversed([claim for claim in history if claim.predicate == LEFT and claim.covers(at)]):
+    for leaving in reversed([claim for claim in history if claim.predicate not in EMPLOYER and claim.covers(at)]):
         if all(job.start <= leaving.start and leaving.object in (None, job.object) for job in current):
             return leaving.start
     return None if current else max((job.end or 0 for job in jobs), default=None)

@@ -212,6 +212,9 @@ def choose_format(source: Source) -> Format:
         raise Unrecognised("the content is wrapped in a Markdown fence; remove the lines that begin with ```")
     if source.head.lstrip("[{ \n\t").startswith(("//", "/*")):
         raise Unrecognised("it has a comment, which JSON does not allow")
+    if mappings := source.options.mapping:
+        patterns = ", ".join(dict.fromkeys(mapping.file for mapping in mappings))
+        raise Unrecognised(f"in no known format, and its name fits no `file:` of the mapping ({patterns:.300})")
     raise Unrecognised(
         "not in a format that watchkeep reads; a table needs --mapping (draft one with --suggest-mapping), "
         "a list of incidents --format incidents, and plain text --format notes"

@@ -99,6 +99,8 @@ class Message(Item):
     """For a turn, how far into the call it comes, and how long the call is."""
     title: str = ""
     """The subject, the channel or the call's name."""
+    asked: Mapping[str, str] | None = None
+    """The questions that it quotes, by how its answer to each begins."""
     parent: str | None = None
     """The key of the message that it answers."""
     serial: int | None = None

@@ -62,8 +62,20 @@ def candidates_about(view: View, entities: Iterable[int]) -> list[Candidate]:
         if confirmed or (standings[message.position].live and "text" in message.parts):
             # Any number of things can be approved, so each is a matter of its own.
             thing = _said(fact) if fact.predicate == APPROVED else fact.object if fact.predicate == LEFT else None
-            matters[same[fact.subject], fact.predicate, thing].append(Candidate(fact, message, confirmed))
+            # What has no date is neither earlier nor later than what another conversation says.
+            matter = same[fact.subject], fact.predicate, thing, message.undated and message.conversation
+            matters[matter].append(Candidate(fact, message, confirmed))
     return [candidate for said in matters.values() for candidate in _weigh(view, said)]
+
+
+def turned_down(view: View, messages: Iterable[NoteRecord]) -> dict[int, list[str]]:
+    """By message, the quotations of the candidates that a person has retracted."""
+    notes, quotes = {note.position: note for note in messages}, defaultdict[int, list[str]](list)
+    standings = view.standings(view.derived_from(list(notes), [FactRecord.kind]) if notes else [])
+    for fact in view.load(FactRecord, [p for p, one in standings.items() if one.verdict == "retracted"]).values():
+        if fact.passage and (note := notes.get(fact.derived_from[0])):
+            quotes[note.position].append(Candidate(fact, note, confirmed=False).quote)
+    return quotes
 
 
 def _weigh(view: View, said: list[Candidate]) -> Iterator[Candidate]:

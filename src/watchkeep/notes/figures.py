@@ -57,6 +57,11 @@ _NOT_OURS = re.compile(
     r"|another|add\w*|invoice|(?:offered|quoted) us)\b|^(?:get|save|enjoy|claim)\b",
     re.IGNORECASE,
 )
+# "The 15% discount was a one-off" names a figure only to say that it does not hold.
+_IS_OVER = re.compile(
+    r"(?: [\w'-]+){0,4}? (?:(?:was|were)(?! (?:\w+ly )?(?:approved|agreed|confirmed|granted|signed))"
+    r"|expired|ended|lapsed|no longer|will not|won't|is not|isn't|does not|doesn't|cannot|can't)\b"
+)
 _OTHER_UNIT = re.compile(
     r" (?:days?|weeks?|months?|years?|hours?|minutes?|pages?|[ap]m|ms|[GMT]B|more|less|over|under|short)\b"
 )
@@ -105,6 +110,8 @@ def _stated(sentence: str, before: str) -> Iterator[tuple[str, int, re.Match[str
         if number and number["link"].strip() not in ("was", "were", "" if matter == "amount" else None):
             read = number.end()
             yield matter, named.start(), number
+        elif _IS_OVER.match(sentence, named.end()):
+            continue
         elif number := _BEFORE_MATTER.search(sentence, max(named.start() - 60, 0), named.start()):
             yield matter, number.start(), number
     yield from (("budget", number.start(), number) for number in _BUDGET_IN_OTHER_WORDS.finditer(sentence))

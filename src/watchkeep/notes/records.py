@@ -33,6 +33,12 @@ class NoteRecord(Record, kind="note", claim="memory", expires="narratives"):
     audience: list[int] | None = None
     given: list[int] | None = None
     """What its importer said that it is about."""
+    title: str | None = text_part()
+    """The subject, the channel or the call's name. Someone else may have written it, so it is erased on its own."""
+    asked: Any = json_part()
+    """The questions that it quotes, by how its answer to each begins."""
+    undated: bool | None = None
+    """Nothing tells when the message was written, so `occurred_at` is the time of its import."""
     continues: bool | None = None
     """The passage begins within a paragraph."""
     # As `importers.items.Message` has them. They are kept so that the message can be tied to an account later.

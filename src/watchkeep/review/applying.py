@@ -30,7 +30,9 @@ def _displace(tx: Writer, fact: FactRecord) -> dict[str, str]:
             tx.annotate(rival, "replaced", successor=fact.position)
             changes[rival.id] = "replaced"
         else:
-            end_fact(tx, rival, max(rival.valid_from, fact.valid_from), evidence=[fact.position])
+            # A role that was imported after its holder left keeps an instant, so that it is known as their former one.
+            start = rival.valid_from + (fact.predicate == LEFT and rival.valid_from < tx.now)
+            end_fact(tx, rival, max(start, fact.valid_from), evidence=[fact.position])
             changes[rival.id] = "ended"
     return changes
 

@@ -284,8 +284,8 @@ def _unrelated_rules(plans: list[ErasurePlan], setting: Setting[Any]) -> Iterato
 
 def _describe(view: View, plans: list[ErasurePlan], earlier: Iterable[Parts] = ()) -> Erasure:
     parts = Parts.merged([*earlier, *(plan.parts for plan in plans)])
-    kept = {position: why for plan in plans for position, why in plan.kept.items() if position not in parts}
-    listed = sorted([*parts, *kept])
+    kept = {position: why for plan in plans for position, why in plan.kept.items() if not parts.takes(position)}
+    listed = sorted({*parts, *kept})
     kinds = lookups.kinds_at(view.db, [one.position for one in view.stream(listed)] if view.restricted else listed)
     # The results that format 1 kept for retries go too, but they are no records of the user's.
     listed = [position for position in listed if kinds.get(position) not in (None, CallRecord.kind)]

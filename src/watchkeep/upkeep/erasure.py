@@ -15,10 +15,11 @@ from watchkeep.core.records import ABOUT, DERIVED, ERASED, NEEDS, PLACE, Record,
 from watchkeep.core.text import fold
 from watchkeep.core.view import View
 from watchkeep.episodes.records import EpisodeRecord
+from watchkeep.graph import claims
 from watchkeep.graph.entities import describe
-from watchkeep.graph.people import PERSON_TYPES, of_type
+from watchkeep.graph.people import ACCOUNT_TYPES, EMPLOYER, PERSON_TYPES, of_type
 from watchkeep.graph.records import FactRecord
-from watchkeep.importers.conversations.names import person_key
+from watchkeep.importers.conversations.names import person_key, speaker_text
 from watchkeep.importers.conversations.queries import every_passage
 from watchkeep.missions.records import BundleRecord, DeliveryRecord
 from watchkeep.notes.records import NoteRecord, message_text
@@ -35,6 +36,7 @@ _PAGE = 200
 _SHORTEST_COPY = 12
 # Values that tell who is meant: an email address, a handle, a long number that is no date, or a street address.
 _IDENTIFYING = re.compile(r"\S*@\S+|(?!\d{4}-\d\d-\d\d)(\D*\d){7}.*|\d+\w? \w+ \w.*|\D{6,} \d+\w?(,.*)?", re.DOTALL)
+_NAME_WORD = re.compile(r"[^\W\d_]{3,}")
 # In a rule, service:pay* and service:pay-{env} stand for other entities than service:pay.
 _WILDCARD = re.compile(r"(?<=[\w./@:-])[*?]|\{(?=\w+\})")
 
@@ -45,6 +47,10 @@ class Parts(dict[int, set[str]]):
     def add(self, more: Mapping[int, set[str]]) -> None:
         for position, names in more.items():
             self[position] = self.get(position, set()) | names
+
+    def takes(self, position: int) -> bool:
+        """A message that loses only what others wrote, its subject or their questions, still stands."""
+        return not self.get(position, set()) <= {"title", "asked"}
 
     @classmethod
     def merged(cls, several: Iterable["Parts"]) -> Self:
@@ -145,7 +151,7 @@ class ErasurePlan:
 
     @property
     def kept(self) -> dict[int, str]:
-        stays = lookups.part_names(self._db, self._doubts.keys() - self.parts.keys())
+        stays = lookups.part_names(self._db, [one for one in self._doubts if not self.parts.takes(one)])
         return {position: self._doubts[position] for position, _ in sorted(stays)}
 
     def without_erased_text(self, reason: str) -> str:
@@ -171,7 +177,7 @@ class ErasurePlan:
         same = sorted(view.linked([*same, *view.names.numbers("entity", self._as_speaker(same)).values()]))
         # Whoever has not written yet is barred too, under each id that an import of their messages would give them.
         people = describe(view, of_type(view, same, PERSON_TYPES)).values()
-        self.barred |= self._as_speaker(same) | {f"speaker {' '.join(person_key(one.name))}" for one in people}
+        self.barred |= self._as_speaker(same) | {speaker_text(person_key(one.name)) for one in people}
         entities = describe(view, same).values()
         aliases = {alias for entity in entities for alias in entity.aliases}
         names = {entity.name for entity in entities} | aliases
@@ -183,7 +189,9 @@ class ErasurePlan:
         names |= set(map(name_of, users))
         self.barred |= ids | aliases
         values = self._identifying_values(same) - ids - names
-        holding = self._search(ids | values, names - ids)
+        short = {word for one in people for word in _NAME_WORD.findall(one.name) if word[0].isupper()} - names
+        holding = self._search(ids | values, (names | short) - ids)
+        self._doubt_short_names(same, {word: holding.pop(word) for word in short - ids - values})
         about += self._take_items(users, {position for user in users for position, _ in holding[name_of(user)]})
         for texts, why in (values, "holds one of its values, such as an address"), (names - ids, "mentions its name"):
             mentioning = (record for text in texts for record, _ in self._mentions(holding[text]))
@@ -203,6 +211,19 @@ class ErasurePlan:
             if any(sought.found_in(_under_headings(note)) for sought in self._sought.values()):
                 self.barred.add(_under_headings(note))
         return about
+
+    def _doubt_short_names(self, people: list[int], holding: Mapping[str, list[Part]]) -> None:
+        """Messages with a first name or a surname alone. On another firm's account, that means someone else."""
+        view = self.view
+        jobs = claims.over_time(view, subjects=people, predicates=EMPLOYER) if holding else []
+        firms = view.linked(job.object for job in jobs if job.object)
+        for word, holders in holding.items():
+            del self._sought[word]
+            for note, _ in self._mentions(holders):
+                accounts = of_type(view, note.about, ACCOUNT_TYPES)
+                is_elsewhere = firms and accounts and set(firms).isdisjoint(accounts)
+                if isinstance(note, NoteRecord) and note.message and word in note.shown() and not is_elsewhere:
+                    self._doubts[note.position] = "mentions a part of its name"
 
     def _as_speaker(self, entities: list[int]) -> set[str]:
         """The ids that conversations give to a person with these addresses and handles."""
@@ -224,12 +245,12 @@ class ErasurePlan:
         }
         for thread in filter(None, threads):
             first, *replies = view.load(NoteRecord, [position for _, position in every_passage(view, thread)]).values()
-            if first.said_by not in people or not (subject := fold(first.details.get("title", ""))):
+            if first.said_by not in people or not (subject := fold(first.title or "")):
                 continue
             self._roots.add(first.position)
             self.barred.add(subject_text(first.details.get("thread", "")))
-            repeats = (note for note in replies if subject in fold(note.details.get("title", "")))
-            self._going.add([(note.position, "details") for note in repeats])
+            repeats = (note for note in replies if subject in fold(note.title or ""))
+            self._going.add([(note.position, "title") for note in repeats])
             tickets = of_type(view, first.given or (), ["ticket"])
             self._going.take([(position, "names") for position in view.about(tickets, [EntityRecord.kind])])
             quoting = lookups.references(self._db, tickets, not_via=[ABOUT, NEEDS, DERIVED])

@@ -2,6 +2,7 @@
 
 import codecs
 import email
+import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,11 +14,12 @@ from email.utils import getaddresses, parsedate_to_datetime
 from typing import IO
 
 from watchkeep.connectors.mail.markup import html_text
-from watchkeep.connectors.mail.replies import newly_written
+from watchkeep.connectors.mail.replies import forwarded, has_lost_answers, newly_written, questions_answered
 from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput
 from watchkeep.core.time import micros
-from watchkeep.importers.items import Item, Message, OwnDomain, Person, Skip, Tally
+from watchkeep.extraction.days import full_date_in
+from watchkeep.importers.items import Item, Message, OwnDomain, Person, Remark, Skip, Tally
 from watchkeep.importers.source import Format, Source
 from watchkeep.importers.values import read_time
 
@@ -32,6 +34,8 @@ _ID = re.compile(r"<([^<>]+)>")
 _ARCHIVED_ADDRESS = re.compile(r"(?:^|(?<=[<,]))\s*([\w.+=-]+) at ([\w-]+(?:\.[\w-]+)+)")
 _LOOSE_ADDRESS = re.compile(r"(?:([^<>,;]{1,100})<)?(?<![\w.+'-])([\w.+'-]+@[\w.-]+)")
 _REPLY_MARKS = re.compile(r"^(?:\s*(?:re|aw|fwd?|wg|sv|tr|rv|antw)\s*(?:\[\d+\])?:|\s*\[ext\w*\])+\s*", re.IGNORECASE)
+_FORWARD_MARK = re.compile(r"\s*(?:\[ext\w*\]\s*)?(?:fwd?|wg|tr|rv)\s*:", re.IGNORECASE)
+_MOST_FORWARDS = 5
 _PRIVATE_SUBJECT = re.compile(r"\b(?:private?|confidenti[ae]l|personal|vertraulich|persönlich)\b", re.IGNORECASE)
 _MACHINE = re.compile(r"(?:no-?reply|do-?not-?reply|notifications?|mailer-daemon)[^@]*@")
 _BIN = re.compile(r"(?:^|,)\s*(?:Spam|Trash|Drafts?)\s*(?:,|$)")
@@ -92,9 +96,9 @@ def _items(content: bytes, line: int, encoding: str | None) -> list[Item]:
 
 def _read(mail: Mail, encoding: str | None) -> Iterator[Item]:
     headers: dict[str, list[str]] = {}
-    for name, value in mail.raw_items():
+    for field, value in mail.raw_items():
         text = _decode(value.encode("ascii", "surrogateescape"), encoding)
-        headers.setdefault(name.lower(), []).append(" ".join(text.split()))
+        headers.setdefault(field.lower(), []).append(" ".join(text.split()))
     header = {name: values[0] for name, values in headers.items()}.get
     if not (senders := _people(headers.get("from", []))):
         yield Skip("the mail has no sender")
@@ -109,8 +113,15 @@ def _read(mail: Mail, encoding: str | None) -> Iterator[Item]:
         return
     written = _words(header("subject", ""))
     subject = _REPLY_MARKS.sub("", written)
+    body, name = _body(mail, encoding), senders[0].name
+    audience = _people([value for name in ("to", "cc", "bcc") for value in headers.get(name, [])])
+    yield from _passed_on(body, written, senders[0])
+    if _FORWARD_MARK.match(written) and any(part.get_content_type() == "message/rfc822" for part in mail.walk()):
+        yield Remark("mail that was forwarded as an attachment is left out; save it as an .eml file and import that")
+    if has_lost_answers(body, name):
+        yield Remark("answers written into quoted mail are left out where only a colour marks them")
     # Some mail says it all in the subject.
-    if not (text := newly_written(_body(mail, encoding), senders[0].name) or (subject if subject == written else "")):
+    if not (text := newly_written(body, name) or (subject if subject == written else "")):
         yield Skip("the mail has no text of its own", invalid=False)
         return
     own = [*_ID.findall(header("message-id", "")), header("message-id")][0]
@@ -122,14 +133,33 @@ def _read(mail: Mail, encoding: str | None) -> Iterator[Item]:
     yield Message(
         text,
         key=f"mail/{key}",
-        thread=f"mail/{earlier[0] if earlier else own or subject or senders[0].address}",
+        thread=f"mail/{earlier[0] if earlier else own or _digest(subject or str(senders[0].address))}",
         speaker=senders[0],
-        audience=_people([value for name in ("to", "cc", "bcc") for value in headers.get(name, [])]),
+        audience=audience,
         at=_time(header("date", ""), header("received", "").rpartition(";")[2], _postmark(mail)),
         title=subject,
+        asked=questions_answered(body, name),
         parent=f"mail/{earlier[0]}" if earlier else None,
         privacy="private" if marked else "mail",
     )
+
+
+def _passed_on(body: str, subject: str, forwarder: Person) -> Iterator[Message]:
+    """Each is its first writer's. It is private, as the forwarder may have written into it and its marks are lost."""
+    for _ in range(_MOST_FORWARDS):
+        if not (inner := forwarded(body, by_subject=bool(_FORWARD_MARK.match(subject)))):
+            return
+        body, subject, day = inner.body, inner.subject, full_date_in(inner.headers)
+        writers = _people([re.sub(r"\[mailto:(.*)\]", r"<\1>", inner.sender)])
+        if writers and (text := newly_written(body, writers[0].name)):
+            key = f"forward/{_digest(' '.join([writers[0].shown or '', *text.split()]))}"
+            at, title = micros(day) if day else None, _REPLY_MARKS.sub("", subject)
+            yield Message(text, key, key, writers[0], [forwarder], at=at, title=title, privacy="private")
+
+
+def _digest(text: str) -> str:
+    """A thread's name outlasts the erasure of its subject, so it holds no words."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _postmark(mail: Mail) -> str:

@@ -1,6 +1,9 @@
 """What the sender of a mail newly wrote: the text without quotations, history, signature and footers."""
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
 
 _ANY_CASE = re.IGNORECASE
 _QUOTED = re.compile(r"\s{0,4}>(?![=\d])")
@@ -53,17 +56,103 @@ _SIGN_OFF = re.compile(
 )
 _POSTSCRIPT = re.compile(r"\s*P\.? ?P?\.?S\b")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
+_FORWARD = re.compile(r"forwarded|weitergeleitet|transféré|reenviado|inoltrato", _ANY_CASE)
+_HEADER = re.compile(r"\s*\*?([^\W\d][\w -]{0,15}?)\s?[:\uff1a]\*?\s*(.*)")
+_SUBJECT = re.compile("subject|betreff|objet|asunto|oggetto|onderwerp", _ANY_CASE)
+_QUESTION = re.compile(r"[^.!?]{3,200}\?$")
+_ANSWER_BEGINS = re.compile(r"[^.!?]{1,30}")
+_POINTS_BELOW = re.compile(r"(?i)\b(?:answers?|comments?|responses?|replies)\b.{0,20}\b(?:below|in-?line|in red)")
+_MOST_ANSWERS = 50
 _WRAPPED_FROM = 55
 _SIGNATURE_LINES = 10
 
 
+class Forwarded(NamedTuple):
+    sender: str
+    subject: str
+    headers: str
+    """All the others, among which is its date."""
+    body: str
+
+
 def newly_written(body: str, sender: str | None = None) -> str:
     """Answers above, below and between quotations are all kept, as paragraphs."""
+    lines = _lines(body)
+    own = _without_signature(_without_quotations(lines), sender)
+    own += [line for _, answer in _tagged_answers(lines, sender) for line in ("", answer)]
+    return re.sub(r"\n{3,}", "\n\n", _unwrapped(own)).strip()
+
+
+def questions_answered(body: str, sender: str | None) -> dict[str, str]:
+    """Each quoted question that has an answer right after it, by how that begins."""
+    lines, quoted = _lines(body), ""
+    pairs = list(_tagged_answers(lines, sender))
+    for line in filter(None, lines[: _history(lines)]):
+        if _QUOTED.match(line):
+            quoted = f"{quoted[-300:]} {line.lstrip('> ')}".strip()
+        elif quoted:
+            pairs.append((quoted, line))
+            quoted = ""
+    matches = (
+        (_ANSWER_BEGINS.match(answer), _QUESTION.search(before[-300:])) for before, answer in pairs[:_MOST_ANSWERS]
+    )
+    found = [(begins[0].strip(), asks[0].strip()) for begins, asks in matches if begins and asks]
+    # Of two answers that begin alike, such as "Yes", nothing would tell which question is whose.
+    return {one: question for one, question in found if sum(other.startswith(one) for other, _ in found) == 1}
+
+
+def has_lost_answers(body: str, sender: str | None) -> bool:
+    """Whether it points to answers within the earlier mail, where only a colour sets them apart."""
+    lines = _lines(body)
+    own = "\n".join(lines[: (start := _history(lines))])
+    return bool(_POINTS_BELOW.search(own)) and start < len(lines) and not any(_tagged_answers(lines, sender))
+
+
+def forwarded(body: str, *, by_subject: bool) -> Forwarded | None:
+    """The mail that this one passes on. Outlook marks that only in the subject, and Apple Mail quotes it."""
+    lines = _lines(body)
+    if _history(lines) == len(lines) or "Begin forwarded message:" in lines:
+        lines = [re.sub(r"^> ?", "", line) for line in lines]
+    rest = lines[_history(lines) :]
+    start = next((index for index, line in enumerate(rest[:4]) if _FROM.match(line)), None)
+    if start is None or not (by_subject or (start and _FORWARD.search(rest[0]))):
+        return None
+    block = list(takewhile(bool, rest[start:]))
+    (_, sender), *others = [found.groups() for line in block if (found := _HEADER.match(line))]
+    subject = next((value for name, value in others if _SUBJECT.match(name)), "")
+    headers = " ".join(value for name, value in others if not _SUBJECT.match(name))
+    return Forwarded(sender, subject, headers, "\n".join(rest[start + len(block) :]))
+
+
+def _history(lines: list[str], start: int = 0) -> int:
+    return next((index for index in range(start, len(lines)) if _starts_history(lines, index)), len(lines))
+
+
+def _tagged_answers(lines: list[str], sender: str | None) -> Iterator[tuple[str, str]]:
+    """What the sender wrote into the mail that they answer, after "[GP]" or "Greg>", with the words before it."""
+    if not (names := re.findall(r"[^\W\d_]+", sender or "")):
+        return
+    initials = "".join(name[0] for name in names)
+    own = "|".join([*names, " ".join(names), initials, initials[::-1]])
+    tag = re.compile(rf"(?i:\[(?:{own})\]:?|^(?:{own}) ?>+)|^{initials.upper()}:")
+    headed = next((index for index in range(_history(lines), len(lines)) if _FROM.match(lines[index])), len(lines))
+    # Further down are the answers of earlier rounds, as they are in a mail of the sender's own.
+    if headed == len(lines) or all(name in lines[headed] for name in names):
+        return
+    before = ""
+    for paragraph in _unwrapped(lines[headed : _history(lines, headed + 1)]).splitlines():
+        if found := tag.search(paragraph):
+            yield (
+                paragraph[: found.start()].strip() or before,
+                re.split(r"\[\w+\]", paragraph[found.end() :])[0].strip(),
+            )
+        before = paragraph or before
+
+
+def _lines(body: str) -> list[str]:
     # Gmail may wrap an attribution just before the bracket that closes its address.
     body = re.sub(r"(?<=\w)\r?\n(?=> ?(?:wrote|a écrit ?|escribió)?:\r?\n)", "", body.replace("\xa0", " "))
-    lines = [line.rstrip() for line in body.replace("\ufeff", "").splitlines()]
-    own = _without_signature(_without_quotations(lines), sender)
-    return re.sub(r"\n{3,}", "\n\n", _unwrapped(own)).strip()
+    return [line.rstrip() for line in body.replace("\ufeff", "").splitlines()]
 
 
 def _without_quotations(lines: list[str]) -> list[str]:
@@ -124,7 +213,7 @@ def _without_signature(lines: list[str], sender: str | None) -> list[str]:
     # "Hi Dana," and then "Thanks!" is all that was written.
     first = 2 if filled and lines[filled[0]].endswith(",") and len(lines[filled[0]].split()) < 5 else 1
     for index in filled[first:][-_SIGNATURE_LINES:]:
-        signs = _SIGN_OFF.match(lines[index]) or lines[index].strip("-\u2013—~ ").casefold() in names
+        signs = _SIGN_OFF.match(lines[index]) or lines[index].partition("|")[0].strip("-\u2013—~ ").casefold() in names
         if signs and all(map(_fits_a_card, lines[index + 1 : end])):
             return [*lines[:index], "", *lines[end:]]
     return lines

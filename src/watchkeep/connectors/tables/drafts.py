@@ -37,6 +37,8 @@ from watchkeep.importers.options import ImportOptions, TableMapping
 from watchkeep.importers.source import Source
 from watchkeep.importers.values import CURRENCY, date_readings, number_readings
 
+_EXPORTED = re.compile(r"(?<!\d)20\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?:[-_T ]?\d\d)*(?!\d)")
+_NAMELESS = re.compile(r"(?:export|extract|report|data)?[-_ ]*\d", re.IGNORECASE)
 _ROWS = 2000
 _MOST_OTHER_VALUES = 8
 # In a wider table, an id of something unknown is usually a system's own.
@@ -98,7 +100,9 @@ class _Sketch:
 
     @property
     def heading(self) -> Draft:
-        return present(file=glob.escape(self.file) if "." in self.file else None)
+        # The next export has another date. A name such as "export" needs its date to tell it from other tables.
+        pattern = glob.escape(self.file) if _NAMELESS.match(self.file) else _EXPORTED.sub("*", glob.escape(self.file))
+        return present(file=pattern if "." in self.file else None)
 
 
 def suggest_mapping(inputs: Sequence[Path | IO[bytes]], *, encoding: str | None = None) -> str:

@@ -30,7 +30,7 @@ from watchkeep.importers.conversations.directory import (
     is_from_conversation,
 )
 from watchkeep.importers.conversations.filing import Filing, Said, of_every_domain, open_domains, untouched
-from watchkeep.importers.conversations.names import person_key
+from watchkeep.importers.conversations.names import person_key, speaker_text
 from watchkeep.importers.conversations.queries import FIRST_MOMENT, any_message, passages_of
 from watchkeep.importers.items import Message, OwnDomain, Person, Ticket
 from watchkeep.importers.report import Outcome
@@ -109,6 +109,7 @@ def apply_messages(job: Job, items: list[Message]) -> None:
         with job.writing(item) as stamped:
             written += _apply(job, filing, of_every_domain(stamped), item)
     _hand_on(job, written)
+    _remark_on_names(job, filing)
     # People, and the place for what is tied to nothing, serve every import: they do not take this one's domain.
     job.start = tx.position
 
@@ -122,7 +123,11 @@ def _apply(job: Job, filing: Filing, tx: Writer, item: Message) -> list[NoteReco
             return []
         known = [note for note in known if not note.dropped]
     old = untouched(tx, known) if known else []
-    if known and not (old and _has_changed(tx, old[0], item, domains if job.placer.domain else ())):
+    has_a_date = item.at is not None or job.dated
+    is_news = old and (
+        (old[0].undated and has_a_date) or _has_changed(tx, old[0], item, domains if job.placer.domain else ())
+    )
+    if known and not is_news:
         job.report.count("messages", "unchanged")
         return []
     whole = unicodedata.normalize("NFC", item.text.replace("\0", "").encode(errors="replace").decode()).strip()
@@ -162,7 +167,12 @@ def _has_changed(tx: Writer, note: NoteRecord, item: Message, domains: tuple[int
 
 
 def _said(job: Job, filing: Filing, tx: Writer, item: Message, text: str, domains: tuple[int, ...]) -> Said:
-    at = job.time(item.at)
+    at = job.at if item.at is None else item.at
+    if undated := item.at is None and not job.dated:
+        job.report.remark(
+            "some messages have no date, so briefs show them as undated and they supersede nothing; "
+            "import such a file again with --at, or put the date in a call's file name"
+        )
     if item.at is None and item.within:
         # A call of unknown date has just ended, so that none of it lies in the future.
         offset, length = item.within
@@ -176,11 +186,14 @@ def _said(job: Job, filing: Filing, tx: Writer, item: Message, text: str, domain
     given = [*map(job.exact, item.about), *job.given_entity()]
     if nearest := max(earlier, key=lambda note: note.occurred_at, default=None):
         thread, given = nearest.details.get("thread", thread), given or nearest.given or []
-    title = None if was_erased(tx, subject_text(thread)) else item.title
-    names = {"thread": thread, "speaker": item.speaker and item.speaker.shown, "title": title}
+    title = None if was_erased(tx, subject_text(thread)) or not item.title.strip() else label(tx.mask(item.title))
+    # A quoted question is the words of someone to whom the answer goes.
+    asked = {} if not item.asked or any(_was_erased(tx, filing.directory, one) for one in item.audience) else item.asked
+    names = {"thread": thread, "speaker": item.speaker and item.speaker.shown}
     core = {
         "occurred_at": at,
         "dated": item.at is not None or None,
+        "undated": undated,
         "conversation": _digest(tx, thread.encode()),
         "parent": parent,
         "serial": item.serial,
@@ -190,7 +203,9 @@ def _said(job: Job, filing: Filing, tx: Writer, item: Message, text: str, domain
         "given": given,
     }
     details = tx.mask({name: label(value) for name, value in names.items() if value and value.strip()})
-    return Said(text, {name: value for name, value in core.items() if value or name == "occurred_at"}, details, domains)
+    core = {name: value for name, value in core.items() if value or name == "occurred_at"}
+    questions = {label(answer): label(without_erased(tx, tx.mask(question))) for answer, question in asked.items()}
+    return Said(text, core, details, domains, title, questions)
 
 
 def _was_erased(tx: Writer, directory: Directory, person: Person) -> bool:
@@ -198,7 +213,7 @@ def _was_erased(tx: Writer, directory: Directory, person: Person) -> bool:
         return False
     keys = [f"person:{key}" for key in (person.address, person.handle) if key]
     if not person.address and person.name and not directory.called(person.name):
-        keys.append(f"speaker {' '.join(person_key(person.name))}")
+        keys.append(speaker_text(person_key(person.name)))
     return any(was_erased(tx, key) for key in keys)
 
 
@@ -221,6 +236,7 @@ class _People:
             len(person_key(key := person.name or "")) < 2
             or any(map(str.isdigit, key))
             or len(found := directory.called(key)) > 1
+            or person_key(key) in directory.erased_names
         ):
             return None
         else:
@@ -258,6 +274,14 @@ def _note_in_report(job: Job, filing: Filing, notes: list[NoteRecord], domains: 
         job.private_domain = filing.tx.names.text(notes[0].domains[-1])
 
 
+def _remark_on_names(job: Job, filing: Filing) -> None:
+    for name in () if job.tx.restricted else sorted(filing.shared_names):
+        job.report.remark(
+            f"“{name}” fits several accounts, so what is said of it is in no brief; "
+            "give that alias to the account that is meant, and import again"
+        )
+
+
 def remark_on_messages(job: Job) -> None:
     if job.private_domain:
         job.report.remark(
@@ -275,7 +299,8 @@ def tie_anew(job: Job) -> Work:
     digest, after = job.directory.digest, FIRST_MOMENT
     if job.directory.basis[1] == digest:
         return
-    while moments := list(islice(Filing(of_every_domain(job.tx), job.directory).tie_anew(after), _AT_ONCE)):
+    while moments := list(islice((filing := Filing(of_every_domain(job.tx), job.directory)).tie_anew(after), _AT_ONCE)):
+        _remark_on_names(job, filing)
         changed = [notes for _, messages in moments for notes in messages]
         for notes in changed:
             if all(map(job.tx.sees_record, notes)):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from watchkeep.core import lookups
+from watchkeep.core.erased import was_erased
 from watchkeep.core.records import encode_json
 from watchkeep.core.results import Model
 from watchkeep.core.settings import Setting
@@ -15,7 +16,7 @@ from watchkeep.graph.entities import Entity, describe
 from watchkeep.graph.people import ACCOUNT_TYPES, EMPLOYER, PERSON_TYPES
 from watchkeep.graph.queries import default_name
 from watchkeep.graph.records import FactRecord
-from watchkeep.importers.conversations.names import Key, Names, account_keys, key_of, person_key
+from watchkeep.importers.conversations.names import Key, Names, account_keys, key_of, person_key, speaker_text
 from watchkeep.importers.conversations.queries import correspondents
 
 _PAGE = 1000
@@ -27,6 +28,7 @@ _MAIL = re.compile("mail", re.IGNORECASE)
 _SITE = re.compile("domain|website|homepage|^url$|^web$", re.IGNORECASE)
 _LOOKS_AFTER = re.compile("own|manag|csm|success|executive|sales|rep$|assign", re.IGNORECASE)
 _PART_OF_CUSTOMER = re.compile("contact|champion|buyer|sponsor|signer|employs|stakeholder", re.IGNORECASE)
+_PARENT = re.compile("^(?:part_of|subsidiary_of|parent(?:_?(?:account|company|id))*)$", re.IGNORECASE)
 _OPEN_TO_ALL = re.compile(
     r"(?:gmail|googlemail|outlook|hotmail|live|msn|yahoo|ymail|icloud|me|mac|aol|gmx|web|t-online|freenet|posteo|mail"
     r"|mailbox|proton|protonmail|pm|fastmail|zoho|yandex|qq|163|126|naver|orange|free|wanadoo|comcast|hey)"
@@ -76,6 +78,7 @@ class Directory:
         self._jobs: defaultdict[int, list[tuple[Claim, int]]] = defaultdict(list)
         self._sites: defaultdict[str, set[int]] = defaultdict(set)
         self._by_label: defaultdict[str, set[int]] = defaultdict(set)
+        self._parents: dict[int, int] = {}
         self._staff: set[int] = set()
         self._own_domains: set[str] = set()
 
@@ -96,6 +99,8 @@ class Directory:
         for account, name in called:
             if account in self.accounts:
                 self.names.add_account(name, account)
+        self.erased_names = {key for key in self.names.people if was_erased(view, speaker_text(key))}
+        """Those that someone who was erased had too, and so may still mean that person."""
 
     def one(self, entity: int) -> int:
         return self._same.get(entity, entity)
@@ -140,6 +145,22 @@ class Directory:
                 self._jobs[target].append((claim, subject))
             elif _LOOKS_AFTER.search(claim.predicate):
                 self._staff.add(target)
+        elif {subject, target} <= self.accounts and _PARENT.match(claim.predicate) and claim.end is None:
+            self._parents[subject] = target
+
+    def _above(self, account: int) -> list[int]:
+        """Its parent company, that one's parent, and so on."""
+        line = [account]
+        while (parent := self._parents.get(line[-1])) and parent not in line:
+            line.append(parent)
+        return line[1:]
+
+    def topmost(self, accounts: Collection[int]) -> frozenset[int]:
+        """What fits both a company and its subsidiary means the company."""
+        return frozenset([one for one in accounts if set(self._above(one)).isdisjoint(accounts)] or accounts)
+
+    def are_related(self, one: int, other: int) -> bool:
+        return one == other or one in self._above(other) or other in self._above(one)
 
     def _domains_of_contacts(self) -> dict[str, set[int]]:
         """The mail domains at which one account alone has contacts."""
@@ -147,7 +168,7 @@ class Directory:
         for person, jobs in self._jobs.items():
             for domain in self._domains.get(person, ()):
                 found[domain].update(account for _, account in jobs)
-        return {domain: accounts for domain, accounts in found.items() if len(accounts) == 1}
+        return {domain: set(top) for domain, accounts in found.items() if len(top := self.topmost(accounts)) == 1}
 
     def _find_staff(self, view: View) -> None:
         own = {*OWN_DOMAINS.all(view), *(domain for person in self._staff for domain in self._domains.get(person, ()))}
@@ -182,12 +203,18 @@ class Directory:
 
     def _at_domain(self, domain: str) -> set[int]:
         stated = (table.get(one) for one in _with_parents(domain) for table in (self._sites, self._by_contacts))
-        return next(filter(None, stated), None) or self._by_label.get(_label(domain), set())
+        found = next(filter(None, stated), None) or self._by_label.get(_label(domain), set())
+        return set(self.topmost(found))
 
     def called(self, name: str) -> set[int]:
-        """Those with this full name. One who is only a name is left out, if there is anyone that it may be."""
+        """Those with this full name. One who is only a name or a home address is left out, if anyone fits better."""
         people = self.names.people.get(person_key(name), set())
-        return {one for one in people if not self.is_only_a_name(one)} or set(people)
+        known = {one for one in people if not self.is_only_a_name(one)}
+        return set(filter(self._is_placed, known)) or known or set(people)
+
+    def _is_placed(self, person: int) -> bool:
+        has_a_firm = self._domains.get(person) or person in self._jobs or person in self._staff
+        return bool(has_a_firm) or not is_from_conversation(self.people[person])
 
     def is_only_a_name(self, person: int) -> bool:
         return self._has_no_ties(person) and _is_bare_name(self.people[person]) and person not in self._staff
@@ -218,7 +245,8 @@ class Directory:
         jobs = sorted((person, job.start, job.end or 0, at) for person, held in self._jobs.items() for job, at in held)
         known = [row for table in (self.names.people, self.reached_by) for row in table.items() if matters(row[1])]
         tables = [rows(known), rows(self.names.accounts.items()), rows(self._sites.items())]
-        return encode_json([tables, jobs, sorted(self._own_domains), sorted(self._same.items())]).encode()
+        links = [sorted(self._same.items()), sorted(self._parents.items())]
+        return encode_json([tables, jobs, links, sorted(self._own_domains), sorted(self.erased_names)]).encode()
 
 
 def _paired(made: set[int], among: set[int]) -> list[tuple[int, int]]:

@@ -35,7 +35,12 @@ _NO_DOMAIN = "messages"
 _OF_A_CUSTOMER = {*PERSON_TYPES, *ACCOUNT_TYPES, *DEAL_TYPES, "case", "ticket"}
 _IN_CONFIDENCE = re.compile(
     r"\b(?:(?:just|keep (?:this|it)|strictly|stays?|remains?) between us|between you and me|off the record"
-    r"|in (?:strict )?confidence|keep (?:this|it) (?:private|confidential|to yourself)|unter uns|im Vertrauen)\b",
+    r"|in (?:strict )?confidence|keep (?:this|it|that) (?:private|confidential|quiet|secret|to yourself)"
+    r"|(?:do not|don.t|(?:must|should)(?: not|n.t)|never|rather you (?:did not|didn.t)) (?:tell(?! me\b)"
+    r"|(?:share|repeat|mention|forward|pass|spread) (?:this|it|that)\b(?= *(?:[.,!]|$|with|to|on|around|yet|outside)))"
+    r"|(?:must|should)(?: not|n.t| never) (?:know|learn|find out|hear)|for your (?:eyes|ears) only"
+    r"|didn.t hear (?:this|it|that) from me|(?:this|that) is (?:strictly )?confidential|confidentially"
+    r"|unter uns|im Vertrauen|nicht weiter(?:sagen|geben|leiten)|niemandem (?:sagen|erzählen)|entre nous)\b",
     re.IGNORECASE,
 )
 
@@ -50,6 +55,8 @@ class Said:
     details: dict[str, Any]
     domains: tuple[int, ...]
     """Without the private one."""
+    title: str | None
+    asked: dict[str, str]
 
     @property
     def at(self) -> int:
@@ -63,13 +70,15 @@ class Filing:
         self.tx = tx
         self.directory = directory
         self._threads: dict[int, list[Earlier]] = {}
+        self.shared_names: set[str] = set()
+        """Those that fit several accounts, and so have kept a passage from all of them."""
 
     def file(self, tx: Writer, said: Said, old: Sequence[NoteRecord] = ()) -> list[NoteRecord]:
         """Write its notes, in place of the old ones, unless they would be the same. `tx` stamps them."""
         directory = self.directory
         audience = self._accounts_of(said.core.get("audience", ()), said.at)
         given = frozenset(map(directory.one, said.core.get("given", ())))
-        titled = self._named_in(said.details.get("title", "")) or given & directory.accounts
+        titled = self._named_in(said.title or "") or given & directory.accounts
         titled = titled or self._accounts_of(sorted(given), said.at)
         speaker, unclear = self._speaker(said, audience or titled)
         earlier = self._earlier(said)
@@ -83,6 +92,7 @@ class Filing:
         subjects = [self._subjects(passage, said, speaker) for passage in passages]
         for passage in passages:
             passage.unclear |= unclear
+            self.shared_names.update(passage.shared if len(passage.accounts) > 1 else ())
         if old and self._is_as_filed(old, said, passages, subjects, domains):
             return []
         sources = list(filter(None, [speaker, said.core.get("said_by")]))
@@ -92,6 +102,8 @@ class Filing:
             before = next((note.position for note in old if passage.text[:40] in note.shown()), None)
             before = before or (old[0].position if old else None)
             own: dict[str, Any] = {"said_by": speaker, "continues": passage.continues or None, "revises": before}
+            own |= {"title": said.title, "asked": self._questions(said, passage)}
+            quotes = dict.fromkeys(["text", "details", *(["title"] if said.title else [])], sources)
             written.append(
                 tx.append(
                     NoteRecord(**said.core | own, details=said.details | tags),
@@ -100,7 +112,7 @@ class Filing:
                     needs=sorted(passage.accounts.difference(about)),
                     domains=domains,
                     derived_from=[before] if before else (),
-                    quotes={"text": sources, "details": sources},
+                    quotes=quotes | ({"asked": [*sources, *said.core.get("audience", ())]} if own["asked"] else {}),
                 )
             )
         for note in old:
@@ -108,10 +120,20 @@ class Filing:
             tx.annotate(note, "replaced", successor=successor.position)
         return written
 
+    def _questions(self, said: Said, passage: Passage) -> dict[str, str] | None:
+        """Those that the passage answers, unless they would bring another customer or a confidence into it."""
+        return {
+            answer: question
+            for answer, question in said.asked.items()
+            if answer in passage.text
+            and self._named_in(question) <= passage.accounts
+            and not _IN_CONFIDENCE.search(question)
+        } or None
+
     def domains(self, said: Said, *, with_customer: bool) -> tuple[int, ...]:
-        """Mail is private unless it is business with a customer."""
+        """Mail is private unless it is business with a customer, and so is whatever is said in confidence."""
         privacy = said.core.get("privacy")
-        if privacy is None or (privacy == "mail" and with_customer and not _IN_CONFIDENCE.search(said.text)):
+        if (privacy is None or (privacy == "mail" and with_customer)) and not _IN_CONFIDENCE.search(said.text):
             return said.domains
         within = self.tx.names.text(said.domains[0]) if said.domains else _NO_DOMAIN
         return (*said.domains, self.tx.domain_number(PRIVATE + within))
@@ -126,17 +148,18 @@ class Filing:
         return frozenset(one for person in people for one in self.directory.accounts_of(person, at))
 
     def _named_in(self, title: str) -> Accounts:
-        return frozenset(one for name in self.directory.names.find(title, any_case=True) for one in name.accounts)
+        names = self.directory.names.find(title, any_case=True)
+        return self.directory.topmost({one for name in names for one in name.accounts})
 
     def _speaker(self, said: Said, context: Accounts) -> tuple[int | None, set[str]]:
         """Who spoke or, if their name fits several people, that name."""
         directory, known, name = self.directory, said.core.get("said_by"), said.details.get("speaker")
         if known and not directory.is_only_a_name(directory.one(known)):
             return directory.one(known), set()
-        if not name or not (namesakes := directory.called(name)):
+        if not name or not directory.called(name):
             return known, set()
-        meant = namesakes.intersection(map(directory.one, said.core.get("given", ())))
-        chosen = choose(meant or namesakes, self._named_in(name) or context, said.at, directory)
+        meant = frozenset(map(directory.one, said.core.get("given", ())))
+        chosen = choose(name, meant, self._named_in(name) or context, said.at, directory)
         return chosen, set() if chosen else {name}
 
     def _subjects(self, passage: Passage, said: Said, speaker: int | None) -> list[int]:
@@ -173,7 +196,7 @@ class Filing:
             (one.text, ties(*about, *one.accounts), sorted(UNCLEAR + name for name in one.unclear))
             for one, about in zip(passages, subjects, strict=True)
         ]
-        same_core = all(getattr(old[0], name) == said.core.get(name) for name in ("edited_at", "given"))
+        same_core = all(getattr(old[0], name) == said.core.get(name) for name in ("edited_at", "given", "undated"))
         return before == after and old[0].domains == domains and same_core
 
     def _earlier(self, said: Said) -> list[Earlier]:
@@ -242,7 +265,8 @@ class Filing:
         text = "".join((" " if note.continues else "\n\n") + note.shown() for note in notes).strip()
         core = {name: getattr(first, name) for name, field in first.fields.items() if field.stored_as in first.data}
         details = {name: value for name, value in first.details.items() if name != "tags"}
-        return Said(text, core, details, open_domains(self.tx, first))
+        asked = {answer: question for note in notes for answer, question in (note.asked or {}).items()}
+        return Said(text, core, details, open_domains(self.tx, first), first.title, asked)
 
 
 def untouched(tx: Writer, versions: Sequence[NoteRecord]) -> list[NoteRecord]:
@@ -251,7 +275,7 @@ def untouched(tx: Writer, versions: Sequence[NoteRecord]) -> list[NoteRecord]:
     for note in versions:
         standing = standings[note.position]
         by_import = standing.verdict == "replaced" and standing.successor in standings
-        if note.dropped or not note.origin or not (standing.verdict is None or by_import):
+        if note.dropped.keys() - {"title", "asked"} or not note.origin or not (standing.verdict is None or by_import):
             return []
     return [note for note in versions if standings[note.position].live]
 

@@ -41,6 +41,11 @@ def person_key(name: str) -> Key:
     return tuple(word for word in key_of(ordered) if word not in _TITLES)
 
 
+def speaker_text(key: Key) -> str:
+    """What stands for a person's name in `was_erased`."""
+    return f"speaker {' '.join(key)}"
+
+
 def account_keys(name: str) -> set[Key]:
     return {key_of(name), key_of(short_name(name))} - {()}
 

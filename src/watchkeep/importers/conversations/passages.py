@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from watchkeep.core.time import MINUTE
 from watchkeep.importers.conversations.directory import Directory
+from watchkeep.importers.conversations.names import person_key
 
 Accounts = frozenset[int]
 
@@ -71,6 +72,8 @@ class Passage:
     people: set[int] = field(default_factory=set)
     unclear: set[str] = field(default_factory=set)
     """Names that fit several people."""
+    shared: set[str] = field(default_factory=set)
+    """Names that fit several accounts."""
 
 
 def leaves(passages: Sequence[Passage], at: int) -> Earlier:
@@ -103,6 +106,7 @@ def cut(text: str, scene: Scene, directory: Directory) -> list[Passage]:
             passages.append(last := Passage(sentence, topic, continues=joint != "\n\n"))
         last.people |= found.people
         last.unclear |= found.unclear
+        last.shared |= found.shared
     return passages
 
 
@@ -152,21 +156,30 @@ def _named(sentence: str, context: Accounts, scene: Scene, directory: Directory)
     found = Passage(sentence, frozenset())
     names = list(directory.names.find(sentence))
     for name in names:
-        found.accounts |= name.accounts & context or name.accounts
+        fitting = directory.topmost(name.accounts & context or name.accounts)
+        found.accounts |= fitting
+        found.shared.update([name.phrase] if len(fitting) > 1 else [])
     context = found.accounts or context
     for name in (name for name in names if not name.accounts):
-        namesakes = directory.called(name.phrase)
-        if person := choose(namesakes & scene.meant or namesakes, context, scene.at, directory):
+        if person := choose(name.phrase, scene.meant, context, scene.at, directory):
             theirs = directory.accounts_of(person, scene.at)
             found.accounts |= theirs & context or theirs
             found.people.add(person)
         else:
             found.unclear.add(name.phrase)
+    # To a customer, its parent company or its subsidiary is no other customer.
+    kin = {one: party for one in found.accounts for party in sorted(scene.parties) if directory.are_related(party, one)}
+    found.accounts = directory.topmost({kin.get(one, one) for one in found.accounts})
     return found
 
 
-def choose(namesakes: set[int], context: Accounts, at: int, directory: Directory) -> int | None:
+def choose(name: str, meant: frozenset[int], context: Accounts, at: int, directory: Directory) -> int | None:
     """The only one, or the only one at the accounts in hand. A colleague of that name could be meant anywhere."""
-    if len(namesakes) > 1 and not any(map(directory.is_staff, namesakes)):
+    namesakes = directory.called(name)
+    if len(chosen := namesakes & meant) == 1:
+        return min(chosen)
+    namesakes = chosen or namesakes
+    is_shared = len(namesakes) > 1 or person_key(name) in directory.erased_names
+    if is_shared and not any(map(directory.is_staff, namesakes)):
         namesakes = {one for one in namesakes if directory.accounts_of(one, at) & context}
     return min(namesakes) if len(namesakes) == 1 else None
