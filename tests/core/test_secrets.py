@@ -310,3 +310,46 @@ def test_masked_json_is_still_json():
 def test_masking_twice_changes_nothing(pieces):
     masked, _ = mask("".join(pieces))
     assert mask(masked) == (masked, [])
+
+
+VISA = "4111" + " 1111" * 3
+RUN = VISA.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("template", "number"),
+    [
+        ("Use {}.", VISA),
+        ("{} 123", VISA.replace(" ", "-")),
+        ("{}", VISA.replace(" ", "\u00a0")),
+        ("For order 7 take {}", "3782 822463 10005"),
+        ("Mi tarjeta es {}", RUN),
+        ("我的卡号是{}。", RUN),
+        ("assistant: Your card number?\nuser: {}", "5555555555554444"),
+        ("{} exp 12/29", RUN),
+    ],
+)
+def test_a_card_number_is_masked(template, number):
+    assert mask(template.format(number)) == (template.format("[masked:card]"), ["card"])
+    assert without_credentials([template.format(number)]) == [template.format("[masked:card]")]
+
+
+def test_numbers_that_only_look_like_cards_stay():
+    for text in (
+        f"Shipment {RUN} is late",
+        f"The card was declined for order {RUN}",
+        f"Order no. {VISA}",
+        f"parcel:{VISA.replace(' ', '-')}",
+        f"DE89 {VISA} 00",
+        f"card sample 0.{RUN}",
+        f"card /jobs/{RUN}",
+        "card 4111 1111 1111 1112",
+        "card read at 1767178861000006",
+        "41111111-1111-1111-8111-111111111111",
+    ):
+        assert mask(text) == (text, [])
+
+
+def test_a_key_tells_a_card_from_an_id():
+    data = {"cardNumber": RUN, "card": int(RUN), "orderId": RUN, "n": int(RUN)}
+    assert without_credentials(data) == data | {"cardNumber": "[masked:card]", "card": "[masked:card]"}

@@ -1,4 +1,4 @@
-"""Masking of credentials, before a text is stored or sent anywhere.
+"""Masking of credentials and card numbers, before a text is stored or sent anywhere.
 
 Only known shapes and labelled values are masked. Entropy alone is no guide: operations text is full of hashes and ids.
 """
@@ -8,10 +8,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from watchkeep.core.masking import labels
+from watchkeep.core.masking.cards import MAYBE_CARD, cards_in
 from watchkeep.core.masking.labels import Label, Span, in_blocks, in_columns, label_of, labelled, member_label
 from watchkeep.core.masking.shapes import RULES
 
 _RAREST_FIRST = "zqjxkvbywgpfmucdlhrsnioate"
+_DIGITS = "0000"  # the hint for a card number, which no fixed text gives away
 _LONGEST_LABEL = 80
 _LONGEST_VALUE = 300
 _MOST_REMEMBERED = 20_000
@@ -34,7 +36,8 @@ _HINTS = _by_rarest_character({*labels.HINTS, *(hint for rule in RULES for hint 
 def hints_in(text: str) -> set[str]:
     """With none, nothing in the text would be masked, nor in the data that it is the JSON of."""
     lowered = text.lower()
-    return {hint for rarest, hints in _HINTS.items() if rarest in lowered for hint in hints if hint in lowered}
+    found = {hint for rarest, hints in _HINTS.items() if rarest in lowered for hint in hints if hint in lowered}
+    return found | {_DIGITS} if MAYBE_CARD.search(text) else found
 
 
 def mask(text: str) -> tuple[str, list[str]]:
@@ -55,6 +58,8 @@ def _mask(text: str) -> tuple[str, list[str]]:
     finders = [rule.find for rule in RULES if not hints.isdisjoint(rule.hints)]
     if not hints.isdisjoint(labels.HINTS):
         finders += [in_columns, in_blocks, labelled] if "\n" in text else [in_blocks, labelled]
+    if _DIGITS in hints:
+        finders.append(cards_in)
     kinds: list[str] = []
     for find in finders:
         if spans := list(find(text)):
@@ -79,6 +84,9 @@ class Masker:
         label = None
         if isinstance(name, str):
             label = label_of(name[-_LONGEST_LABEL:]) or (parent and member_label(parent, name))
+            if isinstance(value, str | int) and _is_card(str(value), name):
+                label, value = None, _masked("card")
+                self.kinds += {"card"}.difference(self.kinds)
         if isinstance(value, str):
             return self._text(value, label)
         if isinstance(value, Mapping):
@@ -99,6 +107,10 @@ class Masker:
             text, kinds = mask(text)
         self.kinds.extend(kind for kind in kinds if kind not in self.kinds)
         return text
+
+
+def _is_card(value: str, key: str) -> bool:
+    return (0, len(value), "card") in cards_in(value[:_LONGEST_VALUE], key[-_LONGEST_LABEL:])
 
 
 def _option(item: object) -> str | None:
