@@ -91,3 +91,35 @@ def test_the_command_takes_json_messages(cli, tmp_path):
         json.dumps({"messages": [{"role": "user", "content": "Hi, I am vegan."}]})
     )
     assert [one["text"] for one in cli("extract", path, "--json").json()["memories"]] == ["I am vegan."]
+
+
+def test_a_statement_is_kept_whatever_its_language_or_subject(local):
+    for text in (
+        "Soy alérgico a los mariscos.",
+        "Je suis diabétique.",
+        "Ich bin Veganer.",
+        "Olen kasvissyöjä.",
+        "我吃素。",
+        "Soy celíaca, ¿qué puedo comer?",
+        "Order 88231 arrived broken.",
+        "Have a nut allergy.",
+        "I will give birth in May.",
+        "Sorry I can't eat gluten.",
+        "What can I cook for my diabetic son?",
+        "Vegetarian.",
+    ):
+        assert kept(local, text) == [text]
+    assert kept(local, "我对花生过敏。有什么推荐\uff1f")[0] == "我对花生过敏。"
+    assert kept(local, "Hola! Merci. Got it, thanks a lot!") == []
+    assert kept(local, "Step done.\n" * 80 + "I am colour-blind.")[-1] == "I am colour-blind."
+
+
+def test_a_short_answer_is_kept_with_its_question(local):
+    for question, answer in [("What OS?", "Ubuntu 22.04"), ("Are you pregnant?", "Yes."), ("¿Talla?", "M")]:
+        assert kept(local, "Hi", question, answer) == [f"{question} {answer}"]
+
+
+def test_a_card_number_in_a_chat_is_stored_nowhere(local):
+    done = local.extract([{"content": "My card is 4111" + " 1111" * 3 + "."}], about="user:alice")
+    assert ([one.text for one in done.memories], done.masked) == (["My card is [masked:card]."], ["card"])
+    assert "4111" not in str(local.payload(done.id))

@@ -11,7 +11,6 @@ from watchkeep.core.errors import InvalidInput
 from watchkeep.core.inputs import Name, When, check_payload
 from watchkeep.core.results import Model
 from watchkeep.core.time import micros, moment
-from watchkeep.core.words import is_foreign
 from watchkeep.extraction.candidates import Candidate, topic_of
 from watchkeep.extraction.statements import statements_in
 from watchkeep.notes.assertions import plain, sentences
@@ -138,14 +137,15 @@ def _turn(header: re.Match[str], end: int) -> Turn:
     return Turn(header.end(), end, role or "user", header["speaker"] or role or label, at)
 
 
-_MOST_PER_TURN = 20
+_MOST_PER_TURN = 50
 _MOST_KEPT = 2_000
 _LONGEST = 500
 _SHORT_ANSWER = 8
-_FOREIGN_GREETING = 16  # bytes
+_LONGEST_KEPT = 4_000
 
 _OPENING = re.compile(
-    r"(?:(?:(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)|(?:ok )?thanks|thank you)(?: [\w-]+){0,2}?|ok|okay"
+    r"(?:(?:(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)|(?:ok )?thanks|thank you)"
+    r"(?: (?!im?\b|my\b|we\b)[\w-]+){0,2}?|ok|okay"
     r"|oh|well|great|cool|sure|perfect|awesome|actually|also|by the way|btw|fyi|sorry|so|and|anyway|yes|yeah|no|nope)"
     r"\s*(?:[,!:.–—]+|-\s)\s*|(?:hi|hello|hey) (?=I\b|my\b))*",
     re.IGNORECASE,
@@ -158,27 +158,43 @@ _OF_ONESELF = re.compile(
     r"(?:eat|stand)))\b"
 )
 _SMALL_TALK = re.compile(
-    r"(?:thanks|thank you|many thanks|cheers|sorry|let me|let's|talk|see you|have a|nice|glad|sounds|looking forward"
-    r"|hope|can you hear|(?:tell|show|give|help) me)\b(?!.*\b(?:I'm|I am|I have|we are|we're|we have|my|our)\b)"
+    r"(?:thanks|thank you|many thanks|cheers|sorry|let me|let's|talk|see you|have a (?:good|nice|great)"
+    r"|nice(?! is)|glad|sounds|looking forward"
+    r"|hope|can you hear|(?:tell|show|give|help) me)\b"
     r"|(?:I|we)(?:'m| am|'re| are) (?:\w+ )?(?:fine|good|well|great|ok|okay|back|here|done|sorry|not sure|all set)"
     r"(?:\W*$|,? (?:thanks|thank you|too|for now))"
-    r"|(?:I|we)(?:'m| am| was)? (?:really |just )?(?:appreciate|hope|wonder\w*|looking forward|think (?:so|that works)"
+    r"|(?:I|we)(?:'m| am| was)? (?:really |just )?(?:appreciate|hope(?! to)|wonder\w*|looking forward"
+    r"|think (?:so|that works)"
     r"|(?:have|had|got) (?:a|another|one more) (?:quick )?question"
     r"|(?:see|agree|guess(?: so)?|(?:don't |do not )?(?:know|understand)|need (?:some |your )?help"
     r"|(?:like|love) (?:it|that|this))\W*$)"
-    r"|(?:I|we)(?:'ll| will) (?:try|check|take a look|have a look|think about|let you know|get back|give|do that)"
+    r"|(?:I|we)(?:'ll| will) (?:try|check|take a look|have a look|think about|let you know|get back|give it|do that)"
     r"|I(?:'d| would) like to (?:know|ask|hear)|my (?:bad|mistake|pleasure|apologies)"
     r"|(?:that|this|it)(?:'s| is| was)? (?:all|exactly|just|help\w+|answers|what)\b",
     re.IGNORECASE,
 )
 _PLEASANTRY = re.compile(
     r"(?:\W|\b(?:hi|hello|hey|there|yes|yeah|no|nope|ok|okay|sure|thanks|thank|you|please|great|good|fine|cool"
-    r"|perfect|bye"
+    r"|perfect|bye|goodbye|awesome|got|wow|oh|hmm+|lol|haha|morning|afternoon|evening|night|much|very|so|a lot|again"
+    r"|hola|gracias|bonjour|salut|merci|hallo|danke|ciao|grazie|olá|obrigad[oa]|привет|спасибо|你好|谢谢|こんにちは"
     r"|not|really|nothing|that's|all|it|else|for|now|sounds)\b)*+",
     re.IGNORECASE,
 )
-_ASKS_OF_THEM = re.compile(r"\b(?:your?|any)\b(?!.*\b(?:help|else|today)\b)", re.IGNORECASE)
-_STANDING_WISH = re.compile(r"(?:please )?(?:always|never|from now on|remember|(?:don't|do not) ever)\b", re.IGNORECASE)
+_YES_OR_NO = re.compile(r"(?:yes|yeah|yep|no|nope|not really)\b", re.IGNORECASE)
+_CLOSING_QUESTION = re.compile(r"\b(?:help|assist|else|how are you|do for you)\b", re.IGNORECASE)
+_REQUEST = re.compile(
+    r"(?:please )?(?:book|find|get|order|write|make|suggest|recommend|explain|translate|summari[sz]e|list|check|try)"
+    r" (?:an?|me|some|this|that|it|again)\b",
+    re.IGNORECASE,
+)
+# A question, a request or a courtesy that has one of these may tell something too.
+_TELLS_MORE = re.compile(
+    r"\d|\b(?:I'm|I am|I have(?! (?:a|another|one more) (?:quick )?question)|I can't|I cannot"
+    r"|we are|we're|we have|my|our|allerg\w+|always|never|from now on)\b",
+    re.IGNORECASE,
+)
+# These scripts put no space after a sentence.
+_UNSPACED_SENTENCE = re.compile(r"[^\s。\uff01\uff1f][^。\uff01\uff1f]*[。\uff01\uff1f]*")
 _CARRIES_ON = re.compile(r"(?:he|she|they|his|her|their)\b", re.IGNORECASE)
 _BEFORE_A_QUESTION = re.compile(
     r"(?:[,;]|\s[-–—]+)\s*(?:so |and |but )?(?:can|could|would|will|do|does|is|are|should|what|which|where|how|any)\b",
@@ -186,27 +202,37 @@ _BEFORE_A_QUESTION = re.compile(
 )
 _REASON = re.compile(r"\b(?:since|because|given that|as) (?=(?:I|we|my|our)\b)", re.IGNORECASE)
 _ASKING = re.compile(
-    r"(?:can|could|would|will|do|does|did|is|are|am|should|what|which|where|when|who|why|how|if)\b", re.I
+    r"(?:can|could|would|will|do|does|did|is|are|am|should|what|which|where|when|who|why|how|any)\b", re.I
 )
 
 
 def worth_keeping(text: str, turns: list[Turn], names_an_entity: Callable[[str], bool]) -> list[Candidate]:
-    """What people say of themselves, their firm and known things. Of the others, only faults and decisions."""
+    """All that people say, but for what is plainly empty. Of the others, only faults and decisions."""
     kept: list[Candidate] = []
     question = ""
     for turn in turns:
         said = text[turn.start : turn.end]
         if turn.role == "user":
-            found = _from_a_person(said, question, text[max(turn.start - _LONGEST, 0) : turn.start], names_an_entity)
+            found = _from_a_person(said, question, text[max(turn.start - _LONGEST, 0) : turn.start])
         else:
             found = _from_a_program(said, turn.role, names_an_entity)
-        for candidate in islice(found, _MOST_PER_TURN):
+        for candidate in _likeliest(islice(found, _MOST_KEPT)):
             kept.append(candidate._replace(start=turn.start + candidate.start, end=turn.start + candidate.end))
-        asked = [said[start:end] for start, end in sentences(said[: 10 * _LONGEST]) if said[end - 1] == "?"]
-        question = asked[-1] if asked and turn.role == "assistant" and _ASKS_OF_THEM.search(asked[-1]) else ""
+        asked = [said[start:end] for start, end in _sentences(said[: 10 * _LONGEST]) if said[end - 1] in "?\uff1f"]
+        question = asked[-1] if asked and turn.role == "assistant" and not _CLOSING_QUESTION.search(asked[-1]) else ""
         if len(kept) >= _MOST_KEPT:
             break
     return kept
+
+
+def _likeliest(found: Iterable[Candidate]) -> list[Candidate]:
+    """Of a long turn, such as one with a pasted document, the speaker's own words come first."""
+    ranked = sorted(found, key=lambda one: (not _OF_ONESELF.search(plain(one.text)), not one.topic))
+    return sorted(ranked[:_MOST_PER_TURN], key=lambda one: one.start)
+
+
+def _sentences(said: str) -> Iterator[tuple[int, int]]:
+    return (part.span() for span in sentences(said) for part in _UNSPACED_SENTENCE.finditer(said, *span))
 
 
 def _from_a_program(said: str, role: Role, names_an_entity: Callable[[str], bool]) -> Iterator[Candidate]:
@@ -217,26 +243,26 @@ def _from_a_program(said: str, role: Role, names_an_entity: Callable[[str], bool
             yield Candidate(start, end, sentence, topic)
 
 
-def _from_a_person(
-    said: str, question: str, before: str, names_an_entity: Callable[[str], bool]
-) -> Iterator[Candidate]:
+def _from_a_person(said: str, question: str, before: str) -> Iterator[Candidate]:
     last: Candidate | None = None
-    for place, (begin, stop) in enumerate(sentences(said)):
-        start, end = _asserting(plain(said[begin : min(stop, begin + _LONGEST)]), begin)
+    for place, (begin, stop) in enumerate(_sentences(said)):
+        start, end = _asserting(plain(said[begin : min(stop, begin + _LONGEST_KEPT)]), begin)
         words = " ".join(said[start:end].split())
         sentence, topic = plain(words), topic_of(words, from_tool=False)
-        news = reports_news(sentence, before + said[max(start - _LONGEST, 0) : start])
+        answer = " ".join(said[begin:stop].split())
+        is_answer = question and not place and len(answer.split()) <= _SHORT_ANSWER and not answer.endswith("?")
+        is_empty = _is_empty(sentence, before + said[max(start - _LONGEST, 0) : start])
         found = None
-        if _PLEASANTRY.fullmatch(sentence) or (_SMALL_TALK.match(sentence) and not news):
+        if is_answer and (_YES_OR_NO.match(answer) if is_empty else not _OF_ONESELF.search(sentence)):
+            found = Candidate(begin, stop, f"{question} {answer}", topic)
+        elif is_empty:
             pass
         elif last and _CARRIES_ON.match(sentence) and end - last.start < _LONGEST:
             # "She is allergic to nuts" means nothing without the sentence before it.
             last = last._replace(end=end, text=f"{last.text} {words}")
             continue
-        elif news or _is_worth_it(sentence, topic, names_an_entity):
+        else:
             found = Candidate(start, end, words, topic)
-        elif question and not place and len(words.split()) <= _SHORT_ANSWER:
-            found = Candidate(start, end, f"{question} {words}")
         if last:
             yield last
         last = found
@@ -244,12 +270,13 @@ def _from_a_person(
         yield last
 
 
-def _is_worth_it(sentence: str, topic: str | None, names_an_entity: Callable[[str], bool]) -> bool:
-    # The rules cannot tell what another language says, so they keep it.
-    if is_foreign(sentence):
-        return len(sentence.encode()) > _FOREIGN_GREETING and not sentence.endswith("\N{FULLWIDTH QUESTION MARK}")
-    personal = _OF_ONESELF.search(sentence) or _STANDING_WISH.match(sentence)
-    return " " in sentence and bool(topic or personal or names_an_entity(sentence))
+def _is_empty(sentence: str, before: str) -> bool:
+    """Only what the rules know to be a courtesy or a passing request. So what they cannot read is kept."""
+    if _PLEASANTRY.fullmatch(sentence):
+        return True
+    passing = _SMALL_TALK.match(sentence) or _REQUEST.match(sentence)
+    # "I'm fine" and "my bad" are themselves the courtesy.
+    return bool(passing and not _TELLS_MORE.search(sentence, passing.end()) and not reports_news(sentence, before))
 
 
 def news_in(text: str) -> Iterator[Candidate]:
@@ -270,7 +297,7 @@ def reports_news(sentence: str, before: str = "") -> bool:
 
 
 def _asserting(sentence: str, offset: int) -> tuple[int, int]:
-    """Where a sentence lies without its greeting and, if it asks something, without the question."""
+    """Where a sentence lies without its greeting and, if it asks something, without a question that tells nothing."""
     opening = _OPENING.match(sentence)
     start, end = opening.end() if opening else 0, len(sentence)
     if sentence.endswith("?"):
@@ -278,6 +305,6 @@ def _asserting(sentence: str, offset: int) -> tuple[int, int]:
             end = question.start()
         elif reason := _REASON.search(sentence, start):
             start, end = reason.end(), reason.end() + len(re.split(r"[,?]", sentence[reason.end() :])[0])
-        else:
+        elif _ASKING.match(sentence, start) and not _TELLS_MORE.search(sentence, start):
             end = start
     return offset + start, offset + end
