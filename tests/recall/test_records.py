@@ -53,3 +53,21 @@ def test_only_what_holds_for_the_reader_is_found(local, clock, tmp_path):
     assert found(local, "second factor") == ["case:K1"]
     local.erase("case:K1", reason="asked")
     assert found(local, "SSO login") == ["case:K2"]
+
+
+def test_a_row_is_found_by_its_number(local, tmp_path):
+    (tmp_path / "cases.csv").write_text("Id,No,Subject\n71,00000999,Login fails\n72,00000998,Error 999 on export\n")
+    mapping = {"type": "case", "key": "Id", "name": "Subject", "values": {"number": "No"}}
+    local.import_file(tmp_path / "cases.csv", mapping=mapping)
+    for query in ("00000999", "case 00000999", "What became of ticket #999?", "case 71"):
+        assert found(local, query) == ["case:71"]
+    local.erase("case:71", reason="asked")
+    assert found(local, "00000999") == []
+    assert local.ledger.verify(deep=True).ok
+
+
+def test_a_help_desks_ticket_is_a_row(local, tmp_path):
+    ticket = '{"id": 71, "subject": "Webhook deliveries dropped", "description": "Every night.", "requester_id": 1}'
+    (tmp_path / "tickets.json").write_text(f'{{"tickets": [{ticket[:-1]}, "status": "open"}}]}}')
+    local.import_file(tmp_path / "tickets.json")
+    assert found(local, "ticket 71", kind="record") == found(local, "webhook", kind="record") == ["ticket:zendesk/71"]

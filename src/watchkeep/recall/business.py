@@ -4,6 +4,7 @@ A table can have millions of rows, so they get no note and no vector, and are fo
 of the corpus is used, so hidden rows cannot move a score.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from watchkeep.core import lookups
 from watchkeep.core.ids import record_id
 from watchkeep.core.kinds import EntityRecord
 from watchkeep.core.text import clip
@@ -25,11 +27,13 @@ from watchkeep.notes.reading import Appraised, memo_fields
 from watchkeep.notes.users import is_user
 from watchkeep.recall.arrays import Numbers
 from watchkeep.recall.corpus import Filters
-from watchkeep.recall.queries import ROW_TERM, is_searched_cell, row_terms
+from watchkeep.recall.queries import ROW_NUMBER, ROW_TERM, is_searched_cell, number_in_cell, number_in_id, row_terms
 from watchkeep.recall.search import Hit, present_hits, search
 
 RECORD = "record"
 
+# A help desk's tickets are rows too, though no mapping made them.
+_TICKET = "ticket"
 _MOST_WORDS = 32
 # Open rows go before closed ones among this many of the best.
 _POOL = 50
@@ -61,6 +65,7 @@ class _Row(NamedTuple):
     record: EntityRecord
     facts: list[FactRecord]
     matched: list[str]
+    by_number: bool
 
 
 def search_with_records(view: View, query: str, filters: Filters, limit: int) -> list[Hit]:
@@ -73,10 +78,13 @@ def search_with_records(view: View, query: str, filters: Filters, limit: int) ->
     if any([*narrowed, filters.since, filters.until]) or (filters.kinds and RECORD not in filters.kinds):
         return hits
     tables = {(origin, type) for _, origin, type in mapped_columns(view, [NAME_COLUMN])}
-    if not tables or not (wanted := words(query)[:_MOST_WORDS]):
+    if not tables and not lookups.names_starting(view.db, "entity", f"{_TICKET}:", after=None, limit=1):
         return hits
+    wanted, rows = _rows_by_number(view, query, tables, filters, limit)
+    if not rows and (wanted := words(query)[:_MOST_WORDS]):
+        rows = _best_rows(view, wanted, tables, filters, limit)
     places = max(limit - len(hits), min(_BESIDE_OTHERS, (limit + 1) // 2))
-    rows = _best_rows(view, wanted, tables, filters, limit)[:places]
+    rows = rows[:places]
     # A row whose name has every word leads. Any other stands below the best hit, by the share of words that it has.
     best = hits[0].score if hits else 1.0
     scores = [
@@ -84,6 +92,18 @@ def search_with_records(view: View, query: str, filters: Filters, limit: int) ->
     ]
     found = [_hit(view, row, score) for row, score in zip(rows, scores, strict=True)]
     return sorted([*hits[: limit - len(found)], *found], key=lambda hit: -hit.score)
+
+
+def _rows_by_number(
+    view: View, query: str, tables: set[tuple[int, str]], filters: Filters, limit: int
+) -> tuple[list[Word], list[_Row]]:
+    """Of "what became of ticket 71?", the number is all that the row has. Gives it, and the rows that it may mean."""
+    types = "|".join(map(re.escape, {_TICKET, "case", *(type for _, type in tables)}))
+    if not (cited := re.search(rf"(?i)\b({types})(?: number| no\.?)?[ :#]+({ROW_NUMBER})\b", query)):
+        return [], []
+    wanted = words(cited[2])
+    rows = [row for row in _best_rows(view, wanted, tables, filters, limit) if row.by_number]
+    return wanted, [row for row in rows if row.entity.type == cited[1].lower()] or rows
 
 
 def _best_rows(
@@ -99,7 +119,9 @@ def _best_rows(
         best = sorted([*best, *(row for row in mine if row.rank.matched >= fewest)], key=lambda row: row.rank)[::-1][
             :pool
         ]
-    return sorted(best, key=lambda row: (-row.rank.matched, -row.rank.in_name, any(map(is_closed, row.facts))))
+    return sorted(
+        best, key=lambda row: (-row.rank.matched, -row.rank.in_name, not row.by_number, any(map(is_closed, row.facts)))
+    )
 
 
 def _likeliest_first(view: View, wanted: list[Word], fewest: int, filters: Filters, size: int) -> Iterator[list[_Rank]]:
@@ -141,20 +163,26 @@ def _texts(view: View) -> _Texts:
 def _examine(view: View, numbers: list[int], wanted: list[Word], tables: set[tuple[int, str]]) -> Iterator[_Row]:
     """Those that are rows of a table, with the words that their names and texts have for this reader now."""
     entities = {number: entity for number, entity in describe(view, numbers).items() if not entity.retired_at}
+
+    def is_row(origin: int | None, type: str) -> bool:
+        return (origin, type) in tables or (bool(origin) and type == _TICKET)
+
     naming = {
         record.about[0]: record
         for record in view.load(EntityRecord, view.about(entities, [EntityRecord.kind])).values()
-        if (record.names or {}).get("name") and (record.origin, entities[record.about[0]].type) in tables
+        if (record.names or {}).get("name") and is_row(record.origin, entities[record.about[0]].type)
     }
     facts: defaultdict[int, list[FactRecord]] = defaultdict(list)
     for fact in view.load(FactRecord, (claim.position for claim in claims.holding(view, subjects=naming))).values():
         facts[fact.subject].append(fact)
     for number, record in naming.items():
-        name = count_terms(record.names["name"])[0].keys()
+        numbers_called = " ".join([number_in_id(entities[number].id), *map(number_in_cell, facts[number])])
+        called = count_terms(numbers_called)[0].keys()
+        name = count_terms(record.names["name"])[0].keys() | called
         terms = set(name).union(*(count_terms(fact.value)[0] for fact in facts[number] if is_searched_cell(fact)))
         matched = [word.text for word in wanted if terms.intersection(word.terms)]
         rank = _Rank(len(matched), sum(not name.isdisjoint(word.terms) for word in wanted), number)
-        yield _Row(rank, entities[number], record, facts[number], matched)
+        yield _Row(rank, entities[number], record, facts[number], matched, not called.isdisjoint(wanted[0].terms))
 
 
 def _hit(view: View, row: _Row, score: float) -> Hit:

@@ -5,6 +5,7 @@ of its terms. New entries are rows of the tail, which is cheap to append to. A f
 whose entries load as one blob and whose postings are split by term.
 """
 
+import re
 import struct
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -286,6 +287,8 @@ def _rewrite_sealed(db: Connection, segment: int, before: Record, after: Record)
 
 ROW_TERM = np.dtype("<i4")
 """Half of a term. What it finds is checked against the text."""
+ROW_NUMBER = r"(?:[A-Za-z]{1,10}-?)?\d+(?:-\d+)*"
+_NUMBER_COLUMN = re.compile(r"(?:(?:case|ticket|issue|order|invoice|contract|quote)_)?(?:number|no|key|id|reference)")
 
 
 class RowIndex(Index):
@@ -294,9 +297,12 @@ class RowIndex(Index):
 
     def apply(self, db: Connection, record: Record) -> None:
         if record.origin and (text := _row_text(record)):
+            if isinstance(record, EntityRecord):
+                text += " " + number_in_id(*lookups.name_texts(db, record.about[:1]))
             terms = sorted({term & 0xFFFFFFFF for term in count_terms(text)[0]})
             packed = struct.pack(f"<{len(terms)}I", *terms)
-            db.insert("row_terms", (record.position, record.about[0], int(isinstance(record, EntityRecord)), packed))
+            is_name = not isinstance(record, FactRecord) or bool(number_in_cell(record))
+            db.insert("row_terms", (record.position, record.about[0], int(is_name), packed))
 
     def forget(self, db: Connection, before: Record, after: Record) -> None:
         if not _row_text(after):
@@ -309,9 +315,23 @@ def is_searched_cell(fact: FactRecord) -> bool:
     return bool(fact.origin) and body.startswith(b'"') and body.count(b" ") >= 2
 
 
+def number_in_cell(fact: FactRecord) -> str:
+    """What a column such as `case_number` calls its row."""
+    return _number(str(fact.value)) if fact.origin and _NUMBER_COLUMN.fullmatch(fact.predicate) else ""
+
+
+def number_in_id(entity_id: str) -> str:
+    return _number(re.split("[:/]", entity_id)[-1])
+
+
+def _number(text: str) -> str:
+    """With and without its leading zeros. Empty unless it is one, as 00071 and OPS-71 are."""
+    return f"{text} {text.lstrip('0')}" if re.fullmatch(ROW_NUMBER, text) else ""
+
+
 def _row_text(record: Record) -> str | None:
     if isinstance(record, FactRecord):
-        return str(record.value) if is_searched_cell(record) else None
+        return str(record.value) if is_searched_cell(record) else number_in_cell(record)
     name: str | None = record.json("names", {}).get("name")
     return name
 
