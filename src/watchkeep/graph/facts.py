@@ -1,5 +1,6 @@
 """Stating and ending facts, and the form in which callers get them."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -14,8 +15,11 @@ from watchkeep.core.view import View
 from watchkeep.core.writer import Writer
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
-from watchkeep.graph.columns import maybe_single
+from watchkeep.graph.columns import Columns, maybe_single
 from watchkeep.graph.records import STRUCTURE, EndRecord, FactRecord
+
+# Such as "225,000", "$225k" and "15 %"
+_FIGURE = re.compile(r"(?:[A-Z]{3}|\W{0,2}) ?\d[\d,.'_\s]*(?:[A-Za-z]{1,3}|\W)?")
 
 
 class Fact(Written):
@@ -63,6 +67,8 @@ def state_fact(
     start = tx.at if valid_from is None else valid_from
     if valid_to is not None and valid_to <= start:
         raise InvalidInput(f"valid_to ({show_time(valid_to)}) must be after valid_from ({show_time(start)})")
+    if isinstance(value, str) and not (tx.origin or quotes) and _FIGURE.fullmatch(value):
+        _refuse_text_for_a_number(tx, subject, predicate, value)
     about = [subject] if target is None else [subject, target]
     # Lineage and ownership serve every domain. Anything else that a restricted writer says stays in its own.
     is_structure = tx.confirmed and target is not None and predicate in STRUCTURE
@@ -85,6 +91,17 @@ def state_fact(
         derived_from=evidence,
         quotes={"value": quotes} if quotes else None,
     )
+
+
+def _refuse_text_for_a_number(view: View, subject: int, predicate: str, text: str) -> None:
+    """A mapped column keeps its type. The text is not converted, as "225,000" is 225 in much of the world."""
+    if Columns(view, [predicate]).origins(subject, predicate):
+        for fact in present(view, claims.holding(view, subjects=[subject], predicates=[predicate])):
+            if type(fact.value) in (int, float):
+                raise InvalidInput(
+                    f"{predicate} of {fact.subject} is a number, now {fact.said()}, but {text!r} is text;"
+                    " give a plain number, with no unit and no thousands separator"
+                )
 
 
 def end_fact(
