@@ -106,6 +106,8 @@ class Repeats(NamedTuple):
     times: int
     confirmed: tuple[int, int] | None
     """The time and position of the latest repeat by someone who can confirm."""
+    latest: tuple[int, int] = (0, 0)
+    """The same, by anyone."""
 
 
 class SightingIndex(Index):
@@ -135,7 +137,8 @@ def repeats_of(view: View, notes: Iterable[Record]) -> dict[int, Repeats]:
     ):
         if view.holds(domain):
             before = found.get(note, Repeats(0, None))
-            found[note] = Repeats(before.times + count, (time, position) if confirmed else before.confirmed)
+            latest = (time, position)
+            found[note] = Repeats(before.times + count, latest if confirmed else before.confirmed, latest)
     return found
 
 

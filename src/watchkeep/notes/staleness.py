@@ -1,8 +1,9 @@
-"""Why a memory may no longer hold: its age, a change to its entity, failed work, or a disputed source."""
+"""Why a memory may no longer hold: its age, a change to its entity, later words, failed work or a disputed source."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from watchkeep.core.kinds import EntityRecord
@@ -15,8 +16,10 @@ from watchkeep.episodes.records import EpisodeRecord
 from watchkeep.feeds.records import ChangeRecord
 from watchkeep.graph.entities import describe
 from watchkeep.notes import queries
+from watchkeep.notes.changes_of_mind import fate, said_in
 from watchkeep.notes.queries import UPHEAVALS, Repeats, repeats_of
 from watchkeep.notes.records import NoteRecord, occurred_at
+from watchkeep.notes.users import users_of
 
 STALE_AFTER = 180 * DAY
 PINNED = "pinned"
@@ -31,12 +34,16 @@ _UNCLEAN = {
 # From a note to its write-back, the bundle, what that cited, and once more around.
 _GENERATIONS = 6
 _DOUBTED = ("disputed", "retracted")
+# A user's note is compared with this many of their latest.
+_COMPARED = 500
+_READINGS_KEPT = 10_000
+_LONGEST_STATEMENT = 2_000
 
 
 class Marks(NamedTuple):
     old: str | None = None
     overtaken: tuple[str, ...] = ()
-    """Its outcome was not clean, or its entity has changed since."""
+    """Its outcome was not clean, its entity has changed since, or its user has said otherwise."""
     doubts: tuple[str, ...] = ()
     """It derives from something that has been disputed or retracted."""
 
@@ -57,13 +64,14 @@ def marks(
     repeats = repeats_of(view, wanted) if repeats is None else repeats
     upheavals = _upheavals(view, {entity for record in wanted for entity in record.about})
     ancestry = _Ancestry(view, wanted)
+    superseded = _superseded(view, wanted, standings, repeats)
     found = {}
     for record in wanted:
         standing = standings[record.position]
         checked = _last_checked(record, standing, repeats.get(record.position))
         changes = [said for entity in record.about for when, said in upheavals.get(entity, ()) if when > checked]
         outcomes = [] if standing.confirmed_at else ancestry.outcomes(record)
-        overtaken = tuple(dict.fromkeys([*outcomes, *changes]))
+        overtaken = tuple(dict.fromkeys([*superseded[record.position], *outcomes, *changes]))
         found[record.position] = Marks(_old(view, record, checked[0]), overtaken, ancestry.doubts(record, standing))
     return found
 
@@ -77,6 +85,45 @@ def _last_checked(record: Record, standing: Standing, repeats: Repeats | None) -
     if repeats and repeats.confirmed:
         moments.append(repeats.confirmed)
     return max(moments)
+
+
+def _superseded(
+    view: View, records: Sequence[Record], standings: Mapping[int, Standing], repeats: Mapping[int, Repeats]
+) -> defaultdict[int, list[str]]:
+    """By position, for users' notes, what the first later note that says otherwise has done to each."""
+    found: defaultdict[int, list[str]] = defaultdict(list)
+    notes = list(filter(_may_be_of_oneself, records))
+    read = view.cache(said_in, lambda: lru_cache(_READINGS_KEPT)(said_in))
+    for user in users_of(view, {note.about[0] for note in notes}):
+        same = view.linked([user])
+        latest = islice(view.stream(view.about(same, [NoteRecord.kind])[::-1]), _COMPARED)
+        own = {note.position: note for note in latest if _may_be_of_oneself(note) and note.about[0] in same}
+        verdicts, again = view.standings(own), repeats_of(view, own.values())
+        history = sorted(
+            (_last_said(note, verdicts[position], again.get(position)), read(note.shown()))
+            for position, note in own.items()
+            if verdicts[position].live and not verdicts[position].disputed and occurred_at(note) <= view.at
+        )
+        for note in (note for note in notes if note.about[0] == user):
+            since, said = _last_said(note, standings[note.position], repeats.get(note.position)), read(note.shown())
+            fates = ((what, when[0]) for when, later in history if when > since and (what := fate(said, later)))
+            found[note.position] = [f"{what} on {show_time(time)}" for what, time in islice(fates, 1)]
+    return found
+
+
+def _may_be_of_oneself(record: Record) -> bool:
+    return (
+        isinstance(record, NoteRecord)
+        and bool(record.about)
+        and 0 < len(record.text or "") <= _LONGEST_STATEMENT
+        and record.details.get("speaker") not in ("assistant", "tool")
+    )
+
+
+def _last_said(note: Record, standing: Standing, repeats: Repeats | None) -> tuple[int, int]:
+    """To say a thing again makes it the latest word, unless it is the same dated message sent twice."""
+    checked = _last_checked(note, standing, repeats)
+    return max(checked, repeats.latest) if repeats and isinstance(note, NoteRecord) and not note.dated else checked
 
 
 def _old(view: View, record: Record, checked: int) -> str | None:

@@ -12,6 +12,8 @@ _PREFIX = "user:"
 _USER_LABELS = ("users", "user")
 # LangGraph's guides put these on either side of the name.
 _TOPIC_LABELS = ("memories", "memory", "preferences", "profile", "profiles")
+# These sort memories, and are nobody's name.
+_SORTS = (*_TOPIC_LABELS, *_USER_LABELS, "facts", "notes", "semantic", "episodic", "procedural", "episodes", "triples")
 
 
 def is_user(entity_id: str) -> bool:
@@ -39,9 +41,10 @@ def owner_of_item(namespace: Sequence[str], key: str | None = None) -> str | Non
     if spelt_out := next(filter(is_user, namespace), None):
         return spelt_out
     for label, name in pairwise([*namespace, key] if key else namespace):
-        if label in _USER_LABELS:
+        if label in _USER_LABELS and name not in _TOPIC_LABELS:
             return _PREFIX + name
-    for first, second in pairwise(namespace):
-        if first in _TOPIC_LABELS or second in _TOPIC_LABELS:
-            return _PREFIX + (second if first in _TOPIC_LABELS else first)
+    # A namespace narrows from left to right, so in ("acme", "memories", "bob") the first is a tenant.
+    for label, name in (*pairwise(namespace), *pairwise(reversed(namespace))):
+        if label in _TOPIC_LABELS and name not in _SORTS:
+            return _PREFIX + name
     return None
