@@ -342,6 +342,8 @@ def test_a_name_that_fits_a_parent_and_its_subsidiary_means_the_parent(office, c
     )
     assert office.on("account:H") == {"We promised the fix.", "Halden may churn."}
     assert office.on("account:N") == {"Halden Nordic is growing.", "Halden Logistics must approve any contract."}
+    assert "Halden Logistics must approve" in lines(office.memory, "account:N")
+    assert "churn" not in lines(office.memory, "account:N")
 
 
 def test_a_name_of_unrelated_accounts_is_reported_and_an_alias_settles_it(office):

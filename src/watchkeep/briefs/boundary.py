@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Sequence
 from watchkeep.briefs.profiles import TECHNICAL_TYPES
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
-from watchkeep.graph.claims import around
+from watchkeep.graph.claims import around, holding
 from watchkeep.graph.entities import mentions_in
-from watchkeep.graph.people import ACCOUNT_TYPES, of_type
+from watchkeep.graph.people import ACCOUNT_TYPES, PARENT, of_type
 from watchkeep.graph.queries import End
 from watchkeep.notes.records import NoteRecord
 from watchkeep.notes.users import users_of
@@ -113,10 +113,14 @@ class Boundary:
         mentions = mentions_in(self._view, " _ ".join(names), any_case=True)
         named = {entity for mention in mentions for entity in mention.entities}.union(*(r.about for r in mixed))
         outside = self.outsiders(named.difference(reached))
-        others = _any_of(m.phrase for m in mentions if outside.issuperset(m.entities))
+        any_other = _any_of(m.phrase for m in mentions if outside.issuperset(m.entities))
+        # An import has already settled whether a passage that names a parent or a subsidiary belongs here.
+        strangers = outside - self._family() if outside else outside
+        unrelated = _any_of(m.phrase for m in mentions if strangers.issuperset(m.entities))
         ours = _any_of(m.phrase for m in mentions if self.customers.intersection(m.entities))
         parts = {}
         for record in mixed:
+            others = unrelated if isinstance(record, NoteRecord) and record.message else any_other
             is_ours, kept = outside.isdisjoint(record.about), []
             if is_ours and not others.search(record.shown()):
                 continue
@@ -126,6 +130,11 @@ class Boundary:
                 kept += [sentence] * is_ours
             parts[record.position] = " ".join(kept)
         return parts
+
+    def _family(self) -> set[int]:
+        ties = holding(self._view, subjects=self.customers, predicates=PARENT)
+        ties += holding(self._view, objects=self.customers, predicates=PARENT)
+        return {end for tie in ties for end in (tie.subject, tie.object) if end}
 
 
 def _any_of(phrases: Iterable[str]) -> re.Pattern[str]:

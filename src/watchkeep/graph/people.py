@@ -18,6 +18,8 @@ EMPLOYER = ("account", "company", "works_at", "works_for", "employer", "employed
 """The predicates that lead from a person to their firm."""
 TITLES = ("title", "job_title", "jobtitle", "position")
 ROLES = ("role", "contact_role", "buying_role", *TITLES)
+PARENT = ("part_of", "subsidiary_of", "parent", "parent_id", "parentid", "parent_account", "parent_company")
+"""The predicates that lead from a subsidiary to its parent company."""
 LEFT = "left"
 """From a person to the firm that they have left or, if that is not known, the value true."""
 LEAVER_FLAGS = (

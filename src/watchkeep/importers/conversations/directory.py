@@ -13,7 +13,7 @@ from watchkeep.core.view import View
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.entities import Entity, describe
-from watchkeep.graph.people import ACCOUNT_TYPES, EMPLOYER, PERSON_TYPES
+from watchkeep.graph.people import ACCOUNT_TYPES, EMPLOYER, PARENT, PERSON_TYPES
 from watchkeep.graph.queries import default_name
 from watchkeep.graph.records import FactRecord
 from watchkeep.importers.conversations.names import Key, Names, account_keys, key_of, person_key, speaker_text
@@ -28,7 +28,6 @@ _MAIL = re.compile("mail", re.IGNORECASE)
 _SITE = re.compile("domain|website|homepage|^url$|^web$", re.IGNORECASE)
 _LOOKS_AFTER = re.compile("own|manag|csm|success|executive|sales|rep$|assign", re.IGNORECASE)
 _PART_OF_CUSTOMER = re.compile("contact|champion|buyer|sponsor|signer|employs|stakeholder", re.IGNORECASE)
-_PARENT = re.compile("^(?:part_of|subsidiary_of|parent(?:_?(?:account|company|id))*)$", re.IGNORECASE)
 _OPEN_TO_ALL = re.compile(
     r"(?:gmail|googlemail|outlook|hotmail|live|msn|yahoo|ymail|icloud|me|mac|aol|gmx|web|t-online|freenet|posteo|mail"
     r"|mailbox|proton|protonmail|pm|fastmail|zoho|yandex|qq|163|126|naver|orange|free|wanadoo|comcast|hey)"
@@ -145,7 +144,7 @@ class Directory:
                 self._jobs[target].append((claim, subject))
             elif _LOOKS_AFTER.search(claim.predicate):
                 self._staff.add(target)
-        elif {subject, target} <= self.accounts and _PARENT.match(claim.predicate) and claim.end is None:
+        elif {subject, target} <= self.accounts and claim.predicate in PARENT and claim.end is None:
             self._parents[subject] = target
 
     def _above(self, account: int) -> list[int]:
