@@ -101,6 +101,10 @@ def gather_memories(
     # A memory scores for being near, a little less as it ages, and for matching the task's words.
     half_life = max(view.now - around.since, 90 * DAY)
     scores = (nearness * (0.6 + 0.3 * half_life / (half_life + age)) + 0.5 * matches) * _STATE_WORTH[states]
+    # What is another user's takes no place, and is not counted as left out.
+    personal = view.cores(positions[corpus.personal_to_others(around.anchors)].tolist())
+    barred = [p for p, one in personal.items() if around.boundary and around.boundary.is_personal(one, around.places)]
+    shown = ~np.isin(positions, barred)
     # Each memory's place in `sections`, below.
     where = np.where(states == DISPUTED, 2, np.where(threads, 3, states == OBSERVED))
     told: dict[int, Told] = {}
@@ -112,7 +116,7 @@ def gather_memories(
     notes = partial(note_entries, view, wording, at_hand=[hit.appraised for hit in hits], told=told)
     others = {"decision": partial(decision_entries, view, wording), "episode": partial(episode_entries, view, wording)}
     for kind, (usual, worth) in _KINDS.items():
-        places = corpus.passing(Filters(kinds=[kind])).nonzero()[0]
+        places = (corpus.passing(Filters(kinds=[kind])) & shown).nonzero()[0]
         if not len(places):
             continue
         if kind == EpisodeRecord.kind:
