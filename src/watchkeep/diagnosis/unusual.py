@@ -47,7 +47,8 @@ class Mark(NamedTuple):
     @property
     def citation(self) -> str | None:
         """Whatever repeats its text must name this, to be hidden and erased with it."""
-        return " ".join(filter(None, (self.seen_on, self.record and f"[{record_id(self.record)}]"))) or None
+        record = f"[{record_id(self.record)}]" if self.record else None
+        return " ".join(filter(None, (self.seen_on, record))) or None
 
     @property
     def error(self) -> bool:

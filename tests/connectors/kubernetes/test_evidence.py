@@ -159,6 +159,19 @@ def test_a_look_that_keeps_failing_is_given_up(shop, api, clock):
     assert tried == [True] * 4 + [False]
 
 
+def test_a_message_that_quotes_a_healthy_look_is_erased_with_it(shop, api, clock, hook):
+    usual = shop.watch.look(CART).looks[CART]
+    for _ in range(8):
+        shop.learn_normal({CART: usual | {"logs": f"{usual['logs']}\nTenant: zanzibar"}})
+    fire(shop, clock)
+    done = shop.watch.run()
+    (source,) = re.findall(r"unlike \[(\w+)\], logs no longer shows “Tenant: zanzibar”", hook.texts()[0])
+    (message,) = (one.id for one in done.proposals if one.action == "route")
+    assert "zanzibar" in repr(shop.ledger.show(message))
+    shop.erase(source, reason="asked")
+    assert "zanzibar" not in repr(shop.ledger.show(message))
+
+
 def test_an_alert_from_another_namespace_is_not_given_the_looks_of_its_namesake(shop, api, clock):
     api.roll_out(workload("cart", "staging"), crashing("OOMKilled", 137))
     fire(shop, clock, namespace="staging")

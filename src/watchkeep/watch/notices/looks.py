@@ -28,7 +28,7 @@ def tries_of(anomaly: Anomaly) -> list[Step]:
 
 
 def kept_looks(view: View, anomalies: Iterable[Anomaly]) -> KeptLooks:
-    tries = [own for anomaly in anomalies if (own := tries_of(anomaly))]
+    tries = list(filter(None, map(tries_of, anomalies)))
     records = view.load(SignalsRecord, filter(None, (step.link for own in tries for step in own)))
     trusted = [position for position, one in view.standings(records).items() if one.live and not one.disputed]
     looks: dict[str, dict[str, str]] = {}
