@@ -1,5 +1,6 @@
 """The review queue, verdicts and the spread of a record as text."""
 
+import shlex
 from collections.abc import Iterator
 
 from watchkeep.core.render import Block, Heading, Table, render
@@ -35,8 +36,11 @@ def _item(item: ReviewItem, position: int) -> Iterator[Block]:
     for passage in item.passages:
         yield f"    passage: {inline(passage)}"
     for other in item.similar:
-        cause = f" (cause: {_short(str(other.cause), 100)})" if other.cause else ""
+        cause = f" (cause: {_short(other.cause.title, 100)})" if other.cause else ""
         yield f"    like {other.id}: {_short(other.summary, 100)}{cause}"
+    if item.proposed:
+        flags = (f"--{name} {shlex.quote(value)}" for name, value in item.proposed if value)
+        yield f"    proposed: watchkeep settle {item.id} explain {inline(' '.join(flags))} --seen {position}"
     actions = [_WITH_FLAGS.get(action, action) for action in item.actions]
     yield f"  watchkeep settle {item.id} {' | '.join(actions)} --seen {position}"
 

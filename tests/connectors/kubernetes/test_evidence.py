@@ -167,9 +167,9 @@ def test_a_message_that_quotes_a_healthy_look_is_erased_with_it(shop, api, clock
     done = shop.watch.run()
     (source,) = re.findall(r"unlike \[(\w+)\], logs no longer shows “Tenant: zanzibar”", hook.texts()[0])
     (message,) = (one.id for one in done.proposals if one.action == "route")
-    assert "zanzibar" in repr(shop.ledger.show(message))
+    assert "zanzibar" in repr(shop.watch.proposal(message))
     shop.erase(source, reason="asked")
-    assert "zanzibar" not in repr(shop.ledger.show(message))
+    assert "zanzibar" not in repr(shop.watch.proposal(message))
 
 
 def test_an_alert_from_another_namespace_is_not_given_the_looks_of_its_namesake(shop, api, clock):
