@@ -161,15 +161,14 @@ def test_a_look_that_keeps_failing_is_given_up(shop, api, clock):
 
 def test_a_message_that_quotes_a_healthy_look_is_erased_with_it(shop, api, clock, hook):
     usual = shop.watch.look(CART).looks[CART]
-    for _ in range(8):
-        shop.learn_normal({CART: usual | {"logs": f"{usual['logs']}\nTenant: zanzibar"}})
+    for turn in "abcdefgh":
+        shop.learn_normal({CART: usual | {"logs": f"{usual['logs']}\nTenant: zanzibar\nturn {turn}"}})
     fire(shop, clock)
-    done = shop.watch.run()
-    (source,) = re.findall(r"unlike \[(\w+)\], logs no longer shows “Tenant: zanzibar”", hook.texts()[0])
-    (message,) = (one.id for one in done.proposals if one.action == "route")
-    assert "zanzibar" in repr(shop.watch.proposal(message))
+    shop.watch.run()
+    (source,) = re.findall(r"unlike \((\w+)\), logs no longer shows “Tenant: zanzibar”", hook.texts()[0])
+    assert "zanzibar" in repr(shop.watch.proposals(state="any"))
     shop.erase(source, reason="asked")
-    assert "zanzibar" not in repr(shop.watch.proposal(message))
+    assert "zanzibar" not in repr(shop.watch.proposals(state="any"))
 
 
 def test_an_alert_from_another_namespace_is_not_given_the_looks_of_its_namesake(shop, api, clock):
