@@ -246,6 +246,8 @@ def _first_suspect(explanation: Explanation) -> Iterator[Line]:
         return
     view, first, origin = explanation.view, explanation.suspects[0], explanation.scored.group.origin
     unsaid = (clue for clue in first.clues if clue.kind != "change" and clue.reason != origin.symptom.text)
+    # A load's signals are the measures that its text has already put in words.
+    unsaid = (clue for clue in unsaid if clue.records or origin.symptom.kind != "load")
     reasons = list(dict.fromkeys(_short(clue.reason).rstrip(".") for clue in unsaid))
     if any(one.entity == first.entity for one in explanation.quotes):
         reasons = ["it shows the lines below", *(one for one in reasons if "“" not in one)]
@@ -371,7 +373,8 @@ def _downstream(explanation: Explanation) -> Iterator[Line]:
     ranked = sorted(in_use, key=lambda number: -(in_use[number].criticality or 0))
     seen = [number for number in ranked if in_use[number].type in _SEEN_BY_PEOPLE]
     yield from _named(view, "Hurts", seen)
-    yield from _named(view, "At risk", [n for n in ranked if n not in seen and (hops[n] == 1 or in_use[n].criticality)])
+    near = [n for n in ranked if n not in seen and (hops[n] == 1 or in_use[n].criticality or notice.columns)]
+    yield from _named(view, "At risk", near)
 
 
 def _listed(view: View, label: str, anomalies: Sequence[Anomaly]) -> Iterator[Line]:
