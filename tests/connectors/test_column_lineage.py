@@ -29,6 +29,11 @@ TABLES = {"shop.main.orders": "orders", "shop.main.users": "users"}
         ("select (select max(coupon) from orders o where o.user_id = u.id) best, name from users u", {"best"}),
         ("select name from users u where exists (select 1 from orders where coupon = u.code)", None),
         ("with t (a, b) as (select id, coupon from orders) select b from t", {"b"}),
+        ("select count(*) n from (select distinct * from orders)", None),
+        ("select id from (select id, coupon from orders union select id, name from users)", None),
+        ("select count(*) n from (select * from orders group by all)", None),
+        ("select distinct * from orders", {"coupon"}),
+        ("select distinct id, coupon from orders", {"coupon"}),
         ("select coupon.code from orders", {"code"}),
         ("select tag from orders, unnest(coupon) as t(tag)", None),
     ],
@@ -82,6 +87,16 @@ def test_a_brief_says_who_uses_a_column(mem):
     ]
     assert {entity.type for entity in mem.graph.entities()} == {"model", "exposure", "team"}
     assert {fact.predicate for fact in mem.graph.facts()} == {"depends_on", "owned_by"}
+
+
+def test_a_column_is_found_however_it_is_asked_about_and_a_typo_is_called_one(local):
+    local.import_file(project(1, columns=["coupon"]))
+    for task in "Is it safe to remove orders.coupon?", "Can I drop the coupon column?":
+        assert "is used by model:shop.promotions" in local.brief(task).text
+    for task in "Can I drop cupon from orders?", "Who reads orders.cupon?":
+        text = local.brief(task).text
+        assert "no column cupon of model:shop.orders is known" in text and "Did you mean coupon?" in text
+    assert "no column" not in local.brief("Why is orders late?").text
 
 
 def test_lineage_follows_the_code_and_an_unchanged_project_writes_nothing(local):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from watchkeep.briefs.boundary import customers_of, type_of
 from watchkeep.briefs.profiles import TECHNICAL_TYPES
+from watchkeep.briefs.tables import tables_of_columns
 from watchkeep.core.view import View
 from watchkeep.core.words import STOP_WORDS
 from watchkeep.graph.entities import Mention, describe, existing, mentions_in, near_ids
@@ -33,6 +34,7 @@ def anchors_in(view: View, task: str) -> Anchors:
         partial, guesses = _partial_names(view, task, mentions)
         mentions += partial
     entities, unclear = _choose(view, mentions)
+    entities = entities if mentions else tables_of_columns(view, task)
     if len(entities) > _MOST_ANCHORS:
         view.degrade(f"the task names {len(entities)} entities; the walk began from the first {_MOST_ANCHORS}")
     unclear = unclear if entities else unclear or guesses

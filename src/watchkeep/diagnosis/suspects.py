@@ -291,5 +291,6 @@ def _of_changes(
 
 def _change_in_words(change: Change, age: int) -> str:
     when = f"{show_duration(age)} before it began" if age >= 0 else f"seen {show_duration(age)} after it began"
+    when = when if age else "just as it began"
     what = f": {clip(inline(change.summary), 120)}" if change.summary else ""
     return f"{inline(change.kind)} {when}{what}"

@@ -22,7 +22,7 @@ class Reads(NamedTuple):
     feeds: Mapping[str, Sequence[str]]
     """For each of its own columns, those that it is made from."""
     rows: Sequence[str] = ()
-    """Those that it filters, joins or groups by. They bear on all of its own."""
+    """Those that it filters, joins or groups by. They bear on all of its own. "*" is every one."""
     named: Sequence[str] = ()
     """Those that it names to no effect. Only their removal breaks it."""
     all_but: Sequence[str] | None = None
@@ -30,11 +30,11 @@ class Reads(NamedTuple):
 
     @property
     def names(self) -> set[str]:
-        return {*self.named, *self.rows}.union(*self.feeds.values())
+        return {*self.named, *self.rows}.union(*self.feeds.values()) - {"*"}
 
     def spread(self, columns: Columns) -> Columns:
         """Its own columns that are wrong when these are."""
-        if columns is None or not columns.isdisjoint(self.rows):
+        if columns is None or "*" in self.rows or not columns.isdisjoint(self.rows):
             return None
         passed = frozenset() if self.all_but is None else columns.difference(self.all_but)
         return passed.union(own for own, read in self.feeds.items() if not columns.isdisjoint(read))
@@ -84,9 +84,24 @@ def columns_met(view: View, entity: int) -> set[str]:
     return found
 
 
-def users_of_columns(view: View, entity: int, columns: Collection[str]) -> dict[int, Use]:
+def first_with_column(view: View, tables: Iterable[int], columns: Collection[str]) -> list[int]:
+    """Those of which one of these columns is read or made, and that do not take it from another table."""
+    having, taking = set(), set()
+    for record in latest_columns(view, tables):
+        if reads := _reads(record):
+            reader, table = record.about
+            having |= {table} if reads.names.intersection(columns) else set()
+            having |= {reader} if reads.feeds.keys() & columns else set()
+            if any(one in (reads.spread(frozenset([one])) or ()) for one in columns):
+                taking.add(reader)
+    # A table that has it only by `*` stands in for its source, of which nothing names it.
+    return sorted(having - taking or having)
+
+
+def users_of_columns(view: View, entity: int, columns: Collection[str], *, gone: bool = False) -> dict[int, Use]:
     """Whatever lies downstream, nearest first, except what is known not to use these columns.
 
+    If they have `gone`, what names one breaks as a whole.
     Of entities that are linked, the first to be named stands for all.
     """
     start = min(view.linked_sets([entity])[entity])
@@ -94,7 +109,7 @@ def users_of_columns(view: View, entity: int, columns: Collection[str]) -> dict[
     frontier = {start}
     # A table is visited again when a longer path brings it more columns.
     while frontier and len(uses) <= limits.WALK_ENTITIES:
-        reached = _one_hop(view, {table: uses[table] for table in frontier})
+        reached = _one_hop(view, {table: uses[table] for table in frontier}, gone)
         frontier = set()
         for table, use in reached:
             merged = _merged(uses[table], use) if table in uses else use
@@ -107,7 +122,7 @@ def users_of_columns(view: View, entity: int, columns: Collection[str]) -> dict[
     return dict(sorted(uses.items(), key=lambda pair: (pair[1].hops, pair[0]))[1 : limits.WALK_ENTITIES + 1])
 
 
-def _one_hop(view: View, tables: Mapping[int, Use]) -> list[tuple[int, Use]]:
+def _one_hop(view: View, tables: Mapping[int, Use], gone: bool) -> list[tuple[int, Use]]:
     """OpenLineage has a job between two tables. It uses a column if a table that it writes does."""
     consumers = _consumers(view, tables)
     outputs = _consumers(view, {one for found in consumers.values() for one in found if _is_job(view, one)})
@@ -121,19 +136,19 @@ def _one_hop(view: View, tables: Mapping[int, Use]) -> list[tuple[int, Use]]:
     for table, use in tables.items():
         for consumer, edge in consumers[table].items():
             for reader in outputs.get(consumer) or [consumer]:
-                for further in _passed_on(use, traced[reader, table], edge):
+                for further in _passed_on(use, traced[reader, table], edge, gone):
                     beyond = further._replace(hops=further.hops + (reader != consumer))
                     reached += [(consumer, further), (reader, beyond)]
     return reached
 
 
-def _passed_on(use: Use, traced: list[tuple[Reads, int]], edge: int) -> Iterator[Use]:
+def _passed_on(use: Use, traced: list[tuple[Reads, int]], edge: int, gone: bool) -> Iterator[Use]:
     if not traced:
         yield Use(use.hops + 1, None, certain=False, record=edge)
     for reads, position in traced:
         columns, by_name = reads.spread(use.columns), not reads.names.isdisjoint(use.columns or ())
         if by_name or columns != frozenset():
-            yield Use(use.hops + 1, columns, use.certain, position, by_name)
+            yield Use(use.hops + 1, None if gone and by_name else columns, use.certain, position, by_name)
 
 
 def _merged(first: Use, other: Use) -> Use:

@@ -43,6 +43,39 @@ def test_one_notice_at_the_source_names_only_those_who_use_the_column(shop, tmp_
     # A fault in a column that the broken one does not feed is another fault.
     spoils = "INSERT INTO revenue SELECT * FROM orders WHERE {new}", "UPDATE revenue SET country = '' WHERE {new}"
     assert sorted(one.columns for one in shop.next_day(*spoils, CENTS)) == [["amount"], ["country"]]
+    (own,) = (one for one in shop.watch.notices() if one.columns == ["country"])
+    assert shop.watch.investigate(own.id).steps[0].entity == "model:shop.revenue"
+
+
+def test_a_label_that_is_lost_hurts_every_reader_and_one_that_is_renamed_only_its_own(shop, tmp_path):
+    models = {"revenue": "select amount from main.orders", "countries": "select country from main.orders"}
+    shop.memory.import_file(manifest(tmp_path, **models))
+    label = "UPDATE orders SET country = IIF(id % 12 = 0, 'XX', IIF(id % 2, 'DE', 'FR'))"
+    shop.create(days=0).execute(*(shop.insert("orders", shop.day(ago), rows=400) for ago in range(15, 0, -1)), label)
+    shop.watch.cover("shop")
+
+    def hurt(spoil):
+        load = shop.insert("orders", shop.day(0), rows=400)
+        (notice,) = shop.next_day(load, label, spoil + " AND country = 'XX'", skip=["orders"])
+        return notice.columns, sorted(one.entity.rpartition(".")[2] for one in notice.affected)
+
+    assert hurt("UPDATE orders SET country = 'US' WHERE id >= 7000") == (["country"], ["countries"])
+    shop.later(label)
+    assert hurt("DELETE FROM orders WHERE id >= 7400") == (["country"], ["countries", "revenue"])
+
+
+def test_a_dropped_column_is_one_notice_with_the_models_that_it_stops(shop, tmp_path):
+    shop.memory.import_file(manifest(tmp_path, revenue="select amount, coupon from main.orders"))
+    shop.create(days=9).create("revenue", days=9).watch.cover("shop")
+    (notice,) = shop.next_day("ALTER TABLE orders DROP COLUMN coupon", skip=["revenue"])
+    assert (notice.entity, notice.victims) == ("source:shop.raw.orders", ["model:shop.revenue"])
+
+
+def test_a_time_column_that_cannot_be_used_is_named(shop):
+    shop.create(days=2, time="TEXT", stamp=lambda time: f"'{time:%m/%d/%Y}'")
+    assert shop.watch.cover("shop").tables[0].why == "created_at is empty, or in a format that cannot be read"
+    with pytest.raises(watchkeep.InvalidInput, match="orders has no column nope"):
+        shop.watch.cover("shop", time_columns={"orders": "nope"})
 
 
 def test_a_source_that_nothing_reads_is_quiet(shop, tmp_path):
@@ -160,6 +193,19 @@ def test_postgresql(shop, new_target):
     there = Shop(shop.memory, shop.clock, url, "postgresql", psycopg.connect)
     there.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
     assert_covered(there, BROKEN)
+
+    role = f"{schema}_reader"
+    there.execute(f"CREATE ROLE {role}", f"GRANT USAGE ON SCHEMA {schema} TO {role}")
+    try:
+        there.execute(f"GRANT SELECT ON orders TO {role}", "ALTER TABLE orders ADD props JSONB, ADD tags TEXT[]")
+        shop.watch.uncover("shop")
+        shop.watch.connect("shop", "postgresql", f"{url}%20-crole%3D{role}")
+        found = shop.watch.cover("shop", include=[f"{schema}.orders", f"{schema}.texts"])
+        assert [name.rpartition(".")[2] for name, why in found.left_out.items() if "may read" in why] == ["texts"]
+        told = there.later(f"REVOKE SELECT ON orders FROM {role}")
+        assert any("may no longer be read" in notice.text for notice in told)
+    finally:
+        there.execute(f"DROP OWNED BY {role}", f"DROP ROLE {role}")
 
 
 def test_a_mistyped_driver_is_refused_and_a_relative_path_is_pinned(shop):

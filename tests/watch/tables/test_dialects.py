@@ -49,8 +49,9 @@ class Cursor:
 def test_the_sql_of(driver, shop, tmp_path, monkeypatch):
     file = tmp_path / "shop.duckdb"
     there = Shop(shop.memory, shop.clock, file, "duckdb", duckdb.connect).create(days=8, time="TEXT")
+    there.execute("CREATE TABLE nested AS SELECT [id] AS tags, DATE '2026-01-01' AS due FROM orders")
     monkeypatch.setitem(database._OPENERS, driver, lambda target, **options: StandIn(file, driver))
     shop.watch.connect("shop", driver, "shop", options=OPTIONS[driver])
-    assert [(one.time_column, one.loads) for one in shop.watch.cover("shop").tables] == [("created_at", 7)]
+    assert [(one.time_column, one.loads) for one in shop.watch.cover("shop").tables] == [(None, 1), ("created_at", 7)]
     (notice,) = there.next_day("INSERT INTO orders SELECT * FROM orders WHERE {new} AND id % 4 = 0")
     assert notice.text.startswith("20% of the rows are duplicates")

@@ -38,6 +38,8 @@ def test_a_change_of_unit_is_told_once_and_recovers_when_put_right(mem, clock, t
         ("INSERT INTO orders SELECT * FROM orders WHERE {new} AND id % 5 = 0", "of the rows are duplicates", []),
         ("UPDATE orders SET country = NULL WHERE {new} AND id % 5 = 0", "country is null in 20% of rows", ["country"]),
         ("UPDATE orders SET country = 'DE' WHERE {new}", "country has", ["country"]),
+        ("UPDATE orders SET amount = '12,34' WHERE {new}", "amount is not a number in 100% of rows", ["amount"]),
+        ("UPDATE orders SET country = NULL", "and at least 2 earlier ones", ["country"]),
         ("ALTER TABLE orders DROP COLUMN coupon", "the column coupon has gone", ["coupon"]),
         ("DROP TABLE orders", "the table has gone", []),
     ],
@@ -52,7 +54,7 @@ def test_a_bad_load_that_is_left_is_not_called_recovered_and_hides_no_other(cove
     (second,) = covered.next_day(CENTS, "UPDATE orders SET country = '' WHERE {new}")
     assert second.id != first.id and set(second.columns) == {"amount", "country"}
     assert covered.next_day() == []
-    assert covered.ending(second) == "later loads look normal, but that of 2026-06-03 was not put right"
+    assert covered.ending(second) == "later loads look normal, but 2 from 2026-06-02 to 2026-06-03 were not put right"
 
 
 def test_a_dismissed_change_is_the_new_normal(covered):
@@ -90,6 +92,54 @@ def test_columns_that_settle_after_loading_are_learnt(shop):
     settle = "UPDATE orders SET country = CASE WHEN NOT {new} THEN " + filled + " END"
     assert [shop.next_day(settle) for _ in range(5)][2:] == [[]] * 3
     assert shop.next_day(settle, CENTS)[0].columns == ["amount"]
+
+
+def test_late_rows_raise_nothing_and_a_load_among_them_can_be_put_right(shop):
+    shop.create(days=0)
+    shop.execute(*(shop.insert("orders", shop.day(ago), rows=210 if ago == 1 else 300) for ago in range(16, 0, -1)))
+    shop.watch.cover("shop")
+
+    def load(factor=1):
+        batch = [shop.insert("orders", shop.day(ago), rows=rows, factor=factor) for ago, rows in ((1, 90), (0, 210))]
+        return shop.next_day(*batch, skip=["orders"])
+
+    assert [shop.look(), load(), load(), load()] == [[]] * 4
+    (notice,) = load(factor=100)
+    assert notice.columns == ["amount"]
+    assert shop.later(EUROS) == [] and shop.ending(notice) is None
+    assert load() == []
+
+
+def test_dates_and_json_are_judged(shop):
+    def stamp(time):
+        return f"'{time:%F %T}', '{time + timedelta(1 + time.minute % 4):%F}', '[1]'"
+
+    shop.create(time="TIMESTAMP, due DATE, props JSON", stamp=stamp).watch.cover("shop")
+    assert shop.next_day() == []
+    for change, said in {
+        "due = DATE(due, '30 days')": "due lies about 32 days after its row's time (usually 2)",
+        "due = DATE(due, '-30 days')": "due lies about 28 days before",
+        "due = '1970-01-01'": "due is a placeholder such as 1970-01-01 in 100% of rows",
+        "props = 'null'": "props is empty in 100% of rows",
+    }.items():
+        (notice,) = shop.next_day(f"UPDATE orders SET {change} WHERE {{new}}")
+        assert notice.text.startswith(said)
+
+
+def test_a_time_that_an_update_moves_is_no_fault(shop):
+    shop.create().execute("ALTER TABLE orders ADD updated_at TIMESTAMP", "UPDATE orders SET updated_at = created_at")
+    shop.watch.cover("shop")
+    assert shop.later(f"UPDATE orders SET updated_at = '{shop.clock.now:%F %T}'") == []
+
+
+def test_the_loss_of_old_rows_is_told_until_they_are_back_or_it_has_lasted(covered):
+    prune = f"DELETE FROM orders WHERE created_at < '{covered.day(4):%F}'"
+    covered.execute("CREATE TABLE _dlt_copy AS SELECT * FROM orders")
+    (notice,) = covered.later(prune)
+    assert notice.text.startswith("old rows have gone: the load of 2026-05-2") and notice.subject == "rows"
+    assert covered.later("INSERT INTO orders SELECT * FROM _dlt_copy EXCEPT SELECT * FROM orders") == []
+    assert covered.ending(notice) is None
+    assert [len(covered.next_day(prune)) for _ in range(9)] == [1] * 7 + [0] * 2
 
 
 def test_a_table_with_no_time_column_is_judged_whole(shop):

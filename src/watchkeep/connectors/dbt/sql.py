@@ -41,6 +41,10 @@ class _Relation:
         passed = {(table, name) for table, left_out in self.whole.items() if name not in left_out}
         return self.columns.get(name, set()) | passed | self.arguments
 
+    def sources(self) -> set[Column]:
+        """All that its columns come from."""
+        return {(table, "*") for table in self.whole}.union(*self.columns.values())
+
     def add(self, name: str, origin: Iterable[Column]) -> None:
         self.columns.setdefault(name, set()).update(origin)
 
@@ -68,6 +72,8 @@ def columns_read(sql: str, adapter: str, tables: Mapping[str, str]) -> dict[str,
         result = tracer.query(tree, {}, {})
     except (sqlglot.errors.SqlglotError, _Untraceable, RecursionError):
         return {}
+    # What decides which rows are duplicates, and is then left behind, shows only in the rows.
+    result.rows |= tracer.compared - result.sources()
     return {table: _reads(table, result, tracer.named) for table in tracer.seen}
 
 
@@ -86,6 +92,8 @@ class _Tracer:
         self._tables = tables
         self.seen: set[str] = set()
         self.named: set[Column] = set()
+        self.compared: set[Column] = set()
+        """By a DISTINCT or a UNION, to drop duplicates."""
 
     def query(self, node: exp.Expr, ctes: Sources, outer: Sources) -> _Relation:
         for cte in node.ctes if isinstance(node, exp.Query) else ():
@@ -97,7 +105,9 @@ class _Tracer:
         if isinstance(node, exp.Subquery):
             return self.query(node.this, ctes, outer)
         if isinstance(node, exp.SetOperation):
-            return _united(node, self.query(node.left, ctes, outer), self.query(node.right, ctes, outer))
+            united = _united(node, self.query(node.left, ctes, outer), self.query(node.right, ctes, outer))
+            self.compared |= united.sources() if node.args.get("distinct") else set()
+            return united
         if isinstance(node, exp.Select):
             return self._select(node, ctes, outer)
         if isinstance(node, exp.Values):
@@ -134,7 +144,10 @@ class _Tracer:
             conditions = filter(None, (join.args.get("on"), join.args.get("match_condition")))
             result.rows.update(*map(origin, (*keys, *conditions)))
         result.rows.update(*(origin(clause) for key in _CHOOSING_ROWS if (clause := select.args.get(key))))
-        if group := select.args.get("group"):
+        distinct, group = select.args.get("distinct"), select.args.get("group")
+        if (distinct and not distinct.args.get("on")) or (group and group.args.get("all") and select.is_star):
+            self.compared |= result.sources()
+        if group:
             result.rows.update(origin(group), *(in_order[place] for place in _grouped_places(select, group)))
         if order := select.args.get("order"):
             sorted_by = origin(order)

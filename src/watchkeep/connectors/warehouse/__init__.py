@@ -93,7 +93,7 @@ class SqlPoller(Poller, Warehouse):
         if cover is None:
             return
         try:
-            self.survey(visit, cover, dry_run=False)
+            cover_warehouse(visit, cover)
         except Unavailable as error:
             # A writer may hold a file for a while. Past that, someone must hear that nothing is being watched.
             visit.fed_until = visit.fed_until or visit.now
@@ -108,7 +108,7 @@ class SqlPoller(Poller, Warehouse):
             raise InvalidInput(
                 f"the tables of {visit.connection.driver} are not known; cover takes {', '.join(DIALECTS)}"
             )
-        return cover_warehouse(visit, cover, dry_run=dry_run)
+        return cover_warehouse(visit, cover, dry_run=dry_run, new=True)
 
 
 POLLER = SqlPoller()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from watchkeep.connectors.warehouse.database import Database, Table, connect
 from watchkeep.connectors.warehouse.profiling import profile_queries, read_profiles
-from watchkeep.connectors.warehouse.selection import Chosen, choose, weights
+from watchkeep.connectors.warehouse.selection import UNREADABLE, Chosen, check_time_columns, choose, weights
 from watchkeep.connectors.warehouse.times import choose_plan
 from watchkeep.core.erased import was_erased
 from watchkeep.core.errors import Unavailable
@@ -55,9 +55,11 @@ class _Covering:
     looks: dict[int, Look] = field(default_factory=dict)
     dismissed: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
 
-    def run(self, *, dry_run: bool) -> None:
+    def run(self, *, dry_run: bool, new: bool) -> None:
         visit, deadline = self.visit, time.monotonic() + _LONGEST_SECONDS
         tables = self.database.tables()
+        if new:
+            check_time_columns(self.cover, tables)
         with visit.session.read() as view:
             held = {entity: standing_in(record) for entity, record in latest(view).items()}
             chosen, self.survey.left_out = choose(view, visit.name, self.cover, self.database.dialect, tables, held)
@@ -117,7 +119,7 @@ class _Covering:
             history, relation = load_history(view, record), held[number].relation
             if successor := entities.get(relation):
                 trouble.stop_covering(history, f"the table is now covered as {successor}")
-            elif relation in self.survey.left_out:
+            elif self.survey.left_out.get(relation, UNREADABLE) != UNREADABLE:
                 trouble.stop_covering(history, "the table is no longer covered")
             else:
                 trouble.take_absence(history, self.visit.now)
@@ -136,7 +138,9 @@ class _Covering:
     def _rehearse(self, chosen: Chosen) -> bool:
         table, now = self._readable(chosen.table), self.visit.now
         history = self._new_history(table, plan := choose_plan(self.database, table, chosen.time_column, (), now))
-        queries = profile_queries(self.database.dialect, table, plan, assessment.read_from(history, now), now + AHEAD)
+        queries = profile_queries(
+            self.database.dialect, table, plan, [(assessment.read_from(history, now), now + AHEAD)]
+        )
         self.survey.tables.append(describe_table(chosen.entity, history, list(queries)))
         return True
 
@@ -178,8 +182,14 @@ class _Covering:
         return True
 
     def _read(self, table: Table, history: History) -> tuple[dict[int, Floats], int]:
-        since, until = assessment.read_from(history, self.visit.now), self.visit.now + AHEAD
-        return read_profiles(self.database, table, history.layout, history.standing.plan, since, until), since
+        """The recent periods, and the start of the first. The same query shows whether old rows are still there."""
+        now = self.visit.now
+        since, old = assessment.read_from(history, now), assessment.old_load(history, now)
+        spans = [*([(old.start, old.start + history.periods.length)] if old else []), (since, now + AHEAD)]
+        reading = read_profiles(self.database, table, history.layout, history.standing.plan, spans)
+        if old:
+            trouble.take_old_load(history, old, reading.pop(old.start, None), now)
+        return reading, since
 
     def _store(self) -> None:
         changes, self.changes = self.changes, []
@@ -208,10 +218,11 @@ class _Covering:
                 link_entities(tx, entity, successor, "they are one table of the warehouse")
 
 
-def cover_warehouse(visit: Visit, cover: Cover, *, dry_run: bool = False) -> Survey:
+def cover_warehouse(visit: Visit, cover: Cover, *, dry_run: bool = False, new: bool = False) -> Survey:
+    """The options of a `new` cover are checked. Later, a column that has gone must not stop the visit."""
     with connect(visit.connection) as database:
         covering = _Covering(visit, cover, database)
-        covering.run(dry_run=dry_run)
+        covering.run(dry_run=dry_run, new=new)
     return covering.survey
 
 
@@ -258,5 +269,6 @@ def _improves(plan: Plan, held: Plan) -> bool:
 
 def _carried_over(history: History, before: History | None) -> History:
     if before:
-        history.update(lost=before.standing.lost, trouble=before.standing.trouble)
+        lost = [one for one in before.standing.lost if one.kind != "rows"]
+        history.update(lost=lost, trouble=before.standing.trouble)
     return history

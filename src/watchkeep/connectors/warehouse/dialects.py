@@ -25,6 +25,8 @@ class Dialect:
     separator: str = ", "
     number: str = "CAST({0} AS DOUBLE)"
     text: str = "CAST({0} AS VARCHAR)"
+    printed: str = "CAST({0} AS VARCHAR)"
+    """JSON or an array, as text."""
     floor: str = "FLOOR({0})"
     md5: str = "MD5({0})"
     fence: str = ""
@@ -52,17 +54,19 @@ def _information_schema(place: str, *, type: str = "c.data_type", partitions: st
 
 
 # information_schema leaves out materialised views, and lists each partition as a table.
+# A table that may not be read comes with no columns.
 _POSTGRESQL_CATALOGUE = """
-    SELECT current_database(), n.nspname, t.relname, CASE t.relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END, a.attname,
+    SELECT current_database(), n.nspname, t.relname,
+        CASE WHEN t.relkind = 'v' AND a.attnum > 0 THEN 'VIEW' ELSE 'TABLE' END, a.attname,
         CASE WHEN y.typtype = 'e' THEN 'enum' ELSE format_type(COALESCE(NULLIF(y.typbasetype, 0), y.oid), NULL) END,
         FALSE
     FROM pg_class AS t
     JOIN pg_namespace AS n ON n.oid = t.relnamespace
-    JOIN pg_attribute AS a ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped
-    JOIN pg_type AS y ON y.oid = a.atttypid
+    LEFT JOIN pg_attribute AS a ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped
+        AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(t.oid, a.attnum, 'SELECT')
+    LEFT JOIN pg_type AS y ON y.oid = a.atttypid
     WHERE t.relkind IN ('r', 'p', 'm', 'v') AND NOT t.relispartition
         AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
-        AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(t.oid, a.attnum, 'SELECT')
     ORDER BY 2, 3, a.attnum
 """
 _SQLITE_CATALOGUE = """
@@ -91,7 +95,7 @@ DIALECTS = {
         fence=" OFFSET 0",
         home_schema="public",
     ),
-    # Any column can hold anything, so what is not of its column's kind counts as null.
+    # Any column can hold anything, so what is not of its column's kind is left out.
     "sqlite": Dialect(
         sqlglot="sqlite",
         catalogue=_SQLITE_CATALOGUE,
@@ -128,6 +132,7 @@ DIALECTS = {
         row_hash="FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({0})))",
         number="CAST({0} AS FLOAT64)",
         text="CAST({0} AS STRING)",
+        printed="TO_JSON_STRING({0})",
         md5="TO_HEX(MD5({0}))",
         quote="`",
     ),
@@ -138,6 +143,7 @@ DIALECTS = {
         text_epoch="UNIX_SECONDS(TRY_CAST({0} AS TIMESTAMP))",
         row_hash="XXHASH64(TO_JSON(STRUCT({0})))",
         text="CAST({0} AS STRING)",
+        printed="CAST({0} AS STRING)",
         quote="`",
         home_schema="default",
     ),

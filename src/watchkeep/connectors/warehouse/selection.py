@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from watchkeep.connectors.warehouse.database import Table
 from watchkeep.connectors.warehouse.dialects import Dialect
+from watchkeep.connectors.warehouse.times import column_named
+from watchkeep.core.errors import InvalidInput
 from watchkeep.core.limits import NAME_CHARACTERS
 from watchkeep.core.text import clip, inline
 from watchkeep.core.view import View
@@ -18,6 +20,7 @@ from watchkeep.watch.monitors.settings import Cover
 from watchkeep.watch.notices import scoring
 from watchkeep.watch.tables.history import Standing
 
+UNREADABLE = "it has no columns that this role may read"
 _TABLE_TYPES = ("source", "model", "seed", "snapshot", "table", "dataset")
 _WORKING_TABLES = ("*__dbt_tmp*", "*__dbt_backup*", "*_dbt_test__audit.*", "_dlt_*", "*._airbyte_*")
 
@@ -33,6 +36,14 @@ def matches(table: Table, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, one.casefold()) or name == one.casefold() for one in patterns for name in table.names)
 
 
+def check_time_columns(cover: Cover, tables: Sequence[Table]) -> None:
+    """A pattern may take in tables that lack its column, but one of them must have it."""
+    for pattern, column in cover.time_columns.items():
+        matched = [table for table in tables if table.columns and matches(table, [pattern])]
+        if matched and not any(column_named(table, column) for table in matched):
+            raise InvalidInput(f"{pattern} has no column {column}")
+
+
 def choose(
     view: View, name: str, cover: Cover, dialect: Dialect, tables: Sequence[Table], held: Mapping[int, Standing]
 ) -> tuple[list[Chosen], dict[str, str]]:
@@ -44,7 +55,7 @@ def choose(
     chosen, left_out = [], {}
     for table in tables:
         number, entity = known.get(table.relation, (0, None))
-        if reason := _why_left_out(cover, table, entity):
+        if reason := _why_left_out(cover, dialect, table, entity):
             left_out[table.relation] = reason
             continue
         # A dev and a production warehouse can have tables of one name, and each keeps its own history.
@@ -69,12 +80,14 @@ def _table_id(name: str) -> str:
     return clip(f"table:{inline(name).strip().lower()}", NAME_CHARACTERS)
 
 
-def _why_left_out(cover: Cover, table: Table, entity: Entity | None) -> str | None:
+def _why_left_out(cover: Cover, dialect: Dialect, table: Table, entity: Entity | None) -> str | None:
     named = any(one.casefold() in table.names for one in cover.include)
     if cover.include and not matches(table, cover.include):
         return "it is not included"
     if matches(table, cover.exclude):
         return "it is excluded"
+    if not table.columns and dialect.sqlglot != "sqlite":  # SQLite lists a view's columns only when it is read.
+        return UNREADABLE
     if named:
         return None
     if matches(table, _WORKING_TABLES):

@@ -21,29 +21,39 @@ _LOADED = re.compile(r"load|ingest|sync|extract|import|insert|etl|batch|received
 _CREATED = re.compile(r"creat|event|occur|order|placed|start")
 _MOVING = re.compile(r"updat|modif|chang|last|delet|clos|cancel|ship|deliver|due|expir|(?<![a-z])end")
 _TIMELY = re.compile(r"time|date|stamp|epoch|(?<![a-z])(at|on|ts|dt|ds|day|hour|when|t)(?![a-z])|creat|load|updat|sync")
+_SURELY_TIMELY = re.compile(r"(?<![a-z])(date|datetime|timestamp|at)$")
 _PERSONAL = re.compile(r"birth|dob|born|death")
 
+Spans = Sequence[tuple[int, int]]
+"""From when and until when rows are read, in order."""
 
-def timed_rows(dialect: Dialect, table: Table, plan: Plan, values: Sequence[str], since: int, until: int) -> str:
+
+def timed_rows(dialect: Dialect, table: Table, plan: Plan, values: Sequence[str], spans: Spans) -> str:
     """A subquery of these values and `row_time`, in seconds, with its WHERE clause."""
     source, time = dialect.name(table.database, table.schema, table.name), plan.column or plan.stamp
     timed = [f"{_epoch(dialect, dialect.name(time), plan.form)} AS row_time"] if time else []
     selected = ", ".join([*timed, *values])
     if plan.column is None:
         return f"(SELECT {selected} FROM {source}{dialect.fence}) AS x"
-    # The bare column is compared, a day early for its zone, so that an index or a partition can be used.
-    day = moment(since - DAY)
-    if plan.form in _PER_SECOND:
-        bound = str(since // SECOND * _PER_SECOND[plan.form])
-    elif plan.form == "date key":
-        is_text = any(one.name == plan.column and one.kind == "text" for one in table.columns)
-        bound = f"'{day:%Y%m%d}'" if is_text else f"{day:%Y%m%d}"
-    else:
-        bound = f"'{day:%Y-%m-%d}'"
+    # The bare column is compared, with a day to spare for its zone, so that an index or a partition can be used.
+    name = dialect.name(plan.column)
+    near = [
+        f"{name} >= {_literal(table, plan, since - DAY)} AND {name} < {_literal(table, plan, until + 2 * DAY)}"
+        for since, until in spans
+    ]
+    within = [f"row_time >= {since // SECOND} AND row_time < {until // SECOND}" for since, until in spans]
     return (
-        f"(SELECT {selected} FROM {source} WHERE {dialect.name(plan.column)} >= {bound}{dialect.fence}) AS x"
-        f" WHERE row_time >= {since // SECOND} AND row_time < {until // SECOND}"
+        f"(SELECT {selected} FROM {source} WHERE {' OR '.join(near)}{dialect.fence}) AS x WHERE {' OR '.join(within)}"
     )
+
+
+def _literal(table: Table, plan: Plan, time: int) -> str:
+    if plan.form in _PER_SECOND:
+        return str(time // SECOND * _PER_SECOND[plan.form])
+    if plan.form != "date key":
+        return f"'{moment(time):%Y-%m-%d}'"
+    is_text = any(one.name == plan.column and one.kind == "text" for one in table.columns)
+    return f"'{moment(time):%Y%m%d}'" if is_text else f"{moment(time):%Y%m%d}"
 
 
 def _epoch(dialect: Dialect, column: str, form: TimeForm) -> str:
@@ -55,27 +65,37 @@ def _epoch(dialect: Dialect, column: str, form: TimeForm) -> str:
     return (dialect.epoch if form == "time" else dialect.text_epoch).format(column)
 
 
+def column_named(table: Table, wanted: str | None) -> Column | None:
+    return next((one for one in table.columns if wanted and one.name.casefold() == _bare(wanted)), None)
+
+
 def choose_plan(database: Database, table: Table, wanted: str | None, arrivals: Sequence[Arrival], now: int) -> Plan:
     """The first of the likely columns by which rows come regularly. `wanted` is tried before the rest."""
-    named = next((one for one in table.columns if wanted and one.name.casefold() == _bare(wanted)), None)
+    named = column_named(table, wanted)
+    passed_over = f"{wanted} shows no regular loads" if named else f"it has no column {wanted}"
     others = [one for one in table.columns if one != named and not _PERSONAL.search(one.name.lower())]
     ranked = [*filter(None, [named]), *sorted(others, key=lambda one: _rank(table, one))]
     tried = list(_forms(database, table, ranked, named))[:_TRIED]
     for column, form in tried:
         plan = Plan(column=column.name, form=form, wanted=wanted)
         hour = database.dialect.floor.format("row_time / 3600.0")
-        rows = timed_rows(database.dialect, table, plan, [], now - SURVEYED, now + AHEAD)
+        rows = timed_rows(database.dialect, table, plan, [], [(now - SURVEYED, now + AHEAD)])
         hours = {
             int(at) * HOUR: int(count) for at, count in database.rows(f"SELECT {hour}, COUNT(*) FROM {rows} GROUP BY 1")
         }
         if periods := choose_periods(hours, arrivals, now):
             why = "as it was named" if column == named else "inferred"
-            why += f", as {wanted} shows no regular loads" if wanted and column != named else ""
+            why += f", as {passed_over}" if wanted and column != named else ""
             stamped = form != "date key" and bool(_LOADED.search(column.name.lower())) and any(at % DAY for at in hours)
-            return plan.model_copy(update={"periods": periods, "stamped": stamped, "why": why})
+            kept = 0 if _MOVING.search(column.name.lower()) else max(hours) - min(hours)
+            return plan.model_copy(update={"periods": periods, "stamped": stamped, "why": why, "kept": kept})
+    lead = f"{passed_over}, and " if wanted and not named else ""
     if not tried:
-        return Plan(wanted=wanted, why="it has no time column")
-    why = f"no regular loads show in {' or '.join(column.name for column, _ in tried)}"
+        timely = (one for one in others if one.kind == "time" or _SURELY_TIMELY.search(spelt_out(one.name)))
+        unread = named or next(timely, None)
+        why = f"{unread.name} is empty, or in a format that cannot be read" if unread else "it has no time column"
+        return Plan(wanted=wanted, why=lead + why)
+    why = f"{lead}no regular loads show in {' or '.join(column.name for column, _ in tried)}"
     return Plan(wanted=wanted, why=why, stamp=tried[0][0].name, form=tried[0][1])
 
 

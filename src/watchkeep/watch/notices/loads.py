@@ -8,7 +8,8 @@ from typing import Any
 from watchkeep.core.text import clip
 from watchkeep.core.time import WEEK
 from watchkeep.core.view import View
-from watchkeep.graph.column_lineage import users_of_columns
+from watchkeep.graph.column_lineage import Use, users_of_columns
+from watchkeep.watch.lineage import FAR, Lineage
 from watchkeep.watch.notices.scoring import deviation_size
 from watchkeep.watch.notices.symptoms import Anomaly, Symptom, load_anomalies
 from watchkeep.watch.queries import taken_since
@@ -49,20 +50,24 @@ def dismissed_spans(view: View, entities: Iterable[int]) -> dict[int, list[tuple
     return spans
 
 
+def _uses(view: View, symptom: Symptom) -> dict[int, Use] | None:
+    """None if whole rows may be missing or extra, which hurts all that lies downstream."""
+    if not (symptom.entity and symptom.columns) or symptom.subject == "rows":
+        return None
+    return users_of_columns(view, symptom.entity, symptom.columns, gone=symptom.subject == "schema")
+
+
 def users_of(view: View, symptom: Symptom) -> dict[int, int] | None:
     """The hops to whatever may use its broken columns. None if all that lies downstream is hurt."""
-    if not (symptom.entity and symptom.columns):
+    if (uses := _uses(view, symptom)) is None:
         return None
-    uses = users_of_columns(view, symptom.entity, symptom.columns)
-    gone = symptom.subject == "schema"
-    return {entity: use.hops for entity, use in uses.items() if gone or use.columns != frozenset()}
+    return {entity: use.hops for entity, use in uses.items() if use.columns != frozenset()}
 
 
 def spares(view: View, origin: Symptom, effects: Sequence[tuple[int, Symptom]]) -> list[bool]:
     """For each symptom downstream, with its node, whether it is known not to come from the origin's broken columns."""
-    if not (origin.entity and origin.columns):
+    if (uses := _uses(view, origin)) is None:
         return [False] * len(effects)
-    uses = users_of_columns(view, origin.entity, origin.columns)
 
     def spared(node: int, effect: Symptom) -> bool:
         if (use := uses.get(node)) is None:
@@ -72,6 +77,17 @@ def spares(view: View, origin: Symptom, effects: Sequence[tuple[int, Symptom]]) 
         return use.columns.isdisjoint(column.casefold() for column in effect.columns)
 
     return [spared(*effect) for effect in effects]
+
+
+def apart(view: View, one: Symptom, other: Symptom) -> bool:
+    """Whether one lies downstream of the other, and is known not to come from its broken columns."""
+    lineage = Lineage(view)
+    return any(
+        lineage.around([above.entity], "downstream", FAR).get(node := lineage.node(below.entity))
+        and spares(view, above, [(node, below)])[0]
+        for above, below in ((one, other), (other, one))
+        if above.columns and above.entity and below.entity
+    )
 
 
 def load_signals(view: View, anomalies: Iterable[Anomaly]) -> dict[str, dict[str, Any]]:

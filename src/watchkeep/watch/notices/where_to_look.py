@@ -17,7 +17,7 @@ from watchkeep.feeds.changes import Change
 from watchkeep.feeds.samples import list_series, sample_blocks
 from watchkeep.graph.claims import owners
 from watchkeep.watch.notices.incidents import incidents_since
-from watchkeep.watch.notices.loads import load_signals
+from watchkeep.watch.notices.loads import apart, load_signals
 from watchkeep.watch.notices.looks import kept_looks
 from watchkeep.watch.notices.symptoms import current_anomalies
 from watchkeep.watch.notices.triage import HISTORY, Group, Triage
@@ -127,6 +127,10 @@ def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None 
     if group:
         here = group.origin.symptom.environment
         concurrent = [one for one in concurrent if same_environment(one.symptom.environment, here)]
+        # A fault in columns that have no bearing on this one is another matter.
+        others = [one for one in concurrent if apart(view, one.symptom, group.origin.symptom)]
+        concurrent = [one for one in concurrent if one not in others]
+        yield from (Clue(ids[one.symptom.entity], "healthy") for one in others if one.symptom.entity in ids)
     for anomaly in {one.position: one for one in (*(group.members if group else ()), *concurrent)}.values():
         symptom = anomaly.symptom
         if symptom.entity and symptom.entity in ids:

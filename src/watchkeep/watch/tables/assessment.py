@@ -10,9 +10,12 @@ from watchkeep.core.time import DAY, SECOND, moment
 from watchkeep.watch.tables.history import History, Load
 from watchkeep.watch.tables.judge import Finding, expects_rows, judge, levels, matters
 from watchkeep.watch.tables.periods import AHEAD, Periods, due_after
-from watchkeep.watch.tables.profile import ADDED, FILLED_SLOTS, LAST, MIX, ROWS, Floats, Mask, Metric
+from watchkeep.watch.tables.profile import ADDED, FILLED_SLOTS, LAST, MIX, OF_TABLE, ROWS, Floats, Mask, Metric
 
 _SLIGHT = 4
+_MAY_FILL_IN = 0.58
+"""A load with this share of its rows may be waiting for late ones, until it is known whether any come."""
+_FEWEST_OLD_ROWS = 5
 _JUDGED_AT_FIRST = 2
 """Of the loads that are there already. Older ones are only learnt from."""
 
@@ -28,6 +31,15 @@ def read_from(history: History, now: int) -> int:
         start for start, load in history.loads.items() if load.bad and start > last - grain.patience * periods.length
     )
     return max(earliest, min([last - (grain.reread - 1) * periods.length, *bad]))
+
+
+def old_load(history: History, now: int) -> Load | None:
+    """The one that a look also reads, to see that old rows are still there. It stays the same while they are not."""
+    periods, at = history.periods, next((one.since for one in history.standing.lost if one.kind == "rows"), now)
+    age = min(history.standing.plan.kept, periods.grain.history * periods.length) // 2
+    latest = min(at - age, read_from(history, now) - periods.length)
+    old = (one for one in reversed(history.loads.values()) if at - 1.5 * age <= one.start <= latest)
+    return next((one for one in old if one.rows >= _FEWEST_OLD_ROWS and not one.findings), None)
 
 
 def newest_row(periods: Periods, reading: Mapping[int, Floats]) -> int | None:
@@ -58,7 +70,10 @@ def take_periods(history: History, reading: Mapping[int, Floats], since: int, no
         if not (held or due or followed or _looks_whole(history, profile)):
             break
         load = replace(held, profile=profile) if held else Load(start, profile, stored_at=now)
-        findings = _judge_period(history, load)
+        # A time that has passed may be that of an update or a reload, however long after its row's it lies.
+        findings = [
+            one for one in _judge_period(history, load) if one.measure != "ahead" or start + one.value * DAY > now
+        ]
         short = any(finding.short for finding in findings)
         if first_look and followed:
             load.stored_at = None
@@ -162,25 +177,36 @@ def _judge_period(history: History, load: Load) -> list[Finding]:
     for measure in ("slots", "last", "duplicates"):
         if any(finding.measure == measure for finding in findings):
             return [finding for finding in findings if finding.column is None]
-    return findings
+    if any(one.first is not None for one in history.loads.values() if one.start < load.start):
+        return findings
+    return [one for one in findings if not (one.short and one.value >= _MAY_FILL_IN * one.usual)]
 
 
 def _judge(history: History, load: Load) -> list[Finding]:
     profiles, ignored = _laid_out(history, load)
     if len(profiles) == 1:
         return []
-    findings = _unexplained(history, load, judge(history.layout, profiles, ignored, history.periods.grain.seasons))
-    return [finding for finding in findings if not _moves_on(history, load, finding, profiles)]
+    layout, seasons = history.layout, history.periods.grain.seasons
+    findings = judge(layout, profiles, ignored, seasons)
+    earlier = [one for start, one in history.loads.items() if start < load.start]
+    if findings and (settling := _settling(history, earlier)).any():
+        # A sound load lies between the others as they were first seen and as they are now. A bad one is unlike both.
+        fresh = np.where(settling, _laid_out(history, load, as_first_seen=True)[0], profiles)
+        keys = {finding.key for finding in findings}
+        findings = [finding for finding in judge(layout, fresh, ignored, seasons) if finding.key in keys]
+    return [one for one in _unexplained(history, load, findings) if not _moves_on(history, load, one, profiles)]
 
 
-def _laid_out(history: History, load: Load) -> tuple[Floats, Mask]:
+def _laid_out(history: History, load: Load, *, as_first_seen: bool = False) -> tuple[Floats, Mask]:
     """A profile for each period up to this load's, and which of their numbers say nothing of what is normal."""
     layout, length = history.layout, history.periods.length
     oldest = load.start - history.periods.grain.history * length
     loads = [*(one for start, one in history.loads.items() if oldest <= start < load.start), load]
     places = [(one.start - loads[0].start) // length for one in loads]
     profiles = np.full((places[-1] + 1, len(layout.metrics)), np.nan, np.float32)
-    profiles[places] = [one.profile for one in loads]
+    for place, one in zip(places, loads, strict=True):
+        if (profile := one.first if as_first_seen and one is not load else one.profile) is not None:
+            profiles[place] = profile
     ignored = np.zeros(profiles.shape, bool)
     sound = max((one.start for one in loads[:-1] if one.rows and not one.bad), default=0)
     for place, one in zip(places[:-1], loads, strict=False):
@@ -188,26 +214,22 @@ def _laid_out(history: History, load: Load) -> tuple[Floats, Mask]:
         passed = one.start < sound and all(finding.score < _SLIGHT for finding in one.findings)
         for finding in one.findings if one.bad and not passed else ():
             ignored[place] |= layout.of_column(finding.column) if finding.column else True
-    if (settling := _settling(history, loads[:-1])).any():
-        # Like is compared with like: each load as it was first seen.
-        ignored[:-1, settling] = True
-        for place, one in zip(places, loads, strict=True):
-            if one.first is not None:
-                profiles[place, settling], ignored[place, settling] = one.first[settling], False
     return profiles, ignored
 
 
 def _settling(history: History, loads: list[Load]) -> Mask:
-    """The metrics of the columns that change after most loads, as an order's status does."""
+    """The metrics that change after most loads: those of an order's status, or the counts where rows come late."""
     layout = history.layout
     pairs = [(one.first, one.profile) for one in loads[-6:] if one.first is not None]
     updated = [pair for pair in pairs if pair[0] is not pair[1]]
-    if len(updated) < 2 or history.standing.plan.column is None:
+    if not updated or history.standing.plan.column is None:
         return np.zeros(len(layout.metrics), bool)
     level, _ = levels(layout, np.array(updated).reshape(-1, len(layout.metrics)))
     times = np.count_nonzero(np.abs(level[::2] - level[1::2]) >= matters(layout) / 2, axis=0)
     settling = times >= max(2, 0.6 * len(pairs))
-    return np.ones_like(settling) if settling[ROWS] else np.isin(layout.nulls, layout.nulls[settling])
+    settling[ROWS] |= times[ROWS] == len(pairs)
+    counts = np.isin(layout.measures, (*OF_TABLE, "distinct", "repeats"))
+    return np.asarray(settling | (counts & settling[ROWS]) | np.isin(layout.nulls, layout.nulls[settling & ~counts]))
 
 
 def _unexplained(history: History, load: Load, findings: list[Finding]) -> list[Finding]:

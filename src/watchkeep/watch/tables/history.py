@@ -30,6 +30,8 @@ class Plan(Model):
     wanted: str | None = None
     """The column that a user or dbt named."""
     why: str = ""
+    kept: int = 0
+    """How long its rows are known to stay. 0 where they move or are deleted."""
     stamp: str | None = None
     """With no time column, one whose newest value shows when the table was rebuilt. It may yet show regular loads."""
 
@@ -48,7 +50,7 @@ class Trouble(Model):
 
 
 class Lost(Model):
-    """A column that has gone or changed its kind. With no column, the table has gone."""
+    """A column that has gone or changed its kind. With no column, the table, or its old rows if of kind "rows"."""
 
     column: str | None
     kind: str = ""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from watchkeep.watch.tables.profile import ADDED, FILLED_SLOTS, LAST, ROWS, Floats, Layout, Mask, Metric
+from watchkeep.watch.tables.profile import ADDED, FILLED_SLOTS, LAGS, LAST, ROWS, Floats, Layout, Mask, Metric
 
 # The least change that matters, on the scale of `levels`: an angle for a share, and else a logarithm.
 _MATTERS = {
@@ -25,6 +25,7 @@ _MATTERS = {
     "distinct": 0.6,
     "length": 0.1,
     "mix": 0.07,
+    **dict.fromkeys(LAGS, 0.5),
 }
 _SHARE_MATTERS = 0.14
 _TABLE_LIMIT = 4.5
@@ -34,12 +35,13 @@ _GROSS_LIMIT = 3.4
 _FALSE_ALARMS = 0.002
 _HEAVY_TAILS = 1.25
 """The limit for columns is this many times that at which normal noise in all of them would give `_FALSE_ALARMS`."""
-_ABSENCES = ("nulls", "empties", "zeros")
+_ABSENCES = ("nulls", "empties", "zeros", "invalid", "placeholders")
 _MANY_ABSENT = 0.07
 _LIKELIER = 0.58
 """Values go missing far more often by a fault than by a change in the world, so that takes less proof."""
 _UNHEARD_OF = math.log(5)
 """Numbers this far beyond all that were seen are amiss, however unsteady they are."""
+_ADDED_BEFORE_LOG = {"size": 0, "mean": 0, "spread": 0.1, "length": 0.1, **dict.fromkeys(LAGS, 1)}
 _BEYOND_WORST = 3.5
 _AMOUNTS = ("missing", "rows", "slots", "last", "added")
 _FEWEST_MISSES = 5
@@ -95,6 +97,8 @@ def levels(layout: Layout, profiles: Floats) -> tuple[Floats, Floats]:
     widths = np.isin(measures, ("spread", "length"))
     level[:, widths] = np.log(profiles[:, widths] + 0.1)
     chance[:, measures == "length"] *= 0.2
+    lags = np.isin(measures, LAGS)
+    level[:, lags] = np.log1p(profiles[:, lags])
     # Where a load's rows share one time, that only says when it came.
     level[:, LAST] = np.where(_median(profiles[:, FILLED_SLOTS]) > 2, profiles[:, LAST], np.nan)
     chance[:, LAST] = chance[:, LAST] ** 2 + 0.02
@@ -133,6 +137,8 @@ def judge(layout: Layout, profiles: Floats, ignored: Mask, seasons: Sequence[int
     beyond = np.fmax(own[-1] - np.fmax.reduce(own[:-1]), np.fmin.reduce(own[:-1]) - own[-1])
     unheard_of = (layout.measures[moved] == "size") & (known[moved] >= _FEWEST_FOR_PEERS)
     scores = np.fmax(scores, np.where(unheard_of, beyond / (_UNHEARD_OF + 3 * chance[-1, moved]), 0))
+    # Lags swing with the calendar and are short while a load is young, so only one longer than any before counts.
+    scores[np.isin(layout.measures[moved], LAGS) & ((miss < 0) | (beyond < least[moved]))] = 0
 
     more_rows = miss[0] if moved[0] == ROWS else 0.0
     findings = []
@@ -228,7 +234,7 @@ def _counts(layout: Layout, place: int, miss: float, usual: float, more_rows: fl
     match layout.measures[place]:
         case "slots" | "last":
             return miss < 0
-        case "nulls" | "zeros" | "negatives" | "empties" | "padded":
+        case "nulls" | "zeros" | "negatives" | "empties" | "padded" | "invalid" | "placeholders":
             return miss > 0 or usual > math.asin(math.sqrt(0.08))
         case "duplicates" | "repeats":
             return miss > 0 and usual < math.asin(math.sqrt(0.2))
@@ -243,7 +249,7 @@ def _readable(layout: Layout, place: int, level: float) -> float:
     elif place == LAST:
         value = level
     else:
-        value = math.exp(level) - {"size": 0, "mean": 0, "spread": 0.1, "length": 0.1}.get(layout.measures[place], 0.5)
+        value = math.exp(level) - _ADDED_BEFORE_LOG.get(layout.measures[place], 0.5)
     return float(f"{max(value, 0):.7g}")
 
 

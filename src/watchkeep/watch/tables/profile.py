@@ -22,20 +22,22 @@ days since 1970, and `added` is the rows gained in a day."""
 
 _OF_NUMBERS = ("zeros", "negatives", "fractions", "size", "spread", "mean")
 _OF_TEXT = ("empties", "padded", "upper", "lower", "length", *MIX)
+LAGS = ("ahead", "behind")
+"""How many days a time typically lies after its row's own, and before it."""
 _OF_VALUES = ("nulls", "distinct", "repeats")
 MEASURES: dict[ColumnKind, tuple[str, ...]] = {
-    "number": (*_OF_VALUES, *_OF_NUMBERS),
+    "number": (*_OF_VALUES, "invalid", *_OF_NUMBERS),
     "text": (*_OF_VALUES, *_OF_TEXT),
     "untyped": (*_OF_VALUES, *_OF_NUMBERS, *_OF_TEXT),
     "flag": ("nulls", "falses"),
-    "time": ("nulls",),
-    "other": ("nulls",),
+    "time": ("nulls", "placeholders", *LAGS),
+    "other": ("nulls", "empties"),
 }
 """`size` and `spread` are the mean and deviation of ln|x|, and `mean` is ln of the mean of |x|."""
 
 SHARES = (
     "duplicates", "nulls", "repeats", "zeros", "negatives", "fractions", "falses", "empties", "padded",
-    "upper", "lower", "mix",
+    "upper", "lower", "mix", "invalid", "placeholders",
 )  # fmt: skip
 """Stored as counts, and judged as shares of the rows, or of the values that are not null."""
 
@@ -79,6 +81,10 @@ class Layout:
         return self.sibling("nulls")
 
     @cached_property
+    def invalid(self) -> NDArray[np.intp]:
+        return self.sibling("invalid")
+
+    @cached_property
     def spreads(self) -> NDArray[np.intp]:
         return self.sibling("spread")
 
@@ -101,8 +107,9 @@ class Layout:
     def counted(self, profiles: Floats) -> Floats:
         """For each metric of each profile, how many values it was measured on."""
         rows = profiles[:, ROWS, None]
-        of_rows = self.nulls == np.arange(len(self.metrics))
-        return np.where(of_rows, rows, rows - profiles[:, self.nulls])
+        of_rows = (self.nulls == np.arange(len(self.metrics))) | (self.measures == "invalid")
+        invalid = np.where(self.measures[self.invalid] == "invalid", profiles[:, self.invalid], 0)
+        return np.where(of_rows, rows, rows - profiles[:, self.nulls] - invalid)
 
     def readable(self, profiles: Floats) -> Floats:
         """With shares in place of counts, and without logarithms."""

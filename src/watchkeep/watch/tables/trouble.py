@@ -8,11 +8,14 @@ from watchkeep.core.time import DAY, WEEK
 from watchkeep.watch.tables import wording
 from watchkeep.watch.tables.assessment import shortfall
 from watchkeep.watch.tables.history import History, Load, Lost, Trouble
-from watchkeep.watch.tables.profile import Column
+from watchkeep.watch.tables.judge import Finding
+from watchkeep.watch.tables.profile import ROWS, Column, Floats
 
 _LOST_FOR = WEEK
 """After this long without it, a table or a column is not coming back."""
 _LOST_SCORE = 8
+_UNNOTICED = 0.4
+"""A loss of up to this share of a load may not show in its count of rows."""
 _STRONG = 2
 """A finding of this score is a new fault, even in a table that has one already."""
 
@@ -23,7 +26,7 @@ def take_columns(history: History, columns: tuple[Column, ...], now: int) -> str
     lost = [
         one
         for one in history.standing.lost
-        if one.column and (one.column not in after or after[one.column].kind != one.kind)
+        if one.kind == "rows" or (one.column and (one.column not in after or after[one.column].kind != one.kind))
     ]
     known = {one.column for one in history.standing.lost}
     changes = [f"added {wording.column_name(name)}" for name in after if name not in before]
@@ -45,11 +48,22 @@ def take_columns(history: History, columns: tuple[Column, ...], now: int) -> str
 
 def take_absence(history: History, now: int) -> None:
     """The table is no longer in the catalogue. One that was hardly ever loaded is not missed."""
-    gone = next((one for one in history.standing.lost if one.column is None), None)
+    gone = next((one for one in history.standing.lost if not one.column and not one.kind), None)
     if sum(bool(load.rows) for load in history.loads.values()) < 5 or (gone and now - gone.since >= _LOST_FOR):
         stop_covering(history, "the table has gone")
     elif not gone:
         history.update(lost=[Lost(column=None, text="the table has gone, or may no longer be read", since=now)])
+
+
+def take_old_load(history: History, load: Load, profile: Floats | None, now: int) -> None:
+    """Only its rows are compared, as their values may rightly have changed since."""
+    rows, lost = 0 if profile is None else int(profile[ROWS]), history.standing.lost
+    if rows >= load.rows / 2:
+        history.update(lost=[one for one in lost if one.kind != "rows"])
+    elif all(one.kind != "rows" for one in lost):
+        name = wording.load_name(history.periods, load.start)
+        text = f"old rows have gone: the load of {name}, read as a sample, had {load.rows:,} and now has {rows:,}"
+        history.update(lost=[*lost, Lost(column=None, kind="rows", text=text, since=now)])
 
 
 def stop_covering(history: History, reason: str) -> None:
@@ -69,6 +83,8 @@ def sum_up(history: History, now: int) -> None:
     """Bring the table's trouble into line with its loads."""
     held, lapsed = history.standing.trouble, [one for one in history.standing.lost if now - one.since >= _LOST_FOR]
     history.update(lost=[one for one in history.standing.lost if one not in lapsed])
+    if any(one.kind == "rows" for one in lapsed):
+        history.update(plan=history.standing.plan.model_copy(update={"kept": 0}))
     _accept_what_has_lasted(history)
     found = _current(history, now)
     if found is None:
@@ -116,15 +132,20 @@ def _current(history: History, now: int) -> tuple[Trouble, set[str]] | None:
     said = [one.text for one in lost[:3]] + ([f"and {plural(len(lost) - 3, 'more column')}"] if len(lost) > 3 else [])
     if loads:
         name = wording.load_name(history.periods, loads[0].start)
-        earlier = f" and {plural(len(loads) - 1, 'earlier one')}" if len(loads) > 1 else ""
+        # What spoilt a load after it came may have spoilt older ones, which are not read again.
+        least = "at least " if loads[-1].flagged_at != loads[-1].stored_at else ""
+        earlier = f" and {least}{plural(len(loads) - 1, 'earlier one')}" if len(loads) > 1 else ""
         where = f"in the load of {name}{earlier}" if history.standing.plan.column else f"as of {name}"
         said.append(f"{wording.describe(findings)}, {where}")
+    if thinned := _may_lack_rows(findings):
+        said.append("their rows may be missing")
     columns = [*(one.column for one in lost), *(one.column for one in findings)]
     late = not lost and findings[0].measure in ("missing", "unchanged")
-    keys = {f"lost {one.column}" for one in lost}
+    keys = {f"lost {one.column or one.kind}" for one in lost}
+    subject = "freshness" if late else "rows" if lost or thinned else findings[0].column or "rows"
     trouble = Trouble(
         since=now,
-        subject="schema" if lost else "freshness" if late else findings[0].column or "rows",
+        subject="schema" if any(one.kind != "rows" for one in lost) else subject,
         text="; ".join(said),
         columns=[] if None in columns else list(dict.fromkeys(filter(None, columns))),
         score=max([_LOST_SCORE if lost else 1, *(finding.score for finding in findings)]),
@@ -136,6 +157,14 @@ def _current(history: History, now: int) -> tuple[Trouble, set[str]] | None:
     return trouble, keys | {finding.key for finding in worst.values() if finding.score >= _STRONG}
 
 
+def _may_lack_rows(findings: list[Finding]) -> bool:
+    """Whether some labels have dwindled, and nothing has taken their place."""
+    mix = [one for one in findings if one.measure.startswith("mix") and one.column == findings[0].column]
+    lack = sum(max(one.usual - one.value, 0) for one in mix)
+    others = [*mix, *(one for one in findings if one.measure == "nulls")]
+    return 0 < lack < _UNNOTICED and all(one.value * (1 - lack) - one.usual < lack / 2 for one in others)
+
+
 def _ending(history: History, trouble: Trouble) -> str | None:
     """None if it was put right."""
     left = [
@@ -145,9 +174,9 @@ def _ending(history: History, trouble: Trouble) -> str | None:
         return "such loads are now taken as normal"
     if not left or history.standing.plan.column is None or _made_up(history, left[-1]):
         return None
-    return (
-        f"later loads look normal, but that of {wording.load_name(history.periods, left[-1].start)} was not put right"
-    )
+    first, last = (wording.load_name(history.periods, one.start) for one in (left[0], left[-1]))
+    which = f"that of {last} was" if len(left) == 1 else f"{len(left)} from {first} to {last} were"
+    return f"later loads look normal, but {which} not put right"
 
 
 def _made_up(history: History, last: Load) -> bool:

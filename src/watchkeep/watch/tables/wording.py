@@ -11,6 +11,8 @@ from watchkeep.watch.tables.profile import SLOTS
 _NAMED = 3
 _SHARES = {
     "nulls": "is null",
+    "invalid": "is not a number",
+    "placeholders": "is a placeholder such as 1970-01-01",
     "zeros": "is zero",
     "negatives": "is negative",
     "fractions": "has decimals",
@@ -57,13 +59,13 @@ def _words(finding: Finding) -> str:
     column, value, usual = column_name(finding.column or ""), finding.value, finding.usual
     match finding.measure.partition(" ")[0]:
         case "missing":
-            return f"no rows have arrived, where about {usual:,.0f} are usual"
+            return f"no rows have arrived, {_where_usual(usual)}"
         case "unchanged":
             return "the table has not changed, though it has by this time on other days"
         case "rows":
-            return f"there are {value:,.0f} rows, where about {usual:,.0f} are usual"
+            return f"there {'is' if round(value) == 1 else 'are'} {plural(round(value), 'row')}, {_where_usual(usual)}"
         case "added":
-            return f"{value:,.0f} rows were added, where about {usual:,.0f} are usual"
+            return f"{value:,.0f} rows were added, {_where_usual(usual)}"
         case "slots":
             return f"the rows cover {_percent(value / SLOTS)} of the period (usually {_percent(min(usual / SLOTS, 1))})"
         case "last":
@@ -80,9 +82,16 @@ def _words(finding: Finding) -> str:
             return f"{column} has {plural(round(value), 'distinct value')} (usually {usual:,.0f})"
         case "length":
             return f"{column} is {value:.3g} characters long on average (usually {usual:.3g})"
+        case "ahead" | "behind":
+            side = "after" if finding.measure == "ahead" else "before"
+            return f"{column} lies about {plural(round(value), 'day')} {side} its row's time (usually {usual:,.0f})"
         case "mix":
             return f"{column} has another mix: some labels make up {_percent(value)} of it (usually {_percent(usual)})"
     return f"{column} {_SHARES[finding.measure]} in {_percent(value)} of rows (usually {_percent(usual)})"
+
+
+def _where_usual(rows: float) -> str:
+    return "where 1 is usual" if round(rows) == 1 else f"where about {rows:,.0f} are usual"
 
 
 def _percent(share: float) -> str:
@@ -92,7 +101,7 @@ def _percent(share: float) -> str:
 def _ratio(ratio: float) -> str:
     """No more exact than a day's noise allows, so that a change of unit reads as one."""
     times = max(ratio, 1 / ratio)
-    if times < 1.95:
+    if 1 / 8 < ratio < 1.95:
         return f"about {ratio:.0%} of"
     rounded = float(f"{times:.{1 if times >= 8 else 2}g}")
     power = 10 ** (len(f"{times * 1.25:.0f}") - 1)
