@@ -14,6 +14,7 @@ from watchkeep.core.words import STOP_WORDS
 from watchkeep.graph.entities import Mention, describe, existing, mentions_in, near_ids
 from watchkeep.graph.people import ACCOUNT_TYPES, PERSON_TYPES, of_type
 from watchkeep.graph.queries import entities_with_word, name_key
+from watchkeep.notes.users import users_of
 
 _MOST_ANCHORS, _MOST_CANDIDATES, _MOST_GUESSES = 20, 8, 8
 _WORD = re.compile(r"[^\W\d_][\w-]{2,}")
@@ -27,9 +28,9 @@ class Anchors(NamedTuple):
 
 
 def anchors_in(view: View, task: str) -> Anchors:
-    mentions, guesses = mentions_in(view, task), list[Mention]()
+    mentions, guesses = _mentions(view, task, any_case=False), list[Mention]()
     if not _settles_it(view, mentions):
-        mentions = mentions_in(view, task, any_case=True)
+        mentions = _mentions(view, task, any_case=True)
     if not _settles_it(view, mentions):
         partial, guesses = _partial_names(view, task, mentions)
         mentions += partial
@@ -39,6 +40,18 @@ def anchors_in(view: View, task: str) -> Anchors:
         view.degrade(f"the task names {len(entities)} entities; the walk began from the first {_MOST_ANCHORS}")
     unclear = unclear if entities else unclear or guesses
     return Anchors(entities[:_MOST_ANCHORS], [Mention(m.phrase, m.entities[:_MOST_CANDIDATES]) for m in unclear])
+
+
+def _mentions(view: View, task: str, *, any_case: bool) -> list[Mention]:
+    """A user, or what is linked to one, is named by its exact id alone: "will" must not bring up Will's memories."""
+    mentions = mentions_in(view, task, any_case=any_case)
+    same = view.linked_sets({entity for mention in mentions for entity in mention.entities})
+    users = users_of(view, same)
+    return [
+        Mention(phrase, meant)
+        for phrase, entities in mentions
+        if (meant := [e for e in entities if users.isdisjoint(same[e]) or view.names.text(e) == phrase])
+    ]
 
 
 def _settles_it(view: View, mentions: list[Mention]) -> bool:
@@ -61,7 +74,7 @@ def _partial_names(view: View, task: str, mentions: list[Mention]) -> tuple[list
         if not found and is_name:
             near = view.names.numbers("entity", ids := near_ids(view, word[0]))
             found = of_type(view, [near[entity_id] for entity_id in ids], ACCOUNT_TYPES | PERSON_TYPES)
-        if found:
+        if found := [entity for entity in found if type_of(view, entity) != "user"]:
             guesses.append(Mention(word[0], found))
     return likely if len(likely) == 1 else [], guesses
 
