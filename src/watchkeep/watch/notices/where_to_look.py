@@ -125,12 +125,12 @@ def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None 
     anomalies = current_anomalies(view, since=onset, about=ids)
     concurrent = [one for one in anomalies if one.warned and abs(one.symptom.since - onset) <= DAY]
     if group:
-        here = group.origin.symptom.environment
-        concurrent = [one for one in concurrent if same_environment(one.symptom.environment, here)]
+        origin = group.origin.symptom
+        concurrent = [one for one in concurrent if same_environment(one.symptom.environment, origin.environment)]
         # A fault in columns that have no bearing on this one is another matter.
-        others = [one for one in concurrent if apart(view, one.symptom, group.origin.symptom)]
-        concurrent = [one for one in concurrent if one not in others]
-        yield from (Clue(ids[one.symptom.entity], "healthy") for one in others if one.symptom.entity in ids)
+        others = {one.position: one.symptom.entity for one in concurrent if apart(view, one.symptom, origin)}
+        concurrent = [one for one in concurrent if one.position not in others]
+        yield from (Clue(name, "healthy") for entity, name in ids.items() if entity in others.values())
     for anomaly in {one.position: one for one in (*(group.members if group else ()), *concurrent)}.values():
         symptom = anomaly.symptom
         if symptom.entity and symptom.entity in ids:
