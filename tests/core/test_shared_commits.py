@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -97,7 +98,11 @@ def test_nothing_is_answered_seen_or_signed_before_the_commit(local, session):
     assert [hit.id for hit in local.recall("new").hits] == [written.result().id]
 
 
-def test_an_interrupted_caller_withdraws_its_write_and_no_other(local):
+def test_an_interrupted_caller_withdraws_its_write_and_no_other(local, request):
+    # A shell's background job starts with SIGINT ignored.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     holding = threading.Event()
 
     def hold_then_interrupt(pool):

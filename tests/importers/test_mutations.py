@@ -6,6 +6,7 @@ import json
 import os
 import random
 from contextlib import suppress
+from zipfile import ZipFile, ZipInfo
 
 import pytest
 from openpyxl import Workbook
@@ -26,7 +27,33 @@ TABLE = "id,at,size,parent\n1,2026-03-01,1.5,\n2,25/03/2026,2,1\n"
 TEST = {"name": "t", "attached_node": "model.shop.a", "depends_on": {"nodes": ["model.shop.a"]}}
 PROJECT = manifest(1, model("a", owner="data", columns=["id"], tags=["x"]), model("b", "a", group="g"))
 PROJECT["nodes"]["test.shop.t"] = TEST
+MAIL = (
+    "From: =?utf-8?q?J=C3=B6?= <jo@a.example>\nTo: Al <al@b.example>\nDate: Mon, 4 May 2026 09:00:00 +0200\n"
+    "Message-ID: <2@a>\nReferences: <1@b>\nSubject: Re: Deal\nContent-Type: text/html; charset=utf-8\n\n"
+    "<p>Our budget is 90,000.</p><blockquote>How much?</blockquote>\n"
+)
+SLACK = {
+    "users.json": [{"id": "U1", "name": "al", "profile": {"real_name": "Al", "email": "al@b.example"}}],
+    "channels.json": [{"id": "C1", "name": "deals", "members": ["U1"]}],
+    "deals/2026-05-04.json": [{"type": "message", "user": "U1", "text": "Hi <@U1>", "ts": "1777885200.000100"}],
+}
+TICKET = {"id": 1, "subject": "Down", "description": "It is down", "status": "open", "requester_id": 2}
+CONTAINER = {"name": "a", "image": "a:1", "args": ["--db=db:5432"], "env": [{"name": "DB", "value": "db"}]}
+WORKLOAD = {
+    "apiVersion": "apps/v1",
+    "kind": "Deployment",
+    "metadata": {"name": "a", "namespace": "shop", "labels": {"team": "pay"}},
+    "spec": {"replicas": 1, "template": {"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [CONTAINER]}}},
+}
+SERVICE = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "db"}, "spec": {"selector": {"app": "a"}}}
 SEEDS = [
+    ("eml", MAIL),
+    ("mbox", f"From jo@a.example Mon May  4 09:00:00 2026\n{MAIL}\n" * 2),
+    ("slack", "zip"),
+    ("vtt", "WEBVTT\n\n1\n00:00:01.000 --> 00:00:02.000\n<v Jo>We sign in May.</v>\n"),
+    ("srt", "1\n00:00:01,000 --> 00:00:02,000\nJo: We sign in May.\n\n2\n00:00:02,000 --> 00:00:03,000\nAl: Good.\n"),
+    ("zendesk", json.dumps({"tickets": [TICKET | {"created_at": "2026-05-04T09:00:00Z"}]})),
+    ("kubernetes", json.dumps({"apiVersion": "v1", "items": [WORKLOAD, SERVICE], "kind": "List"})),
     ("dbt", json.dumps(PROJECT)),
     ("dbt", "dbt/v12_captured_failures/run_results.json"),
     ("dbt", "dbt/v12_captured_failures/sources.json"),
@@ -96,6 +123,14 @@ def workbook():
     return file.getvalue()
 
 
+def slack_export():
+    file = io.BytesIO()
+    with ZipFile(file, "w") as archive:
+        for name, content in SLACK.items():
+            archive.writestr(ZipInfo(name), json.dumps(content))
+    return file.getvalue()
+
+
 def places(value):
     for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
         yield value, key
@@ -135,7 +170,8 @@ def test_a_mutation_is_reported_or_refused(local, formats, format, seed):
             }
         )
     is_sample = seed.endswith((".json", ".yaml", ".yml", ".md"))
-    data = workbook() if seed == "xlsx" else (formats / seed).read_bytes() if is_sample else seed.encode()
+    made = {"xlsx": workbook, "zip": slack_export}
+    data = made[seed]() if seed in made else (formats / seed).read_bytes() if is_sample else seed.encode()
     options = {"mapping": MAPPING if format == "table" else (), "origin": "test"}
     assert local.import_file(io.BytesIO(data), dry_run=True, **options).files[0].format == format
     # A write-back names a bundle, which may not exist or may have been reported on.

@@ -172,7 +172,7 @@ def _documents(archive: zipfile.ZipFile, member: zipfile.ZipInfo | None) -> list
             source = Source.read(stream, member.filename)
         with source.file:
             return [] if "".join(source.head.split()) in ("", "[]") else list(json_documents(source.text))
-    except (InvalidInput, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (InvalidInput, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise InvalidInput(f"{member.filename}: {error}") from None
 
 
