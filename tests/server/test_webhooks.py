@@ -5,6 +5,11 @@ import time
 
 import pytest
 
+from tests.support.stores import gathered
+from watchkeep import InvalidInput
+from watchkeep.importers.options import ImportOptions
+from watchkeep.server import webhooks
+
 PAGERDUTY, GRAFANA = "/v1/webhooks/pagerduty", "/v1/webhooks/grafana"
 
 
@@ -103,3 +108,15 @@ def test_a_body_of_another_kind_is_refused_and_writes_nothing(site, ingest, path
     for body in (b"", b"kind: deploy", b"7", b'{"hello": "world"}'):
         assert site.post(path, ingest, content=body).status_code == 400, body
     assert site.admin.position() == position
+
+
+def test_webhooks_wait_for_a_shared_commit_and_a_bad_one_spoils_no_other(local):
+    def send(body):
+        options = ImportOptions(format="changes", origin="changes")
+        return lambda: webhooks._import(local._transport.session, json.dumps(body).encode(), options)
+
+    changes = [{"entity": f"service:{name}", "kind": "deploy", "summary": name} for name in "ab"]
+    first, bad, second = gathered(local, send(changes[0]), send({"kind": 1}), send(changes[1]))
+    assert (first.result().added, second.result().added) == (1, 1)
+    assert isinstance(bad.exception(), InvalidInput)
+    assert sorted(change.summary for change in local.watch.changes()) == ["a", "b"]

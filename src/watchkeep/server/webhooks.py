@@ -32,6 +32,7 @@ from watchkeep.server.uploads import options_from
 _QUERY = ["origin", "about", "domain"]
 
 _SKEW_SECONDS = 300
+_SHARED_COMMIT_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -131,9 +132,14 @@ def _import(session: Session, body: bytes, options: ImportOptions) -> ImportRepo
     # An import would also take YAML or a gzip file, with the wider limits of a file.
     if not isinstance(wire.decode(body), dict | list):
         raise InvalidInput("the body must be a JSON object, or a list of them")
-    stream = io.BytesIO(body)
-    stream.name = WEBHOOK
-    return run_import(session, [stream], options, whole=True)
+
+    def run() -> ImportReport:
+        stream = io.BytesIO(body)
+        stream.name = WEBHOOK
+        return run_import(session, [stream], options, whole=True)
+
+    # A shared commit parses while other writers wait, so a large body goes alone.
+    return session.commit(lambda _: run()) if len(body) <= _SHARED_COMMIT_BYTES else run()
 
 
 _LINEAGE = Sender("openlineage", "Take OpenLineage events, at the path that its clients use.", busy=503)
