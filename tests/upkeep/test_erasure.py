@@ -376,3 +376,19 @@ def test_postgres_loses_its_dead_rows_and_the_result_says_what_remains(new_targe
             " WHERE relnamespace = current_schema()::regnamespace"
         )
     assert not any(b"xylophon" in content for (content,) in files)
+
+
+def test_repeating_an_erasure_that_was_killed_clears_the_files(tmp_path, monkeypatch):
+    def killed(store):
+        raise KeyboardInterrupt
+
+    with watchkeep.open(path := tmp_path / "store.db", embedder=None) as memory:
+        memory.remember("Brumwick likes tea", about="person:brumwick")
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("watchkeep.upkeep.erasing._clear_files", killed)
+            memory.erase("person:brumwick", reason="left")
+        assert memory.status().degraded
+        with pytest.raises(watchkeep.NotFound):
+            memory.erase("person:brumwick", reason="left")
+        assert not memory.status().degraded
+        assert b"rumwick" not in everything_in(path)

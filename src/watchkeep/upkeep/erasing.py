@@ -11,7 +11,7 @@ from typing import Any
 
 from watchkeep.briefs.profiles import DEFINED
 from watchkeep.core import erased, log, lookups
-from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, Unavailable
+from watchkeep.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.core.ids import record_id
 from watchkeep.core.inputs import Names, Text
 from watchkeep.core.kinds import CallRecord
@@ -95,11 +95,17 @@ def erase(
         # A repeat gets its first result here, as its targets can no longer be found.
         erasure = session.write_once(Erasure, lambda tx: Erasure(id=None, erased=[], kept=[]))
     if erasure.id is None:
-        with session.read() as view:
-            targets = [_Target(what=_find(view, name), with_derived=with_derived) for name in target]
-            job = _Job(view, targets)
-            if dry_run:
-                return _describe(view, job.plans)
+        try:
+            with session.read() as view:
+                targets = [_Target(what=_find(view, name), with_derived=with_derived) for name in target]
+                job = _Job(view, targets)
+                if dry_run:
+                    return _describe(view, job.plans)
+        except NotFound:
+            # This may repeat an erasure that was killed while it cleared the files, and be taken to mean "done".
+            if not (dry_run or session.store.writing):
+                _clear_what_is_left(session.store)
+            raise
         erasure = job.carry_out(session, reason)
     store = session.store
     remains = [store.database.remains] if store.database.remains else []
@@ -220,6 +226,13 @@ def _clear_files(store: Store) -> None:
     store.database.vacuum()
     with suppress(Unavailable):
         queries.fill_filters(store)
+
+
+def _clear_what_is_left(store: Store) -> None:
+    try:
+        scrub(store)
+    except Unavailable as error:
+        raise Unavailable(f"an earlier erasure is unfinished; {_UNSCRUBBED}: {error}") from error
 
 
 def _clear_after_batch(store: Store) -> None:
