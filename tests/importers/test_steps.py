@@ -169,3 +169,15 @@ def test_messages_are_tied_anew_in_steps(local, tmp_path):
     assert local.import_file(tmp_path / "in.mbox").files[0].kinds["messages"].added == 60
     assert local.import_file(tmp_path / "crm.csv", mapping=MAPPING).files[-1].kinds["messages"].changed == 60
     assert len(local.import_file(tmp_path / "crm.csv", mapping=MAPPING).files) == 1
+
+
+def test_a_brief_warns_of_an_import_that_has_written_its_entity_and_no_facts(local, table):
+    local.graph.put("account:other")
+    interrupt(local, path := table(range(30)), 1)
+    assert not local.graph.facts("account:1")
+    assert local.brief("Renew", about="account:1").text.count("is unfinished") == 1
+    assert "is unfinished" not in local.brief("Renew", about="account:other").text
+    assert any("only partly imported" in line for line in local.status().degraded)
+    local.import_file(path, mapping=MAPPING)
+    assert "is unfinished" not in local.brief("Renew", about="account:1").text
+    assert not local.status().degraded

@@ -25,7 +25,7 @@ from watchkeep.core.view import View
 from watchkeep.episodes.queries import events_of
 from watchkeep.episodes.records import ClosingRecord
 from watchkeep.graph.entities import Mention
-from watchkeep.importers.origins import overdue_origins
+from watchkeep.importers.origins import overdue_origins, unfinished_origins
 from watchkeep.notes.staleness import PINNED
 from watchkeep.recall.arrays import Mask
 from watchkeep.recall.catalogue import CONFIRMED
@@ -147,7 +147,8 @@ def _finish(
 
 
 def _overdue_imports(view: View, around: Neighbourhood) -> Iterator[Entry]:
-    for status in overdue_origins(view, {claim.origin for claim in around.claims if claim.origin}):
+    of_facts = overdue_origins(view, {claim.origin for claim in around.claims if claim.origin})
+    for status in [*of_facts, *(one for one in unfinished_origins(view, around.anchors) if one not in of_facts)]:
         text = f"the import from {status.origin} is overdue, so its facts are as of {show_time(status.latest)}."
         if status.unfinished:
             text = f"the import from {status.origin} is unfinished, so some of its facts may be missing or outdated."

@@ -5,13 +5,15 @@ from datetime import datetime
 from itertools import pairwise
 from statistics import median_low
 
+from watchkeep.core import lookups
 from watchkeep.core.ids import record_id
+from watchkeep.core.kinds import EntityRecord
 from watchkeep.core.log import recorded_at
 from watchkeep.core.results import Model
 from watchkeep.core.time import DAY, HOUR, SECOND, moment, show_duration, show_time
 from watchkeep.core.view import View
 from watchkeep.importers import queries
-from watchkeep.importers.records import ImportRecord
+from watchkeep.importers.records import AttributesRecord, ImportRecord
 
 _RECENT_IMPORTS = 11
 IMPORTS_READ = 4 * _RECENT_IMPORTS
@@ -56,6 +58,14 @@ def overdue_origins(view: View, origins: Collection[int]) -> list[OriginStatus]:
     """Which are overdue or unfinished among the origins of records that the reader has seen."""
     scoped = [(origin, scope) for origin in set(origins) for scope in queries.scopes_of(view.db, origin)]
     return _statuses(view, scoped, only_overdue=True)
+
+
+def unfinished_origins(view: View, entities: Collection[int]) -> list[OriginStatus]:
+    """The unfinished imports that have defined or described these entities, and may not have reached their facts."""
+    kinds = (EntityRecord.kind, AttributesRecord.kind)
+    found = lookups.references(view.db, list(entities), kinds=kinds, through=view.position)
+    origins = {record.origin for record in view.cores({position for _, position, _ in found}).values() if record.origin}
+    return [status for status in overdue_origins(view, origins) if status.unfinished]
 
 
 def _statuses(view: View, scoped: Iterable[tuple[int, str]], *, only_overdue: bool) -> list[OriginStatus]:

@@ -104,6 +104,9 @@ def status(view: View) -> StoreStatus:
         view.degrade("the files may still hold erased text; run `watchkeep retention run`")
     if unfinished(view.shifted(position=view.transaction.head.size)):
         view.degrade("an erasure is under way or was interrupted, so part of it can be read; `retention run` ends it")
+    for origin in list_origins(view):
+        if origin.unfinished and origin.warning:
+            view.degrade(origin.warning)
     for warning in clock_warnings(view):
         view.degrade(warning)
     return StoreStatus(
