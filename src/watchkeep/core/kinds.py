@@ -102,6 +102,13 @@ class ClockRecord(Record, kind="clock"):
     """An admin has confirmed that the clock is right, and that the time up to now has really passed."""
 
 
+class UpgradeRecord(Record, kind="upgrade", readers="store", bookkeeping=True, takes_verdicts=False, mirrored=False):
+    """Ends the records of format 1, in a log where their time goes back. No other log has one."""
+
+    setbacks: list[list[int]]
+    """The position of each record that is dated before the previous one, and that one's time."""
+
+
 class SettingRecord(Record, kind="setting", readers="admins", takes_verdicts=False):
     section: str
     setting: Any = json_part()

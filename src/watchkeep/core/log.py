@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple, cast
@@ -10,7 +11,7 @@ from typing import NamedTuple, cast
 from watchkeep.core.backends.database import Connection, Database, Row, Table
 from watchkeep.core.errors import Corrupt, Unavailable
 from watchkeep.core.ids import record_id
-from watchkeep.core.kinds import DropRecord
+from watchkeep.core.kinds import CallRecord, DropRecord, NameRecord, UpgradeRecord
 from watchkeep.core.proof import merkle
 from watchkeep.core.proof.header import (
     SALT_BYTES,
@@ -23,7 +24,7 @@ from watchkeep.core.proof.header import (
     unpack_header,
 )
 from watchkeep.core.proof.merkle import HASH_BYTES
-from watchkeep.core.records import CORE, PAYLOAD, DropCause, Record, Space
+from watchkeep.core.records import CORE, PAYLOAD, PLACE, DropCause, Record, Space
 from watchkeep.core.time import SKEW
 
 FORMAT = 2
@@ -120,6 +121,8 @@ def write_head(db: Connection, head: Head) -> None:
 
 
 def append(db: Connection, head: Head, record: Record, parts: Mapping[str, bytes]) -> None:
+    # Another call may have written since this one began, as from an import's `progress`.
+    record.recorded_at = max(record.recorded_at, head.recorded_at)
     if record.recorded_at != head.clock and (clock := head.confirmed(record.recorded_at)) != record.recorded_at:
         record.clock = clock
     position, commitments = record.position, {}
@@ -169,8 +172,31 @@ def _reader(db: Connection, positions: list[int]) -> Callable[..., list[Row]]:
 
 
 def recorded_at(db: Connection, position: int) -> int:
-    """When the record at this position was written. The empty log dates from the epoch."""
-    return int(db.value("SELECT recorded_at FROM records WHERE position = ?", position) or 0)
+    """When the log reached this position, which never goes back. The empty log dates from the epoch."""
+    rows = db.query(
+        "SELECT recorded_at, (SELECT body FROM parts WHERE name = ? AND position ="
+        " (SELECT MIN(position) FROM records WHERE kind = ? AND position > ?)) FROM records WHERE position = ?",
+        CORE,
+        UpgradeRecord.kind,
+        position,
+        position,
+    )
+    time, upgrade = rows[0] if rows else (0, None)
+    return int(max([time, *(reached for at, reached in _setbacks_in(upgrade) if at <= position)]) if upgrade else time)
+
+
+def find_setbacks(db: Connection) -> list[list[int]]:
+    """What an `UpgradeRecord` would list."""
+    rows = db.query(
+        "SELECT later.position, earlier.recorded_at FROM records later JOIN records earlier"
+        " ON earlier.position = later.position - 1 WHERE later.recorded_at < earlier.recorded_at ORDER BY 1"
+    )
+    return [list(row) for row in rows]
+
+
+@lru_cache(maxsize=8)
+def _setbacks_in(core: bytes) -> list[list[int]]:
+    return cast(UpgradeRecord, Record.from_core(0, UpgradeRecord.kind, 0, core)).setbacks
 
 
 def _parse(position: int, kind: str, time: int, core: bytes) -> Record:
@@ -242,6 +268,18 @@ def name_missing(first: int, last: int) -> str:
     return f"{name_record(first)} to {name_record(last)} are missing from the table records"
 
 
+_GOES_BACK = "its time is before that of an earlier record"
+
+
+def _format_1_could_set_back(header: Header) -> bool:
+    """Format 1 dated a record by when its call began, even if a call inside that one had written since.
+
+    That befell a keyed import's result, what an import wrote after its `progress` had written, and their new names.
+    """
+    is_result = header.kind == CallRecord.kind and "outcome" in header.commitments
+    return is_result or PLACE in header.commitments or header.kind == NameRecord.kind
+
+
 class LogAudit:
     """Give it every record in order, then call `finish`. Each fault is named once, at the record that has it."""
 
@@ -252,6 +290,9 @@ class LogAudit:
         """Worked out from the headers alone. None once a fault has broken the tree."""
         self.dropped = {"erased": 0, "expired": 0}
         self._unexplained: dict[tuple[int, str], str] = {}
+        self._setbacks: list[list[int]] = []
+        """Those that an `UpgradeRecord` may yet account for."""
+        self._upgraded = False
 
     def check(self, stored: StoredRecord) -> Iterator[str]:
         if stored.position <= self.size:
@@ -265,8 +306,12 @@ class LogAudit:
         yield from (f"{name_record(stored.position)}: {fault}" for fault in faults)
         if stored.kind == DropRecord.kind and not faults:
             yield from self._explain_drops(stored)
+        elif stored.kind == UpgradeRecord.kind and not faults:
+            yield from self._explain_setbacks(stored)
 
     def finish(self) -> Iterator[str]:
+        for position, _ in self._setbacks:
+            yield f"{name_record(position)}: {_GOES_BACK}"
         for (position, name), cause in self._unexplained.items():
             yield f"{name_record(position)}: its part {name!r} is marked {cause}, but no drop in the log says so"
 
@@ -278,7 +323,10 @@ class LogAudit:
         if header[:3] != stored[:3]:
             yield "its position, kind or time in the table records is not what its header says"
         if header.recorded_at < self.recorded_at:
-            yield "its time is before that of an earlier record"
+            if self._upgraded or not _format_1_could_set_back(header):
+                yield _GOES_BACK
+            else:
+                self._setbacks.append([stored.position, self.recorded_at])
         self.recorded_at = header.recorded_at
         if self.frontier is not None:
             hashes = merkle.append(self.frontier, self.size, stored.hashes[:HASH_BYTES])
@@ -310,6 +358,17 @@ class LogAudit:
                 and opens(header.commitments[name], salt, body)
             ):
                 yield f"its part {name!r} in the table parts was changed"
+
+    def _explain_setbacks(self, upgrade: StoredRecord) -> Iterator[str]:
+        try:
+            accounted = cast(UpgradeRecord, upgrade.parse()).setbacks == self._setbacks
+        except MALFORMED:
+            accounted = False
+        if accounted:
+            self._setbacks = []
+        else:
+            yield f"{name_record(upgrade.position)} is an upgrade that does not list where the time goes back"
+        self._upgraded = True
 
     def _explain_drops(self, drop: StoredRecord) -> Iterator[str]:
         try:

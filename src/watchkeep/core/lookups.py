@@ -77,7 +77,7 @@ def count_kinds(db: Connection, *, after: int = 0, through: int) -> dict[str, in
 
 
 def position_at(db: Connection, time: int) -> int:
-    """The last record that was recorded at or before a time, or 0. Record times never go back."""
+    """The last record that was recorded at or before a time, or 0."""
     size = db.value("SELECT size FROM head")
     return bisect_right(range(1, size + 1), time, key=lambda position: recorded_at(db, position))
 

@@ -30,10 +30,9 @@ from typing import (
 )
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
-from pydantic_core import to_json
 
 from watchkeep.core.errors import Forbidden, InvalidInput
-from watchkeep.core.idempotency import KeyedCall
+from watchkeep.core.idempotency import keyed_call
 from watchkeep.core.inputs import Count, KnownAt, Name, When, check_name, check_names, explain
 from watchkeep.core.methods import ReadMethod, WriteMethod
 from watchkeep.core.principals import ADMINS, READERS, Principal, Role, Roles
@@ -195,8 +194,7 @@ class Operation(Generic[P, R]):
         arguments = dict(request.__dict__)
         options = {name: arguments.pop(name) for name in self.options}
         if key := options.pop("idempotency_key", None):
-            described = to_json([self.name, arguments], bytes_mode="base64", fallback=repr)
-            session = replace(session, call=KeyedCall(key, described))
+            session = replace(session, call=keyed_call(key, self.name, request))
         return cast(R, self._run(session, arguments, **options))
 
     def _run(self, session: Session, arguments: dict[str, Any], **options: Any) -> BaseModel:

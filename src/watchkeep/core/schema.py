@@ -9,7 +9,7 @@ from watchkeep.core import log
 from watchkeep.core.backends.database import Connection, Database, Table
 from watchkeep.core.errors import Corrupt, InvalidInput
 from watchkeep.core.index import Index
-from watchkeep.core.kinds import KeyRecord
+from watchkeep.core.kinds import KeyRecord, UpgradeRecord
 from watchkeep.core.log import MALFORMED, LogAudit, StoredRecord, name_record, read_log
 from watchkeep.core.proof.merkle import EMPTY_ROOT
 from watchkeep.core.proof.signed_notes import sign_checkpoint
@@ -37,13 +37,26 @@ def identify(database: Database, indexes: Sequence[Index]) -> str | None:
     if outdated:
         with database.transaction("write") as db:
             if _is_outdated(db, database.name):
+                released = db.value("SELECT format FROM head")
+                db.query("UPDATE head SET format = ?", log.FORMAT)
+                if released == 1:
+                    _record_setbacks(db)
                 # The log never changes shape, so what a new format needs can always be derived from it.
                 retired = [name for pattern in RETIRED_TABLES for name in fnmatch.filter(db.tables(), pattern)]
                 for name in (*retired, *(table.name for table in derived_tables(indexes))):
                     db.query(f"DROP TABLE IF EXISTS {name}")
                 rebuild(db, indexes)
-                db.query("UPDATE head SET format = ?", log.FORMAT)
     return identity
+
+
+def _record_setbacks(db: Connection) -> None:
+    """Say where format 1 let the time go back. The rebuild then refuses any setback that it could not have written."""
+    if setbacks := log.find_setbacks(db):
+        head = log.read_head(db)
+        latest = max(head.recorded_at, *(time for _, time in setbacks))
+        upgrade = system_record(UpgradeRecord(setbacks=setbacks), position=head.size + 1, recorded_at=latest)
+        log.append(db, head, upgrade, {})
+        log.write_head(db, head)
 
 
 def create(database: Database, indexes: Sequence[Index], key_file: Callable[[str], KeyFile]) -> str:

@@ -24,7 +24,7 @@ from watchkeep.client import wire
 from watchkeep.client.uploads import TAR, Upload
 from watchkeep.core import limits
 from watchkeep.core.errors import InvalidInput, Unavailable
-from watchkeep.core.idempotency import KeyedCall
+from watchkeep.core.idempotency import KeyedCall, describe, in_format_1
 from watchkeep.core.inputs import explain
 from watchkeep.core.session import Session
 from watchkeep.importers.api import import_file, run_import
@@ -127,10 +127,25 @@ def _import_tar(session: Session, body: io.BufferedRandom, progress: Progress | 
             fault = Unavailable if error.errno == errno.ENOSPC else InvalidInput
             raise fault(f"the upload cannot be unpacked: {error.strerror}") from None
         if upload.idempotency_key:
-            body.seek(0)
-            digest = wire.encode(hashlib.file_digest(body, "sha256").hexdigest())
-            session = replace(session, call=KeyedCall(upload.idempotency_key, digest))
+            session = replace(session, call=_keyed(upload.idempotency_key, upload, tar))
         return run_import(session, [*paths, *streams], upload.options, progress=progress, unpacked_in=folder)
+
+
+def _keyed(key: str, upload: Upload, tar: tarfile.TarFile) -> KeyedCall:
+    """Each release's client lists its own set of options, so the digest is of the tar with those written anew."""
+
+    def digest(described: bytes) -> bytes:
+        hashed, first = hashlib.sha256(), tarfile.TarInfo("upload.json")
+        first.size = len(described)
+        with tarfile.open(fileobj=cast(IO[bytes], SimpleNamespace(write=hashed.update)), mode="w|") as again:
+            again.addfile(first, io.BytesIO(described))
+            for member in tar.getmembers()[1:]:
+                again.addfile(member, tar.extractfile(member))
+        return hashed.digest()
+
+    earlier = dict(upload) | {"options": in_format_1(ImportOptions.__name__, upload.options)}
+    request = wire.encode(digest(describe(import_file.name, upload)).hex())
+    return KeyedCall(key, request, lambda: digest(wire.encode(earlier, ascii_only=True)))
 
 
 def _stream(content: IO[bytes], name: str) -> IO[bytes]:
