@@ -21,7 +21,7 @@ from watchkeep.core.time import DAY, micros, show_time
 from watchkeep.core.view import View
 from watchkeep.episodes.models import Cause, Episode
 from watchkeep.episodes.queries import episode_kinds
-from watchkeep.episodes.reading import load_episodes
+from watchkeep.episodes.reading import as_corrected, load_episodes, pointers_to
 from watchkeep.episodes.records import EpisodeRecord, FindingRecord
 from watchkeep.feeds.queries import changes_to
 from watchkeep.feeds.records import ChangeRecord
@@ -164,7 +164,7 @@ def _nearness(view: View, around: Neighbourhood) -> dict[int, float]:
         entity: max(round(place.weight, 1), 0.05) for entity, place in around.places.items() if entity not in passed
     }
     nearness = _caused(view, around)
-    for position, entity in view.pointers_to(tiers, _KINDS) if tiers else ():
+    for position, entity in pointers_to(view, tiers, _KINDS) if tiers else ():
         nearness[position] = max(tiers[entity], nearness.get(position, 0))
     return nearness
 
@@ -379,7 +379,8 @@ def _fate(view: View, claims: Sequence[Claim]) -> str | None:
 
 def episode_entries(view: View, wording: Wording, scores: Mapping[int, float], *, work: bool = False) -> list[Entry]:
     """Alerts that have joined an incident are left out. So are unfinished actions, unless this is a list of `work`."""
-    admitted = [record.position for record in wording.around.admitted(view.cores(scores).values())]
+    openings = as_corrected(view, view.cores(scores).values())
+    admitted = [record.position for record in wording.around.admitted(openings)]
     episodes = load_episodes(view, admitted) if admitted else {}
     told = {
         position: (episode, _numbers(view, episode.about))

@@ -188,17 +188,18 @@ def reclassify(
     """Correct an episode's cause, fix, discriminator, entities or attempts. `known_at` still shows the original.
 
     Args:
-        about: All the entities that it is about. Who may see it still goes by those that it was opened with.
+        about: All the entities that it is about. A reader who may not see one of them gets the earlier ones.
         attempts: An attempt's id, and the result that it really had.
         seen: The log position at which you read it. A correction since then is a Conflict.
     """
     opening, explanation = tx.get(EpisodeRecord, episode), Explanation(cause, fix, discriminator)
     if seen is not None:
         writing.require_uncorrected(tx, opening, seen)
+    if about and (moved := writing.correct_subjects(tx, opening, mention_all(tx, about), reason)):
+        # The reason may speak of the new entities, so it stays in the record that is hidden and erased with them.
+        reason = "corrected together with its entities" if set(moved.about) - set(opening.about) else reason
     if explanation != Explanation() or not (about or attempts):
         reclassify_episode(tx, opening, _not_empty(explanation), reason)
-    if about:
-        writing.correct_subjects(tx, opening, mention_all(tx, about), reason)
     for attempt_id, result in (attempts or {}).items():
         writing.correct_attempt(tx, opening, tx.get(AttemptRecord, attempt_id), result, reason)
     return load_episode(tx, opening)

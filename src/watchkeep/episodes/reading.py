@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from itertools import islice
 from statistics import median
@@ -169,15 +170,37 @@ def load_episode(view: View, opening: Record) -> Episode:
     raise NotFound(f"the episode {opening.id} has been retracted")
 
 
+def corrected_subjects(view: View) -> dict[int, tuple[int, ...]]:
+    """By episode, the entities of the last correction that the reader may see. Few episodes have one."""
+    corrections = {record.position: record for record in view.each(SubjectsRecord)}
+    live = view.live(corrections) if corrections else []
+    return {corrections[position].episode: corrections[position].about for position in live}
+
+
+def pointers_to(view: View, entities: Iterable[int], kinds: Collection[str]) -> list[tuple[int, int]]:
+    """`View.pointers_to`, for kinds among which are episodes: a corrected one points to its new entities alone."""
+    wanted, corrected = set(entities), corrected_subjects(view)
+    kept = [pointer for pointer in view.pointers_to(wanted, kinds) if pointer[0] not in corrected]
+    return kept + [(episode, entity) for episode, about in corrected.items() for entity in about if entity in wanted]
+
+
+def records_about(view: View, entities: Iterable[int], kinds: Collection[str]) -> list[int]:
+    """The positions of `pointers_to`, in order. Some may be hidden."""
+    return sorted({position for position, _ in pointers_to(view, entities, kinds)})
+
+
 def episodes_about(view: View, entities: Iterable[int]) -> list[int]:
-    """Those that are about any of these entities, once corrections are applied. Some may be hidden."""
-    wanted = set(entities)
-    opened = view.about(wanted, [EpisodeRecord.kind])
-    moved_here = view.load(SubjectsRecord, view.about(wanted, [SubjectsRecord.kind])).values()
-    maybe_moved = queries.events_of(view.db, opened, kinds=[SubjectsRecord.kind]) if opened else []
-    corrected = load_chains(view, {one.episode for one in moved_here} | {row.episode for row in maybe_moved})
-    kept = [position for position in opened if position not in corrected]
-    return kept + [position for position, chain in corrected.items() if wanted.intersection(chain.about)]
+    return records_about(view, entities, [EpisodeRecord.kind])
+
+
+def as_corrected(view: View, records: Collection[Record]) -> list[Record]:
+    """Each episode's opening with the entities that it is now about. The records are for showing, not for access."""
+    corrected = corrected_subjects(view) if any(isinstance(one, EpisodeRecord) for one in records) else {}
+    shown = [copy(one) if one.position in corrected else one for one in records]
+    for one in shown:
+        if one.position in corrected:
+            object.__setattr__(one, "about", corrected[one.position])
+    return shown
 
 
 def find_episodes(

@@ -218,9 +218,10 @@ def correct_attempt(tx: Writer, episode: Record, attempt: AttemptRecord, result:
         tx.stamping(source="feedback").annotate(attempt, "replaced", reason, successor=corrected.position)
 
 
-def correct_subjects(tx: Writer, episode: Record, about: list[int], reason: str) -> None:
-    if set(about) != set(_chain(tx, episode).about):
-        _follow(tx, episode, SubjectsRecord(episode=episode.position, text=reason), about=about)
+def correct_subjects(tx: Writer, episode: Record, about: list[int], reason: str) -> Record | None:
+    if set(about) == set(_chain(tx, episode).about):
+        return None
+    return _follow(tx, episode, SubjectsRecord(episode=episode.position, text=reason), about=about)
 
 
 def require_uncorrected(view: View, episode: Record, seen: int) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from watchkeep.core.records import Record
 from watchkeep.core.view import View
 from watchkeep.core.words import Word, label
+from watchkeep.episodes.reading import records_about
 from watchkeep.notes.records import DecisionRecord
 from watchkeep.notes.users import users_of
 from watchkeep.recall.arrays import Mask, Numbers, Rows, below, find_sorted
@@ -144,7 +145,7 @@ class VisibleCorpus:
 
     def about(self, entities: Iterable[int]) -> Mask:
         """The notes that point to any of these entities."""
-        return self._mask(find_sorted(self.entries, self._entries_at(self._view.about(entities, KINDS)))[0])
+        return self._mask(find_sorted(self.entries, self._entries_at(records_about(self._view, entities, KINDS)))[0])
 
     def personal_to_others(self, asked: Iterable[int]) -> Mask:
         """The notes that are about users, none of whom is among these entities."""
@@ -242,7 +243,7 @@ def filtered(view: View, filters: Filters) -> tuple[VisibleCorpus, Mask]:
     if not filters.about:
         corpus = VisibleCorpus(view, ended=filters.ended, items=filters.items)
         return corpus, corpus.passing(filters)
-    among = view.about(view.linked(filters.about), KINDS) + items_of(view, filters.owners)
+    among = records_about(view, view.linked(filters.about), KINDS) + items_of(view, filters.owners)
     corpus = VisibleCorpus(view, ended=filters.ended, among=among, general=filters.general, items=filters.items)
     return corpus, corpus.passing(replace(filters, about=()))
 

@@ -11,6 +11,7 @@ from watchkeep.core.time import show_time
 from watchkeep.core.view import View
 from watchkeep.core.words import words
 from watchkeep.episodes.lessons import Lesson, lessons_of
+from watchkeep.episodes.reading import as_corrected
 from watchkeep.graph import claims
 from watchkeep.graph.entities import named_in
 from watchkeep.graph.queries import edges_at
@@ -87,15 +88,16 @@ def search(view: View, query: str, filters: Filters = EVERYTHING, limit: int = 1
 
 def present_hits(view: View, results: list[Found]) -> list[Hit]:
     lessons = lessons_of(view, (found.appraised.record for found in results))
+    records = as_corrected(view, [found.appraised.record for found in results])
     return [
         Hit(
-            **memo_fields(view, appraised),
+            **memo_fields(view, appraised._replace(record=record)),
             kind=appraised.record.kind,
             score=score,
             why=why,
             lesson=lessons.get(appraised.record.position),
         )
-        for appraised, score, why in results
+        for (appraised, score, why), record in zip(results, records, strict=True)
     ]
 
 

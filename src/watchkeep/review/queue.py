@@ -17,11 +17,12 @@ from watchkeep.core.kinds import LinkRecord
 from watchkeep.core.records import Record, Status
 from watchkeep.core.results import Model
 from watchkeep.core.reuse import reused
+from watchkeep.core.text import clip
 from watchkeep.core.time import moment
 from watchkeep.core.view import View
 from watchkeep.episodes.models import Cause, Episode
 from watchkeep.episodes.queries import EpisodeIndex, episodes_of, with_confirmed_fault
-from watchkeep.episodes.reading import load_episodes
+from watchkeep.episodes.reading import as_corrected, load_episodes, records_about
 from watchkeep.graph import claims
 from watchkeep.graph.claims import Claim
 from watchkeep.graph.columns import Columns
@@ -170,7 +171,7 @@ class _Scope:
         self.view = view
         self.corpus = VisibleCorpus(view)
         self.entities = view.linked(about)
-        self.pointing = view.about(self.entities, memory_kinds()) if about else None
+        self.pointing = records_about(view, self.entities, memory_kinds()) if about else None
         self.thorough = thorough
 
     @cached_property
@@ -354,7 +355,8 @@ class _Examiner:
         if found.copies:
             reasons.append(f"it was said {len(found.copies) + 1} times")
         if ending:
-            reasons.append(f"confirming it ends {_and([rival.id for rival in ending])}")
+            held = [f"{rival.id} ({clip(gist(self._view, rival), 120)})" for rival in ending]
+            reasons.append(f"confirming it ends {_and(held)}")
         extras = {"passages": [found.quote], "speaker": found.speaker, "said_at": moment(found.said_at)}
         return _Assessment(reasons, [found.message, *ending], found.copies, extras)
 
@@ -432,7 +434,7 @@ def _item(view: View, kind: Concern, records: list[Record], uses: int, assessmen
             status=standings[record.position].status(record.confirmed),
             occurred_at=moment(record.valid_from if isinstance(record, FactRecord) else occurred_at(record)),
         )
-        for record in records
+        for record in as_corrected(view, records)
     ]
     return ReviewItem(
         id=shown[0].id,

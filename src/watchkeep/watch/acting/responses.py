@@ -15,8 +15,8 @@ from watchkeep.core.writer import Writer
 from watchkeep.diagnosis.results import Diagnosis
 from watchkeep.episodes.alerts import load_alerts
 from watchkeep.episodes.queries import open_episodes
-from watchkeep.episodes.reading import load_chains
-from watchkeep.episodes.records import EpisodeRecord, FindingRecord
+from watchkeep.episodes.reading import episodes_about, load_chains
+from watchkeep.episodes.records import FindingRecord
 from watchkeep.episodes.writing import open_episode
 from watchkeep.graph.entities import entity_number
 from watchkeep.watch.acting.batching import Batcher
@@ -98,7 +98,7 @@ def _grave(triage: Triage, scored: ScoredGroup) -> bool:
     if scored.notice.score < triage.settings.incident_from or scored.notice.kind == "precursor":
         return False
     view = triage.view
-    nearby = view.about(view.linked(scored.group.entities), [EpisodeRecord.kind])
+    nearby = episodes_about(view, view.linked(scored.group.entities))
     return not load_chains(view, open_episodes(view.db, "incident", among=nearby))
 
 
