@@ -168,3 +168,8 @@ def test_a_typed_value_means_the_same_in_a_fact_and_in_a_signal(cli, typed, mean
 def test_a_value_that_is_a_commands_name_does_not_choose_the_command(cli):
     assert cli("--author", "hook", "--json", "remember", "recall").json()["text"] == "recall"
     assert "graph" in cli("--help", "remember").out
+
+
+def test_an_option_that_goes_before_the_command_says_so(capsys):
+    assert main(["token", "create", "ada", "--embedder", "none"]) == 2
+    assert "`watchkeep --embedder VALUE COMMAND`" in capsys.readouterr().err

@@ -14,6 +14,8 @@ from watchkeep.cli.tree import app_for
 from watchkeep.core.errors import WatchkeepError
 from watchkeep.core.text import printable
 
+_BEFORE_THE_COMMAND = ("--db", "--token", "--author", "--embedder", "--key", "--mirror")
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     # Loading makes many objects and little garbage; by default, collecting takes a tenth of a short run.
@@ -33,6 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print(error.message)
             return 0
         hint = f"\nSee `{context.command_path} --help`." if context else ""
+        if (option := getattr(error, "option_name", None)) in _BEFORE_THE_COMMAND:
+            hint = f"\nPut it before the command, as in `watchkeep {option} VALUE COMMAND`."
         # To Claude Code, a hook that exits with 2 rejects the user's prompt.
         return _fail(error.format_message() + hint, 1 if "hook" in arguments else error.exit_code)
     except WatchkeepError as error:
