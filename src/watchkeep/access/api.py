@@ -189,7 +189,9 @@ def create(
     # The result that is kept for a repeat must not hold the token.
     issued = session.write_once(Token, issue)
     if issued.id != identifier:
-        raise Conflict(f"this call already made the token {issued.id}, which cannot be shown again; revoke it")
+        raise Conflict(
+            f"this call already made the token {issued.id}, which cannot be shown again; revoke it if it was not copied"
+        )
     return NewToken(**issued.model_dump(), token=token)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from watchkeep.briefs.salience import TELLS, Sentence
 from watchkeep.briefs.updates import Statement, overtaken
 from watchkeep.core.time import DAY
+from watchkeep.notes.candidates import APPROVED
 from watchkeep.notes.candidates import Candidate as Reported
 from watchkeep.notes.records import NoteRecord
 
@@ -22,6 +23,7 @@ ANSWER = re.compile(
 REFERS_BACK = re.compile(
     r"\W*(?:(?:and|but|so|actually|sorry),? )?(it|that|this|they|she|he|his|her|make|which|yours|ours)\b", re.IGNORECASE
 )
+_CLAUSE = re.compile(r"[,;:] | [-\u2013\u2014] |\b(and|but|so|because|as|if|unless|until|after)\b", re.IGNORECASE)
 _ANSWERED_WITHIN = 14 * DAY
 _SHORT_ANSWER = 4
 _FEWEST_ALIKE_MESSAGES, _FEWEST_ALIKE_NOTES = 4, 10
@@ -150,3 +152,6 @@ def _apply_reports(messages: list[Message], reports: Sequence[Reported]) -> None
             message.sentences = [one for one in message.sentences if one not in quoted]
         else:
             message.reported = True
+            if report.confirmed and report.fact.predicate != APPROVED:
+                # It now stands among the confirmed facts. A sentence that says more besides is still quoted.
+                message.sentences = [one for one in message.sentences if one not in quoted or _CLAUSE.search(one.text)]

@@ -15,6 +15,8 @@ from watchkeep.diagnosis.results import Stage
 from watchkeep.graph.facts import Fact
 from watchkeep.watch.baselines.api import Reading
 from watchkeep.watch.tables.api import TableLoad, TableMetric
+from watchkeep.watch.tables.profile import SHARES
+from watchkeep.watch.tables.wording import measure_name
 
 _MOST_POINTS = 400
 _CALENDAR = (
@@ -47,6 +49,7 @@ class Chart:
     marks: list[Mark]
     across: list[Tick]
     up: list[Tick]
+    latest: str = ""
 
 
 class Scale(NamedTuple):
@@ -87,6 +90,12 @@ def loads_chart(metric: TableMetric, loads: Sequence[TableLoad]) -> Chart | None
     if not (points := [(at, value) for at, value in enumerate(metric.values) if value is not None]):
         return None
     levels = _round_levels(min(value for _, value in points), max(value for _, value in points))
+    if is_share := metric.measure.partition(" ")[0] in SHARES:
+        levels = [level for level in levels if level < 1 - 1e-9] + [1.0] * (levels[-1] >= 1 - 1e-9)
+
+    def shown(value: float, digits: int = 4) -> str:
+        return f"{100 * value:.3g}%" if is_share else _short(value, digits)
+
     first, last = loads[0].start, loads[-1].start
     x, y = Scale(first.timestamp(), last.timestamp()), Scale(levels[-1], levels[0])
     marks = [
@@ -94,13 +103,14 @@ def loads_chart(metric: TableMetric, loads: Sequence[TableLoad]) -> Chart | None
             x(loads[at].start.timestamp()),
             y(value),
             "bad" if at in metric.amiss else "quiet",
-            f"{_short(value)} in the load of {loads[at].start:%Y-%m-%d %H:%M}",
+            f"{shown(value)} in the load of {loads[at].start:%Y-%m-%d %H:%M}",
         )
         for at, value in points
     ]
-    title = f"{metric.column}: {metric.measure}" if metric.column else metric.measure
-    line, up = _path((mark.x, mark.y) for mark in marks), [Tick(y(level), _short(level, 6)) for level in levels]
-    return Chart(title, f"Latest: {marks[-1].label}", [("line", line)], marks, time_ticks(first, last), up)
+    title = ": ".join(filter(None, (metric.column, measure_name(metric.measure))))
+    line, up = _path((mark.x, mark.y) for mark in marks), [Tick(y(level), shown(level, 6)) for level in levels]
+    across = time_ticks(first, last)
+    return Chart(title, f"Latest: {marks[-1].label}", [("line", line)], marks, across, up, shown(points[-1][1]))
 
 
 def accuracy_chart(stages: Sequence[Stage]) -> Chart | None:

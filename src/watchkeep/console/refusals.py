@@ -27,7 +27,7 @@ _LABELS = {
 _REWORDINGS = {
     r"look again, or overrule that with seen=\d+ \(--seen \d+\)": "this page now shows that, so decide again",
     r" \(--confirm, or confirm=True\)": " below",
-    r"--suggest-mapping": "`watchkeep import --suggest-mapping`",
+    r"--suggest-mapping": "“Draft a mapping”",
     r"\bpass (?=“)": "set ",
 }
 _PLUMBING = {"csrf", "do", "item", "seen", "once", "sure", "verdict", "record", "version", "agreed", "resumed", "token"}

@@ -23,6 +23,7 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+_FILE_FIRST = re.compile(r"[^:;,]{1,100}\.[a-z]{2,5}: ")
 _TONES = {
     "good": {"confirmed", "succeeded", "worked", "live", "resolved", "added", "closed", "reported"},
     "warn": {
@@ -95,6 +96,10 @@ def headline(text: str, characters: int = 110) -> str:
     return sentence(clip(" ".join(text.split()), characters))
 
 
+def first_line(text: str) -> str:
+    return text.strip().partition("\n")[0]
+
+
 def duration(length: timedelta | float) -> str:
     return show_duration((length.total_seconds() if isinstance(length, timedelta) else length) * SECOND)
 
@@ -113,9 +118,9 @@ def figure(value: Any) -> str:
 
 
 def sentence(text: str) -> str:
-    """A message that begins with a plain word gets a capital. An id keeps its case."""
+    """A message that begins with a plain word gets a capital. An id or a file's name keeps its case."""
     first = text.partition(" ")[0]
-    return text[:1].upper() + text[1:] if first.isalpha() else text
+    return text[:1].upper() + text[1:] if first.isalpha() and not _FILE_FIRST.match(text) else text
 
 
 def tone(state: str) -> str:
@@ -134,7 +139,7 @@ def _as_text(value: Any) -> Any:
 
 
 _FILTERS: list[Callable[..., Any]] = [
-    *(ago, brief_lines, clip, difference, duration, figure, headline, in_page_words),
+    *(ago, brief_lines, clip, difference, duration, figure, first_line, headline, in_page_words),
     *(last_of, plural, sentence, show_time, split_at_ids, tone, typed_in),
 ]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from watchkeep.briefs.compose import BriefItem, compose_brief
 from watchkeep.briefs.profiles import all_profiles
 from watchkeep.core import lookups, signing
-from watchkeep.core.errors import NotFound
+from watchkeep.core.errors import InvalidInput, NotFound
 from watchkeep.core.ids import position_of
 from watchkeep.core.inputs import Name, When
 from watchkeep.core.operations import Calls, CallStyle, listing, read, stamped, task
@@ -83,6 +83,7 @@ def deliveries(
     view: View, agent: Name | None = None, *, since: When | None = None, until: When | None = None
 ) -> Iterator[Given]:
     """Every bundle and answer that was given from `since` and before `until`, the latest first."""
+    _check_period(since, until)
     return audit.given_between(view, agent, micros_or(since, 0), micros_or(until, view.at + 1))
 
 
@@ -137,6 +138,7 @@ def report(session: Session, *, since: When, until: When | None = None, agent: N
 
     With `agent`, it holds that agent's alone.
     """
+    _check_period(since, until)
     with session.read() as view:
         known = view.position
     checkpoint, unsigned = signing.latest(session.store)
@@ -152,6 +154,12 @@ def report(session: Session, *, since: When, until: When | None = None, agent: N
             degraded=unsigned,
         )
         return stamped(view, pack)
+
+
+def _check_period(since: When | None, until: When | None) -> None:
+    """An empty answer to an impossible question would pass for a clean audit."""
+    if since is not None and until is not None and micros(since) > micros(until):
+        raise InvalidInput(f"since ({show_time(micros(since))}) is after until ({show_time(micros(until))})")
 
 
 class AuditCalls(Calls[CallStyle]):

@@ -11,11 +11,11 @@ from starlette.responses import RedirectResponse, Response
 
 from watchkeep.console.drawing import accuracy_chart
 from watchkeep.console.pages.notices import escalate
-from watchkeep.console.refusals import Refusal
+from watchkeep.console.refusals import Question, Refusal
 from watchkeep.console.request import PAGE_SIZE, Context, Done, Page, PageRequest, separated
 from watchkeep.core.errors import InvalidInput, NotFound, Unavailable
 from watchkeep.core.ids import position_of
-from watchkeep.episodes.models import Cause
+from watchkeep.episodes.models import Cause, fix_key
 
 _ASKED = ("symptom", "about", "signals")
 _LONGEST_URL = 4000
@@ -125,7 +125,12 @@ def open_incident(request: PageRequest) -> Done:
 
 
 def attempt(request: PageRequest) -> Done:
-    episode = request.live.episodes.attempt(request.posted("item"), request.posted("action"), request.posted("result"))
+    item, action, result = (request.posted(name) for name in ("item", "action", "result"))
+    for one in request.live.episodes.get(item).episode.attempts[-1:]:
+        if (fix_key(one.action), one.result) == (fix_key(action or ""), result) and not request.is_sure(one.id):
+            message = f"action: {one.author} has recorded this already, as {one.id}"
+            raise Question(message, answer="It was tried again", about=one.id)
+    episode = request.live.episodes.attempt(item, action, result)
     return Done("Recorded the attempt.", episode)
 
 

@@ -1,28 +1,47 @@
 """Ledger: deliveries and missions, what each agent was told, and the proof."""
 
+import re
 from datetime import date, datetime, timedelta
+from difflib import get_close_matches
 
 from starlette.responses import PlainTextResponse, Response
 
 from watchkeep.console.request import Context, Page, PageRequest
+from watchkeep.core.errors import InvalidInput
 from watchkeep.core.proof.receipts import check_receipt
 from watchkeep.core.time import EPOCH, parse_time
+
+_SEARCHED_FOR_AGENTS = 200
+_NAMED_BY = (("", "agent"), ("from-", "since"), ("to-", "through"))
 
 
 def show_ledger(request: PageRequest) -> Context:
     ledger, agent = request.memory.ledger, request.query("agent")
-    context: Context = {"deliveries": None, "missions": None, "verification": None}
+    context: Context = {"deliveries": None, "missions": None, "verification": None, "namesakes": None}
     if request.query("show") == "missions":
         context["missions"] = ledger.missions(agent, state=request.query("state"), **request.paging)
     else:
-        context["deliveries"] = ledger.deliveries(agent, **_period(request), **request.paging)
+        try:
+            context["deliveries"] = ledger.deliveries(agent, **_period(request), **request.paging)
+        except InvalidInput as error:
+            context["error"] = str(error)
+        if agent and context["deliveries"] == [] and not ledger.deliveries(agent, limit=1):
+            context["namesakes"] = _agents_like(request, agent)
     return context | {"checkpoint": request.live.ledger.checkpoint(), "keys": request.live.ledger.keys()}
+
+
+def _agents_like(request: PageRequest, name: str) -> list[str]:
+    agents = sorted({given.agent for given in request.memory.ledger.deliveries(limit=_SEARCHED_FOR_AGENTS)})
+    near = get_close_matches(name.casefold(), {agent.casefold() for agent in agents})
+    return [agent for agent in agents if agent.casefold() in near]
 
 
 def _period(request: PageRequest) -> Context:
     """The form's last day is included."""
     since, through = request.query("since"), request.query("through")
     last = through and parse_time(through)
+    if since and last and parse_time(since).date() > last.date():
+        raise InvalidInput("“From” is after “To”, so no day lies between them")
     return {"since": since, "until": last + timedelta(days=1) if last and last.date() < date.max else None}
 
 
@@ -33,7 +52,8 @@ def download_report(request: PageRequest) -> Response:
     pack = request.live.ledger.report(
         since=period["since"] or EPOCH, until=min(filter(None, ends), default=None), agent=request.query("agent")
     )
-    return _download("evidence", pack.text)
+    asked = [f"{word}{value}" for word, name in _NAMED_BY if (value := request.query(name))]
+    return _download(re.sub(r"[^A-Za-z0-9_-]+", "-", "-".join(["evidence", *asked]))[:150], pack.text)
 
 
 def _end_of_clocks(request: PageRequest) -> datetime:

@@ -12,6 +12,7 @@ from watchkeep.core.errors import InvalidInput, NotFound
 from watchkeep.core.records import kinds_where
 from watchkeep.core.text import plural
 from watchkeep.notes.reading import Note
+from watchkeep.review.queue import ReviewedRecord
 from watchkeep.upkeep.history import HistoryEntry
 
 _DEEPEST_HIT = 900
@@ -184,7 +185,21 @@ def _text_of(request: PageRequest, record: str) -> str:
 def show_review(request: PageRequest) -> Context:
     queue = request.memory.review(request.query("kind"), about=request.query("about") or (), **request.paging)
     namesakes = {entity for item in queue for entity in item.choices}
-    return {"queue": queue, "meant": {entity: _told_apart(request, entity) for entity in namesakes}}
+    return {
+        "queue": queue,
+        "meant": {entity: _told_apart(request, entity) for entity in namesakes},
+        "said": {record.id: _by_name(request, record) for item in queue for record in item.records},
+    }
+
+
+def _by_name(request: PageRequest, record: ReviewedRecord) -> str:
+    """A fact is written with ids, and those of a CRM say nothing."""
+    text = record.text
+    for entity in record.about if record.kind == "fact" else ():
+        with suppress(NotFound):
+            if (name := request.memory.graph.get(entity).entity.name) not in entity:
+                text = f" {text} ".replace(f" {entity} ", f" {name} ", 1).strip()
+    return text
 
 
 def _told_apart(request: PageRequest, entity: str) -> str:

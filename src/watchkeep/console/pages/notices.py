@@ -7,7 +7,7 @@ from starlette.responses import RedirectResponse, Response
 from watchkeep.console.drawing import Chart, series_chart
 from watchkeep.console.pages.tables import drawn_table
 from watchkeep.console.request import Context, Done, Page, PageRequest
-from watchkeep.core.errors import NotFound
+from watchkeep.core.errors import Conflict, NotFound
 from watchkeep.core.text import plural
 from watchkeep.episodes.models import Episode
 from watchkeep.watch.notices.triage import Effect, Notice
@@ -39,7 +39,7 @@ def show_proposals(request: PageRequest) -> Context:
 def show_notice(request: PageRequest) -> Context:
     watch = request.memory.watch
     detail = watch.notice(request.path("id"))
-    entity, incident = detail.notice.entity, detail.notice.incident
+    entity, incident = detail.notice.entity, detail.notice.incident or detail.notice.outlived
     return {
         "detail": detail,
         "incident": incident and episode_if_standing(request, incident),
@@ -95,6 +95,9 @@ def reopen(request: PageRequest) -> Done:
 
 
 def escalate(request: PageRequest) -> Done:
+    outlived = request.live.watch.notice(request.posted("item")).notice.outlived
+    if outlived and not request.is_sure(outlived):
+        raise Conflict(f"this has had an incident, {outlived}, which is closed; look at that before you open another")
     incident = request.live.watch.escalate(request.posted("item"))
     return Done(f"Opened the incident {incident.id}.", then=request.url("/diagnose", episode=incident.id))
 

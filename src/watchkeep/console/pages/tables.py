@@ -5,6 +5,7 @@ from typing import NamedTuple
 from watchkeep.console.drawing import Chart, loads_chart
 from watchkeep.console.request import PageRequest
 from watchkeep.watch.tables.api import TableHistory
+from watchkeep.watch.tables.wording import measure_name
 
 _LARGE_CHARTS = 3
 
@@ -28,7 +29,7 @@ def drawn_table(request: PageRequest, entity: str) -> DrawnTable | None:
     drawn = [(metric, chart) for metric in metrics if (chart := loads_chart(metric, table.history))]
     columns: dict[str, list[tuple[str, Chart]]] = {}
     for metric, chart in drawn:
-        columns.setdefault(metric.column or "", []).append((metric.measure, chart))
+        columns.setdefault(metric.column or "", []).append((measure_name(metric.measure), chart))
     amiss = [chart for metric, chart in drawn if metric.amiss]
     rows = [chart for metric, chart in drawn if metric.measure == "rows"]
     return DrawnTable(table, (amiss or rows)[:_LARGE_CHARTS], columns)

@@ -124,6 +124,11 @@ class Anomaly:
         return step.link if step else None
 
     @property
+    def incidents(self) -> list[int]:
+        """Every one that it has had, those that it has outlived included."""
+        return [step.link for step in self.steps if step.name == "escalated" and step.link]
+
+    @property
     def pages(self) -> bool:
         """It is a critical alert and no old history, so its owner must hear of it by name."""
         return self.symptom.severity == CRITICAL and not self.symptom.historical

@@ -94,6 +94,8 @@ class Notice(Model):
     """The expectation that covers it."""
     historical: bool
     incident: str | None
+    outlived: str | None = None
+    """While it has no incident: the last one, which was closed though this went on."""
     snoozed_until: datetime | None
     resolved_at: datetime | None
 
@@ -354,6 +356,7 @@ class Triage:
         why_quiet = self._why_quiet(one, score, flaky)
         snooze = latest(origin.steps, "snoozed") if origin.state == "snoozed" else None
         incident = self.view.records(filter(None, (anomaly.incident for anomaly in one.members)))
+        outlived = {} if incident else self.view.records(origin.incidents[-1:])
         return Notice(
             id=origin.record.id,
             entity=name(symptom.entity),
@@ -380,6 +383,7 @@ class Triage:
             expected_by=record_id(symptom.expected_by) if symptom.expected_by else None,
             historical=all(anomaly.symptom.historical for anomaly in one.members),
             incident=next((record.id for record in incident.values()), None),
+            outlived=next((record.id for record in outlived.values()), None),
             snoozed_until=optional_moment(snooze.until if snooze else None),
             resolved_at=optional_moment(origin.ended_at),
         )

@@ -101,7 +101,7 @@ def question_of(view: View, group: Group) -> "Question":
         [view.names.text(entity) for entity in origin.about],
         merged(*alerts.values(), *own.values(), kept_looks(view, members).looks, load_signals(view, members)),
         origin.since,
-        own={*alerts, *filter(None, (one.incident for one in members))},
+        own={*alerts, *(incident for one in members for incident in one.incidents)},
         victims=[view.names.text(entity) for one in members for entity in one.record.about],
         # The earliest symptom may have joined the group by coincidence.
         midpoint=median_high(one.symptom.since for one in members),
@@ -145,8 +145,9 @@ def watched(view: View, ids: Mapping[int, str], onset: int, group: Group | None 
             yield Clue(ids[series.entity], "healthy")
 
     caused: defaultdict[str, list[int]] = defaultdict(list)
+    own = {incident for one in (group.members if group else ()) for incident in one.incidents}
     for incident in incidents_since(view, view.now - HISTORY, about=view.linked(group.entities)) if group else ():
-        for cause in {ids[cause] for cause in incident.causes if cause in ids}:
+        for cause in {ids[cause] for cause in incident.causes if cause in ids and incident.record.position not in own}:
             caused[cause].append(incident.record.position)
     for cause, positions in caused.items():
         reason = f"it caused {plural(len(positions), 'incident')} here in the last {HISTORY // DAY} days"

@@ -169,8 +169,13 @@ def table(view: View, entity: Name) -> TableHistory:
 def _metrics(history: History) -> Iterator[TableMetric]:
     """Of a column's mix, only the parts that were amiss."""
     loads = list(history.loads.values())
+    # A load that never came is amiss in its count of rows.
+    faulty = [
+        {(one.column, "rows" if one.measure == "missing" else one.measure) for one in load.findings if load.bad}
+        for load in loads
+    ]
     for metric, values in zip(history.layout.metrics, history.readable().T.tolist(), strict=True):
-        amiss = [at for at, load in enumerate(loads) if load.bad and metric in (one.metric for one in load.findings)]
+        amiss = [at for at, metrics in enumerate(faulty) if metric in metrics]
         if amiss or not (metric.measure.startswith("mix") or metric.measure == "last" or all(map(math.isnan, values))):
             shown = [None if math.isnan(value) else float(f"{value:.7g}") for value in values]
             yield TableMetric(column=metric.column, measure=metric.measure, values=shown, amiss=amiss)

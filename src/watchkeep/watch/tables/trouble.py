@@ -14,6 +14,7 @@ from watchkeep.watch.tables.profile import ROWS, Column, Floats
 _LOST_FOR = WEEK
 """After this long without it, a table or a column is not coming back."""
 _LOST_SCORE = 8
+_FAULTS_NAMED = 3
 _UNNOTICED = 0.4
 """A loss of up to this share of a load may not show in its count of rows."""
 _STRONG = 2
@@ -130,15 +131,9 @@ def _current(history: History, now: int) -> tuple[Trouble, set[str]] | None:
     findings = loads[0].findings if loads else []
     findings = sorted(findings, key=lambda finding: finding.column is not None)
     said = [one.text for one in lost[:3]] + ([f"and {plural(len(lost) - 3, 'more column')}"] if len(lost) > 3 else [])
-    if loads:
-        name = wording.load_name(history.periods, loads[0].start)
-        # What spoilt a load after it came may have spoilt older ones, which are not read again.
-        least = "at least " if loads[-1].flagged_at != loads[-1].stored_at else ""
-        earlier = f" and {least}{plural(len(loads) - 1, 'earlier one')}" if len(loads) > 1 else ""
-        where = f"in the load of {name}{earlier}" if history.standing.plan.column else f"as of {name}"
-        said.append(f"{wording.describe(findings)}, {where}")
-    if thinned := _may_lack_rows(findings):
-        said.append("their rows may be missing")
+    faults = _faults(history, loads)
+    thinned = _may_lack_rows(findings)
+    said += [*faults[:1], *["their rows may be missing"] * thinned, *faults[1:]]
     columns = [*(one.column for one in lost), *(one.column for one in findings)]
     late = not lost and findings[0].measure in ("missing", "unchanged")
     keys = {f"lost {one.column or one.kind}" for one in lost}
@@ -155,6 +150,24 @@ def _current(history: History, now: int) -> tuple[Trouble, set[str]] | None:
     # Of a column's findings only the worst tells one fault from another. The rest come and go.
     worst = {finding.column: finding for finding in reversed(findings)}
     return trouble, keys | {finding.key for finding in worst.values() if finding.score >= _STRONG}
+
+
+def _faults(history: History, loads: list[Load]) -> list[str]:
+    """In words, the latest first. Loads are counted together only if the same is amiss with them."""
+    alike: dict[frozenset[tuple[str, bool]], list[Load]] = {}
+    for load in loads if history.standing.plan.column else loads[:1]:
+        worst = {finding.column: finding for finding in reversed(load.findings)}.values()
+        alike.setdefault(frozenset((one.key, one.measure == "missing") for one in worst), []).append(load)
+    said = []
+    for latest, *others in list(alike.values())[:_FAULTS_NAMED]:
+        name = wording.load_name(history.periods, latest.start)
+        # What spoilt a load after it came may have spoilt older ones, which are not read again.
+        least = "at least " if others and others[-1].flagged_at != others[-1].stored_at else ""
+        earlier = f" and {least}{plural(len(others), 'earlier one')}" if others else ""
+        where = f"in the load of {name}{earlier}" if history.standing.plan.column else f"as of {name}"
+        said.append(f"{wording.describe(sorted(latest.findings, key=lambda one: one.column is not None))}, {where}")
+    rest = sum(map(len, list(alike.values())[_FAULTS_NAMED:]))
+    return said + ([f"and {plural(rest, 'more bad load')}"] if rest else [])
 
 
 def _may_lack_rows(findings: list[Finding]) -> bool:

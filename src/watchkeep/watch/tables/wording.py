@@ -24,6 +24,23 @@ _SHARES = {
     "repeats": "repeats another row's value",
 }
 
+_MEASURES = {
+    "slots": f"parts of the period with rows, of {SLOTS}",
+    "last": "time of the last row",
+    "added": "rows added",
+    "duplicates": "duplicate rows",
+    "distinct": "distinct values",
+    "size": "typical size",
+    "length": "mean length",
+    "ahead": "days after its row's time",
+    "behind": "days before its row's time",
+    "mix": "share of some labels",
+}
+
+
+def measure_name(measure: str) -> str:
+    return (_SHARES | _MEASURES).get(measure.partition(" ")[0], measure)
+
 
 def load_name(periods: Periods, start: int) -> str:
     if periods.length == HOUR:
