@@ -255,5 +255,5 @@ def settings_in_the_code():
 
 @cache
 def writable():
-    only_read = {"call"}
+    only_read = {"call", "upgrade"}
     return set(KINDS) - only_read | {f"setting {setting.section}" for setting in settings_in_the_code()}
