@@ -1,5 +1,6 @@
 """Looking at workloads, Services, nodes and namespaces: status first, for all of them, and then logs."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -8,8 +9,9 @@ from typing import NamedTuple
 
 from watchkeep.connectors.kubernetes import status
 from watchkeep.connectors.kubernetes.client import Client, Refused, connected, namespaces_of
+from watchkeep.connectors.kubernetes.hosts import config_maps_of
+from watchkeep.connectors.kubernetes.literals import literals_in, variables_of, without_literals
 from watchkeep.connectors.kubernetes.objects import CLUSTER_WIDE, CONTROLLERS, Object
-from watchkeep.connectors.kubernetes.templates import without_literals
 from watchkeep.watch.evidence.lookers import Looking, Subject
 
 _MOST_PODS = 3
@@ -53,6 +55,8 @@ class _Inspection:
         self._client, self._looking, self._now = client, looking, looking.now
         self._list = cache(client.list)
         self._unwell: set[str] = set()
+        self._literals: defaultdict[str, set[str]] = defaultdict(set)
+        """Each workload's credentials."""
         self._logged: list[tuple[Object, Object]] = []
         """Each workload, with the pod whose logs say most."""
         self._nodes: list[str] = []
@@ -89,7 +93,7 @@ class _Inspection:
 
     def _add(self, one: Object, look: str, lines: Iterable[str]) -> None:
         text = "\n".join(dict.fromkeys(line.rstrip() for line in lines))
-        self._looking.seen.setdefault(one.id, {})[look] = without_literals(one, text)
+        self._looking.seen.setdefault(one.id, {})[look] = without_literals(self._literals[one.id], text)
 
     def _judge(self, one: Object, *, well: bool) -> None:
         if not well:
@@ -106,16 +110,34 @@ class _Inspection:
             self._add(one, "status", [f"Namespace is {one['status.phase'].text}", *quotas])
             self._judge(one, well=not any(": exhausted" in line for line in quotas))
         elif one.kind == "Service":
-            selector = ",".join(f"{key}={value}" for key, value in one["spec.selector"].texts.items())
-            pods = self._list("Pod", one.namespace, labels=selector) if selector else []
-            self._add(one, "service", status.service_status(one, pods, self._now))
-            self._judge(one, well=not selector or any(not status.trouble(pod, self._now) for pod in pods))
+            self._add(one, "service", self._endpoints(one, one))
         else:
             self._workload(one)
 
+    def _endpoints(self, one: Object, service: Object) -> Iterator[str]:
+        """The state of a Service, without which `one` is not well."""
+        selector = ",".join(f"{key}={value}" for key, value in service["spec.selector"].texts.items())
+        pods = self._list("Pod", service.namespace, labels=selector) if selector else []
+        self._judge(one, well=not selector or any(not status.trouble(pod, self._now) for pod in pods))
+        return status.service_status(service, pods, self._now)
+
+    def _configuration(self, workload: Object) -> Iterator[tuple[str, str]]:
+        """What it takes from ConfigMaps. One that may not be read is like a Secret. Any other refusal ends the look."""
+        for name, taken in config_maps_of(workload).items():
+            try:
+                found = self._list("ConfigMap", workload.namespace, fields=f"metadata.name={name}")
+            except Refused as refusal:
+                if refusal.status != HTTPStatus.FORBIDDEN:
+                    raise
+                return
+            for data in (one["data"].texts for one in found if one.name == name):
+                yield from (pair for pair in data.items() if taken is None or pair[0] in taken)
+
     def _workload(self, workload: Object) -> None:
+        self._literals[workload.id] |= literals_in(variables_of(workload))
         self._add(workload, "status", status.workload_status(workload))
         self._judge(workload, well=status.is_at_strength(workload))
+        self._literals[workload.id] |= literals_in(self._configuration(workload))
         runner, pods = workload, list[Object]()
         with self._trying(workload):
             if workload.kind == "CronJob":
@@ -131,16 +153,21 @@ class _Inspection:
         with self._trying(workload):
             labels = workload.template["metadata.labels"].texts
             services = self._list("Service", workload.namespace) if pods else []
-            own = [one for one in services if one.name == workload.name or one.selects(labels)]
-            self._add(
-                workload, "service", (line for one in own for line in status.service_status(one, pods, self._now))
-            )
+            lines: list[str] = []
+            for one in services:
+                if one.selects(labels):
+                    lines += status.service_status(one, pods, self._now)
+                elif one.name == workload.name:
+                    lines += self._endpoints(workload, one)
+            self._add(workload, "service", lines)
 
     def _pods(self, workload: Object, pods: list[Object]) -> None:
         ranked = sorted(pods, key=lambda pod: (status.trouble(pod, self._now), _is_running(pod), _created(pod)))[::-1]
         troubled = [pod for pod in ranked if status.trouble(pod, self._now)][:_MOST_PODS]
         self._judge(workload, well=not troubled)
         shown = troubled or ranked[:1]
+        # A pod of an older revision has that one's credentials.
+        self._literals[workload.id] |= literals_in(pair for pod in shown for pair in variables_of(pod))
         self._add(workload, "pods", (line for pod in shown for line in status.pod_status(pod, self._now)))
         self._nodes += [node for pod in troubled if (node := pod["spec.nodeName"].text)]
         self._logged += [(workload, pod) for pod in shown if status.container_states(pod)][:1]
@@ -185,7 +212,8 @@ class _Inspection:
                 except Refused as refusal:
                     if refusal.status not in _GONE:
                         raise
-            self._looking.seen[workload.id][look] = without_literals(workload, "\n".join(texts).strip())
+            text = without_literals(self._literals[workload.id], "\n".join(texts))
+            self._looking.seen[workload.id][look] = text.strip()
 
 
 def _created(one: Object) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from watchkeep.connectors.kubernetes.objects import Fields, Object
 
 SECRET_NAME = re.compile(
-    r"pass|pwd|secret|token|key|credential|auth|salt|cert|dsn|(?<![a-z])pin(?![a-z])", re.IGNORECASE
+    r"pass|pwd|secret|token|key|credential|auth|salt|cert|dsn|(?<![a-z])(?:pin|pw|sk)(?![a-z])", re.IGNORECASE
 )
 
 _PLAIN = re.compile(
@@ -25,12 +25,6 @@ _SAFE_SETTING = re.compile(
 )
 _NOISE = re.compile(r"(pod-template-hash|controller-revision-hash|defaultMode|protocol|apiVersion|^serviceAccount)$")
 _FLAG = re.compile(r"--[a-zA-Z][\w.-]{0,60}")
-# AUTH_HOST and TOKEN_FILE hold no credential, and a log that names them is good evidence.
-_ABOUT_A_SECRET = re.compile(
-    r"[_-](addr|address|host|port|service|endpoint|name|user|prefix|enabled|type|mode|method|path|file|dir)$",
-    re.IGNORECASE,
-)
-_SHORTEST_LITERAL = 6
 
 
 class Setting(NamedTuple):
@@ -122,14 +116,3 @@ def _difference(path: str, old: Setting | None, new: Setting | None, *, safe: bo
     if path.endswith(" image") and old.value.rpartition("/")[0] == new.value.rpartition("/")[0]:
         return f"{path} {old.value.rpartition('/')[2]} → {new.value.rpartition('/')[2]}"
     return f"{path} {old.value} → {new.value}"
-
-
-def without_literals(workload: Object, text: str) -> str:
-    """A program may print a password of its manifest with no label, which masking alone would miss."""
-    pairs = [(one["name"].text, one["value"].text) for container in workload.containers for one in container["env"]]
-    pairs += [pair for container in workload.containers for pair in arguments_of(container)]
-    literals = {value for name, value in pairs if SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name)}
-    for literal in sorted(literals, key=len, reverse=True):
-        if len(literal) >= _SHORTEST_LITERAL:
-            text = text.replace(literal, "[masked:password]")
-    return text

@@ -44,15 +44,21 @@ def mask(text: str) -> tuple[str, list[str]]:
     """The text with each credential replaced by `[masked:KIND]`, and the kinds that were found."""
     if hash(text) in _clean:
         return text, []
-    masked, kinds = _mask(text)
-    if not kinds:
+    masked, found = _mask(text)
+    if not found:
         if len(_clean) >= _MOST_REMEMBERED:
             _clean.clear()
         _clean.add(hash(text))
-    return masked, kinds
+    return masked, list(dict.fromkeys(kind for _, kind in found))
 
 
-def _mask(text: str) -> tuple[str, list[str]]:
+def credentials_in(text: str) -> list[str]:
+    """What `mask` would hide."""
+    return [value for value, _ in _mask(text)[1]]
+
+
+def _mask(text: str) -> tuple[str, list[tuple[str, str]]]:
+    """The masked text, and each value that went with its kind."""
     if not (hints := hints_in(text)):
         return text, []
     finders = [rule.find for rule in RULES if not hints.isdisjoint(rule.hints)]
@@ -60,12 +66,12 @@ def _mask(text: str) -> tuple[str, list[str]]:
         finders += [in_columns, in_blocks, labelled] if "\n" in text else [in_blocks, labelled]
     if _DIGITS in hints:
         finders.append(cards_in)
-    kinds: list[str] = []
+    found: list[tuple[str, str]] = []
     for find in finders:
         if spans := list(find(text)):
+            found += [(text[start:end], kind) for start, end, kind in spans]
             text = _replaced(text, spans)
-            kinds += [kind for _, _, kind in spans]
-    return text, list(dict.fromkeys(kinds))
+    return text, found
 
 
 def without_credentials(value: Any) -> Any:
