@@ -270,3 +270,71 @@ def test_the_symptoms_metric_is_followed_past_louder_noise(local):
     signals = {f"service:{name}": window(*pair) for name, pair in levels.items()}
     first = local.diagnose("availability is low", about="service:a", signals=signals).suspects[0]
     assert (first.entity, first.reasons) == ("service:c", ["availability is down from 100 to 98"])
+
+
+def traceback(exception):
+    frames = [("flask/app.py", "response = self.full_dispatch_request()"), ("orders.py", "return handle(order)")]
+    stack = "".join(f'  File "/app/{file}", line 41, in run\n    {source}\n    ^^^^^^\n' for file, source in frames)
+    return f"ERROR Exception on /orders [POST]\nTraceback (most recent call last):\n{stack}{exception}"
+
+
+POOL = traceback("sqlalchemy.exc.TimeoutError: QueuePool limit of size 5 reached, connection timed out")
+WRITE = "started\nlevel=error msg=request failed status=500 error=write /data/wal: "
+UNPLACED = "Pod is Pending\nWarning FailedScheduling: 0/1 nodes are available: 1 {}. Preemption is not helpful."
+
+
+@pytest.mark.parametrize(
+    ("past", "other"),
+    [
+        (POOL, traceback("KeyError: 'currency'")),
+        (WRITE + "no space left on device", WRITE + "permission denied"),
+        (WRITE + "input/output error", WRITE + "permission denied"),
+        (UNPLACED.format("Insufficient cpu"), UNPLACED.format("Insufficient memory")),
+        (UNPLACED.format("Insufficient cpu"), UNPLACED.format("node(s) didn't match Pod's node affinity/selector")),
+    ],
+    ids=["exception", "denied", "unnamed", "resource", "selector"],
+)
+def test_errors_that_share_only_their_boilerplate_are_different_faults(local, past, other):
+    cart, search = SERVICES[:2]
+    closed(local, {cart: {"logs": past}}, cart, "known")
+    same, different = (local.diagnose("Shop is down", signals={search: {"logs": log}}) for log in (past, other))
+    assert (same.verdict, different.unknown) == ("unsure", "novel")
+    assert past.splitlines()[-1] in same.next_check
+    assert different.hypotheses[0].confidence < 0.2
+    assert texts(different, search)[0] == other.splitlines()[-1]
+    assert not any("dispatch" in text or "Traceback" in text for text in texts(different, search))
+
+
+def test_a_post_mortem_of_the_same_alert_is_offered_only_if_it_tells_of_these_lines(local):
+    alert = "KubePodCrashLooping: Pod is crash looping"
+    closed(local, None, "service:auth", "memory", f"{alert}. For an hour the pods of auth were OOMKilled at 128Mi")
+    closed(local, None, "service:mail", "secret", alert)
+
+    def answer(ending):
+        pods = f"Container app is waiting: CrashLoopBackOff\nContainer app was terminated: {ending}"
+        return local.diagnose(alert, signals={"service:api": {"pods": pods}})
+
+    killed = answer("OOMKilled (exit code 137)")
+    assert (killed.verdict, killed.hypotheses[0].cause.fault) == ("unsure", "memory")
+    assert answer("Error (exit code 1)").unknown == "novel"
+
+
+def test_an_alerts_name_alone_brings_a_fix_only_to_the_same_place_and_with_less_confidence(local):
+    cart, search = SERVICES[:2]
+    firing = {"ReplicasMismatch": "firing"}
+    closed(local, {cart: firing | status(cart, event=NO_NODE)}, cart, "affinity", "ReplicasMismatch")
+    full, here, elsewhere = (
+        local.diagnose("ReplicasMismatch", signals=signals)
+        for signals in ({search: firing | status(search, event=NO_NODE)}, {cart: firing}, {search: firing})
+    )
+    assert (full.verdict, here.verdict, elsewhere.verdict) == ("unsure", "unsure", "unknown")
+    assert here.hypotheses[0].confidence < 0.5 < full.hypotheses[0].confidence
+
+
+def test_a_log_given_as_the_symptom_is_matched_with_past_logs(local):
+    cart = SERVICES[0]
+    closed(local, {cart: {"logs": POOL}}, cart, "pool")
+    answer = local.diagnose(POOL, about=cart)
+    assert (answer.verdict, answer.hypotheses[0].fix) == ("unsure", "mend the pool")
+    assert local.diagnose(traceback("KeyError: 'currency'"), about=cart).unknown == "novel"
+    assert not local.diagnose("Carts fail.\nUsers see an error.", about=cart).unusual

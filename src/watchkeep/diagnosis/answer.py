@@ -15,7 +15,7 @@ from watchkeep.diagnosis.cases import Case, Fingerprint, Live, RawSignals, finge
 from watchkeep.diagnosis.critic import Contender
 from watchkeep.diagnosis.experience import experience_of, lines_in
 from watchkeep.diagnosis.history import History
-from watchkeep.diagnosis.looks import looks_in, read_signals, troubles
+from watchkeep.diagnosis.looks import Seen, looks_in, read_looks, read_signals, troubles
 from watchkeep.diagnosis.meaning import with_meaning
 from watchkeep.diagnosis.questions import (
     Question,
@@ -44,6 +44,7 @@ from watchkeep.diagnosis.runbooks import alert_names_in, runbook_for, step_lines
 from watchkeep.diagnosis.suspects import Suspicion, rank_entities, suspects
 from watchkeep.diagnosis.unusual import Lines
 from watchkeep.episodes.alerts import load_alerts
+from watchkeep.episodes.logs import is_log
 from watchkeep.episodes.models import Cause, Episode, TrackRecord, fix_key, track_records
 from watchkeep.episodes.reading import signals_of
 from watchkeep.graph.claims import owners
@@ -70,7 +71,7 @@ class Assessment:
 
 def assess(view: View, question: Question, past: History, cases: Sequence[Case], *, critic: bool = True) -> Assessment:
     live, around, gathered = observe(view, question)
-    live, cases = _read_text(view, live, question.signals, cases)
+    live, cases = _read_text(view, live, _lines_given(question, around), cases)
     blamed = (case.label.entity for case in cases if case.label and case.label.entity)
     live = replace(live, aliases=linked_ids(view, [*live.surroundings, *blamed]))
     suspected = suspects(rank_entities(view, question, live, around))
@@ -82,9 +83,16 @@ def assess(view: View, question: Question, past: History, cases: Sequence[Case],
     return Assessment(live, around, gathered, suspected, ranking)
 
 
-def _read_text(view: View, live: Live, signals: RawSignals, cases: Sequence[Case]) -> tuple[Live, Sequence[Case]]:
+def _lines_given(question: Question, around: Surroundings) -> dict[str, Seen]:
+    """Those among the signals. With none, a log given as the symptom is that of the first entity it is about."""
+    if (seen := read_signals(question.signals)) or question.own or not is_log(question.symptom):
+        return seen
+    entities = [*question.about, *(around.stands_for[anchor] for anchor in around.anchors)]
+    return {entity: read_looks(entity, {"logs": question.symptom}) for entity in entities[:1]}
+
+
+def _read_text(view: View, live: Live, seen: dict[str, Seen], cases: Sequence[Case]) -> tuple[Live, Sequence[Case]]:
     """The live incident and the cases that are worth comparing with it, with their unusual lines."""
-    seen = read_signals(signals)
     chosen = preselect(live, troubles(seen), cases)
     if not seen:
         return live, chosen

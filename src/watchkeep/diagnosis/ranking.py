@@ -12,6 +12,7 @@ from statistics import median
 import numpy as np
 
 from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.backing import contradicts
 from watchkeep.diagnosis.cases import ENTRY, MAD_TO_SIGMA, Case, Floats, Ints, Kind, Label, Live, Mask, Table
 from watchkeep.diagnosis.critic import Contender, Critic
 from watchkeep.diagnosis.records import Verdict
@@ -112,6 +113,12 @@ def _rank(live: Live, cases: Sequence[Case], *, critic: bool) -> Ranking:
         contenders = Critic(live, candidates).review(contenders)
     confidence = _confidence(contenders, classifier, len(cases))
     unknown = _why_unknown(live, candidates, contenders, confidence, classifier.kernel[-1, :-1])
+    backed = max(
+        0 if contradicts(live, candidates.cases[row], candidates.matches[row]) else float(candidates.backing[row])
+        for row in contenders[0].rows
+    )
+    confidence *= backed or tuning.UNBACKED
+    unknown = unknown or (None if backed else "novel")
     confidences = _shared_out(tuning.UNFAMILIAR * confidence if unknown else confidence, contenders)
     overturned = next((each for each in contenders[1:] if each.rows[0] == first.rows[0]), None)
     return Ranking(candidates, classifier.kernel[-1, :-1], contenders, confidences, unknown, overturned)

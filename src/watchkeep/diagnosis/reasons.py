@@ -6,6 +6,7 @@ import numpy as np
 
 from watchkeep.core.text import clip, inline, plural
 from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.backing import FIRING
 from watchkeep.diagnosis.cases import Case, Fingerprint, Grid, Ints, Kind, Label, Live, lay_out, show_entry, show_number
 from watchkeep.diagnosis.critic import Contender, Separator, Separators, tally
 from watchkeep.diagnosis.discriminators import Reading
@@ -17,7 +18,6 @@ from watchkeep.episodes.models import Episode
 
 MOST_CONTRASTS = 4
 MOST_REASONS = 2
-FIRING = "firing"
 
 
 def name(label: Label | None) -> str:
@@ -131,6 +131,8 @@ class Reasons:
             )
         if cause and cause.description:
             return f"Check whether this holds again, as in {precedent.id}: “{_quote(cause.description)}”"
+        if self._lead.signs:
+            return _read(self._lead.signs[0], self._lead)
         if self._lead.label:
             mended = (
                 f"; in {precedent.id} it took “{_quote(precedent.fix)}”"

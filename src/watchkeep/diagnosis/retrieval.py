@@ -12,6 +12,7 @@ from itertools import count
 import numpy as np
 
 from watchkeep.diagnosis import tuning
+from watchkeep.diagnosis.backing import backing
 from watchkeep.diagnosis.cases import Case, Floats, Grid, Ints, Kind, Label, Live, Table, lay_out, stack, type_of
 from watchkeep.diagnosis.line_matching import Match, match_lines
 from watchkeep.diagnosis.similarity import Changes, Channel, Corpus, Fixed, Levels
@@ -98,6 +99,8 @@ class Candidates:
     """Where each one's unusual lines show now."""
     by_words: bool
     """There are neither signals nor lines to compare."""
+    backing: Floats
+    """The share of confidence that the evidence allows each."""
 
 
 def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
@@ -114,6 +117,8 @@ def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
     for quote in _loudest_lines(live):
         by_text = np.maximum(by_text, by_words(pack_terms(quote)) * [not case.looks for case in cases])
     by_text += np.array([case.meaning for case in cases]) * (1 - by_text)
+    backed = backing(live, cases, grid)
+    by_text *= np.where(backed, 1, tuning.UNBACKED)
     text_richness = float(np.log1p(len(terms) / TERM.itemsize / tuning.TERMS_PER_SIGNAL))
 
     about = frozenset(live.about)
@@ -143,7 +148,8 @@ def retrieve(live: Live, cases: Sequence[Case]) -> Candidates:
     if about and any(case.subjects for case in chosen):
         channels.append(_subjects([*(case.subjects for case in chosen), about]))
     nearest = cases[_best_first(by_symptom)[0]] if by_symptom.any() else None
-    return Candidates(chosen, labels, grid, channels, nearest, [matches[row] for row in rows], not (measured or lines))
+    matches = [matches[row] for row in rows]
+    return Candidates(chosen, labels, grid, channels, nearest, matches, not (measured or lines), backed[rows])
 
 
 def _loudest_lines(live: Live) -> list[str]:

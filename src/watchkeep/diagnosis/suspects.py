@@ -273,9 +273,13 @@ def _of_changes(
     view: View, ids: Mapping[int, str], onset: int, symptom: str, applies: Callable[[Change], bool]
 ) -> Iterator[Clue]:
     said = set(key_words(symptom))
-    for change in read_changes(
-        view.shifted(at=min(view.at, onset + tuning.HALF_LIFE)), ids, since=onset - tuning.OLDEST_CHANGE
-    ):
+    until = view.shifted(at=min(view.at, onset + tuning.HALF_LIFE))
+    changes = read_changes(until, ids, since=onset - tuning.OLDEST_CHANGE)
+    revised = {one.entity for one in changes if one.time <= onset and one.details.get("revision") not in (None, 1)}
+    for change in changes:
+        # A workload's creation says nothing once another revision has replaced it.
+        if change.entity in revised and change.details.get("revision") == 1:
+            continue
         age, is_schema = onset - change.time, change.kind == "schema"
         # A change of schema is dated when it was seen, which for dbt's catalog is after the run that it broke.
         strength = tuning.CHANGE_ODDS * (fading(age) if age >= 0 or is_schema else exp2(age / tuning.LATE_HALF_LIFE))

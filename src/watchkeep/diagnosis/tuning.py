@@ -63,6 +63,7 @@ MOST_COLUMNS = 384  # signals compared between all pairs
 
 NUMBER_WEIGHT = 0.3  # A number in a text may be a status code, but is more often noise.
 FINDINGS_WEIGHT = 0.6  # Words that match a cause's description count for less than those that match its symptom.
+UNBACKED = 0.3  # of its likeness and confidence stays with a match that the evidence does not bear out
 ANY_FAILURE = 0.2  # Two unrelated failures are at least this near in meaning, from 0 to 1.
 TERMS_PER_SIGNAL = 8  # So many terms of a text say as much as one signal.
 LINES_RICHNESS = 4.0  # Unusual lines say as much as some fifty signals.
@@ -105,6 +106,7 @@ FAR = 0.88  # the distance at which a value is unlike another
 LIKELY = 0.85
 DOUBTFUL = 0.68  # Below this, an incident that is also far from its precedents is unknown.
 CONTESTED = 0.8  # of its confidence stays with a cause that evidence speaks against, so that it is never likely
+SAME_ALERT = 0.6  # of it stays when all that is alike is the alert and the place
 UNFAMILIAR = 0.6  # of it stays when the verdict is unknown
 NEW_CAUSES_TRIED = 18  # Measured: diagnosing each cause as if it were new, to see what such matches score.
 NEW_CAUSE_SCORE, NEW_CAUSE_BACKGROUND = 0.2, 0.3  # what they are presumed to score, plus a share of all likeness

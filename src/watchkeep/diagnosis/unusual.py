@@ -14,7 +14,7 @@ from watchkeep.core.text import clip, inline
 from watchkeep.diagnosis import tuning
 from watchkeep.diagnosis.looks import ITSELF, Line, Sample, Seen, bare_name, name_pattern
 from watchkeep.diagnosis.terms import pack
-from watchkeep.episodes.logs import is_stack_frame, masked, reads_as_trouble, shape
+from watchkeep.episodes.logs import complaints, is_stack_frame, masked, reads_as_trouble, shape
 
 ANOTHER = "~"
 """Stands for the name of another entity."""
@@ -231,10 +231,11 @@ class Lines:
     """Every entity was held against its own usual lines."""
 
     def telling(self, entity: str) -> list[Mark]:
-        """Those worth quoting. A line that several looks show is given once."""
+        """Those worth quoting, each once though several looks show it. Of equals, one that says what is wrong leads."""
         strong = (mark for mark in self.marks.get(entity, ()) if mark.weight > tuning.FAINT_LINE and not mark.repeat)
         first: dict[str, Mark] = {}
-        return [mark for mark in strong if first.setdefault(mark.line.shape, mark) is mark]
+        distinct = (mark for mark in strong if first.setdefault(mark.line.shape, mark) is mark)
+        return sorted(distinct, key=lambda mark: (-mark.weight, not complaints(mark.text)))
 
     def mentions(self, entity: str) -> list[tuple[str, Mark]]:
         """The new lines of other entities that name it, the weightiest first."""

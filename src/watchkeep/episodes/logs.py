@@ -31,13 +31,24 @@ _HEX_DIGITS = str.maketrans("", "", "0123456789abcdef")
 _CODE = r"(?i:status|code|http(?:/[\d.]+)?)[\"':= \[]{1,3}"
 _AMOUNT = r"[-+]?\d+(?:[.,]\d+)*(?:(?:min|days?|[a-zµ]{1,2}|[KMG]i?B?)(?![A-Za-z]))?"
 _NUMBER = re.compile(rf"({_CODE}\d{{1,3}}\b)|{_AMOUNT}(?: ?{_AMOUNT})*")
+_WHAT_IS_WRONG = (
+    r"refus|denied|forbidden|invalid|timed? ?out(?![=:])|unreachable|not found|no such|killed|exceed|exhaust|expired"
+    r"|insufficient(?: [a-z]+)?|no space|no endpoints|n't match|scaled to zero|is cordoned|pressure=true"
+)
+_COMPLAINT = re.compile(rf"(?:{_WHAT_IS_WRONG})(?:ed)?")
+_EXCEPTION = re.compile(r"\b[A-Z]\w{1,60}(?:Error|Exception)\b")
 _TROUBLE = re.compile(
-    r"error|exception|fatal|panic|warn|refus|denied|forbidden|invalid|timed? ?out(?![=:])|unable|cannot|could not"
-    r"|unhealthy|unreachable|not found|no such|killed|crash|back-?off|exceed|exhaust|expired|traceback|insufficient"
+    rf"error|exception|fatal|panic|warn|unable|cannot|could not|unhealthy|crash|back-?off|traceback|{_WHAT_IS_WRONG}"
     # "0 failed" and "#failure=3" are counts.
     rf"|(?<![#\d] )(?<!#)(?:fail|unavailable)|failed \w|\bdead|{_CODE}5\d\d\b"
 )
-_FRAME = re.compile(r'at \S+ ?\(|at \S+:\d|File ".*", line |\.\.\. \S+ (?:more|common)|\S+\.go:\S+ \+')
+_FRAME = re.compile(
+    r'at \S+ ?\(|at \S+:\d|File ".*", line |\.\.\. \S+ (?:more|common)|\S+\.go:\S+ \+|goroutine \d+ \['
+    r"|Traceback \(most recent|During handling of the above|The above exception was"
+)
+# Under each frame Python prints its source, and marks a part of that.
+_SOURCE = re.compile(r'^(( +)File ".*", line .*)(?:\n\2 +\S.*)+', re.MULTILINE)
+_LOGGED = re.compile(r"""\b(?:INFO|WARN|WARNING|ERROR|FATAL)\b|\blevel["=:]|^panic: |^Warning """)
 
 
 def shorten(text: str) -> str:
@@ -63,8 +74,8 @@ def shorten(text: str) -> str:
 
 def lines_of(text: str) -> Iterator[str]:
     """Each distinct line, on one line's worth of space. A line of JSON becomes `key=value` pairs."""
-    for line in dict.fromkeys(_NOISE.sub("", text).splitlines()):
-        for part in _unwrapped(line).splitlines():
+    for line in dict.fromkeys(_SOURCE.sub(r"\1", _NOISE.sub("", text)).splitlines()):
+        for part in _SOURCE.sub(r"\1", _unwrapped(line)).splitlines():
             if spaced := " ".join(part[: 4 * LINE_CHARACTERS].split())[:LINE_CHARACTERS]:
                 yield spaced
 
@@ -81,6 +92,19 @@ def shape(masked_line: str) -> str:
 
 def reads_as_trouble(line: str) -> bool:
     return _TROUBLE.search(line.lower()) is not None
+
+
+def complaints(text: str) -> set[str]:
+    """The words that say what is wrong, as "denied" and "KeyError" do, and "error" and "failed" do not."""
+    # Kubernetes says this of any rollout that is stuck.
+    return {*_COMPLAINT.findall(text.replace("ProgressDeadlineExceeded", "").lower()), *_EXCEPTION.findall(text)}
+
+
+def is_log(text: str) -> bool:
+    """As against prose, or a webhook's JSON."""
+    lines = text.strip().splitlines()
+    logged = sum(bool(_LOGGED.search(line)) or is_stack_frame(line.strip()) for line in lines)
+    return logged > 1 or (logged == 1 and not lines[0].startswith("{"))
 
 
 def is_stack_frame(line: str) -> bool:

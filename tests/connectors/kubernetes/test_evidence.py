@@ -267,3 +267,39 @@ def test_an_incident_that_an_agent_opens_and_closes_puts_no_notice_away(ops, hoo
     ops.watch.run()
     assert hook.texts()[0].startswith("model:orders")
     assert "Fix: ran it again" in call(ops, "look_up", entity=episode)
+
+
+def test_a_password_that_a_log_repeats_is_masked_wherever_the_workload_has_it(shop, api, clock):
+    env = {"DATABASE_URL": "postgres://app:zz%40inurl@orders-db2/x", "BILLING": "ZZopaque6abc", "ZONE": "eu-west-1a"}
+    data = {"SMTP_PASS": "zzfrommap\n", "app.yaml": "keyspace: baskets\ndb:\n  password: zzinfile3\n"}
+    api.put(thing("ConfigMap", "cart", data=data))
+    api.roll_out(workload("cart", env=env | {"PW": "zzolder"}), crashing())
+    older = api.objects["pods", "shop", "cart-0"]
+    api.roll_out(workload("cart", env=env, envFrom=[{"configMapRef": {"name": "cart"}}]))
+    api.put(older)
+    kept = "ERROR orders-db2 in eu-west-1a rejected baskets for"
+    api.logs["cart-0", True] = f"{kept} zz@inurl zz%40inurl ZZopaque6abc zzfrommap zzinfile3 zzolder"
+    fire(shop, clock)
+    (notice,) = shop.watch.run().notices
+    assert shop.watch.notice(notice.id).looks[CART]["previous logs"] == kept + " [masked:password]" * 6
+
+
+def test_a_service_that_selects_nothing_is_told_and_never_learnt_as_normal(shop, api, clock, hook):
+    api.put(service("tax", app="taxes"))
+    api.roll_out(workload("tax"))
+    for _ in range(3):
+        clock.advance(days=1)
+        shop.watch.run()
+    fire(shop, clock, "tax")
+    shop.watch.run()
+    assert "Service tax has no endpoints: its selector app=taxes matches no pod" in hook.texts()[0]
+
+
+def test_the_message_names_the_namespaces_owner_throughout_and_no_creation_that_was_replaced(shop, api, clock, hook):
+    api.roll_out(workload("tax"))
+    api.roll_out(workload("tax", image="registry.example/tax:1.1"), crashing())
+    fire(shop, clock, "tax")
+    shop.watch.run()
+    (message,) = hook.texts()
+    assert "Look first at service:tax (team:shop)" in message
+    assert re.findall(r"rollout of revision (\d)", message) == ["2"]

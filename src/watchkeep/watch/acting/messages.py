@@ -257,7 +257,8 @@ def _first_suspect(explanation: Explanation) -> Iterator[Line]:
     if first.troubled_below:
         reasons.append(f"{plural(first.troubled_below, 'thing')} downstream of it went wrong")
     entity = view.names.number("entity", first.entity) or 0
-    owner = owners(view, [entity]).get(entity)
+    is_origin = first.entity == explanation.scored.notice.entity
+    owner = explanation.scored.owner if is_origin else owners(view, [entity]).get(entity)
     whose = f" ({view.names.text(owner)})" if owner else ""
     why = "; ".join(reasons) or "nothing upstream explains it better"
     # A reason may quote a line from an earlier look, which it then cites.
