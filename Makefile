@@ -15,7 +15,7 @@ test: $(READY)
 test-all: $(READY)
 	$(BIN)/python -m tests.support.postgres $(MAKE) test
 
-# Real Prometheus, Alertmanager, Chromium, llama.cpp and a fleet of processes.
+# Real Prometheus, Alertmanager, Kubernetes, dbt, PgBouncer, nginx, Chromium, llama.cpp and a fleet of processes.
 e2e: $(READY)
 	$(BIN)/python -m tests.support.postgres $(BIN)/pytest tests/e2e
 

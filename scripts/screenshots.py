@@ -1,6 +1,6 @@
 """Make the README's pictures from new stores. Usage: python -m scripts.screenshots
 
-It needs Chromium on PATH and, to match the pictures as they are, the font Inter.
+It needs Chromium on PATH.
 """
 
 import subprocess

@@ -144,7 +144,7 @@ def schema():
 def test_schemathesis_finds_no_server_error(site, seeded, endpoint):
     operation = schema()[endpoint.path][endpoint.method]
     route = next(route for route in ROUTES if address(route)[1] == endpoint.path)
-    working = json.loads(body_for(route, seeded.ids))
+    working = None if isinstance(ROUTES[route][1], str) else json.loads(body_for(route, seeded.ids))
     headers = {"Authorization": f"Bearer {seeded.insiders['admin']}", "Accept": JSON["Accept"]}
 
     @given(st.one_of(*(operation.as_strategy(generation_mode=mode) for mode in GenerationMode)), st.data())
