@@ -1,5 +1,6 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
+MARKS ?= not slow
 BIN := .venv/bin
 READY := .venv/.installed
 
@@ -9,11 +10,11 @@ demo: $(READY)
 	$(BIN)/watchkeep demo --replace
 
 test: $(READY)
-	$(BIN)/pytest -n auto --dist worksteal --ignore tests/e2e
+	$(BIN)/pytest -n auto --dist worksteal --ignore tests/e2e -m "$(MARKS)"
 
-# The same on PostgreSQL too, with a server of its own.
+# The same over HTTP and on PostgreSQL too, with a server of its own, and the slow tests.
 test-all: $(READY)
-	$(BIN)/python -m tests.support.postgres $(MAKE) test
+	$(BIN)/python -m tests.support.postgres $(MAKE) test MARKS=
 
 # Real Prometheus, Alertmanager, Kubernetes, dbt, PgBouncer, nginx, Chromium, llama.cpp and a fleet of processes.
 e2e: $(READY)

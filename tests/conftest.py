@@ -19,6 +19,14 @@ BACK_ENDS = ["sqlite", "postgres"]
 WAYS = [*BACK_ENDS, "http"]
 
 
+def pytest_collection_modifyitems(items):
+    """`make test` leaves these to `make test-all`, so that it stays under five minutes."""
+    for item in items:
+        over_http = hasattr(item, "callspec") and item.callspec.params.get("mem") == "http"
+        if over_http or item.path.parent.name == "faults" or item.path.name in ("test_accuracy.py", "test_typing.py"):
+            item.add_marker("slow")
+
+
 def pytest_terminal_summary(terminalreporter):
     """One line for each reason to skip. pytest lists the failures after it, so they come last."""
     reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
