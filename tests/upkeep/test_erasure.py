@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 import watchkeep
+from tests.support import postgres
 from tests.support.stores import everything_in, raw
 from watchkeep import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from watchkeep.core.backends import sqlite
@@ -365,9 +366,14 @@ def test_a_line_that_named_an_erased_entity_stays_out_until_the_entity_is_readmi
     assert ({note.text for note in local.notes()}, keeps_out(local, "zq@example.com")) == (set(lines), [])
 
 
-def test_postgres_loses_its_dead_rows_and_the_result_says_what_remains(new_target):
-    target = new_target("postgres")
-    with watchkeep.open(target, embedder=None) as memory, raw(target) as run:
+@pytest.mark.skipif(not postgres.URL, reason=postgres.SKIPPED)
+def test_postgres_loses_its_dead_rows_and_the_result_says_what_remains():
+    # A server of its own, as another test's open snapshot would keep the dead rows.
+    with (
+        postgres.Server() as server,
+        watchkeep.open(target := f"{server.url}?schema=own", embedder=None) as memory,
+        raw(target) as run,
+    ):
         note = memory.remember("xylophone")
         assert "write-ahead log" in memory.erase(note.id, reason="asked").degraded[0]
         run("CHECKPOINT")
